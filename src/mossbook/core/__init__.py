@@ -1,0 +1,1 @@
+"""Plain data: records, filters, errors and limits."""

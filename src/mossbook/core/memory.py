@@ -1,0 +1,117 @@
+"""A memory, and the closed sets that its fields draw on."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from mossbook.core.plain import Plain
+
+CATEGORY_OF_TYPE = {
+    "framework": "semantic",
+    "insight": "semantic",
+    "fact": "factual",
+    "log": "episodic",
+    "emotional": "episodic",
+    "goal": "semantic",
+    "question": "semantic",
+    "decision": "episodic",
+    "skill": "procedural",
+    "term": "semantic",
+    "summary": "semantic",
+    "message": "episodic",
+    "trace": "working",
+    "section": "semantic",
+}
+TYPES = tuple(CATEGORY_OF_TYPE)
+CATEGORIES = ("working", "episodic", "factual", "procedural", "semantic")
+EPISTEMICS = ("established", "working", "speculative", "deprecated")
+STATUSES = ("active", "dormant", "review", "archived")
+LIVE_STATUSES = ("active", "dormant", "review")
+STABILITIES = ("tentative", "stable", "canonical")
+ORIGINS = ("person", "agent", "captured", "imported", "bank")
+IMPORTANCE_WORDS = {"low": 0.3, "medium": 0.5, "high": 0.9}
+
+# Scratch work and copies of files: they have no history, and are erased rather than archived.
+UNJOURNALLED_TYPES = ("trace", "section")
+
+
+@dataclass(frozen=True, slots=True)
+class Link(Plain):
+    """A reference to another memory. It is stored on one side and followed from both."""
+
+    id: str
+    reason: str = ""
+    relation: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory(Plain):
+    """One thing remembered. `docs/library.md` describes each field."""
+
+    id: str
+    version: int = 1
+    space: str
+    content: str
+    summary: str
+    type: str = "fact"
+    category: str = "factual"
+    epistemic: str = "working"
+    status: str = "active"
+    importance: float = 0.5
+    confidence: float = 1.0
+    stability: str = "stable"
+    tags: list[str] = field(default_factory=list)
+    surface_tags: list[str] = field(default_factory=list)
+    related: list[Link] = field(default_factory=list)
+    author: str | None = None
+    session: str | None = None
+    source: str | None = None
+    source_key: str | None = None
+    context_notes: str | None = None
+    origin: str = "person"
+    extra: dict[str, Any] = field(default_factory=dict)
+    created_at: datetime
+    updated_at: datetime
+    occurred_at: datetime
+    expires: datetime | None = None
+    superseded_by: str | None = None
+
+    retrieved_count: int = 0
+    relevant_count: int = 0
+    last_relevant_date: datetime | None = None
+    access_count: int = 0
+    last_accessed_at: datetime | None = None
+    priority: float | None = None
+    sleep_cycles: int = 0
+
+
+# Usage is kept apart from revisions: it makes no version, and undo and `as_of` leave it alone.
+USAGE_FIELDS = (
+    "retrieved_count",
+    "relevant_count",
+    "last_relevant_date",
+    "access_count",
+    "last_accessed_at",
+    "priority",
+    "sleep_cycles",
+)
+REVISED_FIELDS = tuple(each.name for each in fields(Memory) if each.name not in USAGE_FIELDS)
+
+
+def differences(before: Memory, after: Memory) -> list[str]:
+    """The fields in which two states of a memory differ, bookkeeping aside."""
+    return [
+        name
+        for name in REVISED_FIELDS
+        if name not in ("version", "updated_at") and getattr(before, name) != getattr(after, name)
+    ]
+
+
+def is_live(memory: Memory, now: datetime) -> bool:
+    """Whether default reads return it."""
+    return memory.status != "archived" and (memory.expires is None or memory.expires > now)
+
+
+def tag_key(tag: str) -> str:
+    """The form in which tags are compared: whatever their case, `#`, `-` or `_`."""
+    return "-".join(tag.casefold().replace("#", " ", tag.startswith("#")).replace("_", " ").replace("-", " ").split())

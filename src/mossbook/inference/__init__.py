@@ -1,0 +1,1 @@
+"""The small local models, and how they are found and loaded."""

@@ -1,0 +1,1 @@
+"""Finding memories: candidates, ranking and packing."""

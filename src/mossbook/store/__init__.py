@@ -1,0 +1,1 @@
+"""Storage. SQL lives here and nowhere else."""
