@@ -1,0 +1,140 @@
+"""The analyser: the one way in which memories and queries become search terms.
+
+A change in its output needs a new `INDEX_VERSION` in `recall/indexing.py`.
+"""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+import Stemmer
+
+from mossbook.text.english import BASE_FORMS, STOP_WORDS
+
+LONGEST_TERM = 120
+
+# Scripts without spaces between words, and Korean, which glues particles to them: Thai, Lao, Myanmar,
+# Khmer, kana, Han and Hangul.
+_UNSPACED = (
+    "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"
+    "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+)
+_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+# `\w` leaves out the vowel signs of Indic scripts, which would cut their words to pieces.
+_LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0971-\u0df3\u0f71-\u0fbc])"
+_WORD = re.compile(rf"{_LETTER}++(?:'{_LETTER}++)*+")
+_COMPOUND = re.compile(rf"{_LETTER}++(?:(?:_++|::|[-./\\@']){_LETTER}++)*+(?:(?:\+\+|#)(?!\w))?")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)++")
+_VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
+_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
+_ELISION = re.compile(r"^(?:[cdjlmnst]|qu)'")
+# Accents, Hebrew and Arabic vowel points, and characters that only steer layout.
+_MARKS = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d\ufe00-\ufe0f]"
+)
+_PLAIN_LETTERS = str.maketrans(
+    dict(zip("øØłŁđĐı’ʼ‐‑", "oOlLdDi''--", strict=True)) | {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
+)
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def terms(text: str) -> list[str]:
+    """The search terms of a text, in order and with repeats. No term holds white space."""
+    found: list[str] = []
+    for chunk in _unaccented(text).split():
+        found += _short_chunk_terms(chunk) if len(chunk) <= 40 else _chunk_terms(chunk)
+    return found
+
+
+def identifiers(text: str) -> list[str]:
+    """Those of a text's terms that name one exact thing: a ticket, symbol, path, version or hash."""
+    spaced = _UNSPACED_RUN.sub(" ", _unaccented(text))
+    return [_whole(token) for token in _COMPOUND.findall(spaced) if _is_identifier(token)]
+
+
+def is_unspaced(term: str) -> bool:
+    """Whether a term is one or two characters of a script that is indexed by character."""
+    return _UNSPACED_RUN.match(term) is not None
+
+
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+
+
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for position, run in enumerate(_UNSPACED_RUN.split(chunk)):
+        if position % 2:
+            found += run
+            found += map(str.__add__, run, run[1:])
+        else:
+            for token in _COMPOUND.findall(run):
+                found += _token_terms(token)
+    return tuple(found)
+
+
+_short_chunk_terms = lru_cache(maxsize=1 << 15)(_chunk_terms)
+
+
+def _token_terms(token: str) -> list[str]:
+    """A word's stem; or a compound as a whole, then what it is made of."""
+    words = _WORD.findall(token)
+    parts = [part for word in words for part in _HUMP.split(word)]
+    if parts == [token]:
+        return [stem] if (stem := _stem(token)) else []
+    found = [_whole(token), *_inner_names(token), *map(_stem, words), *map(_stem, parts)]
+    return [term for term in dict.fromkeys(found) if term]
+
+
+def _inner_names(token: str) -> Iterator[str]:
+    """The shorter names by which people mention a path, a qualified symbol or a release."""
+    steps = token.replace("\\", "/").split("/")
+    for count in range(2, min(len(steps), 5)):
+        yield _whole("/".join(steps[-count:]))
+    for step in steps:
+        yield _whole(step)
+        names = step.replace("::", ".").split(".")
+        yield from map(_whole, names)
+        if len(names) > 2:
+            yield _whole(".".join(names[-2:]))
+    yield from (version[:LONGEST_TERM] for version in _VERSION.findall(token))
+
+
+def _whole(token: str) -> str:
+    if _WORD.fullmatch(token):
+        return _stem(token)  # so that "getusers" finds "getUsers"
+    folded = _CLITIC.sub("", token.casefold()).replace("\\", "/")
+    return _VERSION_PREFIX.sub("", folded)[-LONGEST_TERM:]
+
+
+def _stem(word: str) -> str:
+    """Empty for a stop word."""
+    word = _ELISION.sub("", _CLITIC.sub("", word.casefold()))[:LONGEST_TERM]
+    if word in STOP_WORDS:
+        return ""
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(BASE_FORMS.get(word, word)))
+
+
+_IDENTIFIER_SIGNS = re.compile(
+    r"""
+      _ | :: | @ | \\                        # snake_case, a::b, an address, a Windows path
+    | /[^/]*+/ | [^\W\d]{2}\.[^\W\d] | /\w++\.   # a path or a file name, but not "and/or" or "e.g."
+    | \d\.\d++\.\d | ^[vV]\d++\.\d           # a version, but not a decimal
+    | [^\W\d][-.]?\d                         # DEC-0054, sha256, a hash, but not "3rd" or "5-minute"
+    | ^[a-z]{2,}+[A-Z] | [a-z][A-Z][a-z]++[A-Z]  # camelCase, but not "iPhone" or "GitHub"
+    """,
+    re.VERBOSE,
+)
+
+
+def _is_identifier(token: str) -> bool:
+    return len(token) > 2 and _IDENTIFIER_SIGNS.search(token[-LONGEST_TERM:]) is not None
