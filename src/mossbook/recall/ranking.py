@@ -34,7 +34,7 @@ def rank(
     limit: int,
     profile: Profile | None,
     feedback: Floats,
-    weights: Weights = Weights(),  # noqa: B008
+    weights: Weights = Weights(),
 ) -> list[Ranked]:
     if not candidates.ids:
         return []
