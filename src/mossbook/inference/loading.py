@@ -1,67 +1,112 @@
-"""From a model's name in the settings to a model that runs."""
+"""From a model's name in the settings to a model that runs. Importing this loads nothing heavy."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from mossbook.core.errors import ModelError
-from mossbook.inference.protocols import Embedder
+from mossbook.core.errors import ModelError, shown
+from mossbook.inference import cache, conversion
+from mossbook.inference.files import REQUIRED, ModelFiles, cached
+from mossbook.inference.protocols import Embedder, Judge, Reranker
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEFAULT_JUDGE = "cross-encoder/nli-MiniLM2-L6-H768"
-_FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 
-
-def _fetch(download: bool) -> list[str]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = [
-        each for name in _FILES if isinstance(each := try_to_load_from_cache(DEFAULT_EMBEDDER, name), str)
-    ]
-    if len(cached) == len(_FILES):
-        return cached
-    if not download:
-        raise ModelError(f"{DEFAULT_EMBEDDER} is not downloaded. Run `mossbook doctor --repair`.")
-    return [hf_hub_download(DEFAULT_EMBEDDER, name) for name in _FILES]
-
-
-class _MiniLM:
-    name = DEFAULT_EMBEDDER
-
-    def __init__(self, tokenizer: str, graph: str) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        self._tokenizer = Tokenizer.from_file(tokenizer)
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(256)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-    def embed_documents(self, texts: Sequence[str]) -> Any:
-        import numpy as np
-
-        return np.array([self.embed_query(text) for text in texts], np.float32).reshape(-1, 384)
-
-    def embed_query(self, text: str) -> Any:
-        import numpy as np
-
-        ids = np.array([self._tokenizer.encode(text[:8000]).ids], np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector = self._session.run(None, feed)[0][0].mean(axis=0)
-        return vector / np.linalg.norm(vector)
+_EMBEDDERS = {"default": DEFAULT_EMBEDDER, "multilingual": MULTILINGUAL_EMBEDDER}
+_HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 
 
 def load_embedder(
     model: str, *, download: bool, url: str | None = None, api_key: str | None = None
 ) -> Embedder:
-    if url or model not in ("default", DEFAULT_EMBEDDER):
-        raise ModelError('Only the default model can be loaded. Set `model` to "default".')
-    return _MiniLM(*_fetch(download))
+    """A preset, a hub name or a folder; with `url`, a model that an OpenAI-compatible server offers."""
+    with _as_model_error(model):
+        if url:
+            return _remote_embedder(model, url, api_key)
+        files = _find(model, _EMBEDDERS, download)
+        from mossbook.inference.local import LocalEmbedder
+
+        return LocalEmbedder(files)
+
+
+def load_reranker(model: str, *, download: bool) -> Reranker:
+    with _as_model_error(model):
+        files = _find(model, {"default": DEFAULT_RERANKER}, download)
+        from mossbook.inference.local import LocalReranker
+
+        return LocalReranker(files)
+
+
+def load_judge(model: str, *, download: bool) -> Judge:
+    with _as_model_error(model):
+        files = _find(model, {"default": DEFAULT_JUDGE}, download)
+        from mossbook.inference.local import LocalJudge
+
+        return LocalJudge(files)
 
 
 def is_ready(model: str) -> bool:
+    """Whether an embedder can be loaded now, with no download and no conversion."""
     try:
-        return model in ("default", DEFAULT_EMBEDDER) and bool(_fetch(False))
+        with _as_model_error(model):
+            files = _find(model, _EMBEDDERS, download=False)
+            files.weights_digest()  # refuses damaged weights
+            return conversion.graph_path(files).is_file()
     except ModelError:
         return False
+
+
+@contextmanager
+def _as_model_error(model: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:  # the second when `~` names no home
+        cause = f"The files of the model {shown(model)} cannot be read ({str(error)[:300]})."
+        raise ModelError(f"{cause} Check the path and its permissions.") from error
+    except ImportError as error:
+        raise ModelError(
+            f"A library that runs models does not load ({error}). Reinstall Mossbook."
+        ) from error
+    except MemoryError as error:
+        raise ModelError(f"There is not enough memory for {shown(model)}. Choose a smaller model.") from error
+
+
+def _remote_embedder(model: str, url: str, api_key: str | None) -> Embedder:
+    if not model.strip() or model in _EMBEDDERS:
+        raise ModelError(
+            f"`model_url` is set, but `model` is {shown(model)}. Set it to the server's name for a model."
+        )
+    from mossbook.inference.remote import RemoteEmbedder
+
+    return RemoteEmbedder(model, url, api_key)
+
+
+def _find(model: str, presets: dict[str, str], download: bool) -> ModelFiles:
+    """A hub name never means a folder: otherwise the working directory could swap the model."""
+    name = presets.get(model.strip().lower(), model.strip())
+    if _HUB_NAME.fullmatch(name):
+        return cached(name) or _download(name, download)
+    folder = Path(name).expanduser()
+    if not name or not folder.is_dir():
+        raise ModelError(
+            f"The model {shown(model)} is not a preset ({', '.join(presets)}), a hub name such as "
+            f"{presets['default']}, or a folder that exists. Correct the setting."
+        )
+    files = ModelFiles(folder.resolve())
+    if missing := [file for file in REQUIRED if not files.has(file)]:
+        raise files.damaged(f"it has no {' or '.join(missing)}")
+    return files
+
+
+def _download(name: str, allowed: bool) -> ModelFiles:
+    if not allowed or cache.hub_is_offline():
+        raise ModelError(
+            f"The model {name} is not downloaded. Run `mossbook doctor --repair` with a network, and with "
+            "`offline` and HF_HUB_OFFLINE unset; or give the full path of a folder that holds it."
+        )
+    from mossbook.inference.download import download
+
+    return download(name)

@@ -11,8 +11,11 @@ class Profile:
     multilingual: bool  # whether translations into other scripts land near each other
 
 
-# By the fingerprint that ends a local model's name, so that a cold process need not measure.
-KNOWN: dict[str, Profile] = {}
+# Measured ahead, so that a cold process need not.
+_KNOWN = {
+    "Xenova/all-MiniLM-L6-v2": Profile(0.007, multilingual=False),
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Profile(-0.013, multilingual=True),
+}
 
 # No two rows share a subject.
 _QUESTIONS_AND_STATEMENTS = (
@@ -50,7 +53,7 @@ _SHARE_MATCHED = 0.8  # chance is one in six
 
 def measure(embedder: Embedder) -> Profile:
     """The profile of any embedder, from a few fixed sentences."""
-    known = KNOWN.get(embedder.name.rpartition("@")[2])
+    known = _KNOWN.get(embedder.name.partition("@")[0])
     return known or Profile(_unrelated_cosine(embedder), _matches_translations(embedder))
 
 

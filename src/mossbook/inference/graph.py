@@ -1,0 +1,140 @@
+"""The int8 ONNX graph of a BERT-family encoder, built from its weights. It reads one text at a time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from mossbook.inference.files import ModelFiles
+from mossbook.inference.recipe import first_position
+from mossbook.inference.weights import Weights
+
+_RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's fused operators
+_ACTIVATIONS = {
+    "gelu": f"{_RUNTIME}.Gelu",
+    "gelu_new": f"{_RUNTIME}.FastGelu",
+    "gelu_pytorch_tanh": f"{_RUNTIME}.FastGelu",
+    "relu": "Relu",
+}
+# x86 without VNNI adds pairs of products in 16 bits, which weights of the full 8 bits would overflow.
+_MATRIX_RANGE = 64
+_TABLE_RANGE = 127
+_MAX_BYTES = 2_000_000_000  # of one protobuf message
+
+
+def build_graph(files: ModelFiles) -> bytes:
+    config = files.settings("config.json")
+    if config.get("position_embedding_type") not in (None, "absolute"):
+        raise files.unsupported("uses relative positions, which need an ONNX export")
+    if str(config.get("hidden_act", "gelu")) not in _ACTIVATIONS:
+        raise files.unsupported(f"uses an activation other than {', '.join(_ACTIVATIONS)}")
+    if files.weights().stat().st_size > 2 * _MAX_BYTES:
+        raise files.unsupported("is too large to convert: the limit is 4 GB")
+    try:
+        return _Builder(config, Weights(files.weights())).build()
+    except (KeyError, IndexError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        cause = f"the setting {error} is missing" if isinstance(error, KeyError) else error
+        raise files.damaged(cause) from error
+
+
+def _quantise(rows: NDArray[np.float32], limit: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """Whole numbers and one scale for each row. Works in place, since a vocabulary can fill 400 MB."""
+    largest = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    scales = np.maximum(largest / np.float32(limit), np.float32(1e-12))
+    rows /= scales[:, None]
+    return np.rint(rows, out=rows).astype(np.int8), scales
+
+
+class _Builder:
+    def __init__(self, config: dict[str, Any], weights: Weights) -> None:
+        self._config = config
+        self._weights = weights
+        inputs = [
+            helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])
+            for name in ("input_ids", "token_type_ids")
+        ]
+        self._model = helper.make_model(
+            helper.make_graph([], "encoder", inputs, []),
+            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)],
+            ir_version=8,
+        )
+
+    def build(self) -> bytes:
+        states = self._embeddings()
+        for number in range(self._config["num_hidden_layers"]):
+            states = self._layer(states, f"encoder.layer.{number}")
+        logits = self._classifier(states)
+        name = "logits" if logits else "last_hidden_state"
+        self._model.graph.node.append(helper.make_node("Identity", [logits or states], [name]))
+        self._model.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+        return bytes(self._model.SerializeToString())
+
+    def _node(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        domain, _, kind = operator.rpartition(".")
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output = f"{kind}_{len(self._model.graph.node)}"
+        self._model.graph.node.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
+        return output
+
+    def _constant(self, values: NDArray[Any]) -> str:
+        name = f"constant_{len(self._model.graph.initializer)}"
+        self._model.graph.initializer.append(numpy_helper.from_array(values, name))
+        return name
+
+    def _embeddings(self) -> str:
+        table, scales = _quantise(self._weights["embeddings.word_embeddings.weight"], _TABLE_RANGE)
+        words = self._node("Cast", self._node("Gather", table, "input_ids"), to=TensorProto.FLOAT)
+        words = self._node("Mul", words, self._node("Gather", scales[:, None], "input_ids"))
+        positions = self._weights["embeddings.position_embeddings.weight"][first_position(self._config) :]
+        length = self._node("Shape", "input_ids", start=1)
+        positions_used = self._node("Slice", positions, np.zeros(1, np.int64), length)
+        types = self._weights["embeddings.token_type_embeddings.weight"]
+        types_used = types[0] if len(types) == 1 else self._node("Gather", types, "token_type_ids")
+        return self._norm(self._node("Add", words, types_used), positions_used, "embeddings")
+
+    def _layer(self, states: str, name: str) -> str:
+        parts = [self._linear(states, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
+        heads = self._config["num_attention_heads"]
+        attended = self._node(f"{_RUNTIME}.MultiHeadAttention", *parts, num_heads=heads)
+        attended = self._linear(attended, f"{name}.attention.output.dense")
+        states = self._norm(attended, states, f"{name}.attention.output")
+        activation = _ACTIVATIONS[self._config.get("hidden_act", "gelu")]
+        inner = self._node(activation, self._linear(states, f"{name}.intermediate.dense"))
+        return self._norm(self._linear_by_token(inner, f"{name}.output.dense"), states, f"{name}.output")
+
+    def _norm(self, values: str, residual: str, name: str) -> str:
+        scale, bias = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        epsilon = float(self._config.get("layer_norm_eps", 1e-12))
+        return self._node(
+            "LayerNormalization", self._node("Add", values, residual), scale, bias, epsilon=epsilon
+        )
+
+    def _product(self, values: str, name: str, *rest: str | NDArray[np.float32]) -> str:
+        matrix, scales = _quantise(self._weights[f"{name}.weight"], _MATRIX_RANGE)
+        return self._node(f"{_RUNTIME}.DynamicQuantizeMatMul", values, matrix.T, scales, *rest)
+
+    def _linear(self, values: str, name: str) -> str:
+        return self._product(values, name, "", self._weights[f"{name}.bias"])
+
+    def _linear_by_token(self, values: str, name: str) -> str:
+        """Scales each token apart: a few have huge activations, which would leave the rest no precision."""
+        largest = self._node("Max", self._node("ReduceMax", values, axes=[-1]), np.ones(1, np.float32))
+        product = self._product(self._node("Div", values, largest), name)
+        return self._node("Add", self._node("Mul", product, largest), self._weights[f"{name}.bias"])
+
+    def _classifier(self, states: str) -> str | None:
+        """The head of a cross-encoder, in full precision."""
+        if "classifier.out_proj.weight" in self._weights:
+            hidden, last = "classifier.dense", "classifier.out_proj"
+        elif "classifier.weight" in self._weights:
+            hidden, last = "pooler.dense", "classifier"
+        else:
+            return None
+        first_token = self._node("Gather", states, np.array(0, np.int64), axis=1)
+        return self._dense(self._node("Tanh", self._dense(first_token, hidden)), last)
+
+    def _dense(self, values: str, name: str) -> str:
+        return self._node(
+            "Gemm", values, self._weights[f"{name}.weight"], self._weights[f"{name}.bias"], transB=1
+        )
