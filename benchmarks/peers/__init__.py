@@ -1,0 +1,1 @@
+"""What Mossbook is compared with."""

@@ -1,0 +1,136 @@
+"""Recall@k on every suite, beside the baseline and the peer, and on harder forms of the dialogues."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+from benchmarks import chart
+from benchmarks.bench import DEFAULT_K, K_BY_FAMILY, Bench, sources
+from benchmarks.peers import mem0
+from benchmarks.peers.bm25 import BM25
+from benchmarks.results import MISSING, NOT_MEASURED, Result, Scores, Table, Target, verdict
+from benchmarks.suites import Record, Suite, in_one_store, without_fields
+from mossbook.inference.loading import load_reranker
+
+Search = Callable[[str, int], list[Any]]  # a query and k, to sources
+System = Callable[[list[Record]], AbstractContextManager[Search]]
+
+# By suite and model: the least that is acceptable, and the aim.
+TARGETS = {
+    ("locomo-a", "default"): (0.79, 0.85),
+    ("docs", "default"): (0.74, 0.80),
+    ("preferences-a", "default"): (0.92, 0.95),
+    ("madial-en", "default"): (0.72, 0.76),
+    ("madial-zh", "default"): (0.54, 0.60),
+    ("madial-zh", "multilingual"): (0.66, 0.70),
+}
+
+
+def run(bench: Bench) -> Result:
+    with bench.peer() as peer:
+        systems = _systems(bench, peer)
+        scores = {
+            suite.name: {name: _score(bench, suite, name, system) for name, system in systems.items()}
+            for suite in bench.suites
+        }
+    labels = [_label(bench, suite) for suite in bench.suites]
+    names = list(dict.fromkeys([*systems, "mem0"]))
+    rows = [
+        [label, *(str(row.get(name, NOT_MEASURED)) for name in names)]
+        for label, row in zip(labels, scores.values(), strict=True)
+    ]
+    drawn = {
+        name: [row[name].mean for row in scores.values()]
+        for name in ("Mossbook", "mem0", "BM25")
+        if name in systems
+    }
+    return Result(
+        [
+            _against_targets(bench, {name: row["Mossbook"] for name, row in scores.items()}),
+            Table("Recall@k beside others: all (held out)", ["suite", *names], rows),
+            _harder_cases(bench),
+        ],
+        notes=[] if peer else [mem0.ABSENT],
+        panel=chart.bars("Recall@k, higher is better", labels, drawn),
+    )
+
+
+def _systems(bench: Bench, peer: mem0.Mem0 | None) -> dict[str, System]:
+    systems: dict[str, System] = {"Mossbook": partial(_mossbook, bench)}
+    if bench.reranker:
+        load_reranker("default", download=True)
+        systems["with reranker"] = partial(_mossbook, bench, settings={"reranker": "default"})
+    systems["classic ranking"] = partial(_mossbook, bench, ranking="classic")
+    systems["BM25"] = _bm25
+    if peer:
+        systems["mem0"] = partial(_mem0, peer)
+    return systems
+
+
+@contextmanager
+def _mossbook(
+    bench: Bench, memories: list[Record], settings: Mapping[str, Any] | None = None, **options: Any
+) -> Iterator[Search]:
+    with bench.book(memories, settings) as book:
+        yield partial(sources, book, **options)
+
+
+def _bm25(memories: list[Record]) -> AbstractContextManager[Search]:
+    return nullcontext(BM25(memories).search)
+
+
+def _mem0(peer: mem0.Mem0, memories: list[Record]) -> AbstractContextManager[Search]:
+    peer.open(peer.filled(memories))
+    return nullcontext(peer.search)
+
+
+def _score(bench: Bench, suite: Suite, name: str, system: System) -> Scores:
+    bench.say(f"quality: {suite.name}, {name}")
+    scores, k = Scores(), bench.k_for(suite)
+    for store in suite.stores:
+        with system(store.memories) as search:
+            for question in store.questions:
+                scores.add(question.recall(search(question.query, k)[:k]), question.held_out)
+    return scores
+
+
+def _label(bench: Bench, suite: Suite) -> str:
+    return f"{suite.name} @{bench.k_for(suite)}"
+
+
+def _against_targets(bench: Bench, defaults: Mapping[str, Scores]) -> Table:
+    rows = []
+    for suite in bench.suites:
+        rows.append(_target_row(bench, suite, "default", defaults[suite.name]))
+        if not suite.is_latin:
+            system = partial(_mossbook, bench, settings={"model": "multilingual"})
+            rows.append(
+                _target_row(bench, suite, "multilingual", _score(bench, suite, "multilingual", system))
+            )
+    columns = ["suite", "model", "questions", "recall", "target", "met", "aim", "reached"]
+    return Table("Recall@k against its targets: all (held out)", columns, rows)
+
+
+def _target_row(bench: Bench, suite: Suite, model: str, scores: Scores) -> list[str]:
+    applies = not bench.quick and bench.k_for(suite) == K_BY_FAMILY.get(suite.family, DEFAULT_K)
+    bounds = TARGETS.get((suite.name, model)) if applies else None
+    judged = [cell for bound in bounds or () for cell in verdict(Target("≥", bound), scores.mean)]
+    asked = f"{len(scores.values)} ({len(scores.held_out)})"
+    return [_label(bench, suite), model, asked, str(scores), *(judged or [MISSING] * 4)]
+
+
+def _harder_cases(bench: Bench) -> Table:
+    """For the suites whose memories come in sessions."""
+    rows = []
+    for suite in bench.suites:
+        if any("session" in memory for memory in suite.memories):
+            cases = {"without sessions and authors": without_fields(suite, "session", "author")}
+            if len(suite.stores) > 1:
+                cases[f"all {len(suite.stores)} stores in one"] = in_one_store(suite)
+            for case, harder in cases.items():
+                scores = [
+                    _score(bench, harder, case, system) for system in (partial(_mossbook, bench), _bm25)
+                ]
+                rows.append([_label(bench, suite), case, *map(str, scores)])
+    return Table("Harder cases: all (held out)", ["suite", "case", "Mossbook", "BM25"], rows)
