@@ -5,6 +5,7 @@ from pathlib import Path
 from mossbook.core.errors import ModelError
 from mossbook.inference import cache
 from mossbook.inference.files import SAFETENSORS, ModelFiles
+from mossbook.inference.workers import native_call
 
 _VERSION = 1  # raise it with any change to graph.py that moves the vectors
 _SETTINGS_USED = (
@@ -37,8 +38,8 @@ def graph_path(files: ModelFiles) -> Path:
 
 
 def convert(files: ModelFiles) -> None:
-    from mossbook.inference.graph import build_graph
-
+    with native_call():
+        from mossbook.inference.graph import build_graph
     path, graph = graph_path(files), build_graph(files)
     try:
         cache.write_atomically(path, graph)

@@ -9,6 +9,7 @@ from mossbook.core.errors import ModelError, shown
 from mossbook.inference import cache, conversion
 from mossbook.inference.files import REQUIRED, ModelFiles, cached
 from mossbook.inference.protocols import Embedder, Judge, Reranker
+from mossbook.inference.workers import native_call
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -27,24 +28,24 @@ def load_embedder(
         if url:
             return _remote_embedder(model, url, api_key)
         files = _find(model, _EMBEDDERS, download)
-        from mossbook.inference.local import LocalEmbedder
-
+        with native_call():
+            from mossbook.inference.local import LocalEmbedder
         return LocalEmbedder(files)
 
 
 def load_reranker(model: str, *, download: bool) -> Reranker:
     with _as_model_error(model):
         files = _find(model, {"default": DEFAULT_RERANKER}, download)
-        from mossbook.inference.local import LocalReranker
-
+        with native_call():
+            from mossbook.inference.local import LocalReranker
         return LocalReranker(files)
 
 
 def load_judge(model: str, *, download: bool) -> Judge:
     with _as_model_error(model):
         files = _find(model, {"default": DEFAULT_JUDGE}, download)
-        from mossbook.inference.local import LocalJudge
-
+        with native_call():
+            from mossbook.inference.local import LocalJudge
         return LocalJudge(files)
 
 

@@ -99,9 +99,8 @@ def _session(files: ModelFiles) -> Any:
 def _open(files: ModelFiles, path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures reach us as exceptions
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = 1  # texts run side by side instead, and no idle thread spins
     options.enable_mem_pattern = False  # it would keep a plan for every length of text
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
         with workers.native_call():
             return onnxruntime.InferenceSession(

@@ -1,16 +1,48 @@
 """Spreading model runs over the cores, in a way that lets the process end at any moment."""
 
+import atexit
 import os
-from collections.abc import Callable
-from contextlib import nullcontext
-from threading import Thread
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Condition, Thread, current_thread
 
-_MAX_THREADS = 8
-native_call = nullcontext
+_MAX_THREADS = 4  # each needs its own working memory
+_SECONDS_TO_FINISH = 5
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class _Gate:
+    """Python aborts if a daemon thread comes back from ONNX Runtime while the interpreter shuts down."""
+
+    def __init__(self) -> None:
+        self.closed = False
+        self._inside = 0
+        self._changed = Condition()
+
+    @contextmanager
+    def enter(self) -> Iterator[None]:
+        if not current_thread().daemon:
+            yield
+            return
+        with self._changed:
+            if self.closed:
+                raise SystemExit  # ends this thread, silently
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._changed.wait_for(lambda: not self._inside, _SECONDS_TO_FINISH)
+
+
+_gate = _Gate()
+atexit.register(_gate.close)
+native_call = _gate.enter
 
 
 def for_each(task: Callable[[int], None], count: int) -> None:
@@ -25,11 +57,25 @@ def for_each(task: Callable[[int], None], count: int) -> None:
         except BaseException as error:  # noqa: BLE001 - stops the others, and is raised below
             failures.append(error)
 
-    helpers = [Thread(target=work, daemon=True) for _ in range(min(count, cores(), _MAX_THREADS) - 1)]
-    for helper in helpers:
-        helper.start()
+    helpers = _start(work, min(count, _cores(), _MAX_THREADS) - 1)
     work()
     for helper in helpers:
         helper.join()
     if failures:
         raise failures[0]
+
+
+def _start(work: Callable[[], None], count: int) -> list[Thread]:
+    started = []
+    for _ in range(0 if _gate.closed else count):
+        thread = Thread(target=work, daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:  # no more threads to be had: the caller does the work
+            break
+        started.append(thread)
+    return started
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
