@@ -168,7 +168,9 @@ def _evident_encoding(sample: bytes, name: str) -> str | None:
 def _wide_encoding(sample: bytes) -> str | None:
     even, odd = sample[::2].count(0), sample[1::2].count(0)
     candidates = ["utf-32-le", "utf-32-be"] if len(sample) % 4 == 0 else []
-    if len(sample) % 2 == 0 and abs(even - odd) >= max(min(2, len(sample) / 2), len(sample) / 40):
+    # ASCII with a few stray zeros would pass for Chinese in UTF-16, so it needs more evidence.
+    plain = sum(byte >= 32 or byte in b"\0\t\r\n" for byte in sample) == len(sample) and sample.isascii()
+    if len(sample) % 2 == 0 and abs(even - odd) >= (len(sample) / 4 if plain else max(2, len(sample) / 40)):
         candidates.append("utf-16-le" if odd > even else "utf-16-be")
     for encoding in candidates:
         with suppress(UnicodeError):
@@ -194,7 +196,7 @@ def _strictly(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[str
 
 def _damaged(name: str, encoding: str) -> InvalidInput:
     return InvalidInput(
-        f"{name} starts as {encoding} but is cut short or goes on in another encoding. Save it again as UTF-8."
+        f"{name} starts as {encoding} but is cut short or changes encoding. Save it again as UTF-8."
     )
 
 

@@ -39,6 +39,7 @@ _NO_MEASURE = (
     r"(?![-/][a-z]| ?(?:ms|[kmg]i?b|px|hz|rpm|usd|(?:milli)?seconds|minutes|hours|days|years|bytes|bits"
     r"|tokens|words|char(?:acter)?s|lines|rows|steps|items|files|requests|users|times|dollars)\b)"
 )
+_FROM_NOW = rf"(?! of | (?:before|after) (?:the )?(?:\d|(?:{MONTH})\b))"  # and not from another date
 _NUMERAL = r"[\d一二两兩三四五六七八九十]{1,3}"
 _HAN_YEAR = rf"(?:{_YEAR} ?[年년] ?|(?P<step>[前去今明])年)"
 _HAN_UNIT = r"[个個]?(?P<unit>天|日|周|週|星期|礼拜|月|年|小时)"
@@ -111,7 +112,7 @@ def _season(found: Match[str], now: datetime) -> list[Period]:
 
 
 def _recurring(found: Match[str], now: datetime) -> list[Period]:
-    """ "Last May", "this summer", "next winter"."""
+    """Such as "last May", "this summer" or "next winter"."""
     periods = [_months_from(now, now.year + step, found["name"]) for step in (-2, -1, 0, 1)]
     step = _STEPS[found["step"]]
     if step < 0:
@@ -226,26 +227,23 @@ PHRASES = (
         rf"(?P<count>{COUNT})(?: of)? (?P<unit>minute|hour|day|weekend|week|month|year)s? (?:ago|back)",
         _ago,
     ),
-    _english("unit", rf"(?:last|past) (?P<count>{COUNT})(?: of)? {_UNIT}(?! of | before )", _up_to_now),
-    _english(
-        "unit", rf"(?:past|(?:in|over|within|during|for) the last) {_UNIT}(?! of | before )", _up_to_now
-    ),
+    _english("unit", rf"(?:last|past) (?P<count>{COUNT})(?: of)? {_UNIT}{_FROM_NOW}", _up_to_now),
+    _english("unit", rf"(?:past|(?:in|over|within|during|for) the last) {_UNIT}{_FROM_NOW}", _up_to_now),
     _english("weekday", rf"(?P<name>{WEEKDAY}) (?:of )?(?P<step>last|this|next) week", _day_of_week),
     _english(
         "unit",
-        r"(?<!the )(?P<step>last|previous|past|this|next) (?P<unit>weekend|week|month|quarter|year)(?! of )",
+        r"(?<!the )(?P<step>last|previous|past|this|next) "
+        rf"(?P<unit>weekend|week|month|quarter|year){_FROM_NOW}",
         _stepped,
     ),
     _english(
         "weekday",
-        rf"(?<!the )(?:(?P<step>last|past|this|next) |(?<=\bon )|(?<=since ))(?P<name>{WEEKDAY})(?! of )",
+        rf"(?<!the )(?:(?P<step>last|past|this|next) |(?<=\bon )|(?<=since ))"
+        rf"(?P<name>{WEEKDAY}){_FROM_NOW}",
         _weekday,
     ),
     _english("month", rf"(?P<step>last|past|this|next) (?P<name>{MONTH})", _recurring),
     _english("season", rf"(?P<step>last|past|this|next) (?P<name>{SEASON})(?! boot| app)", _recurring),
-    _english("month", rf"(?P<month>{MONTH})(?P<year>)(?!['’]s|-\d)", _month, doubtful=True),
-    _english("digit", r"q(?P<quarter>[1-4])(?P<year>)", _quarter, doubtful=True),
-    _english("year", rf"{_YEAR}{_NO_MEASURE}", _year, doubtful=True),
     _han(rf"{_HAN_YEAR}?(?P<month>{_NUMERAL}) ?[月월] ?(?P<day>{_NUMERAL}) ?[日号號일]", _days),
     _han(rf"{_HAN_YEAR}?(?P<month>{_NUMERAL}) ?[月월]", _month),
     _han(rf"{_HAN_YEAR}的?(?P<season>[春夏秋冬])[天季]", _season),
@@ -258,4 +256,7 @@ PHRASES = (
     ),
     _han(r"(?<![如目之以然最说])(?P<name>大前|[前昨今明后後])(?:天|(?<=[昨今明])[日晚早])", _near_day),
     _han(rf"(?<![过失说以之目]){_HAN_YEAR}(?![代轻])", _year),
+    _english("month", rf"(?P<month>{MONTH})(?P<year>)(?!['’]s|-\d)", _month, doubtful=True),
+    _english("digit", r"q(?P<quarter>[1-4])(?P<year>)", _quarter, doubtful=True),
+    _english("year", rf"{_YEAR}{_NO_MEASURE}", _year, doubtful=True),
 )

@@ -69,6 +69,7 @@ _STAND_IN = (
     r"|^(?:none|null|nil|true|false|undefined|str|string|required|optional|hidden|empty|unset|text)$"
 )
 _NAME = r"[a-z]{1,20}(?:[A-Z][a-z]{1,20})*|(?:[A-Z][a-z]{1,20})+|[A-Z]{1,20}"
+_NAME_ENDING = r"(?:Key|Token|Secret|Password|Type|Credential|_(?:KEY|TOKEN|SECRET|AUTH|key|token))s?$"
 _REFERENCE = r"(?:[a-z]+://|~?/[a-z.]+/|\.\.?/|[A-Z]:\\|arn:)"
 
 
@@ -79,6 +80,10 @@ def is_stand_in(value: str) -> bool:
 
 def is_made_of_words(value: str) -> bool:
     """Whether a value reads as a name, such as `settings.oauth2_token` or `accessToken`."""
+    if re.search(_NAME_ENDING, value[-20:]):
+        return True
+    if re.search(r"(?i)[b-df-hj-np-tv-xz]{8}", value[:200]):
+        return False
     parts = re.split(r"[-_./:]+", value[:200].strip("_"))
     return all(len(part) <= 3 or re.fullmatch(rf"(?:{_NAME})\d{{0,3}}", part) for part in parts)
 
@@ -88,8 +93,10 @@ def is_reference(value: str) -> bool:
     return re.match(_REFERENCE, value) is not None
 
 
-def looks_generated(value: str, least: int) -> bool:
-    """Whether a value is at least so long and looks drawn at random."""
+def looks_generated(value: str, least: int, *, literal: bool = False) -> bool:
+    """Whether a value is long enough and looks random. A `literal` one cannot be a variable's name."""
     if len(value) < least or not value.isascii() or " " in value or value.isdigit():
         return False
-    return not (is_stand_in(value) or is_reference(value) or is_made_of_words(value))
+    if is_stand_in(value) or is_reference(value):
+        return False
+    return (literal and value.isalnum() and not value.isalpha()) or not is_made_of_words(value)

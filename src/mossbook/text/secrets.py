@@ -14,9 +14,7 @@ _Find = tuple[int, int, str]
 _MAX_PASSES = 4
 _MAX_DEPTH = 200
 
-_TOKEN_BYTES = bytes(
-    97 if (chr(byte).isalnum() and byte < 128) or byte in b"_-" else 32 for byte in range(256)
-)
+_TOKEN_BYTES = bytes(97 if bytes([byte]).isalnum() or byte in b"_-" else 32 for byte in range(256))
 _LONG_RUN = b"a" * 16
 
 _BREAK = r"(?:[\s\"',+>#]|\\{1,4}[nr])"
@@ -47,6 +45,9 @@ _VALUE = (
 _NOT_SECRET = (
     r"(?i)(?:page|next|continuation|sync|cancel|idempotency|public|cache|primary|sort|old(?=pwd))[_-]?$"
 )
+_CODE = r"[(\[{*&$@=!]|[\w.:?!-]++(?:[(\[]|\)[.)]|=\w*+[(\[])|[a-z_]++[?!]\."
+# A form's label, a message or a variable's name, rather than a passphrase.
+_LABEL = r"[Pp]assword|^[A-Z]+(?:_[A-Z]+)+$|^[A-Z ].* |\b(?:is|be|the|to|of|for|not|must|too) "
 _NAME_CUES = ("pass", "pwd", "secret", "token", "key", "_auth")
 
 _compiled = cache(lambda pattern: re.compile(pattern, re.ASCII))
@@ -194,21 +195,26 @@ def _is_literal(name: re.Match[str], value: re.Match[str]) -> bool:
     """Whether the value can only be data: it is quoted, or set as in an environment file."""
     if value.lastgroup != "bare":
         return value.lastgroup != "d"
+    if _compiled(r"[a-z_.]++[(\[]").match(value["bare"]):
+        return False
     connection = name.string[max(0, name.start() - 1) : name.start()] == ";"
     return name["link"] == "=" and (name[0].isupper() or connection) and value[0].isalnum()
 
 
 def _kind_of(name: re.Match[str], value: str, *, literal: bool) -> str | None:
     """What kind of secret a value under this name is, if it is one."""
-    lead = name.string[max(0, name.start() - 16) : name.start()]
-    if not value or _compiled(_NOT_SECRET).search(lead):
+    if len(value) < 4:
         return None
-    if not literal and _compiled(r"^[(\[{*&$@]|^[\w.:>-]+[(\[]|^[\w.]+=.*=?[(\[]").match(value[:200]):
-        return None  # code
+    lead = name.string[max(0, name.start() - 16) : name.start()]
+    if _compiled(_NOT_SECRET).search(lead):
+        return None
+    if not literal and _compiled(_CODE).match(value[:200]):
+        return None
     if name["password"]:
         return "password" if _is_password(value, literal) else None
     word = name[0].lower()
-    if not looks_generated(value, 16 if word.startswith(("token", "_key", "_auth")) else 8):
+    least = 16 if word.startswith(("token", "_key", "_auth")) else 8  # these names often mean something else
+    if not looks_generated(value, least, literal=literal):
         return None
     if word.startswith("access") and lead.lower().rstrip("_- ").endswith("secret"):
         return "aws-secret"
@@ -216,12 +222,10 @@ def _kind_of(name: re.Match[str], value: str, *, literal: bool) -> str | None:
 
 
 def _is_password(value: str, literal: bool) -> bool:
-    if len(value) < (4 if literal else 6) or is_stand_in(value) or is_reference(value):
+    if (len(value) < 6 and not literal) or is_stand_in(value) or is_reference(value):
         return False
     if literal:
-        is_label = _compiled(r"(?i)password|^(?-i:[A-Z]+(?:_[A-Z]+)+)$").search(value) is not None
-        wordy = is_made_of_words(value.replace(" ", "_").rstrip("!?"))
-        return not (wordy and (is_label or " " in value) and not value[-1].isdigit())
+        return not (_compiled(_LABEL).search(value[:200]) and _is_wording(value))
     if _compiled(r"(?i)[\w.]*(?:pass|pwd)[a-z_]*\d?|(?:sha|md|argon|base|utf|pbkdf)-?\d+\w*").fullmatch(
         value
     ):
@@ -230,3 +234,9 @@ def _is_password(value: str, literal: bool) -> bool:
     if is_made_of_words(value):
         return has_digit and not _compiled(r"[._/:]|^\d+-").search(value)
     return has_digit or _compiled(r"[!#$%&*+@^~].*\w").search(value[:200]) is not None
+
+
+def _is_wording(value: str) -> bool:
+    if " " in value:
+        return True
+    return is_made_of_words(value.rstrip("!?")) and not value.rstrip("!?")[-1:].isdigit()

@@ -20,7 +20,7 @@ _WRAPPED_FROM = 50  # a shorter line was ended on purpose
 
 _FRONT_MATTER = r"(?s)\A(---|\+\+\+)[ \t]*\r?\n(?=[\w\"-]+ ?[:=]).*?\n\1[ \t]*(?:\r?\n|\Z)"
 _DECORATION = (
-    (r"^(?:\s*+(?:>|\[![a-zA-Z]+\][+-]?|\[[ xX]\] |(?:[-*+•]|\d{1,3}[.)]|#{1,6})[ \t]))+", ""),
+    (r"^(?:\s*+(?:>(?![=\d])|\[![a-zA-Z]+\][+-]?|\[[ xX]\] |(?:[-*+•]|\d{1,3}[.)]|#{1,6})[ \t]))+", ""),
     (r"!\[[^\[\]]*+\]\([^()]*+\)|!\[\[[^\[\]]*+\]\]|^\[[^\[\]]++\]: \S++(?: \".*)?$", ""),
     (r"\[\[(?:[^\[\]|]*+\|)?([^\[\]]++)\]\]", r"\1"),
     (r"(?<!\w)\[([^\[\]]*+)\]\([^()]*+\)", r"\1"),
@@ -47,7 +47,7 @@ def sentences(text: str) -> list[tuple[int, int]]:
 def summarise(text: str) -> str:
     """One line: the first sentence or two of a text's prose, in at most `SUMMARY_CHARACTERS`."""
     head = text.lstrip()[:_READ_CHARACTERS]
-    prose = "\n".join(_prose(head.lstrip("\ufeff"))).strip() or head
+    prose = "\n".join(_prose(head.lstrip("\ufeff"))).strip() or _bare(head)
     spans = sentences(prose)[:2]
     if not spans:
         return ""
@@ -62,7 +62,7 @@ def _blocks(text: str) -> Iterator[tuple[int, int]]:
     start = position = 0
     previous = ""
     for line in text.splitlines(keepends=True):
-        if position and not _continues(previous, line):
+        if previous.strip() and not _continues(previous, line):
             yield start, position
             start = position
         position += len(line)
@@ -72,7 +72,7 @@ def _blocks(text: str) -> Iterator[tuple[int, int]]:
 
 def _continues(previous: str, line: str) -> bool:
     before, after = previous.strip(), line.strip()
-    if not before or not after or before.startswith(("#", "|", "```")) or _compiled(_BLOCK).match(line):
+    if not after or before.startswith(("#", "|", "```")) or _compiled(_BLOCK).match(line):
         return False
     wrapped = len(before) >= _WRAPPED_FROM or before.endswith(",")
     return wrapped or (after[0].islower() and before.count(" ") >= 2 and before[-1].isalpha())
@@ -125,6 +125,14 @@ def _prose(text: str) -> Iterator[str]:
         size += len(plain)
         if size > 3 * SUMMARY_CHARACTERS:
             return
+
+
+def _bare(text: str) -> str:
+    """For a text without prose: its code or front matter, less the lines that enclose them."""
+    lines = [
+        line for line in text.splitlines() if not _compiled(r"(?:`{3}|~{3}|-{3}|\+{3})\w*").fullmatch(line)
+    ]
+    return " ".join(lines).strip() or text
 
 
 def _outside_fences(text: str) -> Iterator[str]:
