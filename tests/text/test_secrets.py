@@ -36,6 +36,7 @@ TOKENS = [
 ]
 IN_CONTEXT = [
     ("password", "postgresql://app:§@db.internal:5432/app", "p@ss" + "w0rd!"),
+    ("password", "password: §", "@" + NOISE[:11]),
     ("password", "redis://:§@localhost", WORD),
     ("password", "Server=db;User Id=sa;Password=§;Encrypt=true", "sword" + "fish"),
     ("password", "jdbc:mysql://db/app?password=§&ssl=true", WORD),
@@ -65,6 +66,7 @@ ORDINARY = [
     *('{"password": "Enter your password"}', "private_key: rsa.RSAPrivateKey", "secret: oauth2-client"),
     *("api(token=token).assign_group(item)", 'api_key = os.environ["API_KEY"]', "password: bcrypt"),
     *("postgres://user:password@host/db", "http://localhost:8010/a@b", "git@host:team/app.git"),
+    *("password = @password1", "password: *db_password", "token = &accessToken"),
     *("the bearer of bad news", "basic understanding", "Bearer YOUR_ACCESS_TOKEN", "sk-" + "x" * 40),
     *("task-queue-with-a-very-long-name-2", "npm_config_registry_override_setting", "first_pass=True"),
     *(f"A key file starts with {BEGIN} and goes on.", f"next_page_token={NOISE}", "tokenizer: bert-base-v2"),

@@ -12,13 +12,15 @@ class Shape(NamedTuple):
     pattern: str
 
 
-# A token may follow an escape such as \n or %20, but no other letter or digit.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0AD]))"
+def _starting(prefix: str) -> str:
+    """The prefix, after an escape such as %20 but no other letter or digit. It comes first for speed."""
+    text = re.escape(prefix)
+    return rf"{text}(?:(?<![A-Za-z0-9]{text})|(?<=\\[nrt]{text})|(?<=%[23][0AD]{text}))"
 
 
 def _token(kind: str, prefixes: str, rest: str) -> Shape:
     cues = tuple(prefixes.split())
-    return Shape(kind, cues, f"{_START}(?:{'|'.join(map(re.escape, cues))})(?:{rest})")
+    return Shape(kind, cues, f"(?:{'|'.join(map(_starting, cues))})(?:{rest})")
 
 
 def _webhook(host: str, path: str) -> Shape:

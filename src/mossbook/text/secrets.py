@@ -45,7 +45,10 @@ _VALUE = (
 _NOT_SECRET = (
     r"(?i)(?:page|next|continuation|sync|cancel|idempotency|public|cache|primary|sort|old(?=pwd))[_-]?$"
 )
-_CODE = r"[(\[{*&$@=!]|[\w.:?!-]++(?:[(\[]|\)[.)]|=\w*+[(\[])|[a-z_]++[?!]\."
+_CODE = (
+    r"[(\[{=]|[*&$@!]++(?:[a-z_][a-z_.\d-]*+|[A-Z_]++|[a-z]++(?:[A-Z][a-z]{2,}+)++)(?:$|[(\[.])"
+    r"|[\w.:?!-]++(?:[(\[]|\)[.)]|=\w*+[(\[])|[a-z_]++[?!]\."
+)
 # A form's label, a message or a variable's name, rather than a passphrase.
 _LABEL = r"[Pp]assword|^[A-Z]+(?:_[A-Z]+)+$|^[A-Z ].* |\b(?:is|be|the|to|of|for|not|must|too) "
 _NAME_CUES = ("pass", "pwd", "secret", "token", "key", "_auth")
@@ -233,7 +236,7 @@ def _is_password(value: str, literal: bool) -> bool:
     has_digit = any(map(str.isdigit, value))
     if is_made_of_words(value):
         return has_digit and not _compiled(r"[._/:]|^\d+-").search(value)
-    return has_digit or _compiled(r"[!#$%&*+@^~].*\w").search(value[:200]) is not None
+    return has_digit or _compiled(r"[!#$%&*+@^~].*\w|[a-z][A-Z].*[#%@^]").search(value[:200]) is not None
 
 
 def _is_wording(value: str) -> bool:
