@@ -20,21 +20,24 @@ _ACTIVATIONS = {
 # x86 without VNNI adds pairs of products in 16 bits, which weights of the full 8 bits would overflow.
 _MATRIX_RANGE = 64
 _TABLE_RANGE = 127
-_MAX_BYTES = 2_000_000_000  # of one protobuf message
+_MAX_BYTES = 4_000_000_000  # of weights: 16-bit ones then fill the 2 GB that one graph can hold
 
 
 def build_graph(files: ModelFiles) -> bytes:
     config = files.settings("config.json")
+    for key in ("num_hidden_layers", "num_attention_heads"):
+        if not isinstance(config.get(key), int) or config[key] < 1:
+            raise files.damaged(f"config.json needs a positive whole number for {key}")
     if config.get("position_embedding_type") not in (None, "absolute"):
         raise files.unsupported("uses relative positions, which need an ONNX export")
     if str(config.get("hidden_act", "gelu")) not in _ACTIVATIONS:
         raise files.unsupported(f"uses an activation other than {', '.join(_ACTIVATIONS)}")
-    if files.weights().stat().st_size > 2 * _MAX_BYTES:
+    if files.weights().stat().st_size > _MAX_BYTES:
         raise files.unsupported("is too large to convert: the limit is 4 GB")
     try:
         return _Builder(config, Weights(files.weights())).build()
     except (KeyError, IndexError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        cause = f"the setting {error} is missing" if isinstance(error, KeyError) else error
+        cause = f"its weights are described without {error}" if isinstance(error, KeyError) else error
         raise files.damaged(cause) from error
 
 
