@@ -25,13 +25,13 @@ _MAX_BYTES = 4_000_000_000  # of weights: 16-bit ones then fill the 2 GB that on
 
 def build_graph(files: ModelFiles) -> bytes:
     config = files.settings("config.json")
-    for key in ("num_hidden_layers", "num_attention_heads"):
-        if not isinstance(config.get(key), int) or config[key] < 1:
-            raise files.damaged(f"config.json needs a positive whole number for {key}")
     if config.get("position_embedding_type") not in (None, "absolute"):
         raise files.unsupported("uses relative positions, which need an ONNX export")
     if str(config.get("hidden_act", "gelu")) not in _ACTIVATIONS:
         raise files.unsupported(f"uses an activation other than {', '.join(_ACTIVATIONS)}")
+    for key in ("num_hidden_layers", "num_attention_heads"):
+        if not isinstance(config.get(key), int) or config[key] < 1:
+            raise files.damaged(f"config.json needs a positive whole number for {key}")
     if files.weights().stat().st_size > _MAX_BYTES:
         raise files.unsupported("is too large to convert: the limit is 4 GB")
     try:
