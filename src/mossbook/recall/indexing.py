@@ -1,31 +1,68 @@
 """What is indexed of a memory: its terms, its traits and the texts to embed."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from mossbook.core.memory import Memory
 from mossbook.store.search import IndexEntry
+from mossbook.text import cues
 from mossbook.text.passages import passages
-from mossbook.text.terms import terms
+from mossbook.text.terms import is_unspaced, terms
 
 # Raise it when a memory's entry or passages would come out differently, so that stores index again.
 INDEX_VERSION = 1
 
+# The bits of `IndexEntry.traits`.
+ASKS = 1
+MENTIONS_TIME = 2
+FIRST_PERSON = 4
+TITLED = 8
+
+_OPENING_CHARACTERS = 4_000  # traits are read from these
+_PAIRED_TERMS = 2_000  # pairs are kept for these, which bounds what a very long memory costs
+
 
 def index_entry(memory: Memory) -> IndexEntry:
-    counts = Counter(terms(memory.content))
-    counts.update(terms(" ".join(_labels(memory))))
+    content = terms(memory.content)
+    title = "" if memory.type == "message" else cues.title(memory.content)
+    labels = terms(" ".join([*memory.tags, *memory.surface_tags, *_aliases(memory)]))
+    counts = Counter(content + labels + terms(memory.context_notes or ""))
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
     counts.update(set(terms(f"{memory.summary} {memory.author or ''}")) - counts.keys())
-    return IndexEntry(counts=counts, length=counts.total())
+    length = counts.total()
+    counts.update(pairs(content[:_PAIRED_TERMS]))
+    counts.update(headlines(terms(title) + labels))
+    return IndexEntry(counts=counts, length=length, traits=_traits(memory.content, titled=bool(title)))
 
 
 def passage_texts(memory: Memory) -> list[str]:
-    """One text to embed for each span of `passages(memory.content)`."""
-    return [memory.content[start:end] for start, end in passages(memory.content)]
+    """One text to embed for each span of `passages(memory.content)`. Each carries the title, if any."""
+    title = cues.title(memory.content)[:40]
+    first, *rest = (memory.content[start:end] for start, end in passages(memory.content))
+    return [first, *(f"{title}\n{text}" if title else text for text in rest)]
 
 
-def _labels(memory: Memory) -> list[str]:
+def pairs(sequence: Sequence[str]) -> list[str]:
+    """Adjacent terms. Scripts that are indexed by character have their pairs already."""
+    return [f"{one} {other}" for one, other in pairwise(sequence) if not is_unspaced(one + other)]
+
+
+def headlines(sequence: Iterable[str]) -> list[str]:
+    """The form that terms take when they say what a memory is about: in its title, tags or aliases."""
+    return [f"^ {term}" for term in sequence]
+
+
+def _aliases(memory: Memory) -> list[str]:
     aliases = memory.extra.get("aliases") if memory.type == "term" else None
-    names = aliases if isinstance(aliases, list) else [aliases]
-    labels = [*memory.tags, *memory.surface_tags, memory.context_notes, *names]
-    return [label for label in labels if isinstance(label, str)]
+    return [name for name in (aliases if isinstance(aliases, list) else [aliases]) if isinstance(name, str)]
+
+
+def _traits(content: str, *, titled: bool) -> int:
+    opening = content[:_OPENING_CHARACTERS]
+    return (
+        ASKS * cues.asks(opening)
+        | MENTIONS_TIME * cues.mentions_time(opening)
+        | FIRST_PERSON * cues.is_first_person(opening)
+        | TITLED * titled
+    )

@@ -54,7 +54,11 @@ def terms(text: str) -> list[str]:
 def identifiers(text: str) -> list[str]:
     """Those of a text's terms that name one exact thing: a ticket, symbol, path, version or hash."""
     spaced = _UNSPACED_RUN.sub(" ", _unaccented(text))
-    return [_whole(token) for token in _COMPOUND.findall(spaced) if _is_identifier(token)]
+    tokens = _COMPOUND.findall(spaced)
+    if len(tokens) == 1 and len(_token_terms(tokens[0])) > 1:
+        return [_whole(tokens[0])]  # whoever searches for "UserService" or "3.11" alone means just that
+    found = [name for token in tokens if _is_identifier(token) for name in _names(token)]
+    return list(dict.fromkeys(found))
 
 
 def is_unspaced(term: str) -> bool:
@@ -97,13 +101,13 @@ def _token_terms(token: str) -> list[str]:
 def _inner_names(token: str) -> Iterator[str]:
     """The shorter names by which people mention a path, a qualified symbol or a release."""
     steps = token.replace("\\", "/").split("/")
-    for count in range(2, min(len(steps), 5)):
+    for count in range(2, min(len(steps), 7)):
         yield _whole("/".join(steps[-count:]))
     for step in steps:
         yield _whole(step)
         names = step.replace("::", ".").split(".")
         yield from map(_whole, names)
-        if len(names) > 2:
+        if len(names) > 2 and not names[-1].isdigit():
             yield _whole(".".join(names[-2:]))
     yield from (version[:LONGEST_TERM] for version in _VERSION.findall(token))
 
@@ -134,6 +138,11 @@ _IDENTIFIER_SIGNS = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+def _names(identifier: str) -> list[str]:
+    """A memory may give a relative path where the query gives an absolute one."""
+    return [_whole(identifier), *filter(_is_identifier, _inner_names(identifier))]
 
 
 def _is_identifier(token: str) -> bool:
