@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,9 +20,10 @@ from benchmarks.errors import BenchmarkError
 from benchmarks.kept import kept
 from benchmarks.peers import mem0
 from benchmarks.suites import Record, Suite, load_suites, shortened
-from mossbook import Mossbook
+from mossbook import Context, Embedder, Hits, Mossbook
 from mossbook.inference.loading import load_embedder
-from mossbook.inference.protocols import Embedder
+
+Answer = TypeVar("Answer", Hits, Context)
 
 SPACE = "bench"
 STORE = "store.db"
@@ -151,5 +152,12 @@ def without_personal_settings(scratch: Path) -> Iterator[None]:
         os.environ.update(personal)
 
 
+def whole(answer: Answer) -> Answer:
+    """A search that fell back to keywords is faster and worse, and must not pass for a real one."""
+    if answer.notices:
+        raise BenchmarkError(f"A search was degraded, so it cannot be measured. {' '.join(answer.notices)}")
+    return answer
+
+
 def sources(book: Mossbook, query: str, limit: int, **options: Any) -> list[str | None]:
-    return [hit.memory.source for hit in book.recall(query, limit=limit, **options)]
+    return [hit.memory.source for hit in whole(book.recall(query, limit=limit, **options))]

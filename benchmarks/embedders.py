@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.corpus import Floats
-from mossbook.inference.protocols import Embedder
+from mossbook import Embedder
 
 
 class Memoised:

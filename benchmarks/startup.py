@@ -18,7 +18,10 @@ import json, sys
 from mossbook import Mossbook
 with Mossbook(sys.argv[1]) as book:
     for line in sys.stdin:
-        print(len(book.recall(json.loads(line))), flush=True)
+        hits = book.recall(json.loads(line))
+        if hits.notices or not hits:
+            sys.exit(f"The search was empty or degraded: {hits.notices}")
+        print(len(hits), flush=True)
 """
 
 # No part of Mossbook, so that its imports cannot raise the floor.

@@ -74,15 +74,18 @@ def load_suites(data: Path) -> list[Suite]:
 
 
 def _read_suite(path: Path) -> Suite:
-    raw = path.read_bytes()
+    raw, stores, number = path.read_bytes(), [], 1
     try:
-        text = raw.decode(json.detect_encoding(raw))
-        lines = [json.loads(line) for line in text.replace("\r", "\n").split("\n") if line.strip()]
-        stores = [_store(line, index if len(lines) > 1 else None) for index, line in enumerate(lines)]
-        if not stores:
+        text = raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").replace("\r", "\n")
+        lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+        if not lines:
             raise ValueError("it is empty")
+        for index, number in enumerate(lines):
+            stores.append(_store(json.loads(lines[number]), index if len(lines) > 1 else None))
     except (ValueError, KeyError, TypeError) as error:
-        raise BenchmarkError(f"{path} is not a suite: {error!r}. See docs/benchmarks.md.") from error
+        raise BenchmarkError(
+            f"{path} is not a suite: line {number} gives {error!r}. docs/benchmarks.md shows the format."
+        ) from error
     return Suite(path.stem, stores)
 
 
@@ -104,6 +107,9 @@ def _store(line: dict[str, Any], position: int | None) -> Store:
     keys = {memory["source"] for memory in memories}
     if len(keys) < len(memories) or not questions:
         raise ValueError("each store needs distinct keys and at least one question")
+    texts = [each["content"] for each in memories] + [each.query for each in questions]
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        raise ValueError("each content and query must be some text")
     for question in questions:
         if not question.evidence or not question.evidence <= keys:
             raise ValueError(f"the evidence for {question.query[:60]!r} is not among the memories")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, whole
 from benchmarks.results import Result, Scores, Table, Target, verdict
 from benchmarks.suites import Question, Suite, is_held_out, spread
 from mossbook import Mossbook
@@ -59,19 +59,18 @@ def _measure(bench: Bench, suite: Suite) -> dict[str, Scores]:
     foreign = [question for each in others for question in spread(each.questions, FROM_EACH_OTHER_SUITE)]
     off_topic = {"other suites": _dealt(foreign, suite), "small talk": _dealt(SMALL_TALK, suite)}
     for index, store in enumerate(suite.stores):
-        with bench.book(store.memories) as book:
+        with bench.book([]) as book:
+            ids = {memory.source: memory.id for memory in book.remember_many(store.memories)}
             for question in store.questions:
-                context = book.context(question.query)
-                found = [book.get(each).source for each in context.ids]
+                context = whole(book.context(question.query))
+                found = [source for source in question.evidence if ids[source] in context.ids]
                 scores["not empty"].add(bool(context.text), question.held_out)
                 scores["evidence"].add(question.recall(found), question.held_out)
             for kind, hands in off_topic.items():
                 for question in hands[index]:
-                    empty = not book.context(question.query).text
+                    empty = not whole(book.context(question.query)).text
                     scores[kind].add(empty, question.held_out)
                     scores["off topic"].add(empty, question.held_out)
-        with bench.book([]) as book:
-            ids = {memory.source: memory.id for memory in book.remember_many(store.memories)}
             for question in spread(store.questions, max(1, WITHOUT_EVIDENCE // len(suite.stores))):
                 evidence = [ids[source] for source in sorted(question.evidence)]
                 scores["removed"].add(_is_empty_without(book, question.query, evidence), question.held_out)
@@ -91,7 +90,7 @@ def _dealt(questions: Sequence[Question], suite: Suite) -> dict[int, list[Questi
 def _is_empty_without(book: Mossbook, prompt: str, ids: Sequence[str]) -> bool:
     for each in ids:
         book.archive(each, "evidence removed")
-    empty = not book.context(prompt).text
+    empty = not whole(book.context(prompt)).text
     for each in ids:
-        book.update(each, status="active")
+        book.restore(each)
     return empty

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from benchmarks import chart, startup
-from benchmarks.bench import SPACE, STORE, Bench
+from benchmarks.bench import SPACE, STORE, Bench, whole
 from benchmarks.errors import BenchmarkError
 from benchmarks.peers import mem0
 from benchmarks.results import MISSING, NOT_MEASURED, Result, Table, Target, verdict
@@ -84,7 +84,7 @@ def _row(
 
 
 def _search(book: Mossbook, query: str) -> None:
-    if not book.recall(query):
+    if not whole(book.recall(query)):
         raise BenchmarkError(f"`recall` found nothing for {query[:60]!r}, so its time would mean nothing.")
 
 
