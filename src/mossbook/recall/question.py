@@ -16,7 +16,7 @@ from mossbook.text.periods import periods_named
 from mossbook.text.small_talk import is_small_talk
 from mossbook.text.terms import identifiers, is_unspaced, terms
 
-MOST_WORDS = 256
+MOST_TERMS = 256
 MOST_CHARACTERS = 16_000
 
 _BRIEF, _DISCURSIVE = 20, 40  # distinct words in a plain question, and in a stretch of conversation
@@ -28,17 +28,17 @@ _REPEATS_SATURATE = 2.0
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
-    """`terms` are the `words`, then their headline forms, then the pairs that `paired` describes."""
+    """The ranker needs candidates and statistics for the `probe_terms`, in their order."""
 
     text: str
     terms: tuple[str, ...]
-    words: tuple[str, ...]
-    emphasis: tuple[float, ...]  # for each word
-    topical: tuple[bool, ...]  # for each word: could it be what the query is about?
-    unspaced: tuple[int, ...]  # for each word: its length, if its script is indexed by character, or 0
-    paired: tuple[tuple[int, int], ...]  # positions in `words`
-    identifiers: tuple[int, ...]  # positions in `words`
-    names: tuple[int, ...]  # positions in `words`
+    probe_terms: tuple[str, ...]  # the terms, their headline forms, then the pairs that `paired` describes
+    emphasis: tuple[float, ...]  # for each term
+    topical: tuple[bool, ...]  # for each term: could it be what the query is about?
+    unspaced: tuple[int, ...]  # for each term: its length, if its script is indexed by character, or 0
+    paired: tuple[tuple[int, int], ...]  # positions in `terms`
+    identifiers: tuple[int, ...]  # positions in `terms`
+    names: tuple[int, ...]  # positions in `terms`
     periods: tuple[tuple[datetime, datetime], ...]
     embedding_text: str
     discursive: float  # from 0 for a question to 1 for a long text
@@ -56,7 +56,7 @@ def analyse(text: str, now: datetime) -> Question:
     position = {word: index for index, word in enumerate(words)}
     paired = {
         pair: (position[one], position[other])
-        for one, other in pairwise(sequence[:MOST_WORDS])
+        for one, other in pairwise(sequence[:MOST_TERMS])
         if one in position and other in position
         for pair in pairs((one, other))
     }
@@ -67,8 +67,8 @@ def analyse(text: str, now: datetime) -> Question:
     periods = tuple(periods_named(read, now))
     return Question(
         text=text,
-        terms=(*words, *headlines(words), *paired),
-        words=words,
+        terms=words,
+        probe_terms=(*words, *headlines(words), *paired),
         emphasis=tuple(each * _repeated(repeats[word]) for word, each in zip(words, worth, strict=True)),
         topical=tuple(not (is_generic(word) or (periods and is_calendar(word))) for word in words),
         unspaced=unspaced,
@@ -85,9 +85,9 @@ def analyse(text: str, now: datetime) -> Question:
 
 
 def term_weights(question: Question, statistics: Statistics) -> Floats:
-    """What a match on each term is worth in finding candidates. Only words find any."""
-    count = len(question.words)
-    weights = np.zeros(len(question.terms), np.float32)
+    """What each term that the statistics describe is worth in finding candidates; phrases find none."""
+    count = len(question.terms)
+    weights = np.zeros(len(statistics.frequencies), np.float32)
     weights[:count] = rarity(statistics.frequencies[:count], statistics.memories) * question.emphasis
     return weights
 
@@ -105,10 +105,10 @@ def _both_ends(text: str) -> str:
 
 
 def _capped(words: list[str], exact: list[str]) -> tuple[str, ...]:
-    if len(words) <= MOST_WORDS:
+    if len(words) <= MOST_TERMS:
         return tuple(words)
     from_both_ends = [word for ends in zip(words, reversed(words), strict=True) for word in ends]
-    return tuple(dict.fromkeys(exact[: MOST_WORDS // 4] + from_both_ends))[:MOST_WORDS]
+    return tuple(dict.fromkeys(exact[: MOST_TERMS // 4] + from_both_ends))[:MOST_TERMS]
 
 
 def _repeated(times: int) -> float:

@@ -1,6 +1,6 @@
 """Orders candidates by the sum of their signals. Pure: the same columns always give the same order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -11,12 +11,14 @@ from mossbook.recall import restatements
 from mossbook.recall.indexing import MENTIONS_TIME
 from mossbook.recall.question import Question
 from mossbook.recall.signals import circumstances, conversation, meaning, words
+from mossbook.recall.signals.columns import among
 from mossbook.recall.strength import strong_by_content
 from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats, Statistics
 
 __all__ = ["Ranked", "Weights", "rank"]
 
+_DEFAULT_WEIGHTS = Weights()
 _COMPARED = 30  # the best rows, among which restatements are looked for
 # A memory needs one of these, or a vector, to be returned at all.
 _REASONS = ("words", "surface_tags", "date", "feedback")
@@ -41,7 +43,7 @@ def rank(
     limit: int,
     profile: Profile | None,
     feedback: Floats,
-    weights: Weights = Weights(),
+    weights: Weights = _DEFAULT_WEIGHTS,
 ) -> list[Ranked]:
     """The best candidates, best first.
 
@@ -50,6 +52,8 @@ def rank(
     """
     if not candidates.ids:
         return []
+    if missing := len(question.probe_terms) - candidates.counts.shape[1]:
+        candidates = replace(candidates, counts=np.pad(candidates.counts, ((0, 0), (0, missing))))
     sheet = _Sheet(question, candidates, statistics, profile, weights)
     sheet.add_content()
     sheet.add_conversation()
@@ -77,10 +81,10 @@ class _Sheet:
         )
         self.match = words.match_words(question, candidates, statistics, weights)
         self.scale = meaning.scale_for(question, candidates, profile, weights)
-        self.messages = _equal(candidates.types, "message")
+        self.messages = among(candidates.types, "message")
         self.strong = strong_by_content(question, candidates, statistics, self.scale, self.messages, weights)
         self.eligible = ~np.isnan(candidates.cosines)
-        self.shares: dict[str, Floats] = {}
+        self.shares: dict[str, NDArray[np.floating]] = {}
         self.relevance = np.zeros_like(candidates.lengths)  # content's points above the average memory's
 
     def add_content(self) -> None:
@@ -135,7 +139,7 @@ class _Sheet:
             self.strong |= closeness >= weights.strong_feedback
         if "captured" in candidates.origins:
             self.shares["captured"] = (
-                -weights.captured * (self.relevance + 1) * _equal(candidates.origins, "captured")
+                -weights.captured * (self.relevance + 1) * among(candidates.origins, "captured")
             )
         self.shares |= circumstances.tie_breaks(candidates, now, weights)
         for name in self.shares.keys() & _REASONS:
@@ -180,10 +184,3 @@ class _Sheet:
 def _trust_in_words(question: Question, scale: meaning.Scale, weights: Weights) -> float:
     gained = weights.words_alone * (1 - scale.readable)
     return 1 + gained - weights.words_discursive * question.discursive * scale.readable
-
-
-def _equal(column: list[str], value: str) -> NDArray[np.bool_]:
-    count = column.count(value)
-    if count in (0, len(column)):
-        return np.full(len(column), count > 0)
-    return np.array([each == value for each in column])

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.recall.indexing import TITLED
+from mossbook.recall.signals.columns import Flags
 from mossbook.recall.signals.meaning import Scale
 from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats
 
 Rows = NDArray[np.intp]
-Flags = NDArray[np.bool_]
 
 _LONGEST_STATEMENT = 60  # terms; longer texts can be alike and still hold different facts
 _SIMILAR_LENGTH = 2.0
@@ -21,7 +21,7 @@ _STEP = 0.001
 def statements(rows: Rows, candidates: Candidates) -> Rows:
     """Those of the rows that could each state a single fact, oldest first."""
     rows = rows[(candidates.lengths[rows] <= _LONGEST_STATEMENT) & (candidates.traits[rows] & TITLED == 0)]
-    return rows[np.lexsort((candidates.keys[rows], candidates.occurred[rows]))]
+    return np.take(rows, np.lexsort((candidates.keys[rows], candidates.occurred[rows])))
 
 
 def answers_as_well(held: Flags, standing: Floats) -> Flags:

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mossbook.recall.question import Question, rarity
+from mossbook.recall.signals.columns import Flags
 from mossbook.recall.signals.meaning import Scale
 from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats, Statistics
@@ -22,9 +22,9 @@ def strong_by_content(
     candidates: Candidates,
     statistics: Statistics,
     scale: Scale,
-    messages: NDArray[np.bool_],
+    messages: Flags,
     weights: Weights,
-) -> NDArray[np.bool_]:
+) -> Flags:
     """Close in meaning, helped by words; or by words alone where no vector can say."""
     worth = _subject_worth(question, statistics)
     asked = max(float(worth.sum()), 1e-6)
@@ -50,7 +50,7 @@ def strong_by_content(
     complete = (coverage >= _NEARLY_ALL) & (
         all(question.topical) | (shared >= _ENOUGH_WORDS) | (mutual >= _NOTABLE)
     )
-    strong: NDArray[np.bool_] = by_meaning | by_tag | by_words | complete
+    strong: Flags = by_meaning | by_tag | by_words | complete
     return strong
 
 
@@ -69,7 +69,7 @@ def _bar(question: Question, statistics: Statistics, scale: Scale, weights: Weig
 
 def _subject_worth(question: Question, statistics: Statistics) -> Floats:
     """1 for a word that at most one memory holds, less for a common one, and 0 if it names no subject."""
-    holders = statistics.frequencies[: len(question.words)]
+    holders = statistics.frequencies[: len(question.terms)]
     # In a store of a few memories every word is in a large share of them, and none is common.
     rarities = rarity(np.maximum(np.append(1, holders), 1), statistics.memories + _FEW)
     # A lone character, or a pair that no memory holds, is mostly a piece of some other word.

@@ -80,7 +80,7 @@ class Weights:
     strong_among_many: float = 0.44
     strong_margin: float = 0.04  # added for a message, and for a long text
     strong_unknown_name: float = 0.08  # added when the query names what a large store has never heard of
-    strong_multilingual: float = 0.07  # added for such a model, which puts loosely related texts closer
+    strong_multilingual: float = 0.05  # added for such a model, which puts loosely related texts closer
     strong_coverage: float = 0.15  # the closeness that holding every word is worth
     strong_words: float = 0.6  # the overlap needed without vectors
     strong_words_discursive: float = 0.35  # the same for a long text, of which no memory holds much

@@ -11,7 +11,8 @@ _TIME = re.compile(
     rf"|(?:last|next|this|past) (?:{_UNITS})|(?:19|20)\d\d|\d\d?(?::\d\d| ?[ap]m))\b"
 )
 _WHEN = re.compile(
-    r"^\W{0,8}(?:since )?when\b(?!\s(?:i|we|you|the|a)\b)|\bhow long\b|\b(?:what|which) (?:year|month|day|date|time)\b"
+    r"^\W{0,8}(?:since )?when\b(?!\s(?:i|we|you|the|a)\b)"
+    r"|\bhow long\b|\b(?:what|which) (?:year|month|day|date|time)\b"
 )
 _FIRST_PERSON = re.compile(r"\b(?:i|me|my|we|our)\b")
 _QUESTION_MARK = re.compile(r"\?(?!\w)|[？؟]")

@@ -10,9 +10,10 @@ _PHRASES = """
 good morning|good afternoon|good evening|good night|good job|nice job|great job|nice work|good work|great work
 |next step|next one|last one|first one|second one|first option|second option|never mind|no problem|no worries
 |hold on|hang on|one moment|one more time|one sec|take your time|your call|good idea|good point|good catch
-|my bad|see you later|see you tomorrow|talk later|for today|fix it|fix that|fix this|ship it|it works|that works
-|that worked|it worked|works now|works for me|doesn't work|didn't work|not working|still broken|still failing
-|start over|undo that|revert that|run it|have a nice day|all set|you're welcome|how's it going|what's next
+|my bad|see you later|see you tomorrow|talk later|for today|fix it|fix that|fix this|ship it|it works
+|that works|that worked|it worked|works now|works for me|doesn't work|didn't work|not working|still broken
+|still failing|start over|undo that|revert that|run it
+|have a nice day|all set|you're welcome|how's it going|what's next
 """
 _WORDS = """
 hi hello hey hiya yo howdy bye goodbye cheers thanks thank thx ty please pls plz sorry oops

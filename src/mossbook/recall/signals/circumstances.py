@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 
@@ -27,14 +28,14 @@ def date_fit(question: Question, candidates: Candidates, weights: Weights) -> Fl
 
 def author_fit(question: Question, candidates: Candidates) -> Floats:
     """1 for an author whom the query names in full, and at least a half for part of the name."""
-    words = frozenset(question.words)
-    fit = {}
+    words = frozenset(question.terms)
+    fit: dict[str | None, float] = {}
     for author in set(candidates.authors):
         if author and (named := _name_terms(author) & words):
             fit[author] = 0.5 + 0.5 * len(named) / len(_name_terms(author))
     if not fit:
         return np.zeros(len(candidates.ids), np.float32)
-    return np.array([fit.get(author or "", 0) for author in candidates.authors], np.float32)
+    return np.fromiter(map(fit.get, candidates.authors, repeat(0.0)), np.float32, len(candidates.ids))
 
 
 def feedback_fit(closeness: Floats, weights: Weights) -> Floats:

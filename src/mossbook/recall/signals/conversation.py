@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.recall.indexing import ASKS, FIRST_PERSON, MENTIONS_TIME
+from mossbook.recall.signals.columns import Flags, among, first_rows
 from mossbook.recall.signals.words import WordMatch, word_points
 from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats, Integers
@@ -20,22 +21,22 @@ class Threads:
 
     sessions: Integers  # the first row of each row's session
     around: NDArray[np.intp]  # for each of `_OFFSETS` and each row, a row, or one past the last for none
-    spoken: NDArray[np.bool_]  # messages and logs
-    replies: NDArray[np.bool_]  # those of them that follow a question
+    spoken: Flags  # messages and logs
+    replies: Flags  # those of them that follow a question
 
-    def beside(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return self.spoken & np.append(rows, False)[self.around].any(axis=0)
+    def beside(self, rows: Flags) -> Flags:
+        return np.asarray(self.spoken & np.append(rows, False)[self.around].any(axis=0))
 
-    def replies_to(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return self.replies & np.append(rows, False)[self.around[1]]
+    def replies_to(self, rows: Flags) -> Flags:
+        return np.asarray(self.replies & np.append(rows, False)[self.around[1]])
 
 
 def find_threads(candidates: Candidates) -> Threads | None:
     if not any(candidates.sessions):
         return None
-    sessions = _session_numbers(candidates.sessions)
+    sessions = first_rows(candidates.sessions)
     around = _rows_around(sessions, candidates.turns)
-    spoken = np.array([kind in ("message", "log") for kind in candidates.types])
+    spoken = among(candidates.types, "message", "log")
     return Threads(
         sessions, around, spoken, spoken & np.append(candidates.traits & ASKS > 0, False)[around[1]]
     )
@@ -57,10 +58,10 @@ def neighbour_points(threads: Threads, match: WordMatch, relevance: Floats, weig
         + weights.session * (best[sessions] - relevance)
         + (word_points(match.total + borrowed, weights) - word_points(match.total, weights))
     )
-    return np.where(threads.spoken, points, weights.outside_conversation * points).astype(np.float32)
+    return np.asarray(np.where(threads.spoken, points, weights.outside_conversation * points), np.float32)
 
 
-def substance_points(candidates: Candidates, messages: NDArray[np.bool_], weights: Weights) -> Floats:
+def substance_points(candidates: Candidates, messages: Flags, weights: Weights) -> Floats:
     """Much of a conversation is reaction. Its facts are in the longer turns where people give their news.
 
     Never positive, so that no message gains on a memory that was written to be kept.
@@ -75,12 +76,6 @@ def substance_points(candidates: Candidates, messages: NDArray[np.bool_], weight
         + weights.mid_session * (candidates.turns > 0)
     )
     return np.where(messages, -shortfall, 0).astype(np.float32)
-
-
-def _session_numbers(sessions: list[str | None]) -> Integers:
-    """A memory without a session is alone in its own."""
-    first: dict[str, int] = {}
-    return np.array([first.setdefault(name, row) if name else row for row, name in enumerate(sessions)])
 
 
 def _rows_around(sessions: Integers, turns: Integers) -> NDArray[np.intp]:

@@ -48,7 +48,7 @@ def meaning_points(candidates: Candidates, scale: Scale, weights: Weights) -> Fl
         common = candidates.vectors @ (embedded.astype(np.float32) @ candidates.vectors) / count
         excess = (common - common[embedded].mean()) / (1 - scale.unrelated)
         closeness -= weights.commonplace * min(count / _ENOUGH_TO_COMPARE, 1) * excess
-    return scale.points * np.fmax(closeness, 0)
+    return np.asarray(scale.points * np.fmax(closeness, 0), np.float32)
 
 
 def presumed_meaning(words: Floats, candidates: Candidates, scale: Scale) -> Floats:

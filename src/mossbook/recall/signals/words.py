@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mossbook.recall.indexing import TITLED
 from mossbook.recall.question import Question, rarity, term_weights
+from mossbook.recall.signals.columns import Flags
 from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats, Statistics
 
 
 @dataclass(frozen=True, slots=True)
 class WordMatch:
-    held: NDArray[np.bool_]  # candidates x words
+    held: Flags  # candidates x words
     worth: Floats  # of each word, in units of the spread of BM25 over the store
     total: Floats  # of each candidate, in the same units
 
@@ -21,7 +21,7 @@ class WordMatch:
 def match_words(
     question: Question, candidates: Candidates, statistics: Statistics, weights: Weights
 ) -> WordMatch:
-    count = len(question.words)
+    count = len(question.terms)
     worth = _in_spreads(term_weights(question, statistics)[:count], statistics, weights)
     worth *= np.where(question.topical, np.float32(1), np.float32(1 - weights.framing * question.discursive))
     plain = candidates.counts[:, :count]
@@ -41,11 +41,12 @@ def match_words(
         total += weights.pair * (
             (together / (together + damping)) @ worth[np.array(question.paired)].sum(axis=1)
         )
-    return WordMatch(held, worth, total)
+    return WordMatch(held, worth, np.asarray(total, np.float32))
 
 
 def word_points(total: Floats, weights: Weights) -> Floats:
-    return weights.words * np.log1p(total / weights.words_knee)
+    points: Floats = weights.words * np.log1p(total / weights.words_knee)
+    return points
 
 
 def identifier_match(question: Question, match: WordMatch, statistics: Statistics) -> Floats:
