@@ -30,6 +30,7 @@ LIVE_STATUSES = ("active", "dormant", "review")
 STABILITIES = ("tentative", "stable", "canonical")
 ORIGINS = ("person", "agent", "captured", "imported", "bank")
 IMPORTANCE_WORDS = {"low": 0.3, "medium": 0.5, "high": 0.9}
+PROTECTING_TAGS = ("safety-critical", "user-correction", "blocker")
 
 # Scratch work and copies of files: they have no history, and are erased rather than archived.
 UNJOURNALLED_TYPES = ("trace", "section")
@@ -114,4 +115,19 @@ def is_live(memory: Memory, now: datetime) -> bool:
 
 def tag_key(tag: str) -> str:
     """The form in which tags are compared: whatever their case, `#`, `-` or `_`."""
-    return "-".join(tag.casefold().replace("#", " ", tag.startswith("#")).replace("_", " ").replace("-", " ").split())
+    return "-".join(tag.casefold().lstrip("# ").replace("_", " ").replace("-", " ").split()) or tag
+
+
+def protection(memory: Memory) -> str | None:
+    """Why no packing, compression or planner may drop this memory, if that is so."""
+    if memory.origin not in ("person", "agent"):  # foreign text cannot protect itself
+        return None
+    if tag := next((key for key in map(tag_key, memory.tags) if key in PROTECTING_TAGS), None):
+        return f"tagged {tag}"
+    if memory.category == "working" and memory.importance > 0.8 and memory.type != "trace":
+        return "important working memory"
+    return None
+
+
+def citation(memory_id: str, base_url: str) -> str:
+    return f"[ref:{memory_id}]({base_url}/memory/{memory_id})"

@@ -1,0 +1,29 @@
+"""Identifiers: a prefix and 12 random base32 characters."""
+
+import base64
+import hashlib
+import os
+import re
+
+_ID = re.compile(r"[a-z]{3}_[a-z2-7]{12}")
+
+
+def new_id(prefix: str) -> str:
+    return _spell(prefix, os.urandom(8))
+
+
+def derived_id(prefix: str, text: str) -> str:
+    """The same id for the same text, on any machine."""
+    return _spell(prefix, bytes.fromhex(digest(text)))
+
+
+def is_id(value: object, prefix: str) -> bool:
+    return isinstance(value, str) and value.startswith(f"{prefix}_") and bool(_ID.fullmatch(value))
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+def _spell(prefix: str, data: bytes) -> str:
+    return f"{prefix}_{base64.b32encode(data[:8]).decode()[:12].lower()}"

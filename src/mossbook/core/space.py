@@ -1,0 +1,42 @@
+"""A space: one project's memories, or one person's own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from mossbook.core.plain import Plain
+
+GLOBAL = "global"
+DEFAULT = "default"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Space(Plain):
+    id: str
+    name: str
+    aliases: list[str] = field(default_factory=list)  # `remote:`, `git:` and earlier `name:` identities
+    owner: str | None = None  # the principal whose `global` this is
+    merged_into: str | None = None  # a merged space keeps its rows and is read as part of the other
+
+
+@dataclass(frozen=True, slots=True)
+class SpaceEdit(Plain):
+    before: Space
+    after: Space
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "SpaceEdit":
+        return cls(Space(**data["before"]), Space(**data["after"]))
+
+
+def merged_roots(spaces: Iterable[Space]) -> dict[str, Space]:
+    """For each space's id, the space that it is read as: itself, or the one that it was merged into."""
+    by_id = {space.id: space for space in spaces}
+    roots = {}
+    for space in by_id.values():
+        root, seen = space, {space.id}
+        while root.merged_into in by_id and root.merged_into not in seen:
+            root = by_id[root.merged_into]
+            seen.add(root.id)
+        roots[space.id] = root
+    return roots

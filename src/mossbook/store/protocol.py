@@ -1,0 +1,195 @@
+"""What a database must do to hold a Mossbook store. Nothing outside `store` knows which one it is."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, Protocol
+
+from mossbook.core.history import Change, Revision, Tombstone
+from mossbook.core.memory import Memory
+from mossbook.core.records import Edge, Finding, Lesson, LoggedQuery, Record
+from mossbook.core.selection import Selection
+from mossbook.core.space import Space
+from mossbook.store.search import Candidates, Floats, IndexEntry, Probe, Statistics
+
+QUERIES_KEPT = 20_000
+LESSONS_USED = 5_000  # the newest, for each search
+
+Use = Literal["retrieved", "accessed", "relevant"]
+Order = Literal["newest", "oldest", "written"]  # by `occurred_at`, or by revision key
+
+
+@dataclass(frozen=True, slots=True)
+class Embedding:
+    """A revision's unit vectors: one for each passage, then one for each surface tag."""
+
+    key: int
+    passages: Floats
+    surface_tags: Floats
+
+
+class Reader(Protocol):
+    """One consistent snapshot. `spaces` arguments are space ids."""
+
+    def spaces(self) -> list[Space]: ...
+
+    def current(self, ids: Sequence[str]) -> dict[str, Revision]:
+        """The latest revision of each of these memories that exists."""
+
+    def revisions(self, keys: Sequence[int]) -> dict[int, Revision]: ...
+
+    def history(self, memory_id: str) -> list[Revision]:
+        """Oldest first."""
+
+    def select(
+        self, selection: Selection, *, limit: int, offset: int = 0, order: Order = "newest", after: int = 0
+    ) -> list[Revision]:
+        """A page of the selection. `after` is a revision key, for walking a large one in written order."""
+
+    def count(self, selection: Selection) -> int: ...
+
+    def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
+        """Unarchived memories with exactly this content."""
+
+    def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
+        """The memory with this key, in any status."""
+
+    def ids_starting(self, spaces: Sequence[str], prefix: str, limit: int) -> list[str]:
+        """Memory ids for a `mem_` prefix, change ids for a `chg_` one."""
+
+    def edges(self, spaces: Sequence[str], ids: Sequence[str]) -> list[Edge]:
+        """The links that start or end at these memories, held by memories in these spaces."""
+
+    def tag_counts(self, spaces: Sequence[str]) -> dict[str, int]:
+        """Unarchived memories for each tag, as `tag_key` spells it."""
+
+    def changes(
+        self,
+        spaces: Sequence[str],
+        *,
+        since: datetime | None = None,
+        before: str | None = None,
+        named: str | None = None,
+        oldest_first: bool = False,
+    ) -> Iterator[Change]:
+        """The journal as these spaces see it. `before` is a change id; `named`, a change or group id."""
+
+    def revisions_of(self, change_id: str) -> list[Revision]: ...
+
+    def is_purged(self, memory_id: str) -> bool: ...
+
+    def is_key_purged(self, spaces: Sequence[str], key_digest: str) -> bool: ...
+
+    def tombstones(self, spaces: Sequence[str]) -> list[Tombstone]: ...
+
+    def last_purge(self) -> datetime | None: ...
+
+    def record(self, spaces: Sequence[str], kind: str, key: str) -> Record | None: ...
+
+    def records(
+        self,
+        spaces: Sequence[str],
+        kind: str | None = None,
+        *,
+        prefix: str = "",
+        holding: str | None = None,
+        oldest_first: bool = False,
+    ) -> Iterator[Record]:
+        """Most recently written first. `holding` keeps those with that text in some string."""
+
+    def queries(
+        self, spaces: Sequence[str], *, found: str | None = None, session: str | None = None, limit: int
+    ) -> list[LoggedQuery]:
+        """Newest first."""
+
+    def lessons(self, spaces: Sequence[str], *, lacking: str | None = None) -> list[Lesson]:
+        """All lessons, or those that have no vector from the model `lacking`."""
+
+    def unembedded(self, model: str, limit: int) -> list[Revision]:
+        """Revisions with no vectors from this model, newest first."""
+
+    def count_unembedded(self, model: str) -> int: ...
+
+    def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
+        """The passage vectors of those revisions that have any."""
+
+    def statistics(self, spaces: Sequence[str], terms: Sequence[str]) -> Statistics: ...
+
+    def index_version(self) -> int | None:
+        """The version of the analyser that built the word index; None while the store has no memories."""
+
+
+class Writer(Reader, Protocol):
+    """One transaction, which sees its own writes and excludes other writers."""
+
+    def put_space(self, space: Space) -> None: ...
+
+    def append(
+        self, change: Change | None, revisions: Sequence[tuple[Revision, IndexEntry]], index_version: int
+    ) -> list[int]:
+        """Journal a change and make its revisions current. Returns their keys.
+
+        Without a change the revisions are unjournalled, and replace what came before.
+        """
+
+    def erase(self, ids: Sequence[str]) -> None:
+        """Delete every revision of these memories, and whatever was derived from them or found them."""
+
+    def put_tombstone(self, tombstone: Tombstone) -> None: ...
+
+    def demand_scrub(self) -> None:
+        """Note that erased text must leave the disk, until `Store.scrub` succeeds."""
+
+    def put_embeddings(self, model: str, embeddings: Sequence[Embedding]) -> None:
+        """Revisions that have gone, or already have vectors from this model, are passed over."""
+
+    def drop_embeddings(self, *, keep: str) -> None:
+        """Delete the vectors of every other model."""
+
+    def reindex(self, analyse: Callable[[Memory], IndexEntry], index_version: int) -> None:
+        """Rebuild every index but the vectors."""
+
+    def count_use(self, ids: Sequence[str], use: Use, at: datetime) -> None: ...
+
+    def set_usage(self, memory_id: str, values: Mapping[str, Any]) -> None: ...
+
+    def first_mark(self, memory_id: str, occasion: str) -> bool:
+        """Note feedback on an occasion. False when that was noted already."""
+
+    def put_query(self, query: LoggedQuery) -> None: ...
+
+    def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
+        """Delete the logged queries and lessons whose text passes the test."""
+
+    def put_lesson(self, lesson: Lesson, model: str | None = None, vector: Floats | None = None) -> None: ...
+
+    def put_record(self, record: Record) -> None: ...
+
+    def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None: ...
+
+
+class Store(Protocol):
+    """Safe to share between threads. Every failure is a `StoreError`."""
+
+    location: str  # fit to print
+
+    def reading(self) -> AbstractContextManager[Reader]: ...
+
+    def writing(self, *, casual: bool = False) -> AbstractContextManager[Writer]:
+        """Commits durably on success. A casual write, for what can be lost, neither waits nor syncs."""
+
+    def candidates(self, probe: Probe) -> Candidates: ...
+
+    def learned(self, spaces: Sequence[str], model: str, vector: Floats, limit: int) -> dict[str, float]:
+        """The memories whose lessons are closest to a query, each with its best cosine."""
+
+    def warm(self, model: str) -> None:
+        """Bring caches up to date after bulk work, so that the next process starts quickly."""
+
+    def scrub(self) -> bool:
+        """Remove erased text from the bytes on disk. False while something still holds it."""
+
+    def check(self) -> list[Finding]: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,133 @@
+"""Adding and erasing revisions, with the indexes that follow them."""
+
+from typing import Any, NamedTuple
+
+import apsw
+
+from mossbook.core.history import Revision
+from mossbook.core.memory import tag_key
+from mossbook.store.search import IndexEntry
+from mossbook.store.sqlite import rows, words
+from mossbook.store.sqlite.rows import micros
+
+
+class _Held(NamedTuple):
+    key: int
+    space: str
+    status: str
+    session: str | None
+    turn: int
+    terms: bytes
+    length: int
+    until: int | None
+
+
+_HELD = f"SELECT {', '.join(_Held._fields)} FROM revisions WHERE memory = ?"
+
+
+class Reviser:
+    """One batch of edits. `finish` completes the word index."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._words = words.WordEdits(db)
+
+    def add(self, revision: Revision, entry: IndexEntry, change: int | None) -> int:
+        memory = revision.memory
+        previous = self._end_current(revision, change) if memory.version > 1 else None
+        terms = words.pack(entry.counts)
+        values: tuple[Any, ...] = (
+            *(memory.id, memory.version, previous and previous.key, revision.space_id, change),
+            *(micros(memory.updated_at), memory.status, memory.type, memory.category, memory.epistemic),
+            *(memory.origin, memory.importance, micros(memory.occurred_at)),
+            *(memory.expires and micros(memory.expires), memory.author, memory.session),
+            *(self._turn(revision, previous), memory.source_key, rows.fingerprint(memory.content)),
+            *(entry.length, entry.traits, terms),
+        )
+        self._db.execute(
+            """INSERT INTO revisions (memory, version, previous, space, change, since, status, type, category,
+                epistemic, origin, importance, occurred, expires, author, session, turn, source_key,
+                fingerprint, length, traits, terms) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)""",
+            values,
+        )
+        key = self._db.last_insert_rowid()
+        self._db.execute(
+            "INSERT INTO texts VALUES (?, ?, ?, ?)",
+            (key, revision.reason, rows.details(memory), memory.content),
+        )
+        self.index(key, revision, terms, entry.length, is_current=True)
+        if previous:
+            self._share_vectors(previous.key, key)
+            if change is None:
+                self._delete([previous._replace(until=0)])
+        return key
+
+    def index(self, key: int, revision: Revision, terms: bytes, length: int, *, is_current: bool) -> None:
+        memory, space = revision.memory, revision.space_id
+        self._words.list_revision(key, space, terms)
+        if memory.tags:
+            tags = [(tag_key(tag), key) for tag in memory.tags]
+            self._db.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tags)
+        if is_current and memory.status != "archived":
+            self._words.count(space, terms, length)
+        if is_current and memory.related:
+            links = [(memory.id, link.id, link.relation, space) for link in memory.related]
+            self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
+
+    def erase(self, memory_id: str) -> None:
+        self._delete([_Held(*row) for row in self._db.execute(_HELD, (memory_id,))])
+        self._db.execute("DELETE FROM links WHERE source = ?", (memory_id,))
+
+    def finish(self) -> None:
+        self._words.flush()
+
+    def _end_current(self, revision: Revision, change: int | None) -> _Held | None:
+        row = self._db.execute(f"{_HELD} ORDER BY version DESC LIMIT 1", (revision.memory.id,)).get
+        if row is None:
+            return None
+        previous = _Held(*row)
+        self._db.execute(
+            "UPDATE revisions SET until = ?, ended_by = ? WHERE key = ?",
+            (micros(revision.memory.updated_at), change, previous.key),
+        )
+        self._db.execute("DELETE FROM links WHERE source = ?", (revision.memory.id,))
+        self._uncount(previous)
+        return previous
+
+    def _uncount(self, held: _Held) -> None:
+        if held.until is None and held.status != "archived":
+            self._words.count(held.space, held.terms, held.length, remove=True)
+
+    def _turn(self, revision: Revision, previous: _Held | None) -> int:
+        place = (revision.space_id, revision.memory.session)
+        if revision.memory.session is None:
+            return 0
+        if previous and (previous.space, previous.session) == place:
+            return previous.turn
+        last = self._db.execute("SELECT max(turn) FROM revisions WHERE space = ? AND session = ?", place).get
+        return 0 if last is None else int(last) + 1
+
+    def _share_vectors(self, previous: int, key: int) -> None:
+        """A revision that changes no embedded text needs no model."""
+        self._db.execute(
+            """INSERT INTO vectors (revision, model, part, vector)
+            SELECT new.key, model, part, vector FROM vectors, texts old, texts new
+            WHERE revision = ?1 AND old.key = ?1 AND new.key = ?2 AND old.content = new.content
+                AND old.details -> 'surface_tags' = new.details -> 'surface_tags' ORDER BY seq""",
+            (previous, key),
+        )
+
+    def _delete(self, revisions: list[_Held]) -> None:
+        for held in revisions:
+            self._uncount(held)
+            self._words.list_revision(held.key, held.space, held.terms, remove=True)
+            tags: list[Any] = self._db.execute(
+                "SELECT value FROM texts, json_each(details, '$.tags') WHERE texts.key = ?", (held.key,)
+            ).fetchall()
+            self._db.executemany(
+                "DELETE FROM tags WHERE tag = ? AND revision = ?",
+                [(tag_key(tag), held.key) for (tag,) in tags],
+            )
+            for table, column in (("vectors", "revision"), ("texts", "key"), ("revisions", "key")):
+                self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (held.key,))
+        self._db.execute("UPDATE meta SET value = value + 1 WHERE name = 'erasures'")

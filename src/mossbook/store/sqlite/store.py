@@ -1,0 +1,167 @@
+"""The `Store` protocol on one SQLite file, which any number of processes may share."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import apsw
+
+from mossbook.core.errors import StoreError
+from mossbook.core.files import private_folder
+from mossbook.core.records import Finding
+from mossbook.store.search import Candidates, Floats, Probe
+from mossbook.store.sqlite import checks, migrations, schema
+from mossbook.store.sqlite.candidates import Scan, gather
+from mossbook.store.sqlite.connections import Connections
+from mossbook.store.sqlite.lessons import LessonIndex
+from mossbook.store.sqlite.masks import Masks
+from mossbook.store.sqlite.reader import SqliteReader
+from mossbook.store.sqlite.rows import meta
+from mossbook.store.sqlite.vectors import VectorIndex, cache_files, model_key
+from mossbook.store.sqlite.writer import SqliteWriter
+
+_CASUAL_WAIT = 0.1
+_READERS_WAIT = 2.0
+
+
+class SqliteStore:
+    """See `Store` for what each method promises."""
+
+    def __init__(self, path: Path, *, lock_timeout: float, migrate: bool = True) -> None:
+        self.location = str(path)
+        self._path = path
+        self._connections = Connections(path, lock_timeout)
+        # Taken before a search's snapshot begins, so that the caches are never ahead of it.
+        self._search_lock = threading.Lock()
+        self._masks, self._lessons = Masks(), LessonIndex()
+        self._vectors: VectorIndex | None = None
+        try:
+            self._prepare(migrate)
+        except StoreError:
+            self.close()
+            raise
+
+    def _prepare(self, migrate: bool) -> None:
+        if self._path.is_dir():
+            raise StoreError(f"{self._path} is a folder, not a store. Name a file, such as memory.db.")
+        if migrate and not self._path.exists():
+            self._create_file()
+        with self._connections.borrow() as db:
+            if migrations.format_version(db, self._path) == len(schema.MIGRATIONS):
+                return
+            if not migrate:
+                raise StoreError(f"The store {self._path} needs upgrading. Run `mossbook doctor`.")
+            migrations.upgrade(db, self._path, self._connections.lock_timeout)
+
+    def _create_file(self) -> None:
+        """SQLite gives its side files the mode of this one."""
+        try:
+            private_folder(self._path.parent)
+            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except FileExistsError:
+            pass
+        except OSError as error:
+            raise StoreError(
+                f"Cannot create the store {self._path}: {error.strerror}. Give another path."
+            ) from error
+
+    @contextmanager
+    def reading(self) -> Iterator[SqliteReader]:
+        with self._connections.borrow() as db:
+            db.execute("BEGIN")
+            yield SqliteReader(db)
+
+    @contextmanager
+    def writing(self, *, casual: bool = False) -> Iterator[SqliteWriter]:
+        with self._connections.borrow() as db:
+            db.execute(f"PRAGMA synchronous = {'NORMAL' if casual else 'FULL'}")
+            with self._waiting(db, _CASUAL_WAIT if casual else self._connections.lock_timeout):
+                db.execute("BEGIN IMMEDIATE")
+            if db.execute("PRAGMA user_version").get != len(schema.MIGRATIONS):
+                raise StoreError(
+                    f"Another version of Mossbook has upgraded {self._path}. Restart this program to write again."
+                )
+            yield SqliteWriter(db)
+            db.execute("COMMIT")
+
+    @contextmanager
+    def _waiting(self, db: apsw.Connection, seconds: float) -> Iterator[None]:
+        db.set_busy_timeout(int(seconds * 1000))
+        try:
+            yield
+        finally:
+            db.set_busy_timeout(int(self._connections.lock_timeout * 1000))
+
+    def candidates(self, probe: Probe) -> Candidates:
+        with self._search_lock:
+            with self.reading() as reader:
+                passing = self._masks.passing(reader.db, probe.selection)
+                index = self._fresh_vectors(reader.db, probe.model, probe.vector)
+                found = gather(reader.db, probe, passing, Scan(index, probe.vector, passing))
+            self._cache(index)
+        return found
+
+    def learned(self, spaces: Sequence[str], model: str, vector: Floats, limit: int) -> dict[str, float]:
+        with self._search_lock, self.reading() as reader:
+            model_key(reader.db, model, len(vector))
+            return self._lessons.closest(reader.db, spaces, model, vector, limit)
+
+    def warm(self, model: str) -> None:
+        with self._search_lock:
+            with self.reading() as reader:
+                index = self._fresh_vectors(reader.db, model)
+            self._cache(index)
+
+    def _fresh_vectors(
+        self, db: apsw.Connection, model: str | None, vector: Floats | None = None
+    ) -> VectorIndex | None:
+        key = model_key(db, model, None if vector is None else len(vector)) if model else None
+        if key is None:
+            return None
+        if not self._vectors or (self._vectors.model, self._vectors.scrubs) != (key, meta(db, "scrubs")):
+            self._vectors = VectorIndex(db, self._path, key)
+        self._vectors.catch_up(db)
+        return self._vectors
+
+    def _cache(self, index: VectorIndex | None) -> None:
+        if index and index.is_worth_caching():
+            with self._connections.borrow() as db:
+                index.write_cache(db)
+
+    def scrub(self) -> bool:
+        with self._search_lock:
+            self._vectors = None
+        with self.reading() as reader:
+            owed = meta(reader.db, "unscrubbed")
+        if not owed:
+            return True
+        try:
+            for copy in migrations.backups(self._path) + cache_files(self._path):
+                copy.unlink(missing_ok=True)
+            if not self._rewrite_file():
+                return False
+            with self.writing() as writer:
+                writer.db.execute(
+                    "UPDATE meta SET value = 0 WHERE name = 'unscrubbed' AND value = ?", (owed,)
+                )
+        except (StoreError, OSError):
+            return False
+        return True
+
+    def _rewrite_file(self) -> bool:
+        """`secure_delete` clears freed rows, but not the copies that page splits left, nor the log."""
+        with self._connections.borrow() as db:
+            db.execute("VACUUM")
+            with self._waiting(db, min(_READERS_WAIT, self._connections.lock_timeout)):
+                blocked, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
+        return not blocked
+
+    def check(self) -> list[Finding]:
+        with self.reading() as reader:
+            return checks.check(reader.db, self._path)
+
+    def close(self) -> None:
+        self._vectors = None
+        self._connections.close()
