@@ -1,0 +1,90 @@
+"""What to put before a prompt: strong matches only, without repeats, within a budget."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mossbook.core.memory import EPISTEMICS, ORIGINS, TYPES, protection
+from mossbook.recall.excerpts import best_passage
+from mossbook.recall.packing import Packer
+from mossbook.recall.results import Context, Match
+from mossbook.recall.search import Options, Search, search
+from mossbook.text.terms import terms
+from mossbook.text.tokens import estimate_tokens
+from mossbook.workspace.workspace import Workspace
+
+# What may be injected unasked. A caller's own filter on one of these takes its place.
+INJECTABLE: Mapping[str, Any] = {
+    "status": ("active", "review"),
+    "type": tuple(each for each in TYPES if each not in ("emotional", "trace")),
+    "epistemic": tuple(each for each in EPISTEMICS if each != "deprecated"),
+    "origin": tuple(each for each in ORIGINS if each != "captured"),
+}
+
+_CONSIDERED = 30
+_SAME_MEANING = 0.9
+_SAME_WORDS = 0.85
+_NEGATION = re.compile(r"\b(?:not|no|never|none|without|cannot)\b|n['’]t\b|[不没無无别]", re.IGNORECASE)
+_PARTICULAR = re.compile(r"\d+|(?<=[\w,] )[A-Z]\w*")  # numbers, and names inside a sentence
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    match: Match
+    text: str
+    terms: frozenset[str]
+
+
+def find_context(
+    workspace: Workspace, prompt: object, filters: Mapping[str, Any], *, catch_up_seconds: float = 3.0
+) -> Search:
+    given = {name: value for name, value in filters.items() if value}
+    options = Options(limit=_CONSIDERED, catch_up_seconds=catch_up_seconds)
+    found = search(workspace, prompt, {**INJECTABLE, **given}, options)
+    found.matches = [match for match in found.matches if match.hit.strong]
+    return found
+
+
+def pack(
+    workspace: Workspace, found: Search, *, budget: int, most: int, seen: Collection[str] = ()
+) -> Context:
+    """`seen` names memories that the reader has already; they and their repeats are passed over."""
+    pieces = [piece for piece in _distinct(found) if piece.match.hit.memory.id not in seen]
+    guarded = [piece for piece in pieces if protection(piece.match.hit.memory)]
+    chosen = (guarded + [piece for piece in pieces if not protection(piece.match.hit.memory)])[:most]
+    packer = Packer(budget, workspace.settings.base_url)
+    # Room is kept for the summary of each protected memory that is still to come.
+    kept = [packer.cost(piece.match.hit.memory, piece.match.hit.memory.summary) for piece in guarded[:most]]
+    for index, piece in enumerate(chosen):
+        memory, spare = piece.match.hit.memory, sum(kept[index + 1 :])
+        if packer.add(memory, piece.text, spare=spare):
+            continue
+        if index < len(kept):
+            _ = packer.add(memory, memory.summary) or packer.add(memory, "")
+        elif not packer.ids:
+            packer.add_cut(memory, piece.text)
+    listed = [match.hit.memory.id for match in found.matches]
+    omitted = [each for each in listed if each not in packer.ids and each not in seen]
+    return Context(packer.text, estimate_tokens(packer.text), packer.ids, omitted, found.notices)
+
+
+def _distinct(found: Search) -> list[_Piece]:
+    pieces: list[_Piece] = []
+    for match in found.matches:
+        text = best_passage(found.question, match)
+        piece = _Piece(match, text, frozenset(terms(text)))
+        if protection(match.hit.memory) or not any(_repeats(piece, earlier) for earlier in pieces):
+            pieces.append(piece)
+    return pieces
+
+
+def _repeats(piece: _Piece, earlier: _Piece) -> bool:
+    """Alike is not the same: a new number or name, or a "not", makes it worth its tokens."""
+    own, other = piece.match.vector, earlier.match.vector
+    same_meaning = own is not None and other is not None and float(own @ other) >= _SAME_MEANING
+    if not same_meaning and len(piece.terms & earlier.terms) < _SAME_WORDS * max(len(piece.terms), 1):
+        return False
+    known = set(re.findall(r"\d+|\w+", earlier.text.casefold())) | set(re.findall(r"\d+", earlier.text))
+    adds_particulars = any(each.casefold() not in known for each in _PARTICULAR.findall(piece.text))
+    return not adds_particulars and bool(_NEGATION.search(piece.text)) == bool(_NEGATION.search(earlier.text))

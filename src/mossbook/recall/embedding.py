@@ -1,0 +1,115 @@
+"""Giving revisions their vectors. Text is stored first, so this can fail, stop and resume at any point."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
+
+import numpy as np
+
+from mossbook.core.clock import Progress
+from mossbook.core.errors import StoreError
+from mossbook.core.history import Revision
+from mossbook.recall.indexing import passage_texts
+from mossbook.recall.question import analyse
+from mossbook.store.protocol import Embedding
+from mossbook.store.search import Floats
+from mossbook.workspace.models import CheckedEmbedder
+from mossbook.workspace.workspace import Workspace
+
+_BATCH_CHARACTERS = 100_000
+_PAGE = 2_000
+_SMALL_PAGE = 32
+_SMALL_BACKLOG = 2_000
+
+
+def embed(
+    workspace: Workspace, revisions: Sequence[Revision], progress: Progress | None = None
+) -> dict[int, Floats]:
+    """Embed those of these revisions that need it. Returns the last batch's passage vectors, by key."""
+    embedder = workspace.models.embedder()
+    with workspace.store.reading() as reader:
+        vectors = reader.vectors(embedder.name, [each.key for each in revisions])
+    missing = [each for each in revisions if each.key not in vectors]
+    done = 0
+    for batch in _batches(missing):
+        vectors = _embed_batch(workspace, embedder, batch, casual=len(missing) == 1)
+        done += len(batch)
+        if progress:
+            progress(done, len(missing))
+    if done > _SMALL_BACKLOG:
+        workspace.store.warm(embedder.name)
+    return vectors
+
+
+def embed_backlog(workspace: Workspace, progress: Progress | None = None) -> int:
+    """Embed everything that lacks vectors from the current model. Returns how many revisions that was."""
+    embedder = workspace.models.embedder()
+    with workspace.store.reading() as reader:
+        total = reader.count_unembedded(embedder.name)
+    done = 0
+    while page := _unembedded(workspace, embedder, _PAGE):
+        for batch in _batches(page):
+            _embed_batch(workspace, embedder, batch, casual=False)
+            done += len(batch)
+            if progress:
+                progress(done, max(done, total))
+    workspace.store.warm(embedder.name)
+    return done
+
+
+def catch_up(workspace: Workspace, embedder: CheckedEmbedder, spaces: Sequence[str], seconds: float) -> int:
+    """What a search can spare: a small backlog whole, else a little of it. Returns the revisions left."""
+    deadline = time.monotonic() + seconds
+    with workspace.store.reading() as reader:
+        backlog = reader.count_unembedded(embedder.name)
+        lessons = reader.lessons(spaces, lacking=embedder.name)
+    with suppress(StoreError):  # a search succeeds on a busy or read-only store
+        for lesson in takewhile(lambda _: time.monotonic() < deadline, lessons):
+            vector = embedder.embed_query(analyse(lesson.text, workspace.local_now()).embedding_text)
+            with workspace.store.writing(casual=True) as writer:
+                writer.put_lesson(lesson, embedder.name, vector)
+        while backlog > 0 and time.monotonic() < deadline:
+            page = _unembedded(workspace, embedder, _SMALL_PAGE)
+            batch = next(
+                _batches([each for each in page if len(each.memory.content) < _BATCH_CHARACTERS]), None
+            )
+            if not batch:
+                return backlog if page else 0
+            _embed_batch(workspace, embedder, batch, casual=True)
+            backlog -= len(batch)
+            if backlog > _SMALL_BACKLOG:
+                break
+    return max(backlog, 0)
+
+
+def _unembedded(workspace: Workspace, embedder: CheckedEmbedder, limit: int) -> list[Revision]:
+    with workspace.store.reading() as reader:
+        return reader.unembedded(embedder.name, limit)
+
+
+def _batches(revisions: Sequence[Revision]) -> Iterator[list[Revision]]:
+    batch: list[Revision] = []
+    size = 0
+    for revision in revisions:
+        batch.append(revision)
+        size += len(revision.memory.content)
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _embed_batch(
+    workspace: Workspace, embedder: CheckedEmbedder, batch: list[Revision], *, casual: bool
+) -> dict[int, Floats]:
+    groups = [texts for each in batch for texts in (passage_texts(each.memory), each.memory.surface_tags)]
+    vectors = embedder.embed_documents([text for texts in groups for text in texts])
+    parts = np.split(vectors, np.cumsum([len(texts) for texts in groups]))
+    embeddings = [
+        Embedding(each.key, parts[2 * index], parts[2 * index + 1]) for index, each in enumerate(batch)
+    ]
+    with workspace.store.writing(casual=casual) as writer:
+        writer.put_embeddings(embedder.name, embeddings)
+    return {each.key: each.passages for each in embeddings}

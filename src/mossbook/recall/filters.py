@@ -1,0 +1,74 @@
+"""From a caller's filters to a checked selection."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput
+from mossbook.core.memory import CATEGORIES, EPISTEMICS, LIVE_STATUSES, ORIGINS, STATUSES, TYPES, tag_key
+from mossbook.core.selection import Selection
+from mossbook.core.space import GLOBAL
+from mossbook.text import values
+from mossbook.text.dates import names_whole_day, parse_moment
+from mossbook.workspace.spaces import EVERY_SPACE, Spaces
+
+FILTERS = (
+    *("type", "category", "status", "epistemic", "origin", "tags", "author", "session", "space"),
+    *("since", "until", "as_of", "min_importance", "extra"),
+)
+
+
+def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selection:
+    values.only(filters, "filter", FILTERS)
+    given = {name: value for name, value in filters.items() if value is not None and value != ""}
+    statuses = _choices(given, "status", (*STATUSES, "all")) or LIVE_STATUSES
+    statuses = STATUSES if "all" in statuses else statuses
+    since = parse_moment(given["since"], "since", now=now) if "since" in given else None
+    until, as_of = _end(given, "until", now), _end(given, "as_of", now)
+    if since and until and since > until:
+        raise InvalidInput("since is later than until, so nothing could match. Swap them.")
+    least = given.get("min_importance")
+    tags = values.labels(given.get("tags"), "tags")
+    extra = values.data(values.mapping(given.get("extra"), "extra"), "extra")
+    if len(tags) + len(extra) > limits.FILTER_CONDITIONS:
+        raise InvalidInput(f"Filter on at most {limits.FILTER_CONDITIONS} tags and keys of extra.")
+    return Selection(
+        spaces=_spaces(values.labels(given.get("space"), "space"), spaces),
+        now=None if "archived" in statuses else as_of or now,  # the archive includes what has expired
+        as_of=as_of,
+        statuses=statuses,
+        types=_choices(given, "type", TYPES),
+        categories=_choices(given, "category", CATEGORIES),
+        epistemics=_choices(given, "epistemic", EPISTEMICS),
+        origins=_choices(given, "origin", ORIGINS),
+        authors=tuple(values.labels(given.get("author"), "author")),
+        sessions=tuple(values.labels(given.get("session"), "session")),
+        tags=tuple(map(tag_key, tags)),
+        since=since,
+        until=until,
+        min_importance=None if least is None else values.number(least, "min_importance"),
+        extra=extra,
+    )
+
+
+def _choices(given: Mapping[str, Any], name: str, valid: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(values.choice(each, name, valid) for each in values.items(given.get(name), name))
+
+
+def _end(given: Mapping[str, Any], name: str, now: datetime) -> datetime | None:
+    """A bare date takes in the whole of that day."""
+    if name not in given:
+        return None
+    moment = parse_moment(given[name], name, now=now)
+    return moment + timedelta(days=1, microseconds=-1) if names_whole_day(given[name]) else moment
+
+
+def _spaces(names: list[str], spaces: Spaces) -> tuple[str, ...]:
+    if not names:
+        return spaces.in_scope
+    if EVERY_SPACE in names:
+        return spaces.reachable
+    unwritten = (GLOBAL, spaces.current_name)  # these exist in principle before their first memory
+    roots = [spaces.named(name) if name in unwritten else spaces.require(name) for name in names]
+    return tuple(dict.fromkeys(each for root in roots for each in spaces.members(root)))

@@ -1,0 +1,170 @@
+"""The one search pipeline: analyse the query, take candidates from the store, and rank them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mossbook.core import limits
+from mossbook.core.errors import ModelError
+from mossbook.core.selection import Selection
+from mossbook.inference.profile import Profile
+from mossbook.recall.classic import Classic
+from mossbook.recall.embedding import catch_up
+from mossbook.recall.filters import select
+from mossbook.recall.question import Question, analyse, term_weights
+from mossbook.recall.ranking import Ranked, rank
+from mossbook.recall.reranking import RERANKED, rerank
+from mossbook.recall.results import Hit, Hits, Match
+from mossbook.store.search import Candidates, Floats, Probe
+from mossbook.text import values
+from mossbook.text.secrets import redact
+from mossbook.workspace.workspace import Workspace
+
+_DEPTH = 100
+_LESSONS = 20
+_RECENT_FOR_CLASSIC = 100
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    limit: int = 10
+    offset: int = 0
+    exact: bool = False  # rank everything that passes the filters, not a pool of candidates
+    classic: Classic | None = None
+    catch_up_seconds: float = 3.0
+
+
+@dataclass(slots=True)
+class Search:
+    """A search's matches, with what packing and logging need to know of it."""
+
+    question: Question
+    matches: list[Match] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def hits(self) -> Hits:
+        return Hits((match.hit for match in self.matches), self.notices)
+
+
+@dataclass(frozen=True, slots=True)
+class _Meaning:
+    model: str | None = None
+    vector: Floats | None = None
+    profile: Profile | None = None
+    lessons: Mapping[str, float] = field(default_factory=dict)
+
+
+def search(workspace: Workspace, query: object, filters: Mapping[str, Any], options: Options) -> Search:
+    """Find memories, and leave no record of it. An empty query lists by recency."""
+    text = redact(values.text("" if query is None else query, "The query", limits.QUERY_CHARACTERS))[
+        0
+    ].strip()
+    now = workspace.local_now()
+    found = Search(analyse(text, now))
+    with workspace.reading() as (reader, spaces):
+        selection = select(filters, spaces, now)
+        if not text:
+            listed = reader.select(selection, limit=options.limit, offset=options.offset)
+            found.matches = [Match(Hit(each.memory, 0.0, False)) for each in listed]
+    if text and selection.spaces:
+        _find(workspace, found, selection, options)
+    return found
+
+
+def _find(workspace: Workspace, found: Search, selection: Selection, options: Options) -> None:
+    question, now = found.question, workspace.now()
+    meaning = _understand(workspace, found, selection, options)
+    with workspace.store.reading() as reader:
+        statistics = reader.statistics(selection.spaces, question.terms)
+        recent = reader.select(selection, limit=_RECENT_FOR_CLASSIC) if options.classic else []
+    wanted = options.offset + options.limit
+    probe = Probe(
+        selection=selection,
+        terms=question.terms,
+        weights=term_weights(question, statistics),
+        model=meaning.model,
+        vector=meaning.vector,
+        periods=question.periods,
+        also=(*meaning.lessons, *(each.memory.id for each in recent)),
+        depth=2**40 if options.exact else max(_DEPTH, wanted),
+    )
+    candidates = workspace.store.candidates(probe)
+    if not candidates.ids:
+        return
+    feedback = np.array([meaning.lessons.get(each, np.nan) for each in candidates.ids], np.float32)
+    limit = (
+        len(candidates.ids)
+        if options.classic
+        else max(wanted, RERANKED if workspace.settings.reranker else 0)
+    )
+    ranked = rank(
+        question, candidates, statistics, now=now, limit=limit, profile=meaning.profile, feedback=feedback
+    )
+    matches = _load(workspace, candidates, ranked)
+    if options.classic:
+        matches = _rank_classically(workspace, question, candidates, matches, options.classic)
+    else:
+        matches = _reranked(workspace, found, matches)
+    found.matches = matches[options.offset : wanted]
+
+
+def _understand(workspace: Workspace, found: Search, selection: Selection, options: Options) -> _Meaning:
+    """The query's vector and the lessons near it, once what is waiting for the model has had its turn."""
+    try:
+        embedder = workspace.models.embedder()
+        vector = embedder.embed_query(found.question.embedding_text)
+        if waiting := catch_up(workspace, embedder, selection.spaces, options.catch_up_seconds):
+            found.notices.append(
+                f"{waiting:,} memories are not embedded yet, and are found by keywords only. "
+                "`mossbook doctor --repair` finishes that now."
+            )
+        lessons = workspace.store.learned(selection.spaces, embedder.name, vector, _LESSONS)
+        return _Meaning(embedder.name, vector, embedder.profile, lessons)
+    except ModelError as error:
+        found.notices.append(f"Searched by keywords only. {error}")
+        return _Meaning()
+
+
+def _load(workspace: Workspace, candidates: Candidates, ranked: list[Ranked]) -> list[Match]:
+    keys = candidates.keys.tolist()
+    with workspace.store.reading() as reader:
+        revisions = reader.revisions([keys[each.row] for each in ranked])
+    return [
+        Match(
+            Hit(revisions[keys[each.row]].memory, each.score, each.strong, each.why),
+            row=each.row,
+            passage=None if np.isnan(candidates.cosines[each.row]) else int(candidates.passages[each.row]),
+            vector=candidates.vectors[each.row],
+        )
+        for each in ranked
+        if keys[each.row] in revisions  # it may have been erased a moment ago
+    ]
+
+
+def _rank_classically(
+    workspace: Workspace, question: Question, candidates: Candidates, matches: list[Match], classic: Classic
+) -> list[Match]:
+    now, rescored = workspace.now(), []
+    for match in matches:
+        matched, cosine = (
+            int(np.count_nonzero(candidates.counts[match.row])),
+            float(candidates.cosines[match.row]),
+        )
+        shares = classic.shares(question.terms, matched, cosine, match.hit.memory, now)
+        hit = replace(
+            match.hit, score=sum(shares.values()), why={name: each for name, each in shares.items() if each}
+        )
+        if hit.score >= classic.min_score:
+            rescored.append(replace(match, hit=hit))
+    return sorted(rescored, key=lambda match: -match.hit.score)
+
+
+def _reranked(workspace: Workspace, found: Search, matches: list[Match]) -> list[Match]:
+    try:
+        reranker = workspace.models.reranker()
+        return rerank(reranker, found.question, matches) if reranker else matches
+    except ModelError as error:
+        found.notices.append(f"The results were not reranked. {error}")
+        return matches

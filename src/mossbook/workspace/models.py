@@ -1,0 +1,129 @@
+"""The models that the settings name, loaded on first use. Callers carry on without one that fails."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from mossbook.core.errors import ModelError
+from mossbook.inference import loading
+from mossbook.inference.profile import Profile, measure
+from mossbook.inference.protocols import Embedder, Judge, Reranker
+from mossbook.store.search import Floats
+from mossbook.workspace.settings import Settings
+
+Model = TypeVar("Model")
+
+NO_MODEL = "none"
+_RETRY_SECONDS = 60
+
+
+class CheckedEmbedder:
+    """Whatever comes through the seam, only finite unit vectors or a `ModelError` come out."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self.name = embedder.name
+
+    @cached_property
+    def profile(self) -> Profile:
+        return measure(self)
+
+    def embed_documents(self, texts: Sequence[str]) -> Floats:
+        return self._checked(lambda: self._embedder.embed_documents(texts), len(texts))
+
+    def embed_query(self, text: str) -> Floats:
+        vector: Floats = self._checked(lambda: [self._embedder.embed_query(text)], 1)[0]
+        return vector
+
+    def _checked(self, embed: Callable[[], object], count: int) -> Floats:
+        try:
+            vectors = np.asarray(embed(), np.float32)
+        except ModelError:
+            raise
+        except Exception as error:  # the caller's own code, which may raise anything
+            raise ModelError(f"The embedder {self.name} failed: {error!r}.") from error
+        if vectors.ndim != 2 or len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
+            raise ModelError(f"The embedder {self.name} must give one finite vector for each text.")
+        units: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+        return units
+
+
+class Lazy(Generic[Model]):
+    """A model that is loaded once. A download holds no lock that others wait for."""
+
+    def __init__(self, load: Callable[[bool], Model], offline: bool) -> None:
+        self._load, self._offline = load, offline
+        self._model: Model | None = None
+        self._lock, self._download_lock = threading.Lock(), threading.Lock()
+        self._failure: tuple[float, str] | None = None
+
+    def get(self, *, download: bool) -> Model:
+        try:
+            return self._from_disk()
+        except ModelError:
+            if self._failure and time.monotonic() < self._failure[0]:
+                raise ModelError(self._failure[1]) from None
+            if self._download_lock.locked() and not download:
+                raise ModelError("The model is still being downloaded.") from None
+            if self._offline or not download:
+                raise
+        with self._download_lock:
+            try:
+                self._model = self._model or self._load(True)
+            except ModelError as error:
+                self._failure = (time.monotonic() + _RETRY_SECONDS, str(error))
+                raise
+            return self._model
+
+    def _from_disk(self) -> Model:
+        with self._lock:
+            self._model = self._model or self._load(False)
+            return self._model
+
+
+class Models:
+    """`patient` says whether a call may wait for a download; a server or a hook must not."""
+
+    def __init__(self, settings: Settings, embedder: Embedder | None = None, *, patient: bool = True) -> None:
+        self._settings, self._given, self.patient = settings, embedder, patient
+        self._embedder = Lazy(self._load_embedder, settings.offline)
+        self._reranker = Lazy(
+            lambda fetch: loading.load_reranker(settings.reranker, download=fetch), settings.offline
+        )
+        self._judge = Lazy(lambda fetch: loading.load_judge(settings.judge, download=fetch), settings.offline)
+
+    @property
+    def keywords_only(self) -> bool:
+        return self._given is None and self._settings.model == NO_MODEL
+
+    def embedder(self, *, download: bool = False) -> CheckedEmbedder:
+        if self.keywords_only:
+            raise ModelError('The setting `model` is "none".')
+        return self._embedder.get(download=download or self.patient)
+
+    def reranker(self, *, download: bool = False) -> Reranker | None:
+        if self._settings.reranker in ("", NO_MODEL):
+            return None
+        return self._reranker.get(download=download or self.patient)
+
+    def judge(self, *, download: bool = False) -> Judge:
+        if self._settings.judge in ("", NO_MODEL):
+            raise ModelError('The setting `judge` is "none".')
+        return self._judge.get(download=download or self.patient)
+
+    def _load_embedder(self, download: bool) -> CheckedEmbedder:
+        if self._given:
+            return CheckedEmbedder(self._given)
+        settings = self._settings
+        key = os.environ.get(settings.model_key_env) if settings.model_key_env else None
+        if settings.model_key_env and not key:
+            raise ModelError(
+                "The variable that the setting `model_key_env` names is not set. Set it to the key."
+            )
+        url = settings.model_url or None
+        return CheckedEmbedder(loading.load_embedder(settings.model, download=download, url=url, api_key=key))

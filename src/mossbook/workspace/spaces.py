@@ -1,0 +1,132 @@
+"""The spaces of a store as one principal sees them from one project."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput, NotFound, shown
+from mossbook.core.ids import new_id
+from mossbook.core.space import DEFAULT, GLOBAL, Space, merged_roots
+from mossbook.store.protocol import Writer
+from mossbook.text import values
+from mossbook.text.secrets import redact
+from mossbook.workspace.project import Project
+
+EVERY_SPACE = "*"
+
+
+def space_name(value: object) -> str:
+    name = values.filled(value, "The space's name", limits.NAME_CHARACTERS).strip()
+    if name == EVERY_SPACE or not name.isprintable():
+        raise InvalidInput(f"{shown(name)} cannot name a space. Use printable characters, and not `*` alone.")
+    return GLOBAL if name.casefold() == GLOBAL else redact(name)[0]
+
+
+class Spaces:
+    """A space is made by the first write to it, so reading never needs to write."""
+
+    def __init__(self, spaces: Sequence[Space], principal: str, home: str | Project) -> None:
+        self._principal, self._home = principal, home
+        self._see([space for space in spaces if space.owner in (None, principal)])
+
+    def _see(self, spaces: list[Space]) -> None:
+        self.all = spaces
+        self._roots = merged_roots(spaces)
+
+    @property
+    def current(self) -> Space | None:
+        if isinstance(self._home, str):
+            return self.named(self._home)
+        return next(filter(None, map(self._with_alias, self._home.aliases)), None)
+
+    @property
+    def current_name(self) -> str:
+        if current := self.current:
+            return current.name
+        return self._home if isinstance(self._home, str) else self._free_name(self._home.name)
+
+    @property
+    def own(self) -> tuple[str, ...]:
+        """The ids that make up the current space."""
+        return self.members(self.current)
+
+    @property
+    def in_scope(self) -> tuple[str, ...]:
+        """What a default read covers, and what may be changed: the current space and `global`."""
+        return tuple(dict.fromkeys(self.own + self.members(self.named(GLOBAL))))
+
+    @property
+    def reachable(self) -> tuple[str, ...]:
+        """What may be read by id, or by naming its space."""
+        return tuple(self._roots)
+
+    def roots(self) -> list[Space]:
+        return [space for space in self.all if self._roots[space.id] is space]
+
+    def root_of(self, space_id: str) -> Space:
+        return self._roots[space_id]
+
+    def members(self, root: Space | None) -> tuple[str, ...]:
+        return tuple(each for each, top in self._roots.items() if root and top.id == root.id)
+
+    def named(self, name: str) -> Space | None:
+        """By name, id or former name."""
+        key = name.casefold()
+        space = next((each for each in self.all if key in (each.name.casefold(), each.id)), None)
+        return self._roots[space.id] if space else self._with_alias(f"name:{key}")
+
+    def require(self, name: str) -> Space:
+        if space := self.named(name):
+            return space
+        names = ", ".join(each.name for each in self.roots()) or "none yet"
+        raise NotFound(f"There is no space {shown(name)}. Spaces: {names}.")
+
+    def ensure(self, writer: Writer, name: str | None = None) -> Space:
+        """The named space, or else the current one, made if need be."""
+        if name is None and isinstance(self._home, Project):
+            space = self.current or Space(id=new_id("spc"), name=self.current_name)
+            unknown = [alias for alias in self._home.aliases if not self._with_alias(alias)]
+            return self.put(writer, replace(space, aliases=space.aliases + unknown)) if unknown else space
+        name = name or self.current_name
+        if found := self.named(name):
+            return found
+        if name == self.current_name and isinstance(self._home, Project):
+            return self.ensure(writer)
+        owner = self._principal if name == GLOBAL else None
+        return self.put(writer, Space(id=new_id("spc"), name=name, owner=owner))
+
+    def counterpart(self, foreign: Space) -> Space | None:
+        """The space here that is the same as one from another store: by id, by repository, or by name."""
+        if same := next((each for each in self.all if each.id == foreign.id), None):
+            return same
+        repositories = _repositories(foreign)
+        if same := next(filter(None, map(self._with_alias, repositories)), None):
+            return same
+        namesake = self.named(foreign.name)
+        # Two repositories that share a name are still two projects.
+        return None if namesake and repositories and _repositories(namesake) else namesake
+
+    def admit(self, writer: Writer, foreign: Space) -> Space:
+        if foreign.name == GLOBAL:
+            return self.put(writer, replace(foreign, owner=self._principal, merged_into=None))
+        name = self._free_name(foreign.name) if self.named(foreign.name) else foreign.name
+        return self.put(writer, replace(foreign, name=name, owner=None))
+
+    def put(self, writer: Writer, space: Space) -> Space:
+        writer.put_space(space)
+        self._see(list(({each.id: each for each in self.all} | {space.id: space}).values()))
+        return space
+
+    def _with_alias(self, alias: str) -> Space | None:
+        return next((self._roots[each.id] for each in self.all if alias in each.aliases), None)
+
+    def _free_name(self, wanted: str) -> str:
+        names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+        return next(
+            name for name in names if name.casefold() not in (GLOBAL, DEFAULT) and not self.named(name)
+        )
+
+
+def _repositories(space: Space) -> list[str]:
+    return [alias for alias in space.aliases if not alias.startswith("name:")]

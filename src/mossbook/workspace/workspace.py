@@ -1,0 +1,85 @@
+"""The context of every operation: which store and space, who is acting, and with what models."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mossbook.core.clock import Clock, system_clock
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.space import DEFAULT
+from mossbook.store.opening import open_store
+from mossbook.store.protocol import Reader, Store, Writer
+from mossbook.workspace.models import Models
+from mossbook.workspace.project import Project, find_project
+from mossbook.workspace.settings import Settings
+from mossbook.workspace.spaces import Spaces, space_name
+
+LOCAL_PRINCIPAL = "local"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Workspace:
+    """`dataclasses.replace` gives the same store as another actor, or in another space."""
+
+    store: Store
+    settings: Settings
+    models: Models
+    home: str | Project  # a space's name, or the project that stands for one
+    folder: Path
+    project: Project | None
+    clock: Clock = system_clock
+    origin: str = "person"
+    principal: str = LOCAL_PRINCIPAL
+    session: str | None = None  # the conversation, where it is known
+
+    def local_now(self) -> datetime:
+        now = self.clock()
+        if not isinstance(now, datetime) or now.tzinfo is None:
+            raise InvalidInput(f"The clock must return a datetime with a time zone, not {shown(now)}.")
+        return now
+
+    def now(self) -> datetime:
+        return self.local_now().astimezone(UTC)
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[Reader, Spaces]]:
+        with self.store.reading() as reader:
+            yield reader, Spaces(reader.spaces(), self.principal, self.home)
+
+    @contextmanager
+    def writing(self, *, casual: bool = False) -> Iterator[tuple[Writer, Spaces]]:
+        """For what lies outside the journal. Memories change through `journal.edit` alone."""
+        with self.store.writing(casual=casual) as writer:
+            yield writer, Spaces(writer.spaces(), self.principal, self.home)
+
+
+def open_workspace(
+    settings: Settings,
+    *,
+    models: Models | None = None,
+    folder: Path | None = None,
+    clock: Clock | None = None,
+    origin: str = "person",
+    migrate: bool = True,
+) -> Workspace:
+    folder = folder or _working_folder()
+    project = find_project(folder)
+    return Workspace(
+        home=space_name(settings.space) if settings.space else project or DEFAULT,
+        store=open_store(settings.store, lock_timeout=settings.lock_timeout, migrate=migrate),
+        settings=settings,
+        models=models or Models(settings),
+        folder=folder,
+        project=project,
+        clock=clock or system_clock,
+        origin=origin,
+    )
+
+
+def _working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise InvalidInput("The current folder no longer exists. Change to another one.") from error
