@@ -1,1 +1,55 @@
-"""Long-term memory for AI agents."""
+"""Long-term memory for AI agents. The names here are the whole public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from mossbook.core.errors import Conflict, InvalidInput, ModelError, MossbookError, NotFound, StoreError
+
+if TYPE_CHECKING:
+    from mossbook.book import Mossbook
+    from mossbook.core.history import Change, Version
+    from mossbook.core.memory import Link, Memory
+    from mossbook.inference.protocols import Embedder
+    from mossbook.journal.remembering import Stored
+    from mossbook.recall.results import Context, Hit, Hits
+
+__version__ = "0.1.0"
+__all__ = [
+    "Change",
+    "Conflict",
+    "Context",
+    "Embedder",
+    "Hit",
+    "Hits",
+    "InvalidInput",
+    "Link",
+    "Memory",
+    "ModelError",
+    "Mossbook",
+    "MossbookError",
+    "NotFound",
+    "StoreError",
+    "Stored",
+    "Version",
+]
+
+# Loaded on first use: a hook or a server that is starting should not pay for what it does not call.
+_HOMES = {
+    "book": ("Mossbook",),
+    "core.history": ("Change", "Version"),
+    "core.memory": ("Link", "Memory"),
+    "inference.protocols": ("Embedder",),
+    "journal.remembering": ("Stored",),
+    "recall.results": ("Context", "Hit", "Hits"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"mossbook.{module}"), name)
+        raise AttributeError(f"module 'mossbook' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

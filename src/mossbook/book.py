@@ -1,0 +1,240 @@
+"""`Mossbook`: the library's door, and what every front end calls."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Self, TextIO
+
+from mossbook import doctor
+from mossbook.core import limits
+from mossbook.core.clock import Clock, Progress
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.history import Change, Version
+from mossbook.core.memory import Memory
+from mossbook.core.records import Finding
+from mossbook.exchange.export import export
+from mossbook.exchange.importing import Source, import_from
+from mossbook.exchange.report import ImportReport
+from mossbook.inference.protocols import Embedder
+from mossbook.journal import correcting, purging, reading, remembering, undoing, usage
+from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
+from mossbook.recall.classic import Classic
+from mossbook.recall.context import find_context, pack
+from mossbook.recall.filters import select
+from mossbook.recall.results import Context, Hits
+from mossbook.recall.search import Options, search
+from mossbook.text import values
+from mossbook.text.wrapping import element
+from mossbook.workspace.models import Models
+from mossbook.workspace.settings import RANKINGS, Settings, load_settings
+from mossbook.workspace.workspace import Workspace, open_workspace
+
+log = logging.getLogger("mossbook")
+
+
+class Mossbook:
+    """One store, seen from one space. It may be shared between threads.
+
+    Wherever an id is taken, a unique prefix of it will do. Every failure is a `MossbookError`.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        space: str | None = None,
+        clock: Clock | None = None,
+        *,
+        embedder: Embedder | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        named = {"store": os.fspath(store) if isinstance(store, os.PathLike) else store, "space": space}
+        chosen = load_settings(
+            {**(settings or {}), **{key: each for key, each in named.items() if each is not None}}
+        )
+        self._workspace = open_whole(chosen, models=Models(chosen, embedder), clock=clock)
+        self._warned: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._workspace.store.close()
+
+    @property
+    def space(self) -> str:
+        """The name of the current space."""
+        with self._workspace.reading() as (_, known):
+            return known.current_name
+
+    def remember(
+        self, content: str, *, supersedes: Iterable[str] | None = None, **fields: Any
+    ) -> remembering.Stored:
+        """Store a memory, durably. An exact repeat returns the memory that is there already."""
+        stored = remembering.remember(
+            self._workspace, {"content": content, "supersedes": supersedes, **fields}
+        )
+        self._warn(stored.notices)
+        return stored
+
+    def remember_many(
+        self, items: Iterable[Mapping[str, Any]], *, progress: Progress | None = None
+    ) -> list[Memory]:
+        """Store memories as one change: all of them, or none."""
+        return remembering.remember_many(self._workspace, items, progress)
+
+    def recall(
+        self,
+        query: str = "",
+        limit: int = 10,
+        *,
+        offset: int = 0,
+        ranking: str | None = None,
+        recency_weight: float = 0.3,
+        min_score: float = 0.3,
+        exact: bool = False,
+        **filters: Any,
+    ) -> Hits:
+        """The best matches, or the newest memories for an empty query. Filters apply before the limit.
+
+        `recency_weight` and `min_score` belong to the classic ranking.
+        """
+        classic = Classic(
+            values.number(recency_weight, "recency_weight"), values.number(min_score, "min_score")
+        )
+        is_classic = (
+            values.choice(ranking or self._workspace.settings.ranking, "ranking", RANKINGS) == "classic"
+        )
+        options = Options(
+            limit=values.whole(limit, "limit", 1, limits.RESULTS),
+            offset=values.whole(offset, "offset", 0, 2**31),
+            exact=exact,
+            classic=classic if is_classic else None,
+        )
+        found = search(self._workspace, query, filters, options)
+        hits = found.hits()
+        if found.question.text:
+            usage.note_search(self._workspace, found.question.text, hits)
+        self._warn(hits.notices)
+        return hits
+
+    def context(
+        self, prompt: str, budget: int = 1500, with_prompt: bool = False, *, limit: int = 10, **filters: Any
+    ) -> Context:
+        """Strong matches for a prompt, dated and cited, within a token budget. It may be empty."""
+        budget = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
+        most = values.whole(limit, "limit", 1, limits.RESULTS)
+        found = find_context(self._workspace, prompt, filters)
+        context = pack(self._workspace, found, budget=budget, most=most)
+        if found.question.text:
+            given = [hit for hit in found.hits() if hit.memory.id in context.ids]
+            usage.note_search(self._workspace, found.question.text, given)
+        self._warn(context.notices)
+        if with_prompt:
+            return replace(
+                context, text="\n".join(filter(None, [context.text, element("user_prompt", prompt)]))
+            )
+        return context
+
+    def get(self, id: str) -> Memory:
+        """A memory in any status, as it was before this call counted an access."""
+        memory = reading.get(self._workspace, id)
+        usage.note_access(self._workspace, [memory.id])
+        return memory
+
+    def count(self, **filters: Any) -> int:
+        with self._workspace.reading() as (reader, known):
+            return reader.count(select(filters, known, self._workspace.local_now()))
+
+    def update(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        version: int | None = None,
+        reason: str | None = None,
+        **fields: Any,
+    ) -> Memory:
+        """Change some fields. With `version`, refuse if the memory has changed since that was read."""
+        given = fields if content is None else {"content": content, **fields}
+        return self._corrected(correcting.correct(self._workspace, id, given, reason=reason, version=version))
+
+    def archive(self, id: str, reason: str) -> Memory:
+        """Take a memory out of default reads. It keeps its history, and can be restored."""
+        return self._corrected(correcting.archive(self._workspace, id, reason))
+
+    def restore(self, id: str) -> Memory:
+        return self._corrected(correcting.restore(self._workspace, id))
+
+    def purge(self, id: str, *, derived: bool = False) -> purging.Purged:
+        """Erase a memory and its history for good, and with `derived`, the memories made from it."""
+        return purging.purge(self._workspace, id, derived=derived)
+
+    def mark_relevant(self, ids: Iterable[str], session: str | None = None) -> list[str]:
+        """Note that these memories helped, so that like queries find them. Returns those whose count rose."""
+        return usage.mark_relevant(self._workspace, ids, session)
+
+    def history(self, id: str) -> list[Version]:
+        """Every version of a memory, oldest first."""
+        return reading.history(self._workspace, id)
+
+    def audit(
+        self, since: object = None, *, limit: int | None = None, before: str | None = None
+    ) -> list[Change]:
+        """Changes to this space and `global`, newest first. To page, pass the last id as `before`."""
+        return reading.audit(self._workspace, since, before=before, limit=limit)
+
+    def undo(self, change_id: str) -> Change:
+        """Append the opposite of a change or group, unless a later change stands on it."""
+        return undoing.undo(self._workspace, change_id)
+
+    def spaces(self) -> list[SpaceInfo]:
+        return list_spaces(self._workspace)
+
+    def rename_space(self, name: str, new_name: str) -> Change:
+        return rename_space(self._workspace, name, new_name)
+
+    def merge_spaces(self, name: str, into: str) -> Change:
+        return merge_spaces(self._workspace, name, into)
+
+    def export_to(self, file: TextIO, *, only: Iterable[str] = (), progress: Progress | None = None) -> int:
+        """Write every space, or those named, as JSON Lines. Returns the number of memories."""
+        if not hasattr(file, "write"):
+            raise InvalidInput(f"Give a file opened for writing text, not {shown(file)}.")
+        return export(self._workspace, file, values.labels(only, "only"), progress)
+
+    def import_from(self, source: Source, *, progress: Progress | None = None) -> ImportReport:
+        """Import a path or a binary stream. Importing it again adds nothing."""
+        return import_from(self._workspace, source, progress)
+
+    def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> list[Finding]:
+        """Check the store, its indexes and the model. `repair` first rebuilds everything derived."""
+        return doctor.repair(self._workspace, progress) if repair else doctor.examine(self._workspace)
+
+    def _corrected(self, corrected: correcting.Corrected) -> Memory:
+        self._warn(corrected.notices)
+        return corrected.after
+
+    def _warn(self, notices: list[str]) -> None:
+        """Results carry their notices; the log has each once, for callers who do not look."""
+        for notice in notices:
+            if notice not in self._warned and len(self._warned) < 100:
+                self._warned.add(notice)
+                log.warning(notice)
+
+
+def open_whole(settings: Settings, **options: Any) -> Workspace:
+    """A workspace that is ready for every feature. The options are those of `open_workspace`."""
+    workspace = open_workspace(settings, **options)
+    doctor.reindex_if_outdated(workspace)
+    return workspace
+
+
+def book_on(workspace: Workspace) -> Mossbook:
+    """For our own front ends, which choose the actor and the models."""
+    book = Mossbook.__new__(Mossbook)
+    book._workspace, book._warned = workspace, set()
+    return book

@@ -1,0 +1,67 @@
+"""A check-up of the store, its indexes and the model, and the repairs that need no judgement."""
+
+from mossbook.core.clock import Progress
+from mossbook.core.errors import ModelError, StoreError
+from mossbook.core.records import Finding
+from mossbook.recall.embedding import embed_backlog
+from mossbook.recall.indexing import INDEX_VERSION, index_entry
+from mossbook.workspace.workspace import Workspace
+
+_REPAIR = "Run `mossbook doctor --repair`."
+
+
+def examine(workspace: Workspace) -> list[Finding]:
+    """Changes nothing, and downloads nothing unless the workspace's models are patient."""
+    try:
+        findings = workspace.store.check()
+    except StoreError as error:
+        return [Finding("store", False, str(error), "Restore a backup, or import your latest export.")]
+    return [*findings, *_examine_models(workspace)]
+
+
+def repair(workspace: Workspace, progress: Progress | None = None) -> list[Finding]:
+    """Rebuild everything derived, fetch the models, finish embedding and purging; then examine."""
+    reindex(workspace)
+    workspace.store.scrub()
+    try:
+        workspace.models.reranker(download=True)
+        if not workspace.models.keywords_only:
+            model = workspace.models.embedder(download=True).name
+            embed_backlog(workspace, progress)
+            with workspace.store.writing() as writer:
+                writer.drop_embeddings(keep=model)
+    except ModelError:
+        pass  # the examination reports it
+    return examine(workspace)
+
+
+def reindex(workspace: Workspace) -> None:
+    with workspace.store.writing() as writer:
+        writer.reindex(index_entry, INDEX_VERSION)
+
+
+def reindex_if_outdated(workspace: Workspace) -> None:
+    with workspace.store.reading() as reader:
+        built_by = reader.index_version()
+    if built_by is not None and built_by < INDEX_VERSION:
+        reindex(workspace)
+
+
+def _examine_models(workspace: Workspace) -> list[Finding]:
+    if workspace.models.keywords_only:
+        return [Finding("model", True, "none, by choice: search uses keywords only")]
+    try:
+        embedder = workspace.models.embedder()
+        dimensions = len(embedder.embed_query("a check-up"))
+        reranker = workspace.models.reranker()
+    except ModelError as error:
+        return [Finding("model", False, str(error), f"{_REPAIR} Until then, search uses keywords only.")]
+    with workspace.store.reading() as reader:
+        waiting = reader.count_unembedded(embedder.name)
+    reranked = f"; reranker {reranker.name}" if reranker else ""
+    return [
+        Finding("model", True, f"{embedder.name}, {dimensions} dimensions{reranked}"),
+        Finding("vectors", False, f"{waiting:,} versions are not embedded yet", _REPAIR)
+        if waiting
+        else Finding("vectors", True, "complete"),
+    ]

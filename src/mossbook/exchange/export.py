@@ -1,0 +1,77 @@
+"""Writing a store out as JSON Lines, history and ids included. `docs/export-format.md` describes it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
+
+from mossbook.core.clock import Progress
+from mossbook.core.history import Change, Revision
+from mossbook.core.memory import REVISED_FIELDS, STATUSES, UNJOURNALLED_TYPES, USAGE_FIELDS
+from mossbook.core.plain import plain
+from mossbook.core.selection import Selection
+from mossbook.store.protocol import Reader
+from mossbook.workspace.workspace import Workspace
+
+FORMAT = 1
+
+Line = dict[str, Any]
+
+
+def export(
+    workspace: Workspace, file: TextIO, only: Sequence[str] = (), progress: Progress | None = None
+) -> int:
+    """Write one snapshot of every space, or of those named. Returns the number of memories."""
+    with workspace.reading() as (reader, spaces):
+        ids = [each for name in only for each in spaces.members(spaces.require(name))] or list(
+            spaces.reachable
+        )
+        everything = Selection(spaces=tuple(ids), statuses=STATUSES)
+        total = reader.count(everything)
+        done = lines = 0
+        for line in _lines(reader, everything):
+            # ASCII survives any pipe, code page or editor.
+            file.write(json.dumps(line, separators=(",", ":")) + "\n")
+            lines += 1
+            if progress and line["kind"] == "revision" and line["memory"]["version"] == 1:
+                done += 1
+                progress(min(done, total), total)
+        file.write(json.dumps({"kind": "end", "lines": lines}, separators=(",", ":")) + "\n")
+    return total
+
+
+def _lines(reader: Reader, everything: Selection) -> Iterator[Line]:
+    ids = everything.spaces
+    yield {"kind": "mossbook", "format": FORMAT}
+    yield from ({"kind": "space", **space.to_dict()} for space in reader.spaces() if space.id in ids)
+    yield from ({"kind": "tombstone", **tombstone.to_dict()} for tombstone in reader.tombstones(ids))
+    for change in reader.changes(ids, oldest_first=True):
+        yield _change(change)
+        yield from (_revision(each) for each in reader.revisions_of(change.id) if each.space_id in ids)
+    after = 0
+    while page := reader.select(everything, limit=1_000, order="written", after=after):
+        yield from (line for revision in page for line in _unjournalled(revision))
+        after = page[-1].key
+    yield from ({"kind": "lesson", **lesson.to_dict()} for lesson in reader.lessons(ids))
+    for record in reader.records(ids, oldest_first=True):
+        yield {"kind": "record", "record": record.to_dict()}
+
+
+def _change(change: Change) -> Line:
+    return {
+        "kind": "change",
+        **{name: value for name, value in change.to_dict().items() if name not in ("reason", "memory_ids")},
+    }
+
+
+def _revision(revision: Revision) -> Line:
+    memory = {name: plain(getattr(revision.memory, name)) for name in REVISED_FIELDS}
+    place = {"change": revision.change_id, "space_id": revision.space_id}
+    return {"kind": "revision", **place, "reason": revision.reason, "memory": memory}
+
+
+def _unjournalled(revision: Revision) -> Iterator[Line]:
+    if revision.memory.type in UNJOURNALLED_TYPES:
+        yield _revision(revision)
+    usage = {name: plain(getattr(revision.memory, name)) for name in USAGE_FIELDS}
+    if any(usage.values()) or usage["priority"] is not None:
+        yield {"kind": "usage", "id": revision.memory.id, **usage}

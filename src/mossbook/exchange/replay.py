@@ -1,0 +1,264 @@
+"""Importing our own export: its journal is replayed, and whatever the store has already is passed over.
+
+What is here always wins. A memory that was edited on both sides keeps this store's version, and is named.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from mossbook.core.errors import InvalidInput
+from mossbook.core.history import Change, Revision, Tombstone
+from mossbook.core.ids import digest, new_id
+from mossbook.core.memory import UNJOURNALLED_TYPES, USAGE_FIELDS, differences
+from mossbook.core.records import Lesson, Record
+from mossbook.core.space import Space
+from mossbook.exchange.export import FORMAT
+from mossbook.exchange.export_lines import Item, Usage, read_item
+from mossbook.exchange.report import ImportReport
+from mossbook.journal.remembering import redaction_notices
+from mossbook.recall.indexing import INDEX_VERSION, index_entry
+from mossbook.store.protocol import Writer
+from mossbook.text import values
+from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import LOCAL_PRINCIPAL, Workspace
+
+_BATCH = 2_000  # lines to a transaction; a change is never split
+
+
+@dataclass(slots=True)
+class _Replayed:
+    """A change with its revisions, or a revision outside the journal."""
+
+    change: Change | None
+    revisions: list[Revision] = field(default_factory=list)
+
+
+_Step = Space | Tombstone | Usage | Lesson | Record | _Replayed
+
+
+def is_export(first_line: str) -> bool:
+    return first_line.lstrip().startswith("{") and _parsed(first_line).get("kind") == "mossbook"
+
+
+def replay(workspace: Workspace, lines: Iterator[tuple[int, str]], name: str) -> ImportReport:
+    """`lines` must start with a line for which `is_export` holds."""
+    version = _parsed(next(lines)[1]).get("format")
+    if values.whole(version, "The export's format", 1, 2**31) > FORMAT:
+        raise InvalidInput(
+            f"{name} has format {version}, from a newer Mossbook. Upgrade Mossbook to import it."
+        )
+    report, secrets = ImportReport("mossbook"), set[str]()
+    with workspace.store.reading() as reader:
+        was_empty = reader.index_version() is None
+    # An empty store becomes a copy. In any other, the import is grouped so that it can be undone.
+    replayer = _Replayer(report, None if was_empty else new_id("grp"))
+    for batch in _batches(_steps(_items(lines, name, report, secrets))):
+        with workspace.writing() as (writer, spaces):
+            replayer.apply(writer, spaces, batch)
+    report.notices += redaction_notices(sorted(secrets))
+    return report
+
+
+def _parsed(text: str) -> dict[str, object]:
+    try:
+        line = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return line if isinstance(line, dict) else {}
+
+
+def _items(
+    lines: Iterator[tuple[int, str]], name: str, report: ImportReport, secrets: set[str]
+) -> Iterator[Item]:
+    seen, expected = 1, None
+    for number, text in lines:
+        line = _parsed(text)
+        if line.get("kind") == "end":
+            expected = line.get("lines")
+            continue
+        seen += 1
+        try:
+            if not line:
+                raise InvalidInput("This is not a JSON object. Export the store again, or mend the line.")
+            yield read_item(line, secrets)
+        except InvalidInput as error:
+            report.problem(f"{name}, line {number}", error)
+    if expected != seen:
+        report.problem(
+            name, "The export is cut short or has lost lines. What it holds was imported; export again."
+        )
+
+
+def _steps(items: Iterable[Item]) -> Iterator[_Step]:
+    open_change: _Replayed | None = None
+    for item in items:
+        if (
+            open_change
+            and open_change.change
+            and isinstance(item, Revision)
+            and item.change_id == open_change.change.id
+        ):
+            open_change.revisions.append(item)
+            continue
+        if open_change:
+            yield open_change
+        open_change = _Replayed(item) if isinstance(item, Change) else None
+        if not isinstance(item, Change):
+            yield _Replayed(None, [item]) if isinstance(item, Revision) else item
+    if open_change:
+        yield open_change
+
+
+def _batches(steps: Iterable[_Step]) -> Iterator[list[_Step]]:
+    batch: list[_Step] = []
+    size = 0
+    for step in steps:
+        batch.append(step)
+        size += 1 + (len(step.revisions) if isinstance(step, _Replayed) else 0)
+        if size >= _BATCH:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+class _Replayer:
+    def __init__(self, report: ImportReport, group: str | None) -> None:
+        self._report, self._group = report, group
+        self._space_ids: dict[str, str] = {}  # the export's -> this store's
+        self._diverged: set[str] = set()
+
+    def apply(self, writer: Writer, spaces: Spaces, steps: list[_Step]) -> None:
+        for step in steps:
+            if isinstance(step, Space):
+                self._space(writer, spaces, step)
+            elif isinstance(step, _Replayed):
+                self._replay(writer, spaces, step)
+            elif isinstance(step, Usage):
+                self._usage(writer, step)
+            elif step.space_id in self._space_ids:
+                self._keep(writer, replace(step, space_id=self._space_ids[step.space_id]))
+
+    def _space(self, writer: Writer, spaces: Spaces, space: Space) -> None:
+        same = spaces.counterpart(space)
+        if same is None:
+            merged_into = self._space_ids.get(space.merged_into or "", space.merged_into)
+            same = spaces.admit(writer, replace(space, merged_into=merged_into))
+        self._space_ids[space.id] = same.id
+        for earlier in spaces.all:
+            if earlier.merged_into == space.id != same.id:
+                spaces.put(writer, replace(earlier, merged_into=same.id))
+
+    def _replay(self, writer: Writer, spaces: Spaces, step: _Replayed) -> None:
+        change = step.change
+        known = writer.current([each.memory.id for each in step.revisions])
+        fresh = [
+            replace(each, space_id=self._space_ids[each.space_id])
+            for each in step.revisions
+            if self._follows(writer, spaces, each, known.get(each.memory.id))
+        ]
+        if change is None and fresh and fresh[0].memory.type not in UNJOURNALLED_TYPES:
+            change = _stand_in(fresh[0])
+        elif change and list(writer.changes(spaces.reachable, named=change.id)):
+            change = _stand_in(*fresh) if fresh else None
+        elif change:
+            change = self._localised(change, fresh, complete=len(fresh) == len(step.revisions))
+        if change and self._group and fresh:
+            change = replace(change, group=self._group)
+            self._report.group = self._group
+        if change or fresh:
+            writer.append(change, [(each, index_entry(each.memory)) for each in fresh], INDEX_VERSION)
+        self._report.added += sum(each.memory.id not in known for each in fresh)
+        self._report.updated += sum(each.memory.id in known for each in fresh)
+
+    def _localised(self, change: Change, fresh: list[Revision], *, complete: bool) -> Change | None:
+        """The change as it happens here: in this store's spaces, and to the memories that it could reach."""
+        kept = {each.memory.id for each in fresh}
+        touched: dict[str, list[str]] = {}
+        for space, ids in change.touched.items():
+            if space in self._space_ids and (complete or kept.intersection(ids)):
+                touched.setdefault(self._space_ids[space], []).extend(
+                    each for each in ids if complete or each in kept
+                )
+        for each in fresh:
+            touched.setdefault(each.space_id, [each.memory.id])
+        edits = [edit for edit in change.space_edits if self._space_ids.get(edit.after.id) == edit.after.id]
+        return replace(change, touched=touched, space_edits=edits) if touched else None
+
+    def _follows(self, writer: Writer, spaces: Spaces, revision: Revision, current: Revision | None) -> bool:
+        """Whether this revision is the next one of its memory here."""
+        why = self._obstacle(writer, spaces, revision, current)
+        if why:
+            self._report.skip(why)
+        return not why
+
+    def _obstacle(
+        self, writer: Writer, spaces: Spaces, revision: Revision, current: Revision | None
+    ) -> str | None:
+        memory, space_id = revision.memory, self._space_ids.get(revision.space_id)
+        if space_id is None:
+            return "its space is missing from the export"
+        if current and memory.id not in self._diverged:
+            if memory.version > current.memory.version and memory.updated_at >= current.memory.updated_at:
+                return None
+            if any(_same(revision, each) for each in writer.history(memory.id)):
+                return "already here"
+            self._diverged.add(memory.id)
+            self._report.notices.append(
+                f"{memory.id} was changed on both sides; this store's version was kept."
+            )
+        if current:
+            return "changed on both sides"
+        members, key = spaces.members(spaces.root_of(space_id)), memory.source_key
+        # A copy takes everything: its tombstones came with it, and did not stop these memories there.
+        if writer.is_purged(memory.id) or (
+            key and self._group and writer.is_key_purged(members, digest(key))
+        ):
+            return "purged"
+        return "already here" if key and writer.with_source_key([space_id], key) else None
+
+    def _usage(self, writer: Writer, usage: Usage) -> None:
+        """The larger of each figure, so that importing twice counts nothing twice."""
+        if current := writer.current([usage.id]).get(usage.id):
+            pairs = {name: (getattr(current.memory, name), usage.values[name]) for name in USAGE_FIELDS}
+            larger = {
+                name: max((each for each in pair if each is not None), default=None)
+                for name, pair in pairs.items()
+            }
+            writer.set_usage(usage.id, larger)
+
+    def _keep(self, writer: Writer, item: Tombstone | Lesson | Record) -> None:
+        if isinstance(item, Lesson):
+            writer.put_lesson(item)
+        elif isinstance(item, Record):
+            is_new = writer.record([item.space_id], item.kind, item.key) is None
+            if is_new and not any(map(writer.is_purged, item.quotes)):
+                writer.put_record(item)
+        elif writer.current([item.id]):
+            self._report.notices.append(
+                f"{item.id} was purged in the exported store. Purge it here too if you wish."
+            )
+        else:
+            writer.put_tombstone(item)
+
+
+def _same(one: Revision, other: Revision) -> bool:
+    return one.memory.version == other.memory.version and set(differences(one.memory, other.memory)) <= {
+        "space"
+    }
+
+
+def _stand_in(*revisions: Revision) -> Change:
+    """A change for revisions whose own is unreadable, or came without them in an earlier import."""
+    touched: dict[str, list[str]] = {}
+    for each in revisions:
+        touched.setdefault(each.space_id, []).append(each.memory.id)
+    memory = revisions[0].memory
+    return Change(
+        id=new_id("chg"),
+        at=memory.updated_at,
+        operation="import",
+        origin="imported",
+        principal=LOCAL_PRINCIPAL,
+        touched=touched,
+    )

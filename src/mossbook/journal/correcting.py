@@ -1,0 +1,60 @@
+"""Changing a memory that exists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.errors import Conflict
+from mossbook.core.memory import Memory
+from mossbook.journal import fields
+from mossbook.journal.edit import editing
+from mossbook.journal.remembering import embed_written, redaction_notices
+from mossbook.text import values
+from mossbook.text.secrets import redact
+from mossbook.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Corrected:
+    before: Memory
+    after: Memory
+    notices: list[str]
+
+
+def correct(
+    workspace: Workspace,
+    memory_id: object,
+    given: Mapping[str, Any],
+    *,
+    operation: str = "update",
+    reason: object = None,
+    version: object = None,
+) -> Corrected:
+    """Set some fields. Nothing is written when they are set so already, which makes a retry harmless."""
+    checked, secrets = fields.check(given, workspace.local_now())
+    why = fields.reason(reason)
+    secrets += redact(reason)[1] if isinstance(reason, str) else []
+    expected = None if version is None else values.whole(version, "version", 1, 2**31)
+    with editing(workspace, operation) as edit:
+        before = edit.get(memory_id)
+        after = fields.revised(before, checked)
+        after = replace(after, related=edit.resolved(after, before.related))
+        is_retry = expected == before.version - 1 and after == before
+        if expected not in (None, before.version) and not is_retry:
+            raise Conflict(
+                f"{before.id} is at version {before.version}, not {expected}: it changed since you read it. "
+                "Read it again, and redo the edit on that version."
+            )
+        edit.revise(after, why)
+    notices = redaction_notices(secrets) + embed_written(workspace, edit)[1]
+    return Corrected(before, edit.written[before.id].memory if edit.written else before, notices)
+
+
+def archive(workspace: Workspace, memory_id: object, reason: object) -> Corrected:
+    values.filled(reason, "reason", limits.NOTE_CHARACTERS)
+    return correct(workspace, memory_id, {"status": "archived"}, operation="archive", reason=reason)
+
+
+def restore(workspace: Workspace, memory_id: object) -> Corrected:
+    return correct(workspace, memory_id, {"status": "active"}, operation="restore")

@@ -1,0 +1,179 @@
+"""The one write path. An edit stages new states of memories, and commits them as one change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from mossbook.core.errors import Conflict, InvalidInput
+from mossbook.core.history import Change, Revision
+from mossbook.core.ids import new_id
+from mossbook.core.memory import UNJOURNALLED_TYPES, Link, Memory, differences
+from mossbook.core.space import Space, SpaceEdit
+from mossbook.recall.indexing import INDEX_VERSION, index_entry
+from mossbook.store.protocol import Writer
+from mossbook.store.search import IndexEntry
+from mossbook.workspace.lookup import find
+from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace
+
+
+@dataclass(slots=True)
+class _Staged:
+    memory: Memory
+    space_id: str
+    reason: str | None
+    base: Revision | None
+    entry: IndexEntry | None = None
+
+
+class Edit:
+    """Memories given to it must have had their fields checked. After the commit, `change` and `written`
+    say what was done; both are empty when nothing differed."""
+
+    def __init__(self, writer: Writer, spaces: Spaces, draft: Change) -> None:
+        self.writer, self.spaces, self.now = writer, spaces, draft.at
+        self._draft = draft
+        self._staged: dict[str, _Staged] = {}
+        self._read: dict[str, Revision] = {}
+        self.change: Change | None = None
+        self.written: dict[str, Revision] = {}
+
+    def get(self, given: object) -> Memory:
+        """A memory that this workspace may change, as the edit has left it so far."""
+        if isinstance(given, str) and given in self._staged:
+            return self._staged[given].memory
+        found = find(self.writer, self.spaces, given)
+        memory = found.memory
+        if found.space_id not in self.spaces.in_scope:
+            raise InvalidInput(
+                f"{memory.id} is in the space {memory.space!r}, not {self.spaces.current_name!r}. "
+                f"Work in that space to change it (`--space {memory.space}`)."
+            )
+        return self.latest(self.adopt(found))
+
+    def latest(self, memory: Memory) -> Memory:
+        return self._staged[memory.id].memory if memory.id in self._staged else memory
+
+    def adopt(self, current: Revision) -> Memory:
+        """Accept a current revision, read in this transaction, as one that may be revised."""
+        self._read[current.memory.id] = current
+        return current.memory
+
+    def create(self, memory: Memory, reason: str | None = None, entry: IndexEntry | None = None) -> Memory:
+        """Stage a new memory, in the space that it names or else the current one."""
+        space = self.spaces.ensure(self.writer, memory.space or None)
+        memory = replace(memory, space=space.name, related=self.resolved(memory))
+        self._staged[memory.id] = _Staged(memory, space.id, reason, None, entry)
+        return memory
+
+    def revise(self, memory: Memory, reason: str | None = None) -> None:
+        """Stage a new state of a memory that came from `get`, `adopt` or `create`."""
+        earlier = self._staged.get(memory.id)
+        base = earlier.base if earlier else self._read[memory.id]
+        if (
+            base
+            and base.memory.type != memory.type
+            and {base.memory.type, memory.type} & {*UNJOURNALLED_TYPES}
+        ):
+            raise InvalidInput(
+                f"A {base.memory.type} cannot become a {memory.type}. Store a new memory instead."
+            )
+        space = self.spaces.ensure(self.writer, memory.space)
+        space_id = base.space_id if base and space.name == base.memory.space else space.id
+        reason = reason or (earlier.reason if earlier else None)
+        self._staged[memory.id] = _Staged(replace(memory, space=space.name), space_id, reason, base)
+
+    def resolved(self, memory: Memory, known: list[Link] | None = None) -> list[Link]:
+        """The memory's links, each to a whole id that exists. `known` ones are not checked again."""
+        exempt = {link.id for link in known or []}
+        links: dict[tuple[str, str | None], Link] = {}
+        for link in memory.related:
+            is_known = link.id in exempt or link.id in self._staged
+            target = link.id if is_known else find(self.writer, self.spaces, link.id).memory.id
+            if target == memory.id:
+                raise InvalidInput(f"{memory.id} cannot link to itself. Remove that link.")
+            links[target, link.relation] = replace(link, id=target)
+        return list(links.values())
+
+    def alter_space(self, before: Space, after: Space) -> None:
+        self.spaces.put(self.writer, after)
+        self._draft.space_edits.append(SpaceEdit(before, after))
+        self.mention(after.id)
+
+    def mention(self, space_id: str, *memory_ids: str) -> None:
+        """Have the change name something that it leaves no revision of."""
+        self._draft.touched.setdefault(space_id, []).extend(memory_ids)
+
+    def committed(self) -> Change:
+        """The change, for an operation that always makes one."""
+        assert self.change is not None
+        return self.change
+
+    def commit(self) -> None:
+        staged = [
+            each
+            for each in self._staged.values()
+            if not each.base or differences(each.base.memory, each.memory)
+        ]
+        # A clock that steps back must not put a version before the one that it replaces.
+        at = max([self.now, *(each.base.memory.updated_at for each in staged if each.base)])
+        journalled = [each for each in staged if each.memory.type not in UNJOURNALLED_TYPES]
+        for each in journalled:
+            self._check_source_key(each)
+            for space_id in {each.space_id, each.base.space_id if each.base else each.space_id}:
+                self.mention(space_id, each.memory.id)
+        if self._draft.touched:
+            self.change = replace(
+                self._draft, at=at, reason=next((each.reason for each in journalled if each.reason), None)
+            )
+            self._append(self.change, journalled, at)
+        if len(journalled) < len(staged):
+            self._append(None, [each for each in staged if each.memory.type in UNJOURNALLED_TYPES], at)
+
+    def _append(self, change: Change | None, staged: list[_Staged], at: datetime) -> None:
+        revisions = [
+            Revision(
+                memory=replace(
+                    each.memory, version=each.base.memory.version + 1 if each.base else 1, updated_at=at
+                ),
+                space_id=each.space_id,
+                reason=each.reason,
+                change_id=change.id if change else None,
+            )
+            for each in staged
+        ]
+        entries = [each.entry or index_entry(each.memory) for each in staged]
+        keys = self.writer.append(change, list(zip(revisions, entries, strict=True)), INDEX_VERSION)
+        for key, revision in zip(keys, revisions, strict=True):
+            self.written[revision.memory.id] = replace(revision, key=key)
+
+    def _check_source_key(self, staged: _Staged) -> None:
+        key, base = staged.memory.source_key, staged.base
+        if not key or not base or (base.space_id, base.memory.source_key) == (staged.space_id, key):
+            return
+        holder = self.writer.with_source_key(self.spaces.members(self.spaces.root_of(staged.space_id)), key)
+        if holder and holder.memory.id != staged.memory.id:
+            raise Conflict(
+                f"{holder.memory.id} now has the source_key of {staged.memory.id}. Change its key first."
+            )
+
+
+@contextmanager
+def editing(
+    workspace: Workspace, operation: str, *, group: str | None = None, undoes: str | None = None
+) -> Iterator[Edit]:
+    """All or nothing, and durable once the block has ended."""
+    with workspace.writing() as (writer, spaces):
+        draft = Change(
+            id=new_id("chg"),
+            at=workspace.now(),
+            operation=operation,
+            origin=workspace.origin,
+            principal=workspace.principal,
+            group=group,
+            undoes=undoes,
+        )
+        edit = Edit(writer, spaces, draft)
+        yield edit
+        edit.commit()

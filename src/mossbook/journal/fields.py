@@ -1,0 +1,159 @@
+"""Checking the fields that a caller gives for a memory. Secrets are removed here, for every write."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.ids import digest
+from mossbook.core.memory import (
+    CATEGORIES,
+    CATEGORY_OF_TYPE,
+    EPISTEMICS,
+    IMPORTANCE_WORDS,
+    STABILITIES,
+    STATUSES,
+    TYPES,
+    Link,
+    Memory,
+    tag_key,
+)
+from mossbook.text import values
+from mossbook.text.dates import parse_moment
+from mossbook.text.secrets import redact, redact_data
+from mossbook.text.sentences import summarise
+from mossbook.workspace.spaces import space_name
+
+
+def importance(value: object, name: str) -> float:
+    if isinstance(value, str) and value.strip().isalpha():
+        return IMPORTANCE_WORDS[values.choice(value, name, tuple(IMPORTANCE_WORDS))]
+    return values.number(value, name)
+
+
+def _tags(value: object, name: str) -> list[str]:
+    spellings: dict[str, str] = {}
+    for tag in values.labels(value, name):
+        spellings.setdefault(tag_key(tag), tag)
+    return list(spellings.values())
+
+
+def _links(value: object, name: str) -> list[dict[str, Any]]:
+    return [_link(each) for each in values.items(value, name, limits.LINKS)]
+
+
+def _link(value: object) -> dict[str, Any]:
+    if isinstance(value, Link):
+        value = value.to_dict()
+    is_bare_id = isinstance(value, str) and not value.lstrip().startswith("{")
+    given = {"id": value} if is_bare_id else values.mapping(value, "An item of related")
+    values.only(given, "field of a link", ("id", "reason", "relation"))
+    return {
+        "id": values.filled(given.get("id"), "A link's id"),
+        "reason": values.text(given.get("reason") or "", "A link's reason", limits.NOTE_CHARACTERS),
+        "relation": values.label(given.get("relation") or "", "A link's relation") or None,
+    }
+
+
+_note = partial(values.text, limit=limits.NOTE_CHARACTERS)
+_CHECKS: dict[str, Callable[[object, str], Any]] = {
+    "content": partial(values.filled, limit=limits.CONTENT_CHARACTERS),
+    "summary": _note,
+    "type": partial(values.choice, valid=TYPES),
+    "category": partial(values.choice, valid=CATEGORIES),
+    "epistemic": partial(values.choice, valid=EPISTEMICS),
+    "status": partial(values.choice, valid=STATUSES),
+    "importance": importance,
+    "confidence": importance,
+    "stability": partial(values.choice, valid=STABILITIES),
+    "tags": _tags,
+    "surface_tags": values.labels,
+    "related": _links,
+    "author": values.label,
+    "session": values.label,
+    "source": values.label,
+    "source_key": values.label,
+    "context_notes": _note,
+    "extra": lambda value, name: values.data(values.mapping(value, name), name),
+    "space": lambda value, _: space_name(value),
+}
+_DATES = ("occurred_at", "expires", "created_at")
+_FREE_TEXT = frozenset(_CHECKS) - {"type", "category", "epistemic", "status", "stability", "space"}
+FIELDS = (*_CHECKS, *_DATES)
+
+
+def check(given: Mapping[str, Any], now: datetime) -> tuple[dict[str, Any], list[str]]:
+    """The fields as they are stored, None for any left blank, and the kinds of secret removed."""
+    values.only(given, "field", FIELDS)
+    checked: dict[str, Any] = {}
+    secrets: list[str] = []
+    for name, value in given.items():
+        if name != "content" and (value is None or (isinstance(value, str) and not value.strip())):
+            checked[name] = None
+        elif name in _DATES:
+            checked[name] = parse_moment(value, name, now=now)
+        else:
+            checked[name] = _without_secrets(name, _CHECKS[name](value, name), secrets)
+    if checked.get("related"):
+        checked["related"] = [Link(**link) for link in checked["related"]]
+    return checked, list(dict.fromkeys(secrets))
+
+
+def _without_secrets(name: str, value: Any, secrets: list[str]) -> Any:
+    if name not in _FREE_TEXT:
+        return value
+    clean, found = redact(value) if isinstance(value, str) else redact_data(value)
+    secrets += found
+    if found and name == "source_key":  # keys that differ only in a secret must stay different
+        return f"{clean[:1900]}#{digest(value)[:12]}"
+    return clean
+
+
+def reason(value: object) -> str | None:
+    return redact(_note(value, "reason"))[0].strip() or None if value is not None else None
+
+
+def new_memory(memory_id: str, checked: Mapping[str, Any], origin: str, now: datetime) -> Memory:
+    given = {name: value for name, value in checked.items() if value is not None}
+    if "content" not in given:
+        raise InvalidInput(
+            f"content is missing. Give the text to remember; the fields given were {shown(list(checked))}."
+        )
+    given.setdefault("space", "")
+    given.setdefault("category", CATEGORY_OF_TYPE[given.get("type", "fact")])
+    given.setdefault("occurred_at", given.setdefault("created_at", now.astimezone(UTC)))
+    if "summary" not in given:
+        given["summary"] = summarise(given["content"])
+    return Memory(id=memory_id, origin=origin, updated_at=now, **given)
+
+
+def revised(memory: Memory, checked: Mapping[str, Any]) -> Memory:
+    """The memory with these fields. What was derived follows its source, and a blank resets a field."""
+    changes = {name: _default(memory, name) if value is None else value for name, value in checked.items()}
+    if checked.get("extra"):
+        changes["extra"] = {
+            key: value
+            for key, value in {**memory.extra, **checked["extra"]}.items()
+            if checked["extra"].get(key, 0) is not None
+        }
+    content, kind = changes.get("content", memory.content), changes.get("type", memory.type)
+    if not checked.get("summary") and ("summary" in checked or content != memory.content):
+        changes["summary"] = summarise(content)
+    follows_type = "category" in checked or memory.category == CATEGORY_OF_TYPE[memory.type]
+    if not checked.get("category") and follows_type:
+        changes["category"] = CATEGORY_OF_TYPE[kind]
+    if changes.get("status", "archived") != "archived":
+        changes["superseded_by"] = None
+    return replace(memory, **changes)
+
+
+def _default(memory: Memory, name: str) -> Any:
+    if name == "occurred_at":
+        return memory.created_at
+    declared = next(each for each in fields(Memory) if each.name == name)
+    if declared.default_factory is not MISSING:
+        return declared.default_factory()
+    return getattr(memory, name) if declared.default is MISSING else declared.default

@@ -1,0 +1,212 @@
+"""Storing new memories: drafts, repeats and supersession."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.clock import Progress
+from mossbook.core.errors import Conflict, InvalidInput, ModelError, MossbookError, StoreError, shown
+from mossbook.core.history import Revision
+from mossbook.core.ids import digest, new_id
+from mossbook.core.memory import Link, Memory, differences, is_live
+from mossbook.core.plain import Plain
+from mossbook.journal import fields
+from mossbook.journal.edit import Edit, editing
+from mossbook.recall.embedding import embed
+from mossbook.recall.indexing import index_entry
+from mossbook.recall.similar import similar
+from mossbook.store.search import Floats, IndexEntry
+from mossbook.text import values
+from mossbook.workspace.workspace import Workspace
+
+log = logging.getLogger("mossbook")
+
+_EVENTS = ("message", "log")  # the same words said twice are two events
+
+
+@dataclass(frozen=True, slots=True)
+class Stored(Plain):
+    memory: Memory
+    created: bool  # False when it repeated a memory that was there already
+    similar: list[Memory] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A checked memory, prepared before the write lock is taken."""
+
+    memory: Memory
+    entry: IndexEntry
+    supersedes: list[Any]
+    undated: frozenset[str]  # the times that came from the clock, which a repeat need not match
+    secrets: list[str]
+
+
+def draft(given: Mapping[str, Any], origin: str, now: datetime) -> Draft:
+    checked, secrets = fields.check(
+        {name: value for name, value in given.items() if name != "supersedes"}, now
+    )
+    if checked.get("type") == "section":
+        raise InvalidInput("Sections come from the files of a memory bank. Choose another type.")
+    memory = fields.new_memory(new_id("mem"), checked, origin, now)
+    undated = frozenset(name for name in ("created_at", "occurred_at") if not checked.get(name))
+    return Draft(
+        memory, index_entry(memory), values.items(given.get("supersedes"), "supersedes"), undated, secrets
+    )
+
+
+class Remembering:
+    """Stages drafts in an edit, each one seeing those before it."""
+
+    def __init__(self, edit: Edit) -> None:
+        self._edit = edit
+        self._by_key: dict[tuple[str, str], Memory] = {}
+        self._by_content: dict[str, list[Memory]] = {}
+
+    def add(self, new: Draft) -> tuple[Memory, bool] | None:
+        """The memory and whether it is new; None for captured or imported text that a person purged."""
+        edit = self._edit
+        space = edit.spaces.ensure(edit.writer, new.memory.space or None)
+        members, key = edit.spaces.members(space), new.memory.source_key
+        wanted = replace(new.memory, space=space.name, related=edit.resolved(new.memory))
+        memory = self._keyed(members, wanted, key) if key else self._equal(members, wanted, new.undated)
+        created = memory is None
+        if memory is None:
+            if (
+                key
+                and wanted.origin in ("captured", "imported")
+                and edit.writer.is_key_purged(members, digest(key))
+            ):
+                return None
+            memory = edit.create(wanted, entry=new.entry)
+            self._by_content.setdefault(memory.content, []).append(memory)
+            if key:
+                self._by_key[memory.space, key] = memory
+        if new.supersedes and (created or is_live(memory, edit.now)):
+            memory = supersede(edit, memory, new.supersedes)
+        return memory, created
+
+    def _keyed(self, members: Sequence[str], wanted: Memory, key: str) -> Memory | None:
+        if staged := self._by_key.get((wanted.space, key)):
+            return staged
+        found = self._edit.writer.with_source_key(members, key)
+        return self._edit.adopt(found) if found else None
+
+    def _equal(self, members: Sequence[str], wanted: Memory, undated: frozenset[str]) -> Memory | None:
+        if wanted.type in _EVENTS:
+            return None
+        stored = [self._edit.adopt(each) for each in self._edit.writer.with_content(members, wanted.content)]
+        for earlier in (*stored, *self._by_content.get(wanted.content, ())):
+            memory = self._edit.latest(earlier)
+            differing = set(differences(_own_links(memory), _own_links(wanted))) - undated - {"id", "origin"}
+            if not differing and is_live(memory, self._edit.now):
+                return memory
+        return None
+
+
+def _own_links(memory: Memory) -> Memory:
+    """Without the links that we added, which a caller repeating itself would not give."""
+    return replace(
+        memory,
+        related=[each for each in memory.related if each.relation not in ("supersedes", "contradicts")],
+    )
+
+
+def supersede(edit: Edit, memory: Memory, replaced: Sequence[object]) -> Memory:
+    """Archive these memories in favour of another, and link it to them."""
+    olds = {old.id: old for old in map(edit.get, replaced) if old.id != memory.id}
+    for old in olds.values():
+        if old.superseded_by not in (None, memory.id, *olds):
+            raise Conflict(
+                f"{old.id} was already superseded by {old.superseded_by}. Supersede that one instead."
+            )
+        if old.superseded_by is None:
+            edit.revise(
+                replace(old, status="archived", superseded_by=memory.id), f"superseded by {memory.id}"
+            )
+    linked = {link.id for link in memory.related if link.relation == "supersedes"}
+    links = [Link(old, "replaces it", "supersedes") for old in olds if old not in linked]
+    memory = replace(memory, related=memory.related + links)
+    edit.revise(memory)
+    return memory
+
+
+def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
+    new = draft(given, workspace.origin, workspace.local_now())
+    with editing(workspace, "remember") as edit:
+        memory, created = _required(Remembering(edit).add(new))
+    revision = edit.written.get(memory.id)
+    vectors, notices = embed_written(workspace, edit)
+    close: list[Memory] = []
+    if revision and created:
+        try:
+            close = similar(
+                workspace, revision, vectors[revision.key][0] if revision.key in vectors else None
+            )
+        except (ModelError, StoreError) as error:  # the memory is stored, so the call must not fail
+            notices.append(f"Similar memories were not looked for. {error}")
+    if not created and memory.content != new.memory.content:
+        notices.append(
+            f"{memory.id} already has this source_key, and was left as it is. Update it to change its text."
+        )
+    return Stored(
+        revision.memory if revision else memory, created, close, redaction_notices(new.secrets) + notices
+    )
+
+
+def remember_many(
+    workspace: Workspace, items: Iterable[Mapping[str, Any]], progress: Progress | None
+) -> list[Memory]:
+    drafts = _drafts(workspace, items)
+    with editing(workspace, "remember") as edit:
+        remembering = Remembering(edit)
+        memories = [_required(remembering.add(each))[0] for each in drafts]
+    secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
+    for notice in redaction_notices(secrets) + embed_written(workspace, edit, progress)[1]:
+        log.warning(notice)
+    return [edit.written[each.id].memory if each.id in edit.written else each for each in memories]
+
+
+def _drafts(workspace: Workspace, items: Iterable[Mapping[str, Any]]) -> list[Draft]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise InvalidInput(f"Give a list of objects, each with a content, not {shown(items)}.")
+    listed = list(islice(items, limits.BATCH_MEMORIES + 1))
+    if len(listed) > limits.BATCH_MEMORIES:
+        raise InvalidInput(f"One call stores at most {limits.BATCH_MEMORIES:,} memories. Split the list.")
+    now, drafts = workspace.local_now(), []
+    for index, item in enumerate(listed):
+        try:
+            drafts.append(
+                draft(item if isinstance(item, Mapping) else {"content": item}, workspace.origin, now)
+            )
+        except InvalidInput as error:
+            raise InvalidInput(f"Item {index}: {error} Nothing was stored.") from None
+    return drafts
+
+
+def _required(added: tuple[Memory, bool] | None) -> tuple[Memory, bool]:
+    if added is None:
+        raise MossbookError("A memory with this source_key was purged, and is not stored again.")
+    return added
+
+
+def embed_written(
+    workspace: Workspace, edit: Edit, progress: Progress | None = None
+) -> tuple[dict[int, Floats], list[str]]:
+    """Embed what a committed edit wrote. A failure is a notice: the text is safe, and vectors can wait."""
+    revisions: list[Revision] = list(edit.written.values())
+    if not revisions or workspace.models.keywords_only:
+        return {}, []
+    try:
+        return embed(workspace, revisions, progress), []
+    except (ModelError, StoreError) as error:
+        return {}, [f"Saved, and found by keywords until it can be embedded. {error}"]
+
+
+def redaction_notices(secrets: Sequence[str]) -> list[str]:
+    return [f"Secrets were redacted before storing: {', '.join(secrets)}."] if secrets else []

@@ -1,0 +1,139 @@
+"""Every test gets a temporary home. Only the downloaded models are shared with the real one."""
+
+import os
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from mossbook import Mossbook
+from mossbook.book import open_whole
+from mossbook.cli.app import app
+from mossbook.workspace.models import Models
+from mossbook.workspace.settings import load_settings
+from tests.support import Agent, Clock, WordEmbedder
+
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "huggingface")
+)
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+HOST_VARIABLES = (
+    "MOSSBOOK_",
+    "XDG_",
+    "CLAUDE",
+    "CODEX_",
+    "CURSOR_",
+    "GEMINI_",
+    "COPILOT_",
+    "GIT_DIR",
+    "GIT_WORK",
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    for name in os.environ:
+        if name.startswith(HOST_VARIABLES):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(folder))
+    # Windows does not take these folders from the environment.
+    monkeypatch.setenv("MOSSBOOK_CONFIG", str(folder / "settings.toml"))
+    monkeypatch.setenv("MOSSBOOK_STORE", str(folder / "data" / "memory.db"))
+    monkeypatch.setenv("MOSSBOOK_STATE_FOLDER", str(folder / "state"))
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def store(home):
+    """The store that the command line uses too."""
+    return Path(os.environ["MOSSBOOK_STORE"])
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def open_book(store, clock):
+    """Opens books that are closed after the test: by default on `store`, with the fake embedder."""
+    books = []
+
+    def opened(path=store, space=None, **options):
+        if "settings" not in options:
+            options.setdefault("embedder", WordEmbedder())
+        books.append(Mossbook(path, space, clock, **options))
+        return books[-1]
+
+    yield opened
+    for each in books:
+        each.close()
+
+
+@pytest.fixture
+def book(open_book):
+    return open_book()
+
+
+@pytest.fixture
+def real_book(open_book):
+    """On the real model."""
+    return open_book(embedder=None)
+
+
+@pytest.fixture
+def keyword_book(open_book):
+    return open_book(settings={"model": "none"})
+
+
+@pytest.fixture
+def cli(monkeypatch):
+    """Runs a command in this process, on keywords only unless MOSSBOOK_MODEL is set again."""
+    monkeypatch.setenv("MOSSBOOK_MODEL", "none")
+
+    def run(*arguments, input=None, status=0):
+        result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def connect(store, clock):
+    """`async with connect() as agent`: the SDK's client on a server in this process, beside `book`."""
+
+    @asynccontextmanager
+    async def connected(*, space=None, settings=None, server_options=None, **client_options):
+        from mcp import Client
+
+        from mossbook.mcp.server import build_server
+        from mossbook.mcp.service import Service
+
+        def opened():
+            chosen = load_settings({"store": str(store), "space": space, **(settings or {})})
+            embedder = None if "model" in (settings or {}) else WordEmbedder()
+            return open_whole(chosen, models=Models(chosen, embedder), clock=clock, origin="agent")
+
+        service = Service(opened)
+        try:
+            async with Client(build_server(service, **(server_options or {})), **client_options) as client:
+                yield Agent(client)
+        finally:
+            service.stop()
+
+    return connected
