@@ -1,0 +1,33 @@
+# Sourced by the other scripts. Sets $root and $python, and defines `install`, which makes .venv on first use.
+
+root=$(CDPATH= cd -- "$(dirname -- "$0")/.." && pwd)
+
+find_venv_python() {
+    python="$root/.venv/bin/python"
+    [ -x "$python" ] || python="$root/.venv/Scripts/python.exe"
+}
+
+make_venv() {
+    for candidate in "${PYTHON:-python3}" python3.11 python3.12 python3.13 python3.14 python; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            "$candidate" -m venv "$root/.venv" && return
+            rm -rf "$root/.venv"
+            echo "Could not make .venv. On Debian and Ubuntu, install python3-venv." >&2
+            exit 1
+        fi
+    done
+    echo "Mossbook needs Python 3.11 or later. Install it, or name it in the variable PYTHON." >&2
+    exit 1
+}
+
+# install [EXTRAS]: does nothing while the dependencies are as it last installed them.
+install() {
+    find_venv_python
+    [ -x "$python" ] || { make_venv; find_venv_python; }
+    stamp="$root/.venv/installed-${1:-base}"
+    wanted=$(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)
+    [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+    echo "Installing Mossbook into .venv..." >&2
+    (cd "$root" && "$python" -m pip install --quiet --constraint constraints.txt --editable ".${1:+[$1]}") >&2
+    echo "$wanted" >"$stamp"
+}

@@ -1,0 +1,61 @@
+"""The root command. Each command's module is imported only when it is asked for."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mossbook import __version__
+from mossbook.cli.shared import store_options
+from mossbook.core.errors import MossbookError
+from mossbook.text.display import printable
+
+# Command -> the module in `mossbook.cli` that defines `<command>_command`, in the order of the help.
+_COMMANDS = {
+    "remember": "writing",
+    "recall": "finding",
+    "context": "finding",
+    "show": "finding",
+    "list": "finding",
+    "edit": "writing",
+    "archive": "writing",
+    "restore": "writing",
+    "purge": "writing",
+    "log": "history",
+    "undo": "history",
+    "export": "exchange",
+    "import": "exchange",
+    "space": "spaces",
+    "doctor": "doctor",
+    "demo": "demo",
+    "mcp": "serving",
+    "completion": "completion",
+}
+
+
+class _App(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            import_module(f"mossbook.cli.{_COMMANDS[cmd_name]}"), f"{cmd_name}_command"
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (MossbookError, OSError) as error:
+            raise click.ClickException(printable(str(error))) from None
+
+
+@click.group(cls=_App, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="mossbook")
+@store_options
+def app() -> None:
+    """Long-term memory for AI agents. Try `mossbook demo`."""

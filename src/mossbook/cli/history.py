@@ -1,0 +1,52 @@
+"""Commands for the journal."""
+
+import click
+
+from mossbook.cli.output import local, printed_json, remark, report, table
+from mossbook.cli.shared import book, common_options, id_argument
+from mossbook.core.history import Change
+from mossbook.text.display import counted, one_line
+
+
+@click.command("log")
+@click.option("--since", metavar="DATE", help="Only changes from then on, such as 2025-03-01 or 7d.")
+@click.option("--limit", "-n", default=20, show_default=True, help="The most changes to show.")
+@click.option("--before", metavar="CHANGE", help="Only changes before this one.")
+@common_options
+def log_command(since: str | None, limit: int, before: str | None) -> None:
+    """List changes, newest first."""
+    changes = book().audit(since, limit=limit, before=before)
+    if not printed_json(changes) and changes:
+        rows = ([each.id, local(each.at), each.origin, each.operation, _subject(each)] for each in changes)
+        table(["change", "when", "by", "what", "to"], rows)
+    if not changes:
+        remark("No changes.")
+    elif book().audit(since, limit=1, before=changes[-1].id):
+        remark(f"For older ones, add --before {changes[-1].id}.")
+
+
+@click.command("undo")
+@id_argument("change", required=False)
+@common_options
+def undo_command(change: str | None) -> None:
+    """Undo a change, or a whole import by its group id.
+
+    Without CHANGE, the latest is shown and you are asked. An undo can itself be undone.
+    """
+    if change is None:
+        latest = book().audit(limit=1)
+        if not latest:
+            raise click.ClickException("There is no change to undo in this space.")
+        change = latest[0].id
+        if not click.confirm(f"Undo {change}, {latest[0].operation} of {_subject(latest[0])}?", err=True):
+            raise click.ClickException("Not confirmed, so nothing was changed.")
+    undone = book().undo(change)
+    report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.id}` redoes it.")
+
+
+def _subject(change: Change) -> str:
+    ids = change.memory_ids
+    spaces = [f"space {edit.before.name}" for edit in change.space_edits]
+    subject = ", ".join(spaces or ids) if len(ids) < 3 else counted(len(ids), "memory")
+    notes = filter(None, [change.reason and one_line(change.reason, 100), change.group])
+    return subject + "".join(f" ({note})" for note in notes)

@@ -1,0 +1,96 @@
+"""Printing: data on standard output, remarks on standard error. Stored text is never read as markup."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from mossbook.cli.shared import wants_json
+from mossbook.core.clock import Progress
+from mossbook.core.plain import plain
+from mossbook.text.display import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def remark(*texts: str | None) -> None:
+    for text in filter(None, texts):
+        click.echo(printable(text), err=True)
+
+
+def printed_json(data: object) -> bool:
+    """Print the data if `--json` was given, and say whether it was."""
+    if wants_json():
+        click.echo(json.dumps(plain(data), indent=2, ensure_ascii=False))
+    return wants_json()
+
+
+def report(data: object, text: str) -> None:
+    if not printed_json(data):
+        say(text)
+
+
+def local(moment: datetime) -> str:
+    try:
+        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    except (OSError, OverflowError):  # Windows has no local time before 1970
+        return f"{moment:%Y-%m-%d %H:%M}"
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    # Into a pipe, a row stays on one line so that grep finds it.
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 2_000)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: Sequence[int] = (-1,)) -> None:
+    """Only the columns in `wrap` may break across lines. Empty headings print no header."""
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
+    wrapping = {index % len(headings) for index in wrap}
+    for index, heading in enumerate(headings):
+        grid.add_column(
+            heading, no_wrap=index not in wrapping, overflow="fold", style="cyan" if index == 0 else None
+        )
+    for row in rows:
+        grid.add_row(*map(printable, row))
+    terminal = console()
+    with terminal.capture() as captured:
+        terminal.print(grid)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    """Shown on a terminal only, and cleared afterwards."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn
+    from rich.progress import Progress as Bar
+
+    terminal = Console(stderr=True)
+    columns = (*Bar.get_default_columns(), MofNCompleteColumn())
+    bar = Bar(
+        *columns, console=terminal, transient=True, disable=not terminal.is_terminal, redirect_stdout=False
+    )
+    task = bar.add_task(label, total=None)
+
+    def advance(done: int, total: int | None) -> None:
+        bar.update(task, completed=done, total=total)
+        bar.start()  # not before: a model's download draws a bar of its own
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,31 @@
+"""Commands that run a server."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mossbook.cli import shared
+
+if TYPE_CHECKING:
+    from mossbook.workspace.workspace import Workspace
+
+
+@click.command("mcp")
+@shared.store_options
+def mcp_command() -> None:
+    """Serve MCP on standard input and output, for an agent host."""
+    from mossbook.mcp.server import serve_stdio
+    from mossbook.mcp.service import Service
+
+    chosen = shared.chosen()
+
+    def open_workspace() -> "Workspace":
+        from mossbook.workspace.settings import load_settings
+
+        project = os.environ.get("CLAUDE_PROJECT_DIR")
+        folder = Path(project) if project else None
+        return shared.open_for(load_settings(chosen), patient=False, origin="agent", folder=folder)
+
+    serve_stdio(Service(open_workspace))

@@ -1,0 +1,167 @@
+"""Options and arguments that commands have in common, and opening the store that they name."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput, MossbookError
+from mossbook.core.files import decode
+
+if TYPE_CHECKING:
+    from mossbook.book import Mossbook
+    from mossbook.workspace.settings import Settings
+    from mossbook.workspace.workspace import Workspace
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Text(click.ParamType[str]):
+    """UTF-8 whatever the locale: bytes that Python could not decode are read again."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return str(value) if value.isprintable() else os.fsencode(value).decode()
+        except UnicodeError:
+            return str(value)
+
+
+TEXT = _Text()
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _keep(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    if value is not None and value is not False:
+        ctx.meta[f"mossbook.{param.name}"] = value
+
+
+def _kept(*names: str, **more: Any) -> Callable[[Any], Any]:
+    """An option that may come before or after the command's name."""
+    return click.option(*names, expose_value=False, callback=_keep, **more)
+
+
+store_options = options(
+    _kept("--store", metavar="PATH", help="The store to use."),
+    _kept("--space", type=TEXT, metavar="NAME", help="The space to work in. Default: this repository's."),
+)
+common_options = options(store_options, _kept("--json", is_flag=True, help="Print JSON."))
+
+filter_options = options(
+    click.option("--type", multiple=True, help="Only this type. Filters of one kind may be repeated."),
+    click.option("--category", multiple=True, help="Only this category."),
+    click.option("--status", multiple=True, help="active, dormant, review, archived or all."),
+    click.option("--epistemic", multiple=True, help="established, working, speculative or deprecated."),
+    click.option("--origin", multiple=True, help="person, agent, captured, imported or bank."),
+    click.option(
+        "--tag", "tags", type=TEXT, multiple=True, help="Only with this tag; with several, all of them."
+    ),
+    click.option("--author", type=TEXT, multiple=True, help="Only by this author."),
+    click.option("--session", type=TEXT, multiple=True, help="Only from this session."),
+    click.option("--since", metavar="DATE", help="Happened on or after, such as 2025-03-01 or 7d."),
+    click.option("--until", metavar="DATE", help="Happened on or before."),
+    click.option("--as-of", metavar="DATE", help="Answer from what the store held then."),
+    click.option("--all-spaces", "space", flag_value="*", default=None, help="Look in every space."),
+)
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value not in (None, ())}
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get("mossbook.json"))
+
+
+def chosen() -> dict[str, Any]:
+    """The settings that were given as options."""
+    meta = click.get_current_context().meta
+    return {name: meta.get(f"mossbook.{name}") for name in ("store", "space")}
+
+
+def settings() -> "Settings":
+    from mossbook.workspace.settings import load_settings
+
+    return load_settings(chosen())
+
+
+def open_for(
+    loaded: "Settings", *, patient: bool = True, origin: str = "person", folder: Path | None = None
+) -> "Workspace":
+    from mossbook.book import open_whole
+    from mossbook.workspace.models import Models
+
+    return open_whole(loaded, models=Models(loaded, patient=patient), origin=origin, folder=folder)
+
+
+def workspace(*, patient: bool = True) -> "Workspace":
+    """Opened once for the command, and closed when it ends."""
+    ctx = click.get_current_context()
+    if "mossbook.workspace" not in ctx.meta:
+        ctx.meta["mossbook.workspace"] = open_for(settings(), patient=patient)
+        ctx.call_on_close(ctx.meta["mossbook.workspace"].store.close)
+    opened: Workspace = ctx.meta["mossbook.workspace"]
+    return opened
+
+
+def book() -> "Mossbook":
+    """Its notices reach standard error through the log."""
+    from mossbook.book import book_on
+
+    return book_on(workspace())
+
+
+def text_or_stdin(words: tuple[str, ...], what: str) -> str:
+    """The words given, or standard input when they are `-` or missing."""
+    if words and words != ("-",):
+        return " ".join(words)
+    if not words and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError(f"Give the {what} as an argument, or on standard input.")
+    most = 4 * limits.CONTENT_CHARACTERS + 4
+    data = sys.stdin.buffer.read(most + 1)
+    if len(data) > most:
+        raise InvalidInput(
+            f"Standard input is over the limit of {limits.CONTENT_CHARACTERS:,} characters. Split it."
+        )
+    return decode(data, "Standard input")
+
+
+def _complete_id(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    kind = "chg" if param.name == "change" else "mem"
+    typed = incomplete if incomplete.startswith(f"{kind}_") else f"{kind}_"
+    try:
+        with ctx.scope(), workspace(patient=False).reading() as (reader, spaces):
+            return [
+                each
+                for each in reader.ids_starting(spaces.in_scope, typed, 50)
+                if each.startswith(incomplete)
+            ]
+    except MossbookError:
+        return []
+
+
+def id_argument(name: str = "id", **more: Any) -> Callable[[Function], Function]:
+    return click.argument(name, shell_complete=_complete_id, **more)
+
+
+def confirm(question: str) -> None:
+    """Stop unless the person says yes."""
+    try:
+        agreed = click.confirm(question, err=True)
+    except click.Abort:
+        agreed = False
+    if not agreed:
+        raise click.ClickException("Not confirmed, so nothing was changed. In a script, pass --yes.")

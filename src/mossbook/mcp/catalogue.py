@@ -1,0 +1,121 @@
+"""The tools, in the order in which they are listed. At most 12, in under 10,000 characters."""
+
+from mossbook.core.memory import CATEGORIES, EPISTEMICS, STATUSES, TYPES
+from mossbook.mcp.tool import Tool, array, integer, record, string
+
+_LINKS = array(items=record({"id": string(), "reason": string(), "relation": string()}))
+_SESSION = string("The session handle, if you were given one")
+
+_METADATA = {
+    "summary": string("One sentence"),
+    "type": string("Default fact", [each for each in TYPES if each != "section"]),
+    "epistemic": string("Default working", EPISTEMICS),
+    "importance": string("low, medium, high or 0-1"),
+    "tags": array(),
+    "surface_tags": array("Situations in which this should come up"),
+    "context_notes": string("Why and when it arose"),
+    "related": _LINKS,
+    "occurred_at": string("ISO date"),
+    "expires": string("ISO date"),
+    "space": string("global for the person's own preferences"),
+}
+_REVISABLE = {
+    **{name: string() for name in ("summary", "type", "epistemic", "status", "importance", "context_notes")},
+    "tags": array(),
+    "surface_tags": array(),
+    "related": _LINKS,
+}
+_FILTERS = {
+    "type": array(),
+    "category": string(choices=CATEGORIES),
+    "status": string(choices=[*STATUSES, "all"]),
+    "tags": array(),
+    **{name: string() for name in ("epistemic", "author", "session", "space", "since", "until")},
+    "as_of": string("What was stored at that time"),
+}
+
+TOOLS = (
+    Tool(
+        name="store_chunk",
+        description="Remember one self-contained thing that would change a later answer. Safe to repeat.",
+        arguments={
+            "content": string(),
+            "metadata": record(
+                _METADATA, "Also: category, confidence, stability, author, session, source, extra"
+            ),
+            "supersedes": array("Ids of the memories that this replaces; they are archived"),
+        },
+        required=("content",),
+        always_load=True,
+        module="memory_tools",
+    ),
+    Tool(
+        name="update_chunk",
+        description="Correct a memory. Only what you give changes, and its history is kept.",
+        arguments={
+            "id": string(),
+            "metadata": record(_REVISABLE, "Any field of store_chunk. Lists are replaced; extra is merged"),
+            "content": string(),
+            "version": integer("The version that you read; refused if it has changed since"),
+        },
+        required=("id",),
+        module="memory_tools",
+    ),
+    Tool(
+        name="get_chunks",
+        description="Read memories in full, each with the citation to use for it.",
+        arguments={"ids": array()},
+        required=("ids",),
+        read_only=True,
+        always_load=True,
+        module="memory_tools",
+    ),
+    Tool(
+        name="query",
+        description="Search memory by meaning and keywords. Returns summaries; get_chunks has the text.",
+        arguments={
+            "search_text": string("A question or topic. Empty lists the newest"),
+            "filters": record(_FILTERS),
+            "limit": integer("Default 10, at most 100"),
+            "session": _SESSION,
+        },
+        read_only=True,
+        always_load=True,
+        module="memory_tools",
+    ),
+    Tool(
+        name="mark_relevant_chunks",
+        description="Mark the memories that shaped your answer, so that they are easier to find.",
+        arguments={"ids": array(), "session": _SESSION},
+        required=("ids",),
+        module="memory_tools",
+    ),
+    Tool(
+        name="mark_obsolete",
+        description="Archive an outdated memory. A person can restore it.",
+        arguments={"id": string(), "reason": string("Why, and what replaces it")},
+        required=("id", "reason"),
+        module="memory_tools",
+    ),
+    Tool(
+        name="get_audit_log",
+        description="List changes to memory, newest first.",
+        arguments={"since": string("ISO date"), "cursor": string("From the previous page")},
+        read_only=True,
+        module="memory_tools",
+    ),
+    Tool(
+        name="retrieve_context",
+        description="What memory holds on a task, in one call: strong matches, cited, within a budget.",
+        arguments={
+            "query": string(),
+            "scope": string("Default all", ["all", "episodic", "semantic", "procedural"]),
+            "depth": integer("Most memories; default 10"),
+            "budget": integer("Tokens; default 1500"),
+            "session": _SESSION,
+        },
+        read_only=True,
+        always_load=True,
+        module="context_tool",
+    ),
+)

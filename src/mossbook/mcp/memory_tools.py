@@ -1,0 +1,128 @@
+"""The tools that store, find and correct memories."""
+
+from dataclasses import replace
+
+from mossbook.book import book_on
+from mossbook.core.errors import InvalidInput, NotFound
+from mossbook.core.memory import Memory, differences
+from mossbook.journal import correcting, fields, reading, remembering, usage
+from mossbook.mcp.rendering import brief, change_line, full, headline, lines, listing, moment
+from mossbook.mcp.tool import present
+from mossbook.recall.cues import retrieval_cues
+from mossbook.recall.filters import FILTERS
+from mossbook.recall.verdict import verdict
+from mossbook.text import values
+from mossbook.text.display import counted, one_line
+from mossbook.workspace.workspace import Workspace
+
+_MOST_RESULTS = 100
+_AUDIT_PAGE = 25
+
+
+def in_session(workspace: Workspace, session: object) -> Workspace:
+    return replace(workspace, session=fields.check({"session": session}, workspace.now())[0]["session"])
+
+
+def store_chunk(
+    workspace: Workspace, content: str, metadata: object = None, supersedes: object = None
+) -> str:
+    given = present(metadata, "metadata")
+    replaced = values.items(supersedes or given.pop("supersedes", None), "supersedes")
+    stored = remembering.remember(workspace, {**given, "content": content, "supersedes": replaced})
+    memory, now = stored.memory, workspace.now()
+    return lines(
+        f"{'Stored' if stored.created else 'Already stored'}. memory_id: {memory.id}",
+        f"category: {memory.category} | importance: {memory.importance:g}"
+        f" | encoded_at: {moment(memory.created_at)}",
+        listing("retrieval_cues", retrieval_cues(memory)),
+        listing("Archived", (link.id for link in memory.related if link.relation == "supersedes")),
+        "Close to these. If it replaces one, repeat this call with that id in supersedes:"
+        * bool(stored.similar),
+        *(f"{headline(each, now)} | {one_line(each.summary)}" for each in stored.similar),
+        *stored.notices,
+    )
+
+
+def update_chunk(
+    workspace: Workspace, id: str, metadata: object = None, content: str | None = None, version: object = None
+) -> str:
+    given = present(metadata, "metadata") | ({} if content is None else {"content": content})
+    if not given:
+        raise InvalidInput("Nothing to change. Give content, metadata or both.")
+    corrected = correcting.correct(workspace, id, given, version=version)
+    memory, changed = corrected.after, differences(corrected.before, corrected.after)
+    outcome = f"Updated {', '.join(changed)} of {memory.id}" if changed else f"{memory.id} was so already"
+    return lines(f"{outcome}; it is at version {memory.version}.", *corrected.notices)
+
+
+def get_chunks(workspace: Workspace, ids: object) -> str:
+    found: dict[str, Memory] = {}
+    failures = []
+    for each in values.items(ids, "ids", _MOST_RESULTS):
+        try:
+            memory = reading.get(workspace, each)
+            found[memory.id] = memory
+        except (NotFound, InvalidInput) as error:
+            failures.append(str(error))
+    if not found:
+        raise NotFound(lines(*failures) or "ids is empty. Give the ids that a query returned.")
+    usage.note_access(workspace, list(found))
+    backlinks, now = reading.backlinks(workspace, list(found)), workspace.now()
+    shown = [
+        full(memory, now, backlinks[memory.id], workspace.settings.base_url) for memory in found.values()
+    ]
+    return "\n\n".join(shown + failures)
+
+
+def query(
+    workspace: Workspace,
+    search_text: str = "",
+    filters: object = None,
+    limit: object = 10,
+    session: object = None,
+) -> str:
+    chosen = present(filters, "filters")
+    values.only(chosen, "filter", FILTERS)
+    book = book_on(in_session(workspace, session))
+    hits = book.recall(search_text, values.whole(limit, "limit", 1, _MOST_RESULTS), **chosen)
+    backlinks, now = reading.backlinks(workspace, [hit.memory.id for hit in hits]), workspace.now()
+    some_strong = any(hit.strong for hit in hits)
+    found = f"{counted(len(hits), 'memory')}, {'best' if search_text.strip() else 'newest'} first."
+    return lines(
+        *hits.notices,
+        verdict(workspace, search_text, chosen, hits)
+        or (found if hits else "No memories here pass the filters."),
+        *(
+            brief(hit.memory, now, backlinks[hit.memory.id], weak=some_strong and not hit.strong)
+            for hit in hits
+        ),
+    )
+
+
+def mark_relevant_chunks(workspace: Workspace, ids: object, session: object = None) -> str:
+    wanted = values.items(ids, "ids")
+    if not wanted:
+        raise InvalidInput("ids is empty. Give the ids of the memories that helped.")
+    marked = usage.mark_relevant(in_session(workspace, session), wanted)
+    repeats = f" The rest were counted already {'in this session' if session else 'today'}." * (
+        len(marked) < len(wanted)
+    )
+    return f"Marked {len(marked)} relevant.{repeats}"
+
+
+def mark_obsolete(workspace: Workspace, id: str, reason: str) -> str:
+    corrected = correcting.archive(workspace, id, reason)
+    memory_id = corrected.after.id
+    outcome = (
+        f"{memory_id} was archived already."
+        if corrected.before.status == "archived"
+        else f"Archived {memory_id}."
+    )
+    return lines(outcome, *corrected.notices)
+
+
+def get_audit_log(workspace: Workspace, since: object = None, cursor: object = None) -> str:
+    changes = reading.audit(workspace, since, before=cursor, limit=_AUDIT_PAGE + 1)
+    page = changes[:_AUDIT_PAGE]
+    more = f"More: call again with cursor {page[-1].id}" if len(changes) > len(page) else None
+    return lines(*map(change_line, page), more) or "No changes."

@@ -1,0 +1,52 @@
+"""Memories as MCP resources."""
+
+from mcp import types
+
+from mossbook.book import book_on
+from mossbook.core.errors import NotFound, shown
+from mossbook.journal.reading import backlinks
+from mossbook.mcp.rendering import full
+from mossbook.text import values
+from mossbook.text.display import one_line
+from mossbook.workspace.workspace import Workspace
+
+_PREFIX = "mossbook://memory/"
+_PAGE = 50
+
+
+def templates() -> types.ListResourceTemplatesResult:
+    template = types.ResourceTemplate(
+        uri_template=_PREFIX + "{id}",
+        name="memory",
+        description="One memory, in full",
+        mime_type="text/plain",
+    )
+    return types.ListResourceTemplatesResult(resource_templates=[template])
+
+
+def listed(workspace: Workspace, cursor: str | None) -> types.ListResourcesResult:
+    offset = values.whole(cursor or 0, "cursor", 0, 2**31)
+    hits = book_on(workspace).recall("", _PAGE + 1, offset=offset)
+    resources = [
+        types.Resource(
+            uri=_PREFIX + hit.memory.id,
+            name=hit.memory.id,
+            title=one_line(hit.memory.summary, 80),
+            mime_type="text/plain",
+        )
+        for hit in hits[:_PAGE]
+    ]
+    return types.ListResourcesResult(
+        resources=resources, next_cursor=str(offset + _PAGE) if len(hits) > _PAGE else None
+    )
+
+
+def read(workspace: Workspace, uri: str) -> types.ReadResourceResult:
+    if not uri.startswith(_PREFIX):
+        raise NotFound(f"There is no resource {shown(uri)}. Memories are at {_PREFIX}ID.")
+    memory = book_on(workspace).get(uri.removeprefix(_PREFIX))
+    links = backlinks(workspace, [memory.id])[memory.id]
+    text = full(memory, workspace.now(), links, workspace.settings.base_url)
+    return types.ReadResourceResult(
+        contents=[types.TextResourceContents(uri=uri, mime_type="text/plain", text=text)]
+    )
