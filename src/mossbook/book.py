@@ -4,9 +4,11 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Self, TextIO
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from mossbook import doctor
+from mossbook.bank.annex import SectionIndexes
 from mossbook.core import limits
 from mossbook.core.clock import Clock, Progress
 from mossbook.core.errors import InvalidInput, shown
@@ -29,6 +31,11 @@ from mossbook.text.wrapping import element
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import RANKINGS, Settings, load_settings
 from mossbook.workspace.workspace import Workspace, open_workspace
+
+if TYPE_CHECKING:
+    from mossbook.bank.api import Bank
+    from mossbook.garden.api import Garden
+    from mossbook.sessions.api import Sessions
 
 log = logging.getLogger("mossbook")
 
@@ -62,7 +69,25 @@ class Mossbook:
         self.close()
 
     def close(self) -> None:
-        self._workspace.store.close()
+        self._workspace.close()
+
+    @cached_property
+    def sessions(self) -> "Sessions":
+        from mossbook.sessions.api import Sessions
+
+        return Sessions(self._workspace)
+
+    @cached_property
+    def bank(self) -> "Bank":
+        from mossbook.bank.api import Bank
+
+        return Bank(self._workspace)
+
+    @cached_property
+    def garden(self) -> "Garden":
+        from mossbook.garden.api import Garden
+
+        return Garden(self._workspace)
 
     @property
     def space(self) -> str:
@@ -230,7 +255,7 @@ def open_whole(settings: Settings, **options: Any) -> Workspace:
     """A workspace that is ready for every feature. The options are those of `open_workspace`."""
     workspace = open_workspace(settings, **options)
     doctor.reindex_if_outdated(workspace)
-    return workspace
+    return replace(workspace, annexes=SectionIndexes())
 
 
 def book_on(workspace: Workspace) -> Mossbook:

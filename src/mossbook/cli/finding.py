@@ -130,7 +130,7 @@ def print_history(versions: list[Version]) -> None:
 
 
 def _columns(memory: Memory) -> list[str]:
-    marks = [memory.type, memory.status, memory.epistemic]
+    marks = [memory.type, memory.status, memory.epistemic, *["disputed"] * bool(memory.disputed_by)]
     return [
         memory.id,
         local(memory.occurred_at)[:10],
@@ -144,6 +144,7 @@ def _facts(memory: Memory, backlinks: list[Link]) -> list[tuple[str, str]]:
         "kind": f"{memory.type} ({memory.category}), {memory.epistemic}, {memory.stability}",
         "status": memory.status + (f", superseded by {memory.superseded_by}" if memory.superseded_by else ""),
         "importance": f"{memory.importance:g}, confidence {memory.confidence:g}",
+        "disputed by": ", ".join(memory.disputed_by),
         "protected": protection(memory),
         "summary": memory.summary if memory.summary != memory.content.strip() else None,
         "tags": ", ".join(memory.tags),

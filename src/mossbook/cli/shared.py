@@ -112,7 +112,7 @@ def workspace(*, patient: bool = True) -> "Workspace":
     ctx = click.get_current_context()
     if "mossbook.workspace" not in ctx.meta:
         ctx.meta["mossbook.workspace"] = open_for(settings(), patient=patient)
-        ctx.call_on_close(ctx.meta["mossbook.workspace"].store.close)
+        ctx.call_on_close(ctx.meta["mossbook.workspace"].close)
     opened: Workspace = ctx.meta["mossbook.workspace"]
     return opened
 

@@ -85,6 +85,9 @@ class Memory(Plain):
     priority: float | None = None
     sleep_cycles: int = 0
 
+    # Unarchived memories joined to this one by a `contradicts` link, on either side. Read, never written.
+    disputed_by: list[str] = field(default_factory=list)
+
 
 # Usage is kept apart from revisions: it makes no version, and undo and `as_of` leave it alone.
 USAGE_FIELDS = (
@@ -96,7 +99,9 @@ USAGE_FIELDS = (
     "priority",
     "sleep_cycles",
 )
-REVISED_FIELDS = tuple(each.name for each in fields(Memory) if each.name not in USAGE_FIELDS)
+REVISED_FIELDS = tuple(
+    each.name for each in fields(Memory) if each.name not in (*USAGE_FIELDS, "disputed_by")
+)
 
 
 def differences(before: Memory, after: Memory) -> list[str]:

@@ -1,7 +1,7 @@
 """The tools, in the order in which they are listed. At most 12, in under 10,000 characters."""
 
 from mossbook.core.memory import CATEGORIES, EPISTEMICS, STATUSES, TYPES
-from mossbook.mcp.tool import Tool, array, integer, record, string
+from mossbook.mcp.tool import Tool, array, boolean, integer, record, string
 
 _LINKS = array(items=record({"id": string(), "reason": string(), "relation": string()}))
 _SESSION = string("The session handle, if you were given one")
@@ -109,7 +109,7 @@ TOOLS = (
         description="What memory holds on a task, in one call: strong matches, cited, within a budget.",
         arguments={
             "query": string(),
-            "scope": string("Default all", ["all", "episodic", "semantic", "procedural"]),
+            "scope": string("Default all", ["all", "episodic", "semantic", "procedural", "bank", "session"]),
             "depth": integer("Most memories; default 10"),
             "budget": integer("Tokens; default 1500"),
             "session": _SESSION,
@@ -117,5 +117,19 @@ TOOLS = (
         read_only=True,
         always_load=True,
         module="context_tool",
+    ),
+    Tool(
+        name="checkpoint",
+        description="Save the state of your task, so that you or another agent can resume it.",
+        arguments={
+            "task": string(),
+            **{name: array() for name in ("done", "in_progress", "next", "blockers")},
+            "quick_resume": string("Where you are, in a sentence or two"),
+            "counters": string("A JSON object of numbers"),
+            "finished": boolean("The task is complete"),
+            "session": _SESSION,
+        },
+        always_load=True,
+        module="session_tools",
     ),
 )

@@ -37,7 +37,7 @@ class Service:
         self._stopping.set()
         with self._lock:
             if self._workspace:
-                self._workspace.store.close()
+                self._workspace.close()
 
     def _keep_up(self) -> None:
         pause, reported = _AFTER_HANDSHAKE_SECONDS, None

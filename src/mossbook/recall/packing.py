@@ -50,6 +50,7 @@ class Packer:
             "origin": memory.origin,
             "author": memory.author,
             "epistemic": memory.epistemic if memory.epistemic in ("speculative", "deprecated") else None,
+            "disputed_by": " ".join(memory.disputed_by),
             "cite": citation(memory.id, self._base_url),
         }
         return element("memory", text, attributes)

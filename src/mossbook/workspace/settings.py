@@ -36,10 +36,13 @@ class Settings:
     offline: bool = False
     lock_timeout: float = 20.0
     state_folder: str = ""
+    capture: bool = False
+    agent_plans: str = "review"
+    stale_days: int = 90
 
 
 _DEFAULTS = {each.name: each.default for each in fields(Settings)}
-_CHOICES = {"ranking": RANKINGS}
+_CHOICES = {"ranking": RANKINGS, "agent_plans": ("review", "apply")}
 
 
 def settings_path() -> Path:

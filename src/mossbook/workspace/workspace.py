@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Protocol
 
 from mossbook.core.clock import Clock, system_clock
 from mossbook.core.errors import InvalidInput, shown
@@ -17,6 +18,21 @@ from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces, space_name
 
 LOCAL_PRINCIPAL = "local"
+
+
+@dataclass(frozen=True, slots=True)
+class Annex:
+    """A second, disposable store that searches and reads by id also cover: the bank's sections."""
+
+    workspace: "Workspace | None" = None
+    notices: tuple[str, ...] = ()
+
+
+class Annexes(Protocol):
+    def open(self, workspace: "Workspace") -> Annex:
+        """The annex of this workspace's space and checkout, up to date. Trouble is a notice, not an error."""
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,6 +49,15 @@ class Workspace:
     origin: str = "person"
     principal: str = LOCAL_PRINCIPAL
     session: str | None = None  # the conversation, where it is known
+    annexes: Annexes | None = None
+
+    def annex(self) -> Annex:
+        return self.annexes.open(self) if self.annexes else Annex()
+
+    def close(self) -> None:
+        if self.annexes:
+            self.annexes.close()
+        self.store.close()
 
     def local_now(self) -> datetime:
         now = self.clock()

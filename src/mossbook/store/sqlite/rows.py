@@ -23,7 +23,13 @@ REVISIONS = """
 SELECT r.key, r.space, c.id, t.reason, t.details, t.content, r.memory, r.version, r.type, r.category,
     r.epistemic, r.status, r.importance, r.author, r.session, r.source_key, r.origin, r.since, r.occurred,
     r.expires, u.retrieved_count, u.relevant_count, u.last_relevant_date, u.access_count, u.last_accessed_at,
-    u.priority, u.sleep_cycles
+    u.priority, u.sleep_cycles,
+    CASE WHEN r.status != 'archived' THEN (
+        SELECT group_concat(other) FROM (
+            SELECT target other FROM links WHERE source = r.memory AND relation = 'contradicts' UNION ALL
+            SELECT source FROM links WHERE target = r.memory AND relation = 'contradicts'
+        ) CROSS JOIN revisions o ON o.memory = other WHERE +o.until IS NULL AND o.status != 'archived'
+    ) END
 FROM revisions r CROSS JOIN texts t ON t.key = r.key
     LEFT JOIN changes c ON c.seq = r.change LEFT JOIN usage u ON u.memory = r.memory
 """
@@ -78,7 +84,7 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
     """A row of `REVISIONS`."""
     key, space, change_id, reason, stored, content, memory_id, version, kind, category = row[:10]
     epistemic, status, importance, author, session, source_key, origin, since, occurred, expires = row[10:20]
-    retrieved, relevant, last_relevant, accessed, last_accessed, priority, sleep_cycles = row[20:]
+    retrieved, relevant, last_relevant, accessed, last_accessed, priority, sleep_cycles, disputed = row[20:]
     rest = json.loads(stored)
     rest["related"] = [Link(*link) for link in rest["related"]]
     rest["created_at"] = moment(rest["created_at"])
@@ -106,6 +112,7 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
         last_accessed_at=None if last_accessed is None else moment(last_accessed),
         priority=priority,
         sleep_cycles=sleep_cycles or 0,
+        disputed_by=sorted(set(disputed.split(","))) if disputed else [],
         **rest,
     )
     return Revision(key=key, memory=memory, space_id=space, change_id=change_id, reason=reason)

@@ -45,7 +45,7 @@ class SqliteStore:
 
     def _prepare(self, migrate: bool) -> None:
         if self._path.is_dir():
-            raise StoreError(f"{self._path} is a folder, not a store. Name a file, such as memory.db.")
+            raise StoreError(f"{self._path} is a folder. Name a file in it, such as memory.db.")
         if migrate and not self._path.exists():
             self._create_file()
         with self._connections.borrow() as db:

@@ -1,0 +1,1 @@
+"""Mossbook as the memory of other frameworks."""

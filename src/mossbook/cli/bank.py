@@ -1,0 +1,8 @@
+"""`mossbook bank`."""
+
+import click
+
+
+@click.group("bank")
+def bank_command() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""`mossbook hook`."""
+
+import click
+
+
+@click.group("hook")
+def hook_command() -> None:
+    pass

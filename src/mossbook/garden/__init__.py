@@ -1,0 +1,1 @@
+"""Tidying memory through plans that a person can review and undo."""

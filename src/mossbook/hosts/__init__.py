@@ -1,0 +1,1 @@
+"""Agent hosts: their hooks, and registering Mossbook with them."""

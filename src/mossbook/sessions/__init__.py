@@ -1,0 +1,1 @@
+"""Picking up where an agent left off: checkpoints, compression and the continuity score."""
