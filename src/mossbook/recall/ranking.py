@@ -89,7 +89,8 @@ class _Sheet:
 
     def add_content(self) -> None:
         question, candidates, scale, weights = self.question, self.candidates, self.scale, self.weights
-        by_words = words.word_points(self.match.total, weights) * _trust_in_words(question, scale, weights)
+        by_words = words.word_points(self.match.total, weights)
+        by_words *= 1 + weights.words_alone * (1 - scale.readable)
         by_words += meaning.presumed_meaning(by_words, candidates, scale)
         by_meaning = meaning.meaning_points(candidates, scale, weights)
         self.shares |= {"words": by_words, "meaning": by_meaning}
@@ -103,8 +104,6 @@ class _Sheet:
         if question.names:
             points = weights.names + weights.names_discursive * question.discursive
             self.shares["names"] = points * words.name_match(question, self.match, self.statistics)
-        if question.discursive:
-            self.shares["theme"] = meaning.theme_points(question, candidates, self.relevance, weights)
 
     def add_conversation(self) -> None:
         if threads := conversation.find_threads(self.candidates):
@@ -134,9 +133,9 @@ class _Sheet:
         if any(candidates.authors):
             self.shares["author"] = weights.author * earned * circumstances.author_fit(question, candidates)
         if not np.isnan(feedback).all():
-            closeness = self.scale.closeness(feedback)
-            self.shares["feedback"] = weights.feedback * circumstances.feedback_fit(closeness, weights)
-            self.strong |= closeness >= weights.strong_feedback
+            fit = circumstances.feedback_fit(question, feedback, self.scale, weights)
+            self.shares["feedback"] = weights.feedback * fit
+            self.strong |= fit >= weights.strong_feedback
         if "captured" in candidates.origins:
             self.shares["captured"] = (
                 -weights.captured * (self.relevance + 1) * among(candidates.origins, "captured")
@@ -179,8 +178,3 @@ class _Sheet:
     def _order(self, scores: NDArray[np.floating]) -> NDArray[np.intp]:
         order = np.lexsort((-self.candidates.keys, -scores))
         return order[self.eligible[order]]
-
-
-def _trust_in_words(question: Question, scale: meaning.Scale, weights: Weights) -> float:
-    gained = weights.words_alone * (1 - scale.readable)
-    return 1 + gained - weights.words_discursive * question.discursive * scale.readable

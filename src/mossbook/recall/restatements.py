@@ -12,8 +12,8 @@ from mossbook.store.search import Candidates, Floats
 Rows = NDArray[np.intp]
 
 _LONGEST_STATEMENT = 60  # terms; longer texts can be alike and still hold different facts
-_SIMILAR_LENGTH = 2.0
-_NEAR_TIE = 0.25  # of the earlier statement's score
+_SIMILAR_LENGTH = 3.0
+_NEAR_TIE = 0.35  # of the earlier statement's score
 _NEGLIGIBLE = 0.2  # points
 _STEP = 0.001
 
@@ -52,6 +52,7 @@ def alike(
     # Without vectors, all that shows is the same words in a text of the same sort of size.
     lengths, own = candidates.lengths[rows], scores[rows]
     by_words = (lengths[:, None] <= _SIMILAR_LENGTH * lengths) & (own - own[:, None] <= _NEAR_TIE * own)
+    by_words &= candidates.importance[rows, None] >= candidates.importance[rows]
     by_words &= ~spoken & candidates.counts[rows].any(axis=1)
     return np.where(unjudged[:, None] | unjudged, by_words, by_meaning)
 

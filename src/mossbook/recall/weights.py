@@ -11,29 +11,27 @@ class Weights:
     """
 
     # Words
-    words: float = 4.5
+    words: float = 4.0
     words_knee: float = 5.0  # in spreads of BM25; past it, further matches add less and less
     words_alone: float = 0.6  # the share that they gain when the model cannot read the query
-    words_discursive: float = 0.25  # the share that they lose in a long text
     framing: float = 0.9  # the share that words such as "please" and "think" lose in a long text
-    saturation: float = 0.6  # BM25's k1
-    length_penalty: float = 0.85  # BM25's b
-    chance_match: float = 0.005  # the least chance of a memory holding a word by accident
+    saturation: float = 0.5  # BM25's k1
+    length_penalty: float = 0.8  # BM25's b
+    chance_match: float = 0.01  # the least chance of a memory holding a word by accident
     headline: float = 1.6  # a word in a title or tag, in plain matches
     own_headline_terms: float = 2.0  # an untitled memory as short as this is its own title
     pair: float = 0.7  # two words side by side, in plain matches of each
     names: float = 0.5
-    names_discursive: float = 4.0
+    names_discursive: float = 5.0  # added in a long text, whose other words drown a name
     identifier: float = 12.0
 
     # Meaning
     meaning: float = 1.1  # for each spread of closeness
     unreadable: float = 0.12  # what is left of it in a script that the model does not know
     typical_spread: float = 0.09
-    spread_trust: float = 0.45  # how far the query's own spread replaces the typical one
-    commonplace: float = 0.5
-    theme: float = 0.4
-    theme_breadth: float = 2.5  # in points below the best match
+    spread_trust: float = 0.35  # how far the query's own spread replaces the typical one
+    commonplace: float = 0.7  # the share of its extra closeness to the other candidates that a memory loses
+    commonplace_most: float = 0.1
     surface_tags: float = 4.0
     surface_tags_from: float = 0.3  # closeness
 
@@ -60,8 +58,9 @@ class Weights:
     when: float = 2.0
     author: float = 2.5
     unconditional: float = 0.7  # the share of those three that a memory gets whatever it says
-    feedback: float = 6.0
+    feedback: float = 8.0
     feedback_from: float = 0.6  # closeness of the two queries
+    feedback_from_unreadable: float = 0.92
     captured: float = 0.25  # the share of its relevance that it loses
 
     # Tie-breaks
@@ -86,4 +85,4 @@ class Weights:
     strong_words_discursive: float = 0.35  # the same for a long text, of which no memory holds much
     strong_identifier: float = 0.3
     strong_surface_tag: float = 0.5  # closeness
-    strong_feedback: float = 0.85  # closeness
+    strong_feedback: float = 0.4  # the share of its full points

@@ -1,6 +1,7 @@
 """Cuts a text into passages that a small embedding model reads whole.
 
 Stored vectors refer to passages by number, so the cuts depend on the text alone, never on a model.
+Prose in any script and code fit 256 tokens; random letters may not, and the model reads their beginning.
 """
 
 import re

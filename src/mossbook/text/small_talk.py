@@ -36,12 +36,15 @@ _UNSPACED = """
 _FILLERS = STOP_WORDS | frozenset(_WORDS.split())
 _FORMULA = re.compile(r"\b(?:{})\b|{}".format(*(part.replace("\n", "") for part in (_PHRASES, _UNSPACED))))
 _WORD = re.compile(r"\w++(?:'\w++)?")
+_ABOUT_ONESELF = re.compile(
+    r"\b(?:who|what|where) (?:am|do) I\b(?! do\b)", re.IGNORECASE
+)  # "what do I like?"
 _CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 
 
 def is_small_talk(text: str) -> bool:
     """True for "continue", "thanks, looks good" or "👍": no memory can be relevant to them."""
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST or _ABOUT_ONESELF.search(text):
         return False
     rest = _FORMULA.sub(" ", text.lower().replace("’", "'"))
     return all(_CLITIC.sub("", word) in _FILLERS for word in _WORD.findall(rest))

@@ -35,6 +35,8 @@ _ELISION = re.compile(r"^(?:[cdjlmnst]|qu)'")
 _MARKS = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d\ufe00-\ufe0f]"
 )
+# Normalising takes quadratic time in a run of combining marks, and so long a run of symbols holds no word.
+_SYMBOL_RUN = re.compile(r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){32,}+")
 _PLAIN_LETTERS = str.maketrans(
     dict(zip("øØłŁđĐı’ʼ‐‑", "oOlLdDi''--", strict=True)) | {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
 )
@@ -56,7 +58,7 @@ def identifiers(text: str) -> list[str]:
     spaced = _UNSPACED_RUN.sub(" ", _unaccented(text))
     tokens = _COMPOUND.findall(spaced)
     if len(tokens) == 1 and len(_token_terms(tokens[0])) > 1:
-        return [_whole(tokens[0])]  # whoever searches for "UserService" or "3.11" alone means just that
+        return _names(tokens[0])  # whoever searches for "UserService" or "3.11" alone means just that
     found = [name for token in tokens if _is_identifier(token) for name in _names(token)]
     return list(dict.fromkeys(found))
 
@@ -69,7 +71,7 @@ def is_unspaced(term: str) -> bool:
 def _unaccented(text: str) -> str:
     if text.isascii():
         return text
-    bare = _MARKS.sub("", unicodedata.normalize("NFKD", text))
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", _SYMBOL_RUN.sub(" ", text)))
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
@@ -90,9 +92,9 @@ _short_chunk_terms = lru_cache(maxsize=1 << 15)(_chunk_terms)
 
 def _token_terms(token: str) -> list[str]:
     """A word's stem; or a compound as a whole, then what it is made of."""
-    words = _WORD.findall(token)
-    parts = [part for word in words for part in _HUMP.split(word)]
-    if parts == [token]:
+    words = dict.fromkeys(_WORD.findall(token))
+    parts = dict.fromkeys(part for word in words for part in _HUMP.split(word))
+    if token in parts:
         return [stem] if (stem := _stem(token)) else []
     found = [_whole(token), *_inner_names(token), *map(_stem, words), *map(_stem, parts)]
     return [term for term in dict.fromkeys(found) if term]
@@ -103,10 +105,10 @@ def _inner_names(token: str) -> Iterator[str]:
     steps = token.replace("\\", "/").split("/")
     for count in range(2, min(len(steps), 7)):
         yield _whole("/".join(steps[-count:]))
-    for step in steps:
+    for step in dict.fromkeys(steps):
         yield _whole(step)
         names = step.replace("::", ".").split(".")
-        yield from map(_whole, names)
+        yield from map(_whole, dict.fromkeys(names))
         if len(names) > 2 and not names[-1].isdigit():
             yield _whole(".".join(names[-2:]))
     yield from (version[:LONGEST_TERM] for version in _VERSION.findall(token))
@@ -142,7 +144,7 @@ _IDENTIFIER_SIGNS = re.compile(
 
 def _names(identifier: str) -> list[str]:
     """A memory may give a relative path where the query gives an absolute one."""
-    return [_whole(identifier), *filter(_is_identifier, _inner_names(identifier))]
+    return list(dict.fromkeys([_whole(identifier), *filter(_is_identifier, _inner_names(identifier))]))
 
 
 def _is_identifier(token: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from mossbook.recall.question import Question
+from mossbook.recall.signals.meaning import Scale
 from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats
 from mossbook.text.terms import is_unspaced, terms
@@ -38,9 +39,14 @@ def author_fit(question: Question, candidates: Candidates) -> Floats:
     return np.fromiter(map(fit.get, candidates.authors, repeat(0.0)), np.float32, len(candidates.ids))
 
 
-def feedback_fit(closeness: Floats, weights: Weights) -> Floats:
-    """1 where this very query once found the memory relevant, falling quickly as queries differ."""
-    return np.fmax((closeness - weights.feedback_from) / (1 - weights.feedback_from), 0) ** 2
+def feedback_fit(question: Question, cosines: Floats, scale: Scale, weights: Weights) -> Floats:
+    """1 where this very query once found the memory relevant, falling quickly as queries differ.
+
+    Long texts resemble one another, and so do all texts that the model cannot read: those must be closer.
+    """
+    doubt = max(question.discursive / 2, 1 - scale.readable)
+    least = weights.feedback_from + doubt * (weights.feedback_from_unreadable - weights.feedback_from)
+    return np.fmax((scale.closeness(cosines) - least) / (1 - least), 0) ** 2
 
 
 def tie_breaks(candidates: Candidates, now: datetime, weights: Weights) -> dict[str, Floats]:

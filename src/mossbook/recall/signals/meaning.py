@@ -47,6 +47,8 @@ def meaning_points(candidates: Candidates, scale: Scale, weights: Weights) -> Fl
     if (count := int(embedded.sum())) > 1:
         common = candidates.vectors @ (embedded.astype(np.float32) @ candidates.vectors) / count
         excess = (common - common[embedded].mean()) / (1 - scale.unrelated)
+        # Bounded, or a large group of like memories would lose to anything outside it.
+        excess = excess.clip(-weights.commonplace_most, weights.commonplace_most)
         closeness -= weights.commonplace * min(count / _ENOUGH_TO_COMPARE, 1) * excess
     return np.asarray(scale.points * np.fmax(closeness, 0), np.float32)
 
@@ -69,18 +71,3 @@ def surface_points(candidates: Candidates, meaning: Floats, scale: Scale, weight
         np.maximum(scale.points * closeness - meaning, 0) * (fit > 0) + weights.surface_tags * fit
     )
     return points
-
-
-def theme_points(question: Question, candidates: Candidates, relevance: Floats, weights: Weights) -> Floats:
-    """A long text has a theme rather than an answer: favour what resembles its best matches."""
-    embedded = ~np.isnan(candidates.cosines)
-    points = np.zeros_like(relevance)
-    if not question.discursive or embedded.sum() < _ENOUGH_TO_COMPARE:
-        return points
-    vectors = candidates.vectors[embedded]
-    vectors -= vectors.mean(axis=0)
-    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None] + 1e-6
-    votes = np.exp((relevance[embedded] - relevance[embedded].max()) / weights.theme_breadth)
-    likeness = vectors @ (votes @ vectors)
-    points[embedded] = np.maximum(likeness, 0) / (likeness.std() + 1e-6)
-    return weights.theme * question.discursive * points
