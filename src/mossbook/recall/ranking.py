@@ -1,6 +1,6 @@
 """Orders candidates by the sum of their signals. Pure: the same columns always give the same order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -52,8 +52,6 @@ def rank(
     """
     if not candidates.ids:
         return []
-    if missing := len(question.probe_terms) - candidates.counts.shape[1]:
-        candidates = replace(candidates, counts=np.pad(candidates.counts, ((0, 0), (0, missing))))
     sheet = _Sheet(question, candidates, statistics, profile, weights)
     sheet.add_content()
     sheet.add_conversation()

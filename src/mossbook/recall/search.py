@@ -77,12 +77,12 @@ def _find(workspace: Workspace, found: Search, selection: Selection, options: Op
     question, now = found.question, workspace.now()
     meaning = _understand(workspace, found, selection, options)
     with workspace.store.reading() as reader:
-        statistics = reader.statistics(selection.spaces, question.terms)
+        statistics = reader.statistics(selection.spaces, question.probe_terms)
         recent = reader.select(selection, limit=_RECENT_FOR_CLASSIC) if options.classic else []
     wanted = options.offset + options.limit
     probe = Probe(
         selection=selection,
-        terms=question.terms,
+        terms=question.probe_terms,
         weights=term_weights(question, statistics),
         model=meaning.model,
         vector=meaning.vector,
@@ -149,7 +149,7 @@ def _rank_classically(
     now, rescored = workspace.now(), []
     for match in matches:
         matched, cosine = (
-            int(np.count_nonzero(candidates.counts[match.row])),
+            int(np.count_nonzero(candidates.counts[match.row, : len(question.terms)])),
             float(candidates.cosines[match.row]),
         )
         shares = classic.shares(question.terms, matched, cosine, match.hit.memory, now)

@@ -15,7 +15,10 @@ Integers = NDArray[np.int64]
 
 @dataclass(frozen=True, slots=True)
 class IndexEntry:
-    """What the analyser makes of one revision, for the store to index."""
+    """What the analyser makes of one revision, for the store to index.
+
+    A term that holds a space is a phrase: it is counted in candidates, but finds none and has no frequency.
+    """
 
     counts: Mapping[str, int]  # term -> occurrences
     length: int

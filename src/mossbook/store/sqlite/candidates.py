@@ -120,6 +120,8 @@ def _match_words(
     budget = _POSTINGS * (10 if thorough else 1)
     lists = [np.empty(0, np.int64)]
     for term in frequencies.argsort(kind="stable"):
+        if " " in probe.terms[term]:
+            continue
         budget -= frequencies[term]
         if budget < 0 and (any(map(len, lists)) or (frequencies[term] > 10 * _POSTINGS and not thorough)):
             break

@@ -20,7 +20,9 @@ _MOST = (1 << _COUNT_BITS) - 1
 
 @lru_cache(maxsize=50_000)
 def term_hash(term: str) -> int:
-    return int(digest(term)[:12], 16)
+    """Negative for a phrase, which stays out of the lists and statistics."""
+    number = int(digest(term)[:12], 16)
+    return ~number if " " in term else number
 
 
 def pack(counts: Mapping[str, int]) -> bytes:
@@ -58,7 +60,7 @@ def statistics(db: apsw.Connection, spaces: Sequence[str], terms: Sequence[str])
     ).get
     rows = db.execute(
         f"SELECT term, sum(memories) FROM frequencies WHERE space IN {EACH} AND term IN {EACH} GROUP BY term",
-        (to_json(spaces), to_json(hashes)),
+        (to_json(spaces), to_json([each for each in hashes if each >= 0])),
     )
     found: dict[int, int] = dict(rows)
     return Statistics(int(memories), int(length), np.array([found.get(each, 0) for each in hashes], np.int64))
@@ -106,7 +108,8 @@ class WordEdits:
 
 
 def _hashes(packed: bytes) -> list[int]:
-    hashes: list[int] = (np.frombuffer(packed, "<i8") >> _COUNT_BITS).tolist()
+    entries = np.frombuffer(packed, "<i8")
+    hashes: list[int] = (entries[entries >= 0] >> _COUNT_BITS).tolist()
     return hashes
 
 
