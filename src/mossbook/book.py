@@ -263,3 +263,8 @@ def book_on(workspace: Workspace) -> Mossbook:
     book = Mossbook.__new__(Mossbook)
     book._workspace, book._warned = workspace, set()
     return book
+
+
+def workspace_of(book: Mossbook) -> Workspace:
+    """For our own adapters."""
+    return book._workspace

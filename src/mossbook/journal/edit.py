@@ -13,7 +13,7 @@ from mossbook.core.space import Space, SpaceEdit
 from mossbook.recall.indexing import INDEX_VERSION, index_entry
 from mossbook.store.protocol import Writer
 from mossbook.store.search import IndexEntry
-from mossbook.workspace.lookup import find
+from mossbook.workspace.lookup import find_readable
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
@@ -31,7 +31,8 @@ class Edit:
     """Memories given to it must have had their fields checked. After the commit, `change` and `written`
     say what was done; both are empty when nothing differed."""
 
-    def __init__(self, writer: Writer, spaces: Spaces, draft: Change) -> None:
+    def __init__(self, workspace: Workspace, writer: Writer, spaces: Spaces, draft: Change) -> None:
+        self._workspace = workspace
         self.writer, self.spaces, self.now = writer, spaces, draft.at
         self._draft = draft
         self._staged: dict[str, _Staged] = {}
@@ -43,8 +44,11 @@ class Edit:
         """A memory that this workspace may change, as the edit has left it so far."""
         if isinstance(given, str) and given in self._staged:
             return self._staged[given].memory
-        found = find(self.writer, self.spaces, given)
-        memory = found.memory
+        memory = find_readable(self._workspace, self.writer, self.spaces, given)
+        if memory.origin == "bank" and self._workspace.annexes:
+            place = f"{memory.extra['file']}, line {memory.extra['lines'][0]}"
+            raise InvalidInput(f"{memory.id} is a section of a file in the bank. Edit {place}.")
+        found = self.writer.current([memory.id])[memory.id]
         if found.space_id not in self.spaces.in_scope:
             raise InvalidInput(
                 f"{memory.id} is in the space {memory.space!r}, not {self.spaces.current_name!r}. "
@@ -90,7 +94,9 @@ class Edit:
         links: dict[tuple[str, str | None], Link] = {}
         for link in memory.related:
             is_known = link.id in exempt or link.id in self._staged
-            target = link.id if is_known else find(self.writer, self.spaces, link.id).memory.id
+            target = (
+                link.id if is_known else find_readable(self._workspace, self.writer, self.spaces, link.id).id
+            )
             if target == memory.id:
                 raise InvalidInput(f"{memory.id} cannot link to itself. Remove that link.")
             links[target, link.relation] = replace(link, id=target)
@@ -174,6 +180,6 @@ def editing(
             group=group,
             undoes=undoes,
         )
-        edit = Edit(writer, spaces, draft)
+        edit = Edit(workspace, writer, spaces, draft)
         yield edit
         edit.commit()

@@ -10,14 +10,14 @@ from mossbook.core.memory import Link, Memory
 from mossbook.store.protocol import Reader
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
-from mossbook.workspace.lookup import find, full_id
+from mossbook.workspace.lookup import find_readable, full_id
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
 
 def get(workspace: Workspace, memory_id: object) -> Memory:
     with workspace.reading() as (reader, spaces):
-        return find(reader, spaces, memory_id).memory
+        return find_readable(workspace, reader, spaces, memory_id)
 
 
 def backlinks(workspace: Workspace, ids: list[str]) -> dict[str, list[Link]]:
@@ -35,7 +35,7 @@ def backlinks(workspace: Workspace, ids: list[str]) -> dict[str, list[Link]]:
 def history(workspace: Workspace, memory_id: object) -> list[Version]:
     with workspace.reading() as (reader, spaces):
         versions = []
-        for revision in reader.history(find(reader, spaces, memory_id).memory.id):
+        for revision in reader.history(find_readable(workspace, reader, spaces, memory_id).id):
             if revision.space_id in spaces.reachable:
                 changes = (
                     reader.changes(spaces.reachable, named=revision.change_id) if revision.change_id else []

@@ -11,7 +11,7 @@ from mossbook.journal import fields
 from mossbook.recall.results import Hit
 from mossbook.store.protocol import Writer
 from mossbook.text import values
-from mossbook.workspace.lookup import find
+from mossbook.workspace.lookup import find_readable
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
@@ -31,7 +31,7 @@ def note_search(workspace: Workspace, query: str, hits: Sequence[Hit]) -> None:
             writer.count_use(ids, "retrieved", now)
             purged = writer.last_purge()
             text = "" if purged and abs(now - purged) < _AFTER_PURGE else query[:_QUERY_CHARACTERS]
-            if spaces.in_scope:
+            if spaces.in_scope or ids:
                 strong = any(hit.strong for hit in hits)
                 space_id = spaces.ensure(writer).id
                 writer.put_query(
@@ -62,24 +62,32 @@ def mark_relevant(workspace: Workspace, ids: object, session: object = None) -> 
     conversation = fields.check({"session": session or workspace.session}, now)[0]["session"]
     occasion = f"session:{conversation}" if conversation else f"day:{now.date()}"
     with workspace.writing() as (writer, spaces):
-        marked = list(
-            dict.fromkeys(find(writer, spaces, each).memory.id for each in values.items(ids, "ids"))
-        )
+        marked = {
+            each.id: each
+            for each in (
+                find_readable(workspace, writer, spaces, given) for given in values.items(ids, "ids")
+            )
+        }
         counted = [each for each in marked if writer.first_mark(each, f"{workspace.principal} {occasion}")]
         writer.count_use(counted, "relevant", now)
-        for memory_id in marked:
-            _learn(writer, spaces, memory_id, conversation, now)
+        lessons = list(filter(None, (_confirm(writer, spaces, each, conversation, now) for each in marked)))
+        for lesson in lessons:
+            writer.put_lesson(lesson)
+    if any(each.origin == "bank" for each in marked.values()) and (annexed := workspace.annex().workspace):
+        with annexed.writing() as (writer, spaces):  # each store passes over the ids that it does not hold
+            writer.count_use(counted, "relevant", now)
+            for lesson in lessons:
+                writer.put_lesson(replace(lesson, space_id=spaces.ensure(writer).id))
     return counted
 
 
-def _learn(writer: Writer, spaces: Spaces, memory_id: str, session: str | None, now: datetime) -> None:
+def _confirm(
+    writer: Writer, spaces: Spaces, memory_id: str, session: str | None, now: datetime
+) -> Lesson | None:
     """Tie the memory to the latest query that found it, in this conversation or in an unknown one."""
     for query in writer.queries(spaces.own, found=memory_id, limit=20):
         if now - query.at <= _FEEDBACK_WINDOW and (session is None or query.session in (None, session)):
-            if memory_id not in query.relevant:
-                writer.put_query(
-                    replace(query, relevant=[*query.relevant, memory_id], session=query.session or session)
-                )
-            if query.text:
-                writer.put_lesson(Lesson(query.space_id, memory_id, query.text))
-            return
+            relevant = list(dict.fromkeys([*query.relevant, memory_id]))
+            writer.put_query(replace(query, relevant=relevant, session=query.session or session))
+            return Lesson(query.space_id, memory_id, query.text) if query.text else None
+    return None

@@ -8,7 +8,6 @@ import numpy as np
 
 from mossbook.core import limits
 from mossbook.core.errors import ModelError
-from mossbook.core.selection import Selection
 from mossbook.inference.profile import Profile
 from mossbook.recall.classic import Classic
 from mossbook.recall.embedding import catch_up
@@ -17,8 +16,10 @@ from mossbook.recall.question import Question, analyse, term_weights
 from mossbook.recall.ranking import Ranked, rank
 from mossbook.recall.reranking import RERANKED, rerank
 from mossbook.recall.results import Hit, Hits, Match
+from mossbook.recall.sources import Pool, Source, pooled, sources_for, statistics_of, summed
 from mossbook.store.search import Candidates, Floats, Probe
 from mossbook.text import values
+from mossbook.text.display import counted
 from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
 
@@ -65,81 +66,96 @@ def search(workspace: Workspace, query: object, filters: Mapping[str, Any], opti
     found = Search(analyse(text, now))
     with workspace.reading() as (reader, spaces):
         selection = select(filters, spaces, now)
-        if not text:
-            listed = reader.select(selection, limit=options.limit, offset=options.offset)
-            found.matches = [Match(Hit(each.memory, 0.0, False)) for each in listed]
-    if text and selection.spaces:
-        _find(workspace, found, selection, options)
+    if text:
+        _find(workspace, found, sources_for(workspace, selection, spaces, found.notices), options)
+    elif selection.spaces or selection.types == ("section",):
+        # A bank's sections would drown a list of recent memories, so they are listed only when asked for.
+        sources = (
+            sources_for(workspace, selection, spaces, found.notices)
+            if selection.types == ("section",)
+            else []
+        )
+        found.matches = _newest(sources[-1] if sources else Source(workspace, selection), options)
     return found
 
 
-def _find(workspace: Workspace, found: Search, selection: Selection, options: Options) -> None:
-    question, now = found.question, workspace.now()
-    meaning = _understand(workspace, found, selection, options)
-    with workspace.store.reading() as reader:
-        statistics = reader.statistics(selection.spaces, question.probe_terms)
-        recent = reader.select(selection, limit=_RECENT_FOR_CLASSIC) if options.classic else []
-    wanted = options.offset + options.limit
+def _newest(source: Source, options: Options) -> list[Match]:
+    with source.workspace.store.reading() as reader:
+        listed = reader.select(source.selection, limit=options.limit, offset=options.offset)
+    return [Match(Hit(each.memory, 0.0, False)) for each in listed]
+
+
+def _find(workspace: Workspace, found: Search, sources: list[Source], options: Options) -> None:
+    if not sources:
+        return
+    question, wanted = found.question, options.offset + options.limit
+    meaning = _understand(workspace, found, sources, options)
+    parts = statistics_of(sources, question.probe_terms)
+    statistics = summed(parts)
+    recent = _newest(sources[0], Options(limit=_RECENT_FOR_CLASSIC)) if options.classic else []
     probe = Probe(
-        selection=selection,
+        selection=sources[0].selection,
         terms=question.probe_terms,
         weights=term_weights(question, statistics),
         model=meaning.model,
         vector=meaning.vector,
         periods=question.periods,
-        also=(*meaning.lessons, *(each.memory.id for each in recent)),
+        also=(*meaning.lessons, *(each.hit.memory.id for each in recent)),
         depth=2**40 if options.exact else max(_DEPTH, wanted),
     )
-    candidates = workspace.store.candidates(probe)
-    if not candidates.ids:
-        return
-    feedback = np.array([meaning.lessons.get(each, np.nan) for each in candidates.ids], np.float32)
-    limit = (
-        len(candidates.ids)
-        if options.classic
-        else max(wanted, RERANKED if workspace.settings.reranker else 0)
-    )
+    pool = pooled(sources, [each.memories for each in parts], probe)
+    ids = pool.candidates.ids
     ranked = rank(
-        question, candidates, statistics, now=now, limit=limit, profile=meaning.profile, feedback=feedback
+        question,
+        pool.candidates,
+        statistics,
+        now=workspace.now(),
+        limit=len(ids) if options.classic else max(wanted, RERANKED * bool(workspace.settings.reranker)),
+        profile=meaning.profile,
+        feedback=np.array([meaning.lessons.get(each, np.nan) for each in ids], np.float32),
     )
-    matches = _load(workspace, candidates, ranked)
+    matches = _load(pool, ranked)
     if options.classic:
-        matches = _rank_classically(workspace, question, candidates, matches, options.classic)
+        matches = _rank_classically(workspace, question, pool.candidates, matches, options.classic)
     else:
         matches = _reranked(workspace, found, matches)
     found.matches = matches[options.offset : wanted]
 
 
-def _understand(workspace: Workspace, found: Search, selection: Selection, options: Options) -> _Meaning:
+def _understand(workspace: Workspace, found: Search, sources: list[Source], options: Options) -> _Meaning:
     """The query's vector and the lessons near it, once what is waiting for the model has had its turn."""
+    waiting = 0
+    lessons: dict[str, float] = {}
     try:
         embedder = workspace.models.embedder()
         vector = embedder.embed_query(found.question.embedding_text)
-        if waiting := catch_up(workspace, embedder, selection.spaces, options.catch_up_seconds):
-            found.notices.append(
-                f"{waiting:,} memories are not embedded yet, and are found by keywords only. "
-                "`mossbook doctor --repair` finishes that now."
-            )
-        lessons = workspace.store.learned(selection.spaces, embedder.name, vector, _LESSONS)
-        return _Meaning(embedder.name, vector, embedder.profile, lessons)
+        for source in sources:
+            spaces = source.selection.spaces
+            waiting += catch_up(source.workspace, embedder, spaces, options.catch_up_seconds)
+            lessons |= source.workspace.store.learned(spaces, embedder.name, vector, _LESSONS)
+        meaning = _Meaning(embedder.name, vector, embedder.profile, lessons)
     except ModelError as error:
         found.notices.append(f"Searched by keywords only. {error}")
         return _Meaning()
+    if waiting:
+        found.notices.append(
+            f"Not embedded yet, and so found by keywords only: {counted(waiting, 'memory')}. "
+            "`mossbook doctor --repair` finishes that now."
+        )
+    return meaning
 
 
-def _load(workspace: Workspace, candidates: Candidates, ranked: list[Ranked]) -> list[Match]:
-    keys = candidates.keys.tolist()
-    with workspace.store.reading() as reader:
-        revisions = reader.revisions([keys[each.row] for each in ranked])
+def _load(pool: Pool, ranked: list[Ranked]) -> list[Match]:
+    candidates, revisions = pool.candidates, pool.load([each.row for each in ranked])
     return [
         Match(
-            Hit(revisions[keys[each.row]].memory, each.score, each.strong, each.why),
+            Hit(revisions[each.row].memory, each.score, each.strong, each.why),
             row=each.row,
             passage=None if np.isnan(candidates.cosines[each.row]) else int(candidates.passages[each.row]),
             vector=candidates.vectors[each.row],
         )
         for each in ranked
-        if keys[each.row] in revisions  # it may have been erased a moment ago
+        if each.row in revisions
     ]
 
 

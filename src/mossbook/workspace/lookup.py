@@ -1,12 +1,15 @@
 """From an id as people and agents give it, whole or abridged, to the thing that it names."""
 
 import re
+from contextlib import suppress
 
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.history import Revision
 from mossbook.core.ids import is_id
+from mossbook.core.memory import Memory
 from mossbook.store.protocol import Reader
 from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace
 
 SHORTEST_PREFIX = 3
 
@@ -41,3 +44,14 @@ def find(reader: Reader, spaces: Spaces, given: object) -> Revision:
     if any(tombstone.id == memory_id for tombstone in reader.tombstones(spaces.reachable)):
         raise NotFound(f"{memory_id} was purged, and cannot be brought back.")
     raise NotFound(f"There is no memory {shown(given)}. Search or list memories to get an id.")
+
+
+def find_readable(workspace: Workspace, reader: Reader, spaces: Spaces, given: object) -> Memory:
+    """A memory, or else a section of the bank."""
+    try:
+        return find(reader, spaces, given).memory
+    except NotFound:
+        if annexed := workspace.annex().workspace:
+            with suppress(NotFound), annexed.reading() as (sections, annexed_spaces):
+                return find(sections, annexed_spaces, given).memory
+        raise

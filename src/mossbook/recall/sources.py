@@ -1,0 +1,99 @@
+"""The stores that one search covers: the workspace's own, and its annex of bank sections."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from mossbook.core.history import Revision
+from mossbook.core.selection import Selection
+from mossbook.store.search import Candidates, Probe, Statistics
+from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    workspace: Workspace
+    selection: Selection
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """The candidates of several sources, as one table for one scorer."""
+
+    candidates: Candidates
+    sources: list[Source]  # for each row
+
+    def load(self, rows: Sequence[int]) -> dict[int, Revision]:
+        """By row. One that was erased a moment ago is missing."""
+        loaded = {}
+        for store in {id(self.sources[row]): self.sources[row].workspace.store for row in rows}.values():
+            keys = {
+                int(self.candidates.keys[row]): row
+                for row in rows
+                if self.sources[row].workspace.store is store
+            }
+            with store.reading() as reader:
+                loaded.update({keys[key]: revision for key, revision in reader.revisions(list(keys)).items()})
+        return loaded
+
+
+def sources_for(
+    workspace: Workspace, selection: Selection, spaces: Spaces, notices: list[str]
+) -> list[Source]:
+    sources = [Source(workspace, selection)] if selection.spaces else []
+    is_here = selection.spaces == spaces.in_scope or not set(spaces.own).isdisjoint(selection.spaces)
+    admits_sections = "section" in (selection.types or ("section",)) and "bank" in (
+        selection.origins or ("bank",)
+    )
+    if is_here and admits_sections and not selection.as_of:  # files have no recorded past
+        annex = workspace.annex()
+        notices += annex.notices
+        if annex.workspace:
+            with annex.workspace.reading() as (_, annexed):
+                sources += [Source(annex.workspace, replace(selection, spaces=annexed.own))] * bool(
+                    annexed.own
+                )
+    return sources
+
+
+def statistics_of(sources: Sequence[Source], terms: Sequence[str]) -> list[Statistics]:
+    found = []
+    for source in sources:
+        with source.workspace.store.reading() as reader:
+            found.append(reader.statistics(source.selection.spaces, terms))
+    return found
+
+
+def summed(parts: Sequence[Statistics]) -> Statistics:
+    frequencies = np.sum([each.frequencies for each in parts], axis=0, dtype=np.int64)
+    return Statistics(
+        sum(each.memories for each in parts), sum(each.total_length for each in parts), frequencies
+    )
+
+
+def pooled(sources: Sequence[Source], sizes: Sequence[int], probe: Probe) -> Pool:
+    parts = [each.workspace.store.candidates(replace(probe, selection=each.selection)) for each in sources]
+    owners = [source for source, part in zip(sources, parts, strict=True) for _ in part.ids]
+    if len(parts) == 1:
+        return Pool(parts[0], owners)
+    columns: dict[str, Any] = {"background": _background(parts, sizes)}
+    for name in (each.name for each in fields(Candidates) if each.name != "background"):
+        pieces = [getattr(part, name) for part in parts]
+        columns[name] = list(chain(*pieces)) if isinstance(pieces[0], list) else np.concatenate(pieces)
+    return Pool(Candidates(**columns), owners)
+
+
+def _background(parts: Sequence[Candidates], sizes: Sequence[int]) -> tuple[float, float]:
+    """The mean and spread of the whole, from those of its parts."""
+    means, spreads = np.array([part.background for part in parts]).T
+    weights = np.array(
+        [max(size, 1) * (part.background != (0, 0)) for part, size in zip(parts, sizes, strict=True)]
+    )
+    if not weights.any():
+        return 0.0, 0.0
+    mean = float(np.average(means, weights=weights))
+    return mean, float(np.sqrt(np.average(spreads**2 + (means - mean) ** 2, weights=weights)))
