@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 CHARACTERS = 50_000
@@ -103,6 +104,9 @@ def _read(source: str, fence: str, first_line: int) -> tuple[dict[str, Any], str
 def _yaml(source: str, first_line: int) -> dict[str, Any]:
     from ruamel.yaml import YAML, YAMLError
 
+    nesting = accumulate(1 if each in "[{" else -1 for each in re.findall(r"[\[\]{}]", source))
+    if max(nesting, default=0) > 2 * _DEPTH:  # the scanner's time grows with its square
+        raise RecursionError
     yaml = YAML(typ="safe", pure=True)
     yaml.composer.warn_double_anchors = False
     try:
@@ -111,6 +115,8 @@ def _yaml(source: str, first_line: int) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or "it holds a control character"
         raise ValueError(f"{cause} on line {first_line + mark.line}" if mark else cause) from None
+    except (OverflowError, AssertionError):
+        raise ValueError("it holds an impossible escape or directive") from None
     data = _from_nodes(root, source) if root else None
     if not isinstance(data, dict | None):
         raise ValueError("it is not a list of `key: value` lines")
@@ -127,7 +133,7 @@ def _from_nodes(root: Any, source: str) -> Any:
         if room < 0 or depth > _DEPTH:
             raise ValueError(f"it has over {_VALUES:,} values or {_DEPTH} levels")
         if node.id == "scalar":
-            return None if str(node.tag).endswith(":null") else node.value.encode(errors="replace").decode()
+            return None if str(node.tag).endswith(":null") else _as_text(node.value)
         start = node.start_mark.index
         if depth and source.startswith(("{{", "[["), start):  # a placeholder or wikilink without quotes
             return source[start : node.end_mark.index]
@@ -143,7 +149,8 @@ def _as_text(value: Any) -> Any:
         return {key: _as_text(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_as_text(each) for each in value]
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text.replace("\0", "").encode(errors="replace").decode()  # escapes can spell what no text holds
 
 
 def _salvaged(source: str) -> dict[str, Any]:

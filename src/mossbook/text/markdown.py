@@ -49,7 +49,7 @@ class Section:
 
 
 def sections(body: str, first_line: int = 1) -> list[Section]:
-    """A `#` in code, or a heading in a list or quotation, starts none. `first_line` numbers the body's first."""
+    """A `#` in code, or a heading in a list or quotation, starts none."""
     body = plain_lines(body)
     found = [Section((), 0, 0)]
     starts = [0]
