@@ -1,0 +1,1 @@
+"""Making a conversation shorter, while keeping whatever leaves it."""

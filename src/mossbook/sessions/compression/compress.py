@@ -1,0 +1,147 @@
+"""Compressing a conversation to a target, or back into the green zone of a window."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.memory import PROTECTING_TAGS, Memory, protection
+from mossbook.core.plain import Plain
+from mossbook.core.selection import Selection
+from mossbook.sessions.compression import messages as shapes
+from mossbook.sessions.compression.conversation import Critical, Entry, exchanges, settle
+from mossbook.sessions.compression.digests import Summarise
+from mossbook.sessions.compression.pieces import erase, fetch, fetch_text, is_pointer, keep
+from mossbook.sessions.compression.steps import Action, Draft
+from mossbook.text import sentences, values
+from mossbook.text.tokens import fit_tokens
+from mossbook.workspace.workspace import Workspace
+
+__all__ = ["Action", "Compressed", "Summarise", "compress", "erase", "fetch", "fetch_text", "is_pointer"]
+
+_MOST_TOKENS = 1_000_000_000
+_MOST_PROTECTED = 10_000
+_GREEN_BELOW = 70  # per cent of the window
+_ZONES = (("green", _GREEN_BELOW), ("yellow", 85), ("red", 95))
+_AIM = 60  # stopping at the very edge of green would mean compressing again on the next turn
+_TASK_TOKENS = 120
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Compressed(Plain):
+    """The shorter conversation, and what was done to it."""
+
+    messages: list[dict[str, Any]]
+    original_tokens: int
+    compressed_tokens: int
+    compression_ratio: float  # compressed over original
+    target: int  # tokens to free
+    target_met: bool
+    zone: str | None  # how full the window was before; None without a window
+    actions: list[Action]
+    persisted_items: list[str]  # pointers
+    critical_before: int
+    critical_after: int
+    quick_resume: str
+    M_x_preserved: float
+    notices: list[str]
+
+
+def compress(
+    workspace: Workspace,
+    messages: object,
+    *,
+    target_reduction: object = None,
+    window: object = None,
+    summarise: Summarise | None = None,
+) -> Compressed:
+    if summarise is not None and not callable(summarise):
+        raise InvalidInput(f"summarise must be a function from text to text, not {shown(summarise)}.")
+    entries = [Entry(number, each) for number, each in enumerate(shapes.checked(messages))]
+    before = sum(entry.tokens for entry in entries)
+    zone, target, aim = _goal(before, target_reduction, window)
+    groups = exchanges(entries)
+    critical = settle(entries, groups, _protected(workspace))
+    draft = Draft(groups, summarise)
+    if target:
+        draft.shrink(target, aim)
+    removals = list(draft.removals())
+    if removals:
+        keep(workspace, [piece for _, piece, _ in removals])
+    result = draft.result()
+    after = sum(map(shapes.tokens, result))
+    held, kept = len(critical.messages) + len(critical.quotations), critical.count_in(result)
+    removed = [entry for _, _, left in removals for entry in left]
+    return Compressed(
+        messages=result,
+        original_tokens=before,
+        compressed_tokens=after,
+        compression_ratio=after / before if before else 1.0,
+        target=target,
+        target_met=before - after >= target,
+        zone=zone,
+        actions=[action for action, _, _ in removals],
+        persisted_items=list(dict.fromkeys(piece.pointer for _, piece, _ in removals)),
+        critical_before=held,
+        critical_after=kept,
+        quick_resume=_quick_resume(entries, critical),
+        M_x_preserved=_score(kept / held if held else 1.0, (before - after) / target if target else 1.0),
+        notices=_shortfall(entries, before - after, target) + _cautions(removed),
+    )
+
+
+def _goal(tokens: int, target_reduction: object, window: object) -> tuple[str | None, int, int]:
+    """The zone, the tokens that must be freed, and those that it would be good to free."""
+    if (target_reduction is None) == (window is None):
+        raise InvalidInput("Give either target_reduction, the tokens to free, or window, the model's limit.")
+    if window is None:
+        target = values.whole(target_reduction, "target_reduction", 0, _MOST_TOKENS)
+        return None, target, target
+    size = values.whole(window, "window", 1, _MOST_TOKENS)
+    zone = next((name for name, below in _ZONES if 100 * tokens < below * size), "critical")
+    if zone == "green":
+        return zone, 0, 0
+    return zone, tokens - (_GREEN_BELOW * size - 1) // 100, tokens - _AIM * size // 100
+
+
+def _protected(workspace: Workspace) -> list[Memory]:
+    with workspace.reading() as (reader, spaces):
+        scope: dict[str, Any] = {"spaces": spaces.in_scope, "now": workspace.now()}
+        selections = [Selection(**scope, tags=(tag,)) for tag in PROTECTING_TAGS]
+        selections.append(Selection(**scope, categories=("working",), min_importance=0.8))
+        found = [each.memory for one in selections for each in reader.select(one, limit=_MOST_PROTECTED)]
+    return list({memory.id: memory for memory in found if protection(memory)}.values())
+
+
+def _score(preserved: float, achieved: float) -> float:
+    return round(0.35 + 0.25 + 0.25 * preserved + 0.15 * max(0, min(1, achieved - (1 - preserved))), 4)
+
+
+def _quick_resume(entries: list[Entry], critical: Critical) -> str:
+    task = " ".join(shapes.prose(critical.task[-1].redaction[0])[:4000].split()) if critical.task else ""
+    answers = (shapes.prose(each.redaction[0]) for each in reversed(entries) if each.kind == "assistant")
+    last = sentences.summarise(next(filter(str.strip, answers), ""))
+    parts = (("Task", fit_tokens(task, _TASK_TOKENS)), ("Last step", last))
+    return "\n".join(f"{label}: {text}" for label, text in parts if text)
+
+
+def _shortfall(entries: list[Entry], freed: int, target: int) -> list[str]:
+    if freed >= target:
+        return []
+    staying = sum(entry.tokens for entry in entries if entry.stays)
+    return [
+        f"The target was not met: {freed:,} of {target:,} tokens were freed. System messages, the task, "
+        f"the latest turn and protected items stay, and take {staying:,}."
+    ]
+
+
+def _cautions(removed: list[Entry]) -> list[str]:
+    cautions = [
+        f"messages[{entry.number}] was taken for reference material. If it is the task, tag it `task`."
+        for entry in removed
+        if entry.is_reference and "reference" not in entry.tags
+    ]
+    if kinds := sorted({kind for entry in removed for kind in entry.redaction[1]}):
+        cautions.append(
+            f"Secrets were redacted from what was stored, and cannot be fetched: {', '.join(kinds)}."
+        )
+    return cautions
