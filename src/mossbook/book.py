@@ -92,8 +92,7 @@ class Mossbook:
     @property
     def space(self) -> str:
         """The name of the current space."""
-        with self._workspace.reading() as (_, known):
-            return known.current_name
+        return self._workspace.spaces().current_name
 
     def remember(
         self, content: str, *, supersedes: Iterable[str] | None = None, **fields: Any

@@ -41,7 +41,7 @@ def undo_command(change: str | None) -> None:
         if not click.confirm(f"Undo {change}, {latest[0].operation} of {_subject(latest[0])}?", err=True):
             raise click.ClickException("Not confirmed, so nothing was changed.")
     undone = book().undo(change)
-    report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.id}` redoes it.")
+    report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.group or undone.id}` redoes it.")
 
 
 def _subject(change: Change) -> str:

@@ -46,12 +46,12 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]
 
 def _keep(ctx: click.Context, param: click.Parameter, value: object) -> None:
     if value is not None and value is not False:
-        ctx.meta[f"mossbook.{param.name}"] = value
+        ctx.meta[f"mossbook.{str(param.name).removeprefix('kept_')}"] = value
 
 
-def _kept(*names: str, **more: Any) -> Callable[[Any], Any]:
+def _kept(name: str, **more: Any) -> Callable[[Any], Any]:
     """An option that may come before or after the command's name."""
-    return click.option(*names, expose_value=False, callback=_keep, **more)
+    return click.option(name, f"kept_{name.lstrip('-')}", expose_value=False, callback=_keep, **more)
 
 
 store_options = options(

@@ -14,6 +14,8 @@ from mossbook.core.errors import MossbookError
 from mossbook.core.memory import TYPES, Memory, differences
 from mossbook.text.display import one_line
 
+_PENDING = "Pending: the store's files still hold it. Close other programs; run `mossbook doctor --repair`."
+
 _field_options = options(
     click.option("--type", help=f"One of {', '.join(each for each in TYPES if each != 'section')}."),
     click.option("--summary", type=TEXT, help="One or two sentences. Default: the opening."),
@@ -139,9 +141,15 @@ def restore_command(id: str) -> None:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @common_options
 def purge_command(id: str, derived: bool, yes: bool) -> None:
-    """Erase a memory and its history for good."""
+    """Erase a memory and its history for good.
+
+    ID may also be the pointer to something that compression moved out.
+    """
     from mossbook.journal import purging, reading
 
+    if id.startswith("blob_"):
+        _purge_piece(id, yes)
+        return
     memory = reading.get(shared.workspace(), id)
     if not yes:
         remark(f"{memory.id}: {one_line(memory.summary)}")
@@ -155,8 +163,15 @@ def purge_command(id: str, derived: bool, yes: bool) -> None:
     report(purged, f"Purged {', '.join(purged.ids)}.")
     if purged.derived:
         remark(f"Made from it, and kept: {', '.join(purged.derived)}.")
-    if purged.pending:
-        remark(
-            "Pending: the text is still in the store's files. "
-            "Close other programs, then run `mossbook doctor --repair`."
-        )
+    remark(_PENDING if purged.pending else None)
+
+
+def _purge_piece(pointer: str, yes: bool) -> None:
+    from mossbook.sessions.compression.compress import erase, fetch_text
+
+    if not yes:
+        remark(f"{pointer}: {one_line(fetch_text(shared.workspace(), pointer))}")
+        shared.confirm("Erase it? This cannot be undone.")
+    pending = erase(shared.workspace(), pointer)
+    report({"ids": [pointer], "derived": [], "pending": pending}, f"Purged {pointer}.")
+    remark(_PENDING if pending else None)

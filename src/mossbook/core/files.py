@@ -50,11 +50,16 @@ def read_text(path: str | os.PathLike[str], *, limit: int) -> str:
     return decode(bytes(data), str(path))
 
 
+def read_chunks(stream: BinaryIO, name: str) -> Iterator[str]:
+    """A stream's text, a piece at a time."""
+    return _decoded(_chunks(stream, name), name)
+
+
 def read_lines(stream: BinaryIO, name: str, *, limit: int) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, numbered from 1, each of at most `limit` characters."""
     number, size = 1, 0
     pieces: list[str] = []
-    for text in chain(_with_plain_ends(_decoded(_chunks(stream, name), name)), ["\n"]):
+    for text in chain(_with_plain_ends(read_chunks(stream, name)), ["\n"]):
         for index, piece in enumerate(text.split("\n")):
             if index:
                 # Files joined with `cat` keep their byte order marks.

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TextIO
 
 from mossbook.core.clock import Progress
 from mossbook.core.history import Change, Revision
-from mossbook.core.memory import REVISED_FIELDS, STATUSES, UNJOURNALLED_TYPES, USAGE_FIELDS
+from mossbook.core.memory import REVISED_FIELDS, STATUSES, TYPES, UNJOURNALLED_TYPES, USAGE_FIELDS
 from mossbook.core.plain import plain
 from mossbook.core.selection import Selection
-from mossbook.store.protocol import Reader
+from mossbook.store.protocol import Reader, walk
 from mossbook.workspace.workspace import Workspace
 
 FORMAT = 1
@@ -47,10 +48,10 @@ def _lines(reader: Reader, everything: Selection) -> Iterator[Line]:
     for change in reader.changes(ids, oldest_first=True):
         yield _change(change)
         yield from (_revision(each) for each in reader.revisions_of(change.id) if each.space_id in ids)
-    after = 0
-    while page := reader.select(everything, limit=1_000, order="written", after=after):
-        yield from (line for revision in page for line in _unjournalled(revision))
-        after = page[-1].key
+    journalled = tuple(each for each in TYPES if each not in UNJOURNALLED_TYPES)
+    for types in (journalled, UNJOURNALLED_TYPES):
+        for revision in walk(reader, replace(everything, types=types)):
+            yield from _unjournalled(revision)
     yield from ({"kind": "lesson", **lesson.to_dict()} for lesson in reader.lessons(ids))
     for record in reader.records(ids, oldest_first=True):
         yield {"kind": "record", "record": record.to_dict()}

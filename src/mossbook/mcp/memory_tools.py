@@ -11,8 +11,9 @@ from mossbook.mcp.tool import present
 from mossbook.recall.cues import retrieval_cues
 from mossbook.recall.filters import FILTERS
 from mossbook.recall.verdict import verdict
+from mossbook.sessions.compression.compress import fetch_text, is_pointer
 from mossbook.text import values
-from mossbook.text.display import counted, one_line
+from mossbook.text.display import counted, fenced, one_line
 from mossbook.workspace.workspace import Workspace
 
 _MOST_RESULTS = 100
@@ -57,21 +58,24 @@ def update_chunk(
 
 def get_chunks(workspace: Workspace, ids: object) -> str:
     found: dict[str, Memory] = {}
-    failures = []
+    pieces, failures = [], []
     for each in values.items(ids, "ids", _MOST_RESULTS):
         try:
+            if is_pointer(each):
+                pieces.append(f"{each}\n{fenced(fetch_text(workspace, each))}")
+                continue
             memory = reading.get(workspace, each)
             found[memory.id] = memory
         except (NotFound, InvalidInput) as error:
             failures.append(str(error))
-    if not found:
+    if not found and not pieces:
         raise NotFound(lines(*failures) or "ids is empty. Give the ids that a query returned.")
     usage.note_access(workspace, list(found))
     backlinks, now = reading.backlinks(workspace, list(found)), workspace.now()
     shown = [
         full(memory, now, backlinks[memory.id], workspace.settings.base_url) for memory in found.values()
     ]
-    return "\n\n".join(shown + failures)
+    return "\n\n".join(shown + pieces + failures)
 
 
 def query(

@@ -64,8 +64,8 @@ def search(workspace: Workspace, query: object, filters: Mapping[str, Any], opti
     ].strip()
     now = workspace.local_now()
     found = Search(analyse(text, now))
-    with workspace.reading() as (reader, spaces):
-        selection = select(filters, spaces, now)
+    spaces = workspace.spaces()
+    selection = select(filters, spaces, now)
     if text:
         _find(workspace, found, sources_for(workspace, selection, spaces, found.notices), options)
     elif selection.spaces or selection.types == ("section",):

@@ -53,10 +53,8 @@ def sources_for(
         annex = workspace.annex()
         notices += annex.notices
         if annex.workspace:
-            with annex.workspace.reading() as (_, annexed):
-                sources += [Source(annex.workspace, replace(selection, spaces=annexed.own))] * bool(
-                    annexed.own
-                )
+            own = annex.workspace.spaces().own
+            sources += [Source(annex.workspace, replace(selection, spaces=own))] if own else []
     return sources
 
 

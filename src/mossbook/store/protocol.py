@@ -193,3 +193,11 @@ class Store(Protocol):
     def check(self) -> list[Finding]: ...
 
     def close(self) -> None: ...
+
+
+def walk(reader: Reader, selection: Selection) -> Iterator[Revision]:
+    """A whole selection in written order, a page at a time."""
+    after = 0
+    while page := reader.select(selection, limit=1_000, order="written", after=after):
+        yield from page
+        after = page[-1].key

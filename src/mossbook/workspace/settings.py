@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ _URL = re.compile(r"https?://[^\s\"'<>()]+", re.IGNORECASE)
 class Settings:
     """`docs/settings.md` describes each key. A value is checked according to its default's type."""
 
-    store: str = ""
+    store: str = field(default="", repr=False)  # a URL may hold a password
     space: str = ""
     base_url: str = "http://localhost:8010"
     ranking: str = "hybrid"

@@ -68,6 +68,10 @@ class Workspace:
     def now(self) -> datetime:
         return self.local_now().astimezone(UTC)
 
+    def spaces(self) -> Spaces:
+        with self.reading() as (_, spaces):
+            return spaces
+
     @contextmanager
     def reading(self) -> Iterator[tuple[Reader, Spaces]]:
         with self.store.reading() as reader:

@@ -2,8 +2,10 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import apsw
+import numpy as np
 
 from mossbook.core.records import Finding
 from mossbook.store.sqlite.rows import meta
@@ -16,10 +18,10 @@ _COUNTED = "FROM revisions WHERE until IS NULL AND status != 'archived'"
 _INDEX_FAULTS = {
     "memory counts are off": f"SELECT (SELECT total(memories) FROM totals) != (SELECT count(*) {_COUNTED})",
     "word statistics are off": (
-        f"SELECT (SELECT total(memories) FROM frequencies) != (SELECT total(length(terms)) / 8 {_COUNTED})"
+        f"SELECT (SELECT total(memories) FROM frequencies) != (SELECT total(listed(terms)) {_COUNTED})"
     ),
     "the word index is incomplete": (
-        "SELECT (SELECT total(doc) FROM temp.vocabulary) != (SELECT total(length(terms)) / 8 FROM revisions)"
+        "SELECT (SELECT total(doc) FROM temp.vocabulary) != (SELECT total(listed(terms)) FROM revisions)"
     ),
     "tags are missing": (
         "SELECT count(*) FROM texts WHERE details -> 'tags' != '[]'"
@@ -47,6 +49,7 @@ _RECORD_FAULTS = {
 
 def check(db: apsw.Connection, path: Path) -> list[Finding]:
     db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.vocabulary USING fts5vocab (main, words, row)")
+    db.create_scalar_function("listed", _listed, 1, deterministic=True)
     damage = [line for (line,) in db.execute("PRAGMA integrity_check(5)") if line != "ok"]
     version = db.execute("PRAGMA user_version").get
     sound = f"{path}: format {version}, {path.stat().st_size / 1e6:.1f} MB, sound"
@@ -66,6 +69,11 @@ def check(db: apsw.Connection, path: Path) -> list[Finding]:
     if not os.access(path, os.W_OK):
         findings.append(Finding("access", False, "the store is read-only", "Make the file writable."))
     return findings
+
+
+def _listed(terms: Any) -> int:
+    """How many of a revision's packed terms the index lists. Phrases, which are negative, are not."""
+    return int(np.count_nonzero(np.frombuffer(terms, "<i8") >= 0))
 
 
 def _faults(db: apsw.Connection, queries: dict[str, str]) -> list[str]:

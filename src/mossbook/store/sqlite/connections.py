@@ -81,5 +81,8 @@ class Connections:
 
     def _is_frozen(self) -> bool:
         """Read-only with no writer about: SQLite could not make the side files that it reads through."""
-        writable = os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
+        effective = os.access in os.supports_effective_ids
+        writable = all(
+            os.access(each, os.W_OK, effective_ids=effective) for each in (self.path, self.path.parent)
+        )
         return not writable and not self.path.with_name(f"{self.path.name}-wal").exists()

@@ -42,12 +42,16 @@ class SqliteStore:
         except StoreError:
             self.close()
             raise
+        except OSError as error:
+            raise StoreError(f"Cannot reach the store {path}: {error.strerror}. Check its folder.") from error
 
     def _prepare(self, migrate: bool) -> None:
         if self._path.is_dir():
             raise StoreError(f"{self._path} is a folder. Name a file in it, such as memory.db.")
         if migrate and not self._path.exists():
             self._create_file()
+        if self._path.is_file() and self._path.stat().st_size == 1:  # SQLite would take it for an empty one
+            raise StoreError(f"{self._path} is not a Mossbook store. Give another path.")
         with self._connections.borrow() as db:
             if migrations.format_version(db, self._path) == len(schema.MIGRATIONS):
                 return
@@ -60,9 +64,9 @@ class SqliteStore:
         try:
             private_folder(self._path.parent)
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except FileExistsError:
-            pass
         except OSError as error:
+            if self._path.exists():  # another process made it first
+                return
             raise StoreError(
                 f"Cannot create the store {self._path}: {error.strerror}. Give another path."
             ) from error
@@ -81,7 +85,7 @@ class SqliteStore:
                 db.execute("BEGIN IMMEDIATE")
             if db.execute("PRAGMA user_version").get != len(schema.MIGRATIONS):
                 raise StoreError(
-                    f"Another version of Mossbook has upgraded {self._path}. Restart this program to write again."
+                    f"A newer Mossbook has upgraded {self._path}. Restart this program to write again."
                 )
             yield SqliteWriter(db)
             db.execute("COMMIT")

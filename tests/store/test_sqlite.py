@@ -1,0 +1,204 @@
+import os
+import stat
+import subprocess
+import sys
+
+import apsw
+import pytest
+
+from mossbook import Mossbook, StoreError
+from mossbook.store.sqlite import schema
+from tests.support import contents
+
+pytestmark = pytest.mark.sqlite_only
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and limits")
+KEYWORDS = {"model": "none"}
+
+
+def execute(path, statements):
+    db = apsw.Connection(str(path))
+    try:
+        return db.execute(statements).fetchall()
+    finally:
+        db.close()
+
+
+def python(script, *arguments):
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@posix_only
+def test_files_are_private_to_their_owner(book, store):
+    book.remember_many({"content": f"Note {n}"} for n in range(2_100))
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in store.parent.iterdir()}
+    assert (len(modes), set(modes.values())) == (4, {0o600})
+    assert stat.S_IMODE(store.parent.stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda path: path.write_text("My shopping list\n" * 20), "is not a Mossbook store"),
+        (lambda path: path.write_text("x"), "is not a Mossbook store"),
+        (lambda path: execute(path, "CREATE TABLE theirs (a)"), "another program's database"),
+        (lambda path: (Mossbook(path).close(), execute(path, "PRAGMA user_version = 99")), "newer Mossbook"),
+    ],
+)
+def test_what_is_not_our_store_is_refused_untouched(tmp_path, make, message):
+    path = tmp_path / "file"
+    make(path)
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=message):
+        Mossbook(path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_impossible_paths_are_named(tmp_path):
+    (tmp_path / "file").touch()
+    for place, message in (
+        (tmp_path, "is a folder"),
+        (tmp_path / "file" / "a.db", "Cannot create"),
+        ("mysql://u:pw@h/d", "mysql://"),
+    ):
+        with pytest.raises(StoreError, match=message) as error:
+            Mossbook(place)
+        assert "pw@" not in str(error.value)
+
+
+def test_a_locked_store_refuses_writes_and_still_answers(open_book, store):
+    book = open_book(settings={**KEYWORDS, "lock_timeout": 0.05})
+    memory = book.remember("Before the lock").memory
+    holder = apsw.Connection(str(store))
+    holder.execute("BEGIN IMMEDIATE")
+    with pytest.raises(StoreError, match="locked by another process"):
+        book.remember("During the lock")
+    assert (contents(book.recall("lock")), book.get(memory.id).id) == (["Before the lock"], memory.id)
+    holder.close()
+    assert book.remember("After the lock").created
+
+
+@posix_only
+def test_a_read_only_store_refuses_writes_and_still_answers():
+    script = """
+import os, pathlib, tempfile, shutil
+from mossbook import Mossbook, StoreError
+folder = pathlib.Path(tempfile.mkdtemp())
+os.environ["MOSSBOOK_CONFIG"] = str(folder / "none.toml")
+os.chdir(folder)
+path = folder / "a.db"
+with Mossbook(path, settings={"model": "none"}) as book:
+    book.remember("Before"), book.recall("before")
+path.chmod(0o444), folder.chmod(0o555)
+user = os.geteuid()
+os.seteuid(user or 65534)  # root may write anything
+with Mossbook(path, settings={"model": "none"}) as book:
+    print(book.recall("before")[0].memory.content)
+    try:
+        book.remember("After")
+    except StoreError as error:
+        print(error)
+os.seteuid(user), folder.chmod(0o700), shutil.rmtree(folder)
+"""
+    found, refusal = python(script).splitlines()
+    assert (found, "is read-only" in refusal) == ("Before", True)
+
+
+@posix_only
+def test_a_full_disk_refuses_the_write_and_loses_nothing(open_book, store):
+    script = """
+import resource, sys
+from mossbook import Mossbook, StoreError
+with Mossbook(sys.argv[1], settings={"model": "none"}) as book:
+    book.remember("Before")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
+    try:
+        book.remember("Too much " * 100_000)
+    except StoreError as error:
+        print(error)
+"""
+    assert "disk may be full" in python(script, store)
+    book = open_book(settings=KEYWORDS)
+    assert (contents(book.recall("")), all(finding.ok for finding in book.doctor())) == (["Before"], True)
+
+
+def test_a_migration_backs_up_first_and_a_running_program_is_asked_to_restart(open_book, store, monkeypatch):
+    running = open_book()
+    running.remember("Kept through the upgrade")
+    with monkeypatch.context() as later_version:
+        later_version.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE later (a)"))
+        assert contents(open_book().recall("upgrade")) == ["Kept through the upgrade"]
+    assert execute(store, "SELECT number FROM migrations")[-1] == (len(schema.MIGRATIONS) + 1,)
+    (backup,) = store.parent.glob("*.backup-format-*")
+    assert open_book(backup).count() == 1
+    with pytest.raises(StoreError, match="Restart this program"):
+        running.remember("Written in the old format")
+
+
+def test_a_failed_migration_leaves_the_store_as_it_was(open_book, store, monkeypatch):
+    open_book().remember("Kept")
+    with monkeypatch.context() as later_version:
+        later_version.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "DELETE FROM texts; NOT SQL"))
+        with pytest.raises(StoreError):
+            open_book()
+    assert contents(open_book().recall("kept")) == ["Kept"]
+
+
+def test_pitfall_03_a_large_store_survives_migration_repair_export_and_import(
+    open_book, tmp_path, monkeypatch
+):
+    total = 11_000
+    open_book(settings=KEYWORDS).remember_many({"content": f"item{n}"} for n in range(total))
+    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE later (a)"))
+    book, copy = open_book(settings=KEYWORDS), open_book(tmp_path / "copy.db", settings=KEYWORDS)
+    assert all(finding.ok for finding in book.doctor(repair=True))
+    with (tmp_path / "all.jsonl").open("w") as file:
+        assert book.export_to(file) == total
+    assert copy.import_from(tmp_path / "all.jsonl").added == copy.count() == total
+    for each in (book, copy):
+        assert [contents(each.recall(f"item{n}"))[0] for n in (0, total - 1)] == ["item0", f"item{total - 1}"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "INSERT INTO words (words) VALUES ('delete-all')",
+        "DELETE FROM frequencies",
+        "DELETE FROM totals",
+        "DELETE FROM tags",
+        "DELETE FROM links",
+        "DELETE FROM vectors",
+    ],
+)
+def test_doctor_finds_and_repairs_a_damaged_index(book, store, damage):
+    book.remember("Second", tags=["a"], related=[book.remember("First").memory.id])
+    execute(store, damage)
+    (wrong,) = (finding for finding in book.doctor() if not finding.ok)
+    assert (wrong.subject, "--repair" in wrong.remedy) == ("indexes", True)
+    assert all(finding.ok for finding in book.doctor(repair=True))
+    assert contents(book.recall("second", tags="a")) == ["Second"]
+
+
+@pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: data[:-100], lambda data: b"junk" + data])
+def test_the_vector_cache_is_disposable(open_book, store, spoil):
+    with open_book() as book:
+        book.remember_many({"content": f"Note item{n}"} for n in range(2_100))
+        expected = contents(book.recall("note item7"))
+    (cache,) = store.parent.glob("*.vectors-*")
+    cache.write_bytes(spoil(cache.read_bytes()))
+    assert contents(open_book().recall("note item7")) == expected
+
+
+def test_a_cache_left_by_another_store_is_ignored(open_book, store):
+    with open_book() as book:
+        book.remember_many({"content": f"Note item{n}"} for n in range(2_100))
+    store.unlink()
+    book = open_book()
+    book.remember("A fresh start")
+    assert (contents(book.recall("fresh start")), book.recall("note item0")[0].strong) == (
+        ["A fresh start"],
+        False,
+    )
