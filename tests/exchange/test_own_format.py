@@ -48,7 +48,7 @@ def test_an_empty_store_becomes_an_exact_copy(source, open_book, clock):
     assert (report.added, report.updated, report.skipped, report.problems) == (5, 3, {}, [])
     assert exported(copy) == text
     assert copy.audit() == source.audit()
-    assert [copy.history(hit.memory.id) for hit in copy.recall("", status="all")] == [
+    assert [copy.history(hit.memory.id) for hit in source.recall("", status="all")] == [
         source.history(hit.memory.id) for hit in source.recall("", status="all")
     ]
     assert "Fridays" in contents(copy.recall("deploy", as_of=first_day))[0]

@@ -91,12 +91,12 @@ os.environ["MOSSBOOK_CONFIG"] = str(folder / "none.toml")
 os.chdir(folder)
 path = folder / "a.db"
 with Mossbook(path, settings={"model": "none"}) as book:
-    book.remember("Before"), book.recall("before")
+    book.remember("Kept"), book.recall("kept")
 path.chmod(0o444), folder.chmod(0o555)
 user = os.geteuid()
 os.seteuid(user or 65534)  # root may write anything
 with Mossbook(path, settings={"model": "none"}) as book:
-    print(book.recall("before")[0].memory.content)
+    print(book.recall("kept")[0].memory.content)
     try:
         book.remember("After")
     except StoreError as error:
@@ -104,7 +104,7 @@ with Mossbook(path, settings={"model": "none"}) as book:
 os.seteuid(user), folder.chmod(0o700), shutil.rmtree(folder)
 """
     found, refusal = python(script).splitlines()
-    assert (found, "is read-only" in refusal) == ("Before", True)
+    assert (found, "is read-only" in refusal) == ("Kept", True)
 
 
 @posix_only

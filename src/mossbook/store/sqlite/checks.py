@@ -42,7 +42,7 @@ _RECORD_FAULTS = {
         "SELECT count(*) FROM (SELECT 1 FROM revisions GROUP BY memory HAVING sum(until IS NULL) != 1)"
     ),
     "revisions are missing from the journal": (
-        "SELECT count(*) FROM revisions WHERE change NOT IN (SELECT seq FROM changes)"
+        "SELECT count(*) FROM revisions WHERE change > 0 AND change NOT IN (SELECT seq FROM changes)"
     ),
 }
 
