@@ -1,12 +1,13 @@
 """`python -m benchmarks --data PATH`"""
 
 import tempfile
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 
 import click
 
-from benchmarks.bench import Bench, without_personal_settings
+from benchmarks.bench import SYNTHETIC_FROM, Bench, without_personal_settings
 from benchmarks.page import publish
 from benchmarks.sections import SECTIONS
 from mossbook.core.errors import MossbookError, unknown
@@ -27,7 +28,7 @@ def _sections(_context: click.Context, _option: click.Parameter, text: str | Non
 
 def _sizes(_context: click.Context, _option: click.Parameter, text: str | None) -> list[int]:
     allowed = click.IntRange(100, 10_000_000)
-    return sorted({allowed.convert(each, None, None) for each in text.split(",")}) if text else []
+    return sorted({allowed(click.INT(each)) for each in text.split(",")}) if text else []
 
 
 @click.command()
@@ -71,8 +72,10 @@ def main(
             quick=quick,
             reranker=reranker,
         )
+        largest = max(bench.sizes)
         try:
-            _run(bench, only, docs, options)
+            with bench.filling(largest) if "speed" in only and largest >= SYNTHETIC_FROM else nullcontext():
+                _run(bench, only, docs, options)
         except MossbookError as error:
             raise click.ClickException(str(error)) from error
 

@@ -1,5 +1,6 @@
 """What every section is given: the options, the data, the models and the stores."""
 
+import multiprocessing
 import os
 import shutil
 import sys
@@ -7,8 +8,9 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,7 +44,8 @@ class Bench:
     k: int | None = None
     quick: bool = False
     reranker: bool = False
-    _embedders: dict[str, Memoised] = field(default_factory=dict)
+    _embedders: dict[str, Memoised] = field(default_factory=dict, init=False)
+    _filling: dict[int, BaseProcess] = field(default_factory=dict, init=False)
     _started: float = field(default_factory=time.monotonic)
 
     def say(self, progress: str) -> None:
@@ -108,8 +111,22 @@ class Bench:
 
     def filled(self, size: int) -> Path:
         """The kept folder of a store of the corpus's memories."""
+        if filling := self._filling.get(size):
+            filling.join()  # if it failed, the store is filled here and the error shows
         recipe = [self.model.name, next(self.corpus.batches(size)).records[:100]]
         return kept(self.work / "stores", str(size), recipe, lambda folder: self._fill(folder, size))
+
+    @contextmanager
+    def filling(self, size: int) -> Iterator[None]:
+        """Fills a store on another core meanwhile. `filled(size)` waits for it."""
+        process = multiprocessing.get_context("spawn").Process(target=replace(self).filled, args=(size,))
+        process.start()
+        self._filling[size] = process
+        try:
+            yield
+        finally:
+            process.terminate()
+            process.join()
 
     def vectors(self, size: int) -> Floats:
         """The float32 vectors that went into `filled(size)`."""

@@ -109,7 +109,7 @@ def _words(text: str) -> list[str]:
 
 def _zipf(random: np.random.Generator, ranks: int, shape: tuple[int, ...]) -> NDArray[np.intp]:
     cumulative = np.cumsum(np.arange(1, ranks + 1) ** -ZIPF_EXPONENT)
-    return np.searchsorted(cumulative, random.random(shape) * cumulative[-1])
+    return np.asarray(np.searchsorted(cumulative, random.random(shape) * cumulative[-1]))
 
 
 def _fields(random: np.random.Generator, start: int, count: int, size: int) -> Iterator[Record]:

@@ -1,3 +1,4 @@
 """A section is a module here with `run(bench: Bench) -> Result`, and its name in this list."""
 
-SECTIONS = ("quality", "feedback", "context", "speed", "approximation")
+# The largest store is filled in the background until `speed`, so whatever is timed goes after that.
+SECTIONS = ("quality", "feedback", "context", "approximation", "speed")

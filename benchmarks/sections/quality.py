@@ -40,7 +40,7 @@ def run(bench: Bench) -> Result:
         [label, *(str(row.get(name, NOT_MEASURED)) for name in names)]
         for label, row in zip(labels, scores.values(), strict=True)
     ]
-    drawn = {
+    drawn: chart.Series = {
         name: [row[name].mean for row in scores.values()]
         for name in ("Mossbook", "mem0", "BM25")
         if name in systems

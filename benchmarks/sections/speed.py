@@ -37,7 +37,7 @@ TARGETS = {
 def run(bench: Bench) -> Result:
     small = _nearest(bench, SMALL)
     for size in bench.sizes:
-        bench.filled(size)
+        bench.filled(size)  # before anything is timed
     with bench.peer() as peer:
         if peer:
             bench.say(f"speed: opening mem0 with {small:,} memories")
@@ -95,9 +95,12 @@ def _recall(bench: Bench, size: int) -> dict[str, float]:
     with Mossbook(bench.filled(size) / STORE, SPACE) as book:
         trials: dict[str, Trial[str]] = {
             "Mossbook": timed(partial(_search, book)),
-            "floor": timed(lambda query: matrix @ bench.model.embed_query(query)),
+            "threads": timed(lambda query: matrix @ bench.model.embed_query(query)),
+            "one thread": timed(lambda query: np.vecdot(matrix, bench.model.embed_query(query))),
         }
-        return medians(trials, bench.corpus.queries(1 + bench.count(100 if size >= LARGE else 200)), turn=20)
+        times = medians(trials, bench.corpus.queries(1 + bench.count(100 if size >= LARGE else 200)), turn=20)
+    # On a busy machine BLAS's threads wait for each other, and the slow floor would flatter us.
+    return {"Mossbook": times["Mossbook"], "floor": min(times["threads"], times["one thread"])}
 
 
 def _beside_peer(
