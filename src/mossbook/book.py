@@ -35,6 +35,7 @@ from mossbook.workspace.workspace import Workspace, open_workspace
 if TYPE_CHECKING:
     from mossbook.bank.api import Bank
     from mossbook.garden.api import Garden
+    from mossbook.knowledge.api import Knowledge
     from mossbook.sessions.api import Sessions
 
 log = logging.getLogger("mossbook")
@@ -88,6 +89,12 @@ class Mossbook:
         from mossbook.garden.api import Garden
 
         return Garden(self._workspace)
+
+    @cached_property
+    def knowledge(self) -> "Knowledge":
+        from mossbook.knowledge.api import Knowledge
+
+        return Knowledge(self._workspace)
 
     @property
     def space(self) -> str:
@@ -253,7 +260,8 @@ class Mossbook:
 def open_whole(settings: Settings, **options: Any) -> Workspace:
     """A workspace that is ready for every feature. The options are those of `open_workspace`."""
     workspace = open_workspace(settings, **options)
-    doctor.reindex_if_outdated(workspace)
+    if options.get("migrate", True):
+        doctor.reindex_if_outdated(workspace)
     return replace(workspace, annexes=SectionIndexes())
 
 

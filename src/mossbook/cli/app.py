@@ -28,6 +28,7 @@ _COMMANDS = {
     "space": "spaces",
     "session": "session",
     "bank": "bank",
+    "knowledge": "knowledge",
     "garden": "garden",
     "setup": "setup",
     "hook": "hook",

@@ -37,6 +37,7 @@ class Settings:
     lock_timeout: float = 20.0
     state_folder: str = ""
     capture: bool = False
+    prompt_seconds: float = 1.0
     agent_plans: str = "review"
     stale_days: int = 90
 

@@ -1,0 +1,8 @@
+"""`mossbook knowledge`."""
+
+import click
+
+
+@click.group("knowledge")
+def knowledge_command() -> None:
+    pass
