@@ -1,8 +1,11 @@
 """What puts one memory above another."""
 
+import math
 from dataclasses import replace
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from mossbook.book import book_on
 
@@ -12,6 +15,7 @@ OTHERS = [
     "Stand-up is at half past nine",
     "Money is held as whole cents",
 ]
+PIECES = ["when", "the", "Vault", "v1.2", "today", "部署", "deploy " * 50]
 
 
 def contents(hits):
@@ -38,6 +42,15 @@ def test_shares_add_up_to_scores_that_descend(either_book):
     assert len(hits) > 3
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
     assert all(hit.score == pytest.approx(sum(hit.why.values())) and all(hit.why.values()) for hit in hits)
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(PIECES) | st.text("a1._-/' É中?", max_size=6), max_size=8))
+def test_any_query_gives_finite_scores_in_order(either_book, pieces):
+    if not either_book.count():
+        either_book.remember_many([*conversation("?", "the", "Deploy v1.2?", "部署"), "it is", *OTHERS])
+    scores = [hit.score for hit in either_book.recall(" ".join(pieces))]
+    assert all(map(math.isfinite, scores)) and scores == sorted(scores, reverse=True)
 
 
 def test_meaning_finds_what_shares_no_word(real_book):

@@ -32,7 +32,7 @@ def strong_by_content(
     coverage = shared / asked
     support = coverage * np.minimum(shared / _ENOUGH_WORDS, 1)
 
-    bar = _bar(question, statistics, scale, weights) + weights.strong_margin * messages
+    bar = _bar(question, statistics, scale, weights) + weights.strong_message * messages
     # To a model that cannot read a language, everything written in it looks alike.
     by_meaning = (
         scale.closeness(candidates.cosines) * scale.readable + weights.strong_coverage * support >= bar
@@ -62,7 +62,7 @@ def _bar(question: Question, statistics: Statistics, scale: Scale, weights: Weig
         weights.strong_among_few
         + growth
         * (weights.strong_among_many - weights.strong_among_few + weights.strong_unknown_name * unknown)
-        + weights.strong_margin * question.discursive
+        + weights.strong_discursive * question.discursive
         + weights.strong_multilingual * scale.multilingual
     )
 

@@ -60,7 +60,7 @@ class Weights:
     unconditional: float = 0.7  # the share of those three that a memory gets whatever it says
     feedback: float = 8.0
     feedback_from: float = 0.6  # closeness of the two queries
-    feedback_from_unreadable: float = 0.92
+    feedback_from_unreadable: float = 0.96
     captured: float = 0.25  # the share of its relevance that it loses
 
     # Tie-breaks
@@ -77,7 +77,8 @@ class Weights:
     # Strong matches
     strong_among_few: float = 0.31  # closeness
     strong_among_many: float = 0.44
-    strong_margin: float = 0.04  # added for a message, and for a long text
+    strong_message: float = 0.08  # added for one, since a conversation brushes many subjects
+    strong_discursive: float = 0.04  # added for a long text
     strong_unknown_name: float = 0.08  # added when the query names what a large store has never heard of
     strong_multilingual: float = 0.05  # added for such a model, which puts loosely related texts closer
     strong_coverage: float = 0.15  # the closeness that holding every word is worth
