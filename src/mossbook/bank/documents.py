@@ -1,0 +1,152 @@
+"""One file of the bank, read into sections that look like memories."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+
+from mossbook.bank.folders import Folder
+from mossbook.bank.problems import Problem, storable
+from mossbook.bank.properties import Properties, label, read_properties
+from mossbook.core.errors import InvalidInput
+from mossbook.core.files import read_text
+from mossbook.core.ids import derived_id
+from mossbook.core.memory import Memory, tag_key
+from mossbook.text import front_matter, markdown
+from mossbook.text.markdown import Link, Section
+from mossbook.text.secrets import redact, redact_data
+from mossbook.text.sentences import summarise
+
+FILE_BYTES = 2_000_000
+MOST_SECTIONS = 5_000
+TRAIL = " > "
+
+_MOST_LABELS = 200  # tags, or links, of one section
+_SUMMARY_CHARACTERS = 240
+_WORD = re.compile(r"\w")
+
+
+@dataclass(slots=True)
+class Document:
+    folder: Folder
+    path: str  # within the bank
+    properties: Properties = field(default_factory=Properties)
+    sections: list[Section] = field(default_factory=list)  # headings with nothing under them too
+    problems: list[Problem] = field(default_factory=list)
+    readable: bool = True
+    locked: bool = False  # so it may be readable later, without having changed
+
+    @property
+    def file(self) -> Path:
+        return self.folder.path / self.path
+
+    @property
+    def title(self) -> str:
+        """From the front matter, else the one top heading, else the file's name."""
+        tops = [each for each in self.sections if each.level == 1]
+        is_titled = len(tops) == 1 and tops[0] is next(each for each in self.sections if each.level)
+        name = storable(PurePosixPath(self.path).stem).replace("_", " ").replace("-", " ")
+        return self.properties.title or (is_titled and label(tops[0].headings[0])) or name
+
+    def complain(self, message: str, line: int | None = None, *, severity: str = "error") -> None:
+        self.problems.append(Problem.at(self.file, message, line, severity=severity))
+
+
+def read_document(folder: Folder, path: str) -> Document:
+    """Whatever is wrong with the file is among its problems."""
+    document = Document(folder, path)
+    try:
+        text = read_text(document.file, limit=FILE_BYTES)
+    except InvalidInput as error:
+        message = str(error).replace(str(document.file), "the file")
+        document.complain(message[0].upper() + message[1:])
+        return replace(document, readable=False, locked=isinstance(error.__cause__, OSError))
+    if not text.strip():
+        document.complain("The file is empty.", severity="warning")
+    data, body, body_line, problem = front_matter.split(text)
+    document.properties = read_properties(redact_data(data)[0])
+    for message in filter(None, (problem, *document.properties.errors)):
+        document.complain(message, 1)
+    for message in document.properties.warnings:
+        document.complain(message, 1, severity="warning")
+    document.sections = _sections(document, body, body_line)
+    return document
+
+
+def memories_of(document: Document, modified: datetime, now: datetime) -> list[Memory]:
+    """A section's content starts with a line that says where it stands, which is searched with it."""
+    properties, title, path = document.properties, document.title, storable(document.path)
+    repeats: Counter[tuple[str, ...]] = Counter()
+    memories = []
+    for section in document.sections:
+        if not _WORD.search(section.text):
+            continue
+        repeats[section.headings] += 1
+        place = [document.folder.label, path, *section.headings, str(repeats[section.headings])]
+        trail = _trail(title, section.headings)
+        tags = {tag_key(tag): tag for tag in reversed([*properties.tags, *section.hashtags])}
+        memories.append(
+            Memory(
+                id=derived_id("mem", "\n".join(place)),
+                space="",
+                content=f"{trail}\n\n{section.text}",
+                summary=_summary(trail, section.text),
+                type="section",
+                category="semantic",
+                epistemic="deprecated" if properties.deprecated else "working",
+                tags=sorted(tags.values())[:_MOST_LABELS],
+                source=path,
+                origin="bank",
+                extra={
+                    "file": storable(document.file),
+                    "headings": list(section.headings),
+                    "lines": [section.first_line, section.last_line],
+                    "links": list(dict.fromkeys(filter(None, map(spelled, section.links))))[:_MOST_LABELS],
+                },
+                created_at=now,
+                updated_at=now,
+                occurred_at=properties.updated or modified,
+            )
+        )
+    return memories
+
+
+def spelled(link: Link) -> str:
+    return f"{link.target}#{link.anchor}" if link.anchor else link.target
+
+
+def _sections(document: Document, body: str, body_line: int) -> list[Section]:
+    sections = markdown.sections(body, body_line)
+    if len(sections) > MOST_SECTIONS:
+        message = f"Only the first {MOST_SECTIONS:,} sections are indexed. Split the file."
+        document.complain(message, sections[MOST_SECTIONS].first_line)
+    sections = [_without_secrets(document, each) for each in sections[:MOST_SECTIONS]]
+    if listed := document.properties.text:
+        opening = sections.pop(0) if sections and not sections[0].level else Section((), 0, 1, body_line - 1)
+        links = [replace(each, line=1) for each in markdown.links(listed) if each.wiki] + opening.links
+        text = f"{listed}\n\n{opening.text}".rstrip()
+        sections.insert(0, replace(opening, first_line=1, text=text, links=links))
+    return sections
+
+
+def _without_secrets(document: Document, section: Section) -> Section:
+    text, kinds = redact(section.text)
+    headings = [redact(each) for each in section.headings]
+    section = replace(section, text=text, headings=tuple(label(each) for each, _ in headings))
+    if kinds := kinds + (headings[-1][1] if headings else []):
+        message = f"This section holds a secret ({', '.join(kinds)}), which is not indexed. Remove it."
+        document.complain(message, section.first_line, severity="warning")
+        section.links = [each for each in section.links if spelled(each) in text]
+        section.hashtags = [each for each in section.hashtags if each in text]
+    return section
+
+
+def _trail(title: str, headings: tuple[str, ...]) -> str:
+    below = headings[1:] if headings and headings[0].casefold() == title.casefold() else headings
+    return TRAIL.join(filter(None, (title, *below)))
+
+
+def _summary(trail: str, text: str) -> str:
+    line = f"{trail}: {summarise(text)}".removesuffix(": ")
+    return line if len(line) <= _SUMMARY_CHARACTERS else f"{line[: _SUMMARY_CHARACTERS - 1].rstrip()}…"
