@@ -41,7 +41,9 @@ def is_export(first_line: str) -> bool:
     return first_line.lstrip().startswith("{") and _parsed(first_line).get("kind") == "mossbook"
 
 
-def replay(workspace: Workspace, lines: Iterator[tuple[int, str]], name: str) -> ImportReport:
+def replay(
+    workspace: Workspace, lines: Iterator[tuple[int, str]], name: str, group: str | None = None
+) -> ImportReport:
     """`lines` must start with a line for which `is_export` holds."""
     version = _parsed(next(lines)[1]).get("format")
     if values.whole(version, "The export's format", 1, 2**31) > FORMAT:
@@ -52,7 +54,7 @@ def replay(workspace: Workspace, lines: Iterator[tuple[int, str]], name: str) ->
     with workspace.store.reading() as reader:
         was_empty = reader.index_version() is None
     # An empty store becomes a copy. In any other, the import is grouped so that it can be undone.
-    replayer = _Replayer(report, None if was_empty else new_id("grp"))
+    replayer = _Replayer(report, None if was_empty else group or new_id("grp"))
     for batch in _batches(_steps(_items(lines, name, report, secrets))):
         with workspace.writing() as (writer, spaces):
             replayer.apply(writer, spaces, batch)

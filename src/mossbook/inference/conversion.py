@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from mossbook.core.errors import ModelError
+from mossbook.core.workers import native_call
 from mossbook.inference import cache
 from mossbook.inference.files import SAFETENSORS, ModelFiles
-from mossbook.inference.workers import native_call
 
 _VERSION = 1  # raise it with any change to graph.py that moves the vectors
 _SETTINGS_USED = (

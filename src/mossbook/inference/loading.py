@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mossbook.core.errors import ModelError, shown
+from mossbook.core.workers import native_call
 from mossbook.inference import cache, conversion
 from mossbook.inference.files import REQUIRED, ModelFiles, cached
 from mossbook.inference.protocols import Embedder, Judge, Reranker
-from mossbook.inference.workers import native_call
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

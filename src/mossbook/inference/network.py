@@ -9,8 +9,9 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from mossbook.core import workers
 from mossbook.core.errors import ModelError
-from mossbook.inference import cache, conversion, workers
+from mossbook.inference import cache, conversion
 from mossbook.inference.files import ModelFiles
 from mossbook.inference.text import clip
 

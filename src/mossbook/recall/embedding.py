@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from mossbook.core.clock import Progress
-from mossbook.core.errors import StoreError
+from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.history import Revision
 from mossbook.recall.indexing import passage_texts
 from mossbook.recall.question import analyse
@@ -64,7 +64,8 @@ def catch_up(workspace: Workspace, embedder: CheckedEmbedder, spaces: Sequence[s
     with workspace.store.reading() as reader:
         backlog = reader.count_unembedded(embedder.name)
         lessons = reader.lessons(spaces, lacking=embedder.name)
-    with suppress(StoreError):  # a search succeeds on a busy or read-only store
+    # A search succeeds on a busy or read-only store, and with a text that the model refuses.
+    with suppress(StoreError, ModelError):
         for lesson in takewhile(lambda _: time.monotonic() < deadline, lessons):
             vector = embedder.embed_query(analyse(lesson.text, workspace.local_now()).embedding_text)
             with workspace.store.writing(casual=True) as writer:

@@ -97,13 +97,14 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
         selection=sources[0].selection,
         terms=question.probe_terms,
         weights=term_weights(question, statistics),
+        frequencies=parts[0].frequencies,
         model=meaning.model,
         vector=meaning.vector,
         periods=question.periods,
         also=(*meaning.lessons, *(each.hit.memory.id for each in recent)),
         depth=2**40 if options.exact else max(_DEPTH, wanted),
     )
-    pool = pooled(sources, [each.memories for each in parts], probe)
+    pool = pooled(sources, parts, probe)
     ids = pool.candidates.ids
     ranked = rank(
         question,

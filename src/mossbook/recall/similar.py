@@ -26,11 +26,12 @@ def similar(workspace: Workspace, revision: Revision, vector: Floats | None) -> 
         selection = Selection(
             spaces=tuple(dict.fromkeys((*spaces.in_scope, revision.space_id))), now=now, types=kinds
         )
-        weights = term_weights(question, reader.statistics(selection.spaces, question.terms))
+        statistics = reader.statistics(selection.spaces, question.terms)
     probe = Probe(
         selection=selection,
         terms=question.terms,
-        weights=weights,
+        weights=term_weights(question, statistics),
+        frequencies=statistics.frequencies,
         model=embedder.name if embedder else None,
         vector=vector,
         depth=_DEPTH,

@@ -73,12 +73,17 @@ def summed(parts: Sequence[Statistics]) -> Statistics:
     )
 
 
-def pooled(sources: Sequence[Source], sizes: Sequence[int], probe: Probe) -> Pool:
-    parts = [each.workspace.store.candidates(replace(probe, selection=each.selection)) for each in sources]
+def pooled(sources: Sequence[Source], statistics: Sequence[Statistics], probe: Probe) -> Pool:
+    parts = [
+        each.workspace.store.candidates(
+            replace(probe, selection=each.selection, frequencies=counted.frequencies)
+        )
+        for each, counted in zip(sources, statistics, strict=True)
+    ]
     owners = [source for source, part in zip(sources, parts, strict=True) for _ in part.ids]
     if len(parts) == 1:
         return Pool(parts[0], owners)
-    columns: dict[str, Any] = {"background": _background(parts, sizes)}
+    columns: dict[str, Any] = {"background": _background(parts, [each.memories for each in statistics])}
     for name in (each.name for each in fields(Candidates) if each.name != "background"):
         pieces = [getattr(part, name) for part in parts]
         columns[name] = list(chain(*pieces)) if isinstance(pieces[0], list) else np.concatenate(pieces)

@@ -45,6 +45,7 @@ class Probe:
     selection: Selection
     terms: tuple[str, ...]
     weights: Floats  # how much a match on each term is worth
+    frequencies: Integers  # from this store's statistics, to judge what each term costs to look up
     model: str | None = None
     vector: Floats | None = None
     periods: tuple[tuple[datetime, datetime], ...] = ()

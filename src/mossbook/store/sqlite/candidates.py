@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mossbook.store.search import Candidates, Floats, Integers, Probe
 from mossbook.store.sqlite import words
 from mossbook.store.sqlite.masks import Mask
+from mossbook.store.sqlite.postings import Postings
 from mossbook.store.sqlite.rows import EACH, integers, micros, to_json
 from mossbook.store.sqlite.vectors import VectorIndex
 
@@ -31,16 +32,12 @@ class Scan:
         else:
             self._keys = self._parts = np.empty(0, np.int32)
             self._cosines = np.empty(0, np.float32)
-        self._allowed = passing.take(self._keys)
         self.by_key = np.full(self._size, _ABSENT)  # each revision's best cosine
         np.maximum.at(self.by_key, self._keys, self._cosines)
         self.by_key[~passing] = _ABSENT
-
-    def background(self) -> tuple[float, float]:
-        step = max(1, int(np.count_nonzero(self._allowed)) // _SAMPLE)
-        sample = self.by_key[::step]
+        sample = self.by_key[:: max(1, int(np.count_nonzero(passing)) // _SAMPLE)]
         sample = sample[sample > _ABSENT]
-        return (float(sample.mean()), float(sample.std())) if len(sample) else (0.0, 0.0)
+        self.background = (float(sample.mean()), float(sample.std())) if len(sample) else (0.0, 0.0)
 
     def columns(self, keys: Integers) -> dict[str, Any]:
         """The best passage and surface tag of each of these revisions, which are in ascending order."""
@@ -74,17 +71,17 @@ class Scan:
         return cosines
 
 
-def gather(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan) -> Candidates:
+def gather(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings: Postings) -> Candidates:
     if np.count_nonzero(passing) <= 2.5 * probe.depth:
         keys = np.flatnonzero(passing)
     else:
-        keys = _pool(db, probe, passing, scan)
+        keys = _pool(db, probe, passing, scan, postings)
     return _describe(db, probe, keys, scan)
 
 
-def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan) -> Integers:
-    mean, spread = scan.background()
-    matched, word_scores = _match_words(db, probe, passing, thorough=not spread)
+def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings: Postings) -> Integers:
+    mean, spread = scan.background
+    matched, word_scores = _match_words(db, probe, passing, postings, thorough=not spread)
 
     def promise(keys: Integers) -> Floats:
         """A rough blend of both signals, good enough to choose by."""
@@ -112,11 +109,12 @@ def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan) -> Integ
 
 
 def _match_words(
-    db: apsw.Connection, probe: Probe, passing: Mask, *, thorough: bool
+    db: apsw.Connection, probe: Probe, passing: Mask, postings: Postings, *, thorough: bool
 ) -> tuple[Integers, Floats]:
     """The revisions that hold a term, and for every key its share of the best score."""
     scores = np.zeros(len(passing), np.float32)
-    frequencies = words.statistics(db, probe.selection.spaces, probe.terms).frequencies
+    frequencies = probe.frequencies
+    postings.refresh(db)
     budget = _POSTINGS * (10 if thorough else 1)
     lists = [np.empty(0, np.int64)]
     for term in frequencies.argsort(kind="stable"):
@@ -125,7 +123,7 @@ def _match_words(
         budget -= frequencies[term]
         if budget < 0 and (any(map(len, lists)) or (frequencies[term] > 10 * _POSTINGS and not thorough)):
             break
-        keys = words.holders(db, probe.selection.spaces, probe.terms[term])
+        keys = postings.holders(db, probe.selection.spaces, probe.terms[term], len(passing) - 1)
         keys = keys[passing[keys]]
         lists.append(keys[scores[keys] == 0])
         scores[keys] += max(probe.weights[term], 1e-6)
@@ -142,7 +140,9 @@ def _top(scores: Floats, count: int, above: float | np.float32 = -np.inf) -> Int
         floor = np.partition(scores[::16], -count)[-count]
         above = max(above, np.nextafter(floor, _ABSENT))
     positions = np.flatnonzero(scores > above)
-    return positions[scores[positions].argsort(kind="stable")[-count:]] if count else positions[:0]
+    if len(positions) > 4 * count:
+        positions = positions[scores[positions] >= np.partition(scores[positions], -count)[-count]]
+    return positions[scores[positions].argsort(kind="stable")[-count:]]
 
 
 def _neighbours(db: apsw.Connection, seeds: Integers) -> Integers:
@@ -181,6 +181,6 @@ def _describe(db: apsw.Connection, probe: Probe, keys: Integers, scan: Scan) -> 
         importance=importance,
         retrieved=retrieved,
         relevant=relevant,
-        background=scan.background(),
+        background=scan.background,
         **scan.columns(keys),
     )

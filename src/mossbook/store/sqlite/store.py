@@ -17,6 +17,7 @@ from mossbook.store.sqlite.candidates import Scan, gather
 from mossbook.store.sqlite.connections import Connections
 from mossbook.store.sqlite.lessons import LessonIndex
 from mossbook.store.sqlite.masks import Masks
+from mossbook.store.sqlite.postings import Postings
 from mossbook.store.sqlite.reader import SqliteReader
 from mossbook.store.sqlite.rows import meta
 from mossbook.store.sqlite.vectors import VectorIndex, cache_files, model_key
@@ -35,7 +36,7 @@ class SqliteStore:
         self._connections = Connections(path, lock_timeout)
         # Taken before a search's snapshot begins, so that the caches are never ahead of it.
         self._search_lock = threading.Lock()
-        self._masks, self._lessons = Masks(), LessonIndex()
+        self._masks, self._lessons, self._postings = Masks(), LessonIndex(), Postings()
         self._vectors: VectorIndex | None = None
         try:
             self._prepare(migrate)
@@ -103,7 +104,7 @@ class SqliteStore:
             with self.reading() as reader:
                 passing = self._masks.passing(reader.db, probe.selection)
                 index = self._fresh_vectors(reader.db, probe.model, probe.vector)
-                found = gather(reader.db, probe, passing, Scan(index, probe.vector, passing))
+                found = gather(reader.db, probe, passing, Scan(index, probe.vector, passing), self._postings)
             self._cache(index)
         return found
 

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from mossbook.core.errors import ModelError
 from mossbook.core.ids import new_id
+from mossbook.core.workers import for_each
 from mossbook.store.quantising import Bytes, inverse_norms, quantise
 from mossbook.store.search import Floats
 from mossbook.store.sqlite.rows import meta
@@ -26,6 +27,7 @@ Indices = NDArray[np.int32]
 
 _HEADER_BYTES = 4096
 _PAGE_ROWS = 20_000
+_SCANNED_ROWS = 12_500  # at a time, by one thread
 _UNCACHED_ROWS = 2_000  # with a twentieth of the cache's size, how many rows may wait outside it
 
 
@@ -89,13 +91,21 @@ class VectorIndex:
     def cosines(self, vector: Floats) -> Floats:
         query = quantise(vector)[None, :]
         cosines = np.empty(len(self.revisions), np.float32)
-        start = 0
+        pieces, start = [], 0
         for block in self._blocks:
-            span = cosines[start : start + len(block.scales)]
-            dots = np.asarray(numkong.cdist(query, block.matrix, metric="dot", out_dtype="float32"))
-            np.multiply(dots.reshape(-1), block.scales, out=span)
-            start += len(span)
-        cosines *= inverse_norms(query)[0]
+            for first in range(0, len(block.scales), _SCANNED_ROWS):
+                rows = slice(first, first + _SCANNED_ROWS)
+                size = len(block.scales[rows])
+                pieces.append((block.matrix[rows], block.scales[rows], cosines[start : start + size]))
+                start += size
+        own_scale = inverse_norms(query)[0]
+
+        def scan(piece: int) -> None:
+            matrix, scales, into = pieces[piece]
+            dots = np.asarray(numkong.cdist(query, matrix, metric="dot", out_dtype="float32"))
+            np.multiply(dots.reshape(-1), scales * own_scale, out=into)
+
+        for_each(scan, len(pieces), threads=1 + len(cosines) // _SCANNED_ROWS // 2)
         return cosines
 
     def unit_vectors(self, rows: NDArray[np.intp], dimensions: int) -> Floats:

@@ -47,10 +47,10 @@ def occurrences(packed: Sequence[bytes], terms: Sequence[str]) -> Floats:
     return counts
 
 
-def holders(db: apsw.Connection, spaces: Sequence[str], term: str) -> Integers:
+def holders(db: apsw.Connection, spaces: Sequence[str], term: str, after: int = 0) -> Integers:
     """The keys of the revisions that hold a term."""
     match = " OR ".join(_token(term_hash(term), term_hash(space)) for space in spaces)
-    return integers(db, "SELECT rowid n FROM words WHERE words MATCH ?", (match,))
+    return integers(db, "SELECT rowid n FROM words WHERE words MATCH ? AND rowid > ?", (match, after))
 
 
 def statistics(db: apsw.Connection, spaces: Sequence[str], terms: Sequence[str]) -> Statistics:

@@ -1,4 +1,4 @@
-"""Spreading model runs over the cores, in a way that lets the process end at any moment."""
+"""Spreading native work over the cores, in a way that lets the process end at any moment."""
 
 import atexit
 import os
@@ -45,7 +45,7 @@ atexit.register(_gate.close)
 native_call = _gate.enter
 
 
-def for_each(task: Callable[[int], None], count: int) -> None:
+def for_each(task: Callable[[int], None], count: int, *, threads: int = _MAX_THREADS) -> None:
     """Call `task` with each index, and raise the first failure. An executor's threads would delay exit."""
     waiting = iter(range(count))
     failures: list[BaseException] = []
@@ -57,7 +57,7 @@ def for_each(task: Callable[[int], None], count: int) -> None:
         except BaseException as error:  # noqa: BLE001 - stops the others, and is raised below
             failures.append(error)
 
-    helpers = _start(work, min(count, _cores(), _MAX_THREADS) - 1)
+    helpers = _start(work, min(count, threads, _cores(), _MAX_THREADS) - 1)
     work()
     for helper in helpers:
         helper.join()
