@@ -35,6 +35,7 @@ _COMMANDS = {
     "doctor": "doctor",
     "demo": "demo",
     "mcp": "serving",
+    "web": "web",
     "completion": "completion",
 }
 

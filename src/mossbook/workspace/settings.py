@@ -40,6 +40,9 @@ class Settings:
     prompt_seconds: float = 1.0
     agent_plans: str = "review"
     stale_days: int = 90
+    serve_pages: bool = True
+    principal: str = "local"
+    requests_per_minute: int = 6_000
 
 
 _DEFAULTS = {each.name: each.default for each in fields(Settings)}

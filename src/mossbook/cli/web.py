@@ -1,0 +1,8 @@
+"""`mossbook web`."""
+
+import click
+
+
+@click.command("web")
+def web_command() -> None:
+    pass
