@@ -3,11 +3,13 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from mossbook.cli.output import progress_bar, remark, report
-from mossbook.cli.shared import TEXT, book, common_options, store_options
+from mossbook.cli.shared import TEXT, book, common_options, store_options, workspace
+from mossbook.exchange.report import ImportReport
 from mossbook.text.display import counted
 
 
@@ -36,19 +38,45 @@ def export_command(output: Path | None, only: tuple[str, ...]) -> None:
 
 @click.command("import")
 @click.argument("path", type=click.Path(allow_dash=True))
+@click.option("--dry-run", is_flag=True, help="Say what would be imported, and store nothing.")
+@click.option("--format", metavar="NAME", help="Read it as this format. Default: detected for each file.")
+@click.option(
+    "--column", type=TEXT, metavar="NAME", help="The column or field of a table that holds the text."
+)
+@click.option("--date-order", metavar="ORDER", help="How a table's 01/02/2024 is meant: dmy, mdy or ymd.")
+@click.option("--embed/--no-embed", default=True, help="Embed now, or leave it found by keywords for later.")
 @common_options
-def import_command(path: str) -> None:
-    """Import a file written by `mossbook export`.
+def import_command(path: str, **options: Any) -> None:
+    """Import conversations or memories from a file, folder or zip.
 
-    Importing it again adds nothing. With -, standard input is read. The exit status is 1 when some of it
-    could not be read; the rest is still imported.
+    \b
+    Conversations: chatgpt, claude-ai, claude-code, codex.
+    Memories: mossbook, mcp-memory, mem0, basic-memory, claude-memory,
+    markdown (CLAUDE.md, AGENTS.md), csv, jsonl.
+
+    Importing again adds only what is new, and resumes an import that was interrupted. With -, standard
+    input is read. The exit status is 1 when some of it could not be read; the rest is still imported.
     """
-    with progress_bar("Importing") as progress:
-        done = book().import_from(sys.stdin.buffer if path == "-" else path, progress=progress)
-    lines = [f"Added {counted(done.added, 'memory')} and {counted(done.updated, 'later version')}."]
-    lines += [f"Skipped {count:,}: {why}." for why, count in done.skipped.items()]
-    lines += [f"`mossbook undo {done.group}` takes it back."] if done.group else []
-    report(done, "\n".join(lines))
+    from mossbook.exchange.importing import import_from
+
+    try:
+        with progress_bar("Importing") as progress:
+            done = import_from(workspace(), sys.stdin.buffer if path == "-" else path, progress, **options)
+    except KeyboardInterrupt:
+        remark("Stopped. What was imported is kept; run the same command again to finish.")
+        sys.exit(130)
+    report(done, _summary(done))
     remark(*done.notices, *done.problems)
     if done.problems:
         sys.exit(1)
+
+
+def _summary(done: ImportReport) -> str:
+    counts = [counted(done.added, "memory")]
+    counts += [counted(done.updated, "later version")] if done.updated else []
+    counts += [counted(done.linked, "link")] if done.linked else []
+    added, skipped = ("Would add", "Would skip") if done.dry_run else ("Added", "Skipped")
+    lines = [f"{added} {' and '.join(counts)} ({done.format})."]
+    lines += [f"{skipped} {count:,}: {why}." for why, count in done.skipped.items()]
+    lines += [f"`mossbook undo {done.group}` takes it back."] if done.group else []
+    return "\n".join(lines)

@@ -1,79 +1,140 @@
 """Undo appends the opposite change. It is allowed while things still are as the change left them."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from mossbook.core.errors import Conflict
 from mossbook.core.history import Change, Revision
-from mossbook.core.memory import differences
+from mossbook.core.ids import new_id
+from mossbook.core.memory import Memory, differences
 from mossbook.core.space import SpaceEdit
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.reading import changes_named
 from mossbook.journal.remembering import embed_written
+from mossbook.store.protocol import Reader
+from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
+
+_BATCH = 2_000  # memories to a transaction; a change is never split
+
+
+@dataclass(frozen=True, slots=True)
+class _Span:
+    """What some changes did to one memory."""
+
+    before: Memory | None  # None when they made it
+    after: Revision
+    current: Revision
 
 
 def undo(workspace: Workspace, change_id: object) -> Change:
-    """Undo one change, or every change of a group."""
+    """Undo one change, or every change of a group.
+
+    A large group is checked whole and then undone in batches, which form a group of their own. The last
+    batch is returned. If that is interrupted, undoing the group again finishes it.
+    """
     with workspace.reading() as (reader, spaces):
-        changes = changes_named(reader, spaces, change_id)
-    name = changes[0].group if changes[0].group and changes[0].group == change_id else changes[0].id
-    if any(change.operation == "purge" for change in changes):
-        raise Conflict(f"{name} is a purge, which cannot be undone: the text is gone.")
-    with editing(workspace, "undo", undoes=name) as edit:
-        for first, last in _spans(edit, name, changes):
-            _revert(edit, name, first, last)
+        undoing = _Undoing(changes_named(reader, spaces, change_id), change_id)
+        begun_in = undoing.check(reader, spaces)
+    batches = list(undoing.batches())
+    group = begun_in or (new_id("grp") if len(batches) > 1 else None)
+    undone = None
+    for batch in batches:
+        with editing(workspace, "undo", undoes=undoing.name, group=group) as edit:
+            undoing.revert(edit, batch)
+        undone = edit.change or undone
+        if any(each.memory.status != "archived" for each in edit.written.values()):
+            embed_written(workspace, edit)
+    if undone is None:
+        raise Conflict(
+            f"Undoing {undoing.name} would change nothing: it is archived, purged or reversed already."
+        )
+    return undone
+
+
+class _Undoing:
+    def __init__(self, changes: list[Change], given: object) -> None:
+        first = changes[0]
+        self.name = first.group if first.group and first.group == given else first.id
+        self._changes, self._ids = changes, {each.id for each in changes}
+        self._reason = f"undo of {self.name}"
+
+    def check(self, reader: Reader, spaces: Spaces) -> str | None:
+        """Refuse what cannot be undone whole. Returns the group of any undo that stopped midway."""
+        if any(change.operation == "purge" for change in self._changes):
+            raise Conflict(f"{self.name} is a purge, which cannot be undone: the text is gone.")
+        purged = undone_by = None
+        is_left = revises = False
+        for memory_id, span in self._spans(reader, self._changes):
+            if span is None:
+                purged = memory_id
+            elif self._is_due(span, spaces):
+                is_left, revises = True, revises or span.before is not None
+            else:
+                undone_by = span.current.change_id
+        # New memories can be withdrawn without the purged ones; anything else would be half undone.
+        if purged and revises:
+            raise Conflict(
+                f"Cannot undo {self.name}: {purged} was purged since. Edit or restore the others instead."
+            )
+        earlier = next(reader.changes(spaces.reachable, named=undone_by), None) if undone_by else None
+        if earlier and not is_left:
+            raise Conflict(
+                f"{self.name} was undone already, by {earlier.group or earlier.id}. Undo that to redo it."
+            )
+        return earlier.group if earlier else None
+
+    def batches(self) -> Iterator[list[Change]]:
+        """Oldest first. An edit to a space can fail at the last moment, so those go all or nothing."""
+        can_split = not any(change.space_edits for change in self._changes)
+        batch: list[Change] = []
+        size = 0
+        for change in self._changes:
+            if can_split and size >= _BATCH:
+                yield batch
+                batch, size = [], 0
+            batch.append(change)
+            size += len(change.memory_ids)
+        yield batch
+
+    def revert(self, edit: Edit, changes: list[Change]) -> None:
+        for _, span in self._spans(edit.writer, changes):
+            if span and self._is_due(span, edit.spaces):
+                # Nothing is deleted but by a purge. The key is given up, so that it can be imported again.
+                withdrawn = replace(edit.adopt(span.current), status="archived", source_key=None)
+                edit.revise(span.before or withdrawn, self._reason)
         for change in reversed(changes):
             for space_edit in change.space_edits:
-                _revert_space(edit, name, space_edit)
-    if edit.change is None:
-        raise Conflict(
-            f"Undoing {name} would change nothing: what it did is archived, purged or reversed already."
-        )
-    embed_written(workspace, edit)
-    return edit.change
+                _revert_space(edit, self.name, space_edit)
 
+    def _spans(self, reader: Reader, changes: list[Change]) -> Iterator[tuple[str, _Span | None]]:
+        """Each memory once, with the first change that touched it. None stands for a purged one."""
+        for change in changes:
+            for memory_id in change.memory_ids:
+                history = reader.history(memory_id)
+                made = [index for index, each in enumerate(history) if each.change_id in self._ids]
+                if not made:
+                    yield memory_id, None
+                elif made[-1] - made[0] >= len(made):
+                    raise Conflict(
+                        f"Cannot undo {self.name}: another change altered {memory_id} while it ran."
+                    )
+                elif history[made[0]].change_id == change.id:
+                    before = history[made[0] - 1].memory if made[0] else None
+                    yield memory_id, _Span(before, history[made[-1]], history[-1])
 
-def _spans(edit: Edit, name: str, changes: list[Change]) -> list[tuple[Revision, Revision]]:
-    """For each memory, the first and last revisions that these changes made."""
-    spans: dict[str, tuple[Revision, Revision]] = {}
-    for change in changes:
-        for revision in edit.writer.revisions_of(change.id):
-            first, last = spans.get(revision.memory.id, (revision, None))
-            if last and last.memory.version != revision.memory.version - 1:
-                raise Conflict(f"Cannot undo {name}: another change altered {first.memory.id} while it ran.")
-            spans[revision.memory.id] = (first, revision)
-    purged = [each for change in changes for each in change.memory_ids if each not in spans]
-    # A batch of new memories can be withdrawn without its purged ones; anything else would be half undone.
-    if purged and any(first.memory.version > 1 for first, _ in spans.values()):
-        raise Conflict(
-            f"Cannot undo {name}: {purged[0]} was purged since. Edit or restore the others instead."
-        )
-    return list(spans.values())
-
-
-def _revert(edit: Edit, name: str, first: Revision, last: Revision) -> None:
-    memory_id = first.memory.id
-    current = edit.writer.current([memory_id])[memory_id]
-    if current.space_id not in edit.spaces.reachable:
-        raise Conflict(f"Cannot undo {name}: it changed a memory that is not yours to change.")
-    if differing := differences(last.memory, current.memory):
-        if current.reason == _reason(name):
-            raise Conflict(f"{name} was undone already, by {current.change_id}. Undo that to redo it.")
-        raise Conflict(
-            f"Cannot undo {name}: the later change {current.change_id} stands on it, having changed "
-            f"{', '.join(differing)} of {memory_id}. Undo that first."
-        )
-    edit.adopt(current)
-    earlier = [each for each in edit.writer.history(memory_id) if each.memory.version < first.memory.version]
-    if not earlier:
-        # Nothing is deleted but by a purge. The key is given up, so that its source can be imported again.
-        edit.revise(replace(current.memory, status="archived", source_key=None), _reason(name))
-    else:
-        edit.revise(earlier[-1].memory, _reason(name))
-
-
-def _reason(name: str) -> str:
-    return f"undo of {name}"
+    def _is_due(self, span: _Span, spaces: Spaces) -> bool:
+        """False when this has been undone already."""
+        current = span.current
+        if current.space_id not in spaces.reachable:
+            raise Conflict(f"Cannot undo {self.name}: it changed a memory that is not yours to change.")
+        differing = differences(span.after.memory, current.memory)
+        if differing and current.reason != self._reason:
+            raise Conflict(
+                f"Cannot undo {self.name}: the later change {current.change_id} stands on it, having changed "
+                f"{', '.join(differing)} of {current.memory.id}. Undo that first."
+            )
+        return not differing
 
 
 def _revert_space(edit: Edit, name: str, space_edit: SpaceEdit) -> None:

@@ -6,6 +6,7 @@ from mossbook.text.wrapping import CONTEXT_TAG
 
 _TAGS = (
     CONTEXT_TAG,
+    "hook_context",
     "system-reminder",
     "command-name",
     "command-message",

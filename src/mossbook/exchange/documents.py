@@ -1,0 +1,125 @@
+"""One file to import, wherever it lies, and the ways to read it without holding it all."""
+
+import codecs
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import PurePosixPath
+from typing import Any, BinaryIO
+
+from mossbook.core.errors import InvalidInput
+from mossbook.core.files import decode, read_chunks, read_lines
+from mossbook.exchange.json_stream import RECORD_CHARACTERS, Bad, Located, from_lines, from_text, is_lines
+
+NOTE_CHARACTERS = 10_000_000
+
+_HEAD_CHARACTERS = 200_000
+_SAMPLED_RECORDS = 30
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str  # as messages show it
+    path: PurePosixPath  # without a compressor's suffix
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    was_named: bool = True  # rather than found in a folder or archive
+    is_app_data: bool = False  # it lies among an application's files, so a text column is no invitation
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, line {line:,}"
+
+    def chunks(self) -> Generator[str, None, None]:
+        with self.open() as stream:
+            yield from read_chunks(stream, self.name)
+
+    def text(self) -> str:
+        text = ""
+        for chunk in self.chunks():
+            text += chunk
+            if len(text) > NOTE_CHARACTERS:
+                raise InvalidInput(f"It is over the limit of {NOTE_CHARACTERS:,} characters. Split it.")
+        return text
+
+    @cached_property
+    def _first_bytes(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(_HEAD_CHARACTERS)
+
+    @cached_property
+    def _is_wide(self) -> bool:
+        start = self._first_bytes[:16]
+        return start.startswith(_WIDE_MARKS) or start.count(0) * 4 > len(start)
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the text, good enough to tell the format by. Empty for a binary file."""
+        if not self._is_wide:
+            return self._first_bytes.decode("utf-8-sig", "replace")
+        with suppress(InvalidInput), closing(self.chunks()) as chunks:
+            return next(chunks, "")
+        return ""
+
+    @cached_property
+    def is_json(self) -> bool:
+        return is_lines(self.head) or self.head.lstrip().startswith(("{", "["))
+
+    @cached_property
+    def sample(self) -> list[dict[str, Any]]:
+        """The first JSON objects, if it holds any. Of a large one, only the top is kept."""
+        if not self.is_json:
+            return []
+        found = []
+        with suppress(InvalidInput), closing(self.records()) as records:
+            for _, (_, value) in zip(range(_SAMPLED_RECORDS), records, strict=False):
+                found += [_outline(value)] if isinstance(value, dict) else []
+        return found
+
+    def records(self) -> Generator[Located, None, None]:
+        """The values of JSON Lines or of a JSON list, each with its line."""
+        yield from from_lines(self.lines()) if is_lines(self.head) else from_text(self.chunks())
+
+    def lines(self) -> Iterator[tuple[int, str | Bad]]:
+        """The lines that are not blank. Where the encoding allows, one damaged line costs no other."""
+        by_bytes = not self._is_wide and (b"\n" in self._first_bytes or b"\r" not in self._first_bytes)
+        with self.open() as stream:
+            yield from _lines(stream) if by_bytes else read_lines(stream, self.name, limit=RECORD_CHARACTERS)
+
+
+def _outline(record: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: type(value)()
+        if isinstance(value, dict | list)
+        else value[:100]
+        if isinstance(value, str)
+        else value
+        for name, value in record.items()
+    }
+
+
+def _lines(stream: BinaryIO) -> Iterator[tuple[int, str | Bad]]:
+    for number in count(1):
+        line = stream.readline(RECORD_CHARACTERS)
+        if not line:
+            return
+        if len(line) == RECORD_CHARACTERS:
+            while line and not line.endswith(b"\n"):
+                line = stream.readline(1 << 20)
+            yield number, Bad(f"It is over the limit of {RECORD_CHARACTERS:,} bytes. Shorten it.")
+        elif line.removeprefix(codecs.BOM_UTF8).strip():
+            yield number, _line(line)
+
+
+def _line(data: bytes) -> str | Bad:
+    with suppress(UnicodeDecodeError):
+        return data.decode("utf-8-sig")
+    try:
+        return decode(data, "The line")
+    except InvalidInput as error:
+        return Bad(str(error))

@@ -1,0 +1,115 @@
+"""Basic Memory's notes. The note and each of its observations is a memory, and each relation a link."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from mossbook.core.errors import InvalidInput
+from mossbook.exchange.documents import Document
+from mossbook.exchange.formats import notes
+from mossbook.exchange.formats.shape import Format, Found, Item, Reading, Relation, key_of, label, moment
+from mossbook.text import front_matter, markdown
+
+_NAME = "basic-memory"
+_BULLET = re.compile(r"[ \t]*+[-*+][ \t]++(.+)")
+_CATEGORY = re.compile(r"\[(?![xX /-]\]|[\d:.,]++\])([^\[\]()]{1,60})\][ \t]++(?=\S)")
+_HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]{0,100}+)")
+_DATE = re.compile(
+    r'@(?:[a-z]{1,20}:?)?(?:"([^"]{1,60})"|\[?(\d{4}-[^\s,]{1,40}+)(?:,[^\s)\]]{0,40}[)\]])?)\s*+'
+)
+_RELATION = re.compile(
+    r'(?:"([^"]{1,100})"|([\w-]{1,100}+))[ \t]++\[\[([^\[\]]{1,500}+)\]\][ \t]*+(?:\((.*)\))?'
+)
+_FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)")
+
+
+def _recognises(document: Document) -> bool:
+    if not notes.is_markdown(document):
+        return False
+    front = notes.front_of(document)
+    bullets = [text for _, text in _bullets(front_matter.plain_lines(document.head).split("\n"))]
+    is_structured = any(_CATEGORY.match(each) or _RELATION.fullmatch(each) for each in bullets)
+    return {"permalink", "type"} <= front.keys() or (
+        is_structured and ("permalink" in front or "title" in front)
+    )
+
+
+def _read(reading: Reading) -> Found:
+    note, document = notes.read_note(reading), reading.document
+    title = label(note.data.get("title")) or document.path.stem
+    lines = note.body.split("\n")
+    bullets = dict(_bullets(lines))
+    observations = {index: text for index, text in bullets.items() if _is_observation(text)}
+    prose = _prose(title, [line for index, line in enumerate(lines) if index not in observations])
+    permalink = label(note.data.get("permalink"))
+    key = key_of(_NAME, permalink or title, prose)
+    names = (key, *map(_name, filter(None, [permalink, title, document.path.stem])))
+    extra = {name: note.data[name] for name in ("permalink", "type") if note.data.get(name)}
+    yield Item(document.name, key, {**note.fields, "content": prose, "extra": extra}, names)
+    for index, text in observations.items():
+        fields = _observation(title, text, note.fields)
+        place = document.place(note.body_line + index)
+        yield Item(place, key_of(_NAME, "observation", permalink or title, text), fields, part_of=key)
+    yield from _relations(key, list(bullets.values()), note.body)
+
+
+def _bullets(lines: list[str]) -> Iterator[tuple[int, str]]:
+    fence = ""
+    for index, line in enumerate(lines):
+        if (found := _FENCE.match(line)) and found[1].startswith(fence):
+            fence = "" if fence else found[1]
+        elif not fence and (bullet := _BULLET.match(line)):
+            yield index, bullet[1].strip()
+
+
+def _is_observation(text: str) -> bool:
+    is_tagged = _HASHTAG.search(text) and not text.startswith("[") and not _RELATION.fullmatch(text)
+    return bool(_CATEGORY.match(text) or is_tagged)
+
+
+def _prose(title: str, lines: list[str]) -> str:
+    """The note under its title, less the headings that its observations have left empty."""
+    parts = [f"# {title}"]
+    for section in markdown.sections("\n".join(lines)):
+        if section.text:
+            is_headed = section.level and section.headings[-1] != title
+            parts += [f"{'#' * section.level} {section.headings[-1]}"] if is_headed else []
+            parts.append(section.text)
+    return "\n\n".join(parts)
+
+
+def _observation(title: str, text: str, common: dict[str, Any]) -> dict[str, Any]:
+    fields, tags = dict(common), _HASHTAG.findall(text)
+    if category := _CATEGORY.match(text):
+        text = text[category.end() :]
+        tags.insert(0, category[1].strip())
+        fields["type"] = (
+            tags[0].lower() if tags[0].lower() in ("decision", "insight", "question", "goal") else None
+        )
+    if date := _DATE.match(text):
+        with suppress(InvalidInput):  # then it stays in the text
+            fields["occurred_at"] = moment(date[1] or date[2], "The date")
+            text = text if "[" in date[0] else text[date.end() :]  # a range says more than its start
+    return {**fields, "content": f"{title}: {text}", "tags": [*tags, *common["tags"]]}
+
+
+def _relations(source: str, bullets: list[str], body: str) -> Iterator[Relation]:
+    typed = set()
+    for found in filter(None, map(_RELATION.fullmatch, bullets)):
+        target = _name(found[3].partition("|")[0].partition("#")[0])
+        typed.add(target)
+        yield Relation(source, target, found[1] or found[2], found[4] or "")
+    mentioned = (_name(link.target) for link in markdown.links(body) if link.wiki and link.target)
+    yield from (Relation(source, each, "links_to") for each in dict.fromkeys(mentioned) if each not in typed)
+
+
+def _name(written: str) -> str:
+    """Titles, permalinks and file names, spelled alike."""
+    words = (
+        written.casefold().removeprefix("memory://").removesuffix(".md").replace("_", " ").replace("-", " ")
+    )
+    return "note " + " ".join(words.split())
+
+
+FORMAT = Format(_NAME, "Basic Memory's notes", _recognises, _read)

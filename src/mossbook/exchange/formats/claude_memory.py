@@ -1,0 +1,48 @@
+"""Claude Code's memory folder: an index, MEMORY.md, and a file for each topic."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from mossbook.exchange.documents import Document
+from mossbook.exchange.formats import notes
+from mossbook.exchange.formats.instructions import read_sections
+from mossbook.exchange.formats.shape import Format, Found, Item, Reading, key_of, label
+from mossbook.exchange.transcripts.events import part
+
+_NAME = "claude-memory"
+_INDEX = "memory.md"
+_KINDS = ("user", "feedback", "project", "reference")
+_POINTER = re.compile(r"^[-*+] \[[^\[\]\n]{1,300}\]\([^():\n]{1,300}\.md\).*$", re.MULTILINE)
+
+
+def _kind(front: dict[str, Any]) -> str | None:
+    kind = front.get("type") or part(front, "metadata").get("type")
+    return kind if kind in _KINDS else None
+
+
+def _recognises(document: Document) -> bool:
+    if not notes.is_markdown(document):
+        return False
+    front, path = notes.front_of(document), document.path
+    is_placed = path.name.lower() == _INDEX or path.parent.name == "memory"
+    return "permalink" not in front and (is_placed or bool(_kind(front) and "name" in front))
+
+
+def _read(reading: Reading) -> Found:
+    note = notes.read_note(reading)
+    kind = _kind(note.data)
+    if not kind:
+        is_index = reading.document.path.name.lower() == _INDEX
+        body, pointers = _POINTER.subn("", note.body) if is_index else (note.body, 0)
+        reading.report.skip("index lines that point to another file", pointers)
+        yield from read_sections(reading, replace(note, body=body))
+        return
+    name, description = label(note.data.get("name")), label(note.data.get("description"))
+    text = note.body.strip() or description or ""
+    content = f"# {name}\n\n{text}" if name and text else text
+    fields = {**note.fields, "content": content, "summary": description, "tags": [kind, *note.fields["tags"]]}
+    yield Item(reading.document.name, key_of(_NAME, content), fields)
+
+
+FORMAT = Format(_NAME, "Claude Code's memory folder", _recognises, _read)

@@ -1,0 +1,176 @@
+"""From rows with named columns, in CSV or JSON, to memories."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES
+from mossbook.core.plain import plain
+from mossbook.exchange.formats.notes import tags_in
+from mossbook.exchange.formats.shape import Found, Item, Reading, key_of, label
+from mossbook.exchange.report import ImportReport
+from mossbook.journal.fields import importance
+from mossbook.text.dates import parse_moment
+
+Rows = Iterator[tuple[int, Mapping[str, Any]]]
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+TEXT_COLUMNS = ("content", "text", "memory", "fact", "note", "message", "body", "observation", "notes")
+
+# Each field, and the columns that may hold it, the likeliest first.
+_COLUMNS = {
+    "content": TEXT_COLUMNS,
+    "occurred_at": ("occurred_at", "date", "timestamp", "datetime", "created_at", "created", "when", "time"),
+    "expires": ("expires", "expires_at"),
+    "tags": ("tags", "tag", "labels"),
+    "author": ("author", "speaker", "role"),
+    "session": ("session", "session_id", "conversation_id"),
+    "type": ("type",),
+    "source": ("source",),
+    "summary": ("summary",),
+    "importance": ("importance",),
+}
+KNOWN_COLUMNS = frozenset(name for names in _COLUMNS.values() for name in names)
+_DATES = ("occurred_at", "expires")
+_NOTHING = ("", "-", "n/a", "na", "#n/a", "null", "none", "nan", "nat")
+_NUMERIC_DATE = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)", re.DOTALL)
+_SPREADSHEET_DAY = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?")
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+
+
+@lru_cache(maxsize=1024)
+def column_name(written: str) -> str:
+    """As it is compared: `Created At`, `createdAt` and `created_at` are one name."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-zD])", " ", written[:200])
+    return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def text_column(names: Iterable[str], chosen: str | None) -> str | None:
+    present = set(map(column_name, names))
+    return next(
+        (each for each in ([column_name(chosen)] if chosen else TEXT_COLUMNS) if each in present), None
+    )
+
+
+def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
+    """The rows are read twice, since one date far down may settle how all the others are meant."""
+    order = reading.date_order or _evident_order(reading, rows(replace(reading, report=ImportReport(""))))
+    for line, row in rows(reading):
+        try:
+            fields = _fields(*_sorted(row, reading.column), order)
+        except InvalidInput as error:
+            reading.problem(line, error)
+            continue
+        key = key_of("row", fields["content"], json.dumps(plain({**fields, "content": None}), sort_keys=True))
+        fields.setdefault("source", label(reading.document.path.name))
+        yield Item(reading.document.place(line), key, fields)
+
+
+def _sorted(row: Mapping[str, Any], chosen: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The values that are a memory's fields, and the others."""
+    others: dict[str, Any] = {}
+    for written, value in row.items():
+        name = column_name(written)
+        others[written if name in others else name] = value.strip() if isinstance(value, str) else value
+    text = text_column(row, chosen)
+    if text is None:
+        raise InvalidInput(f"This record has no {chosen or 'text or content'} field. Add one.")
+    known = {"content": others.pop(text)}
+    for field, names in _COLUMNS.items():
+        if field not in known and (found := next((each for each in names if each in others), None)):
+            value = others.pop(found)
+            if value is not None and not (isinstance(value, str) and value.lower() in _NOTHING):
+                known[field] = value
+    return known, {name: value for name, value in others.items() if value not in (None, "")}
+
+
+def _fields(known: dict[str, Any], others: dict[str, Any], order: str | None) -> dict[str, Any]:
+    """A type or importance in another system's terms is kept in `extra`."""
+    fields = {name: _date(value, name, order) if name in _DATES else value for name, value in known.items()}
+    if isinstance(fields["content"], int | float | None):
+        fields["content"] = "" if fields["content"] is None else str(fields["content"])
+    if "tags" in fields:
+        fields["tags"] = tags_in(fields["tags"])
+    for name, check in (("type", _type), ("importance", _importance)):
+        if name in fields:
+            try:
+                fields[name] = check(fields[name])
+            except ValueError:
+                others[name] = fields.pop(name)
+    return {**fields, "extra": others}
+
+
+def _type(value: object) -> str:
+    kind = str(value).lower()
+    if kind not in TYPES or kind in UNJOURNALLED_TYPES:
+        raise ValueError
+    return kind
+
+
+def _importance(value: object) -> float:
+    if isinstance(value, str) and value.endswith("%"):
+        return importance(float(value[:-1].replace(",", ".")) / 100, "importance")
+    return importance(value.replace(",", ".") if isinstance(value, str) else value, "importance")
+
+
+def _date(value: object, name: str, order: str | None) -> datetime:
+    text = str(value)
+    if _SPREADSHEET_DAY.fullmatch(text):
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+    if order and (found := _NUMERIC_DATE.fullmatch(text)):
+        with suppress(ValueError):
+            return parse_moment(_in_order(found, order), name)
+        raise InvalidInput(
+            f"{name} {shown(value)} is not a date in the order {order}. Write it as YYYY-MM-DD."
+        )
+    return parse_moment(value, name)
+
+
+def _in_order(found: re.Match[str], order: str) -> str:
+    parts = dict(zip(order, (found[1], found[3], found[4]), strict=True))
+    if len(parts["y"]) == 1:
+        raise ValueError
+    year = parts["y"] if len(parts["y"]) == 4 else ("19" if parts["y"] >= "69" else "20") + parts["y"]
+    return f"{year}-{parts['m']:0>2}-{parts['d']:0>2}{found[5]}"
+
+
+def _readings(found: re.Match[str]) -> dict[str, datetime]:
+    readings = {}
+    for order in DATE_ORDERS:
+        with suppress(ValueError):
+            readings[order] = parse_moment(_in_order(found, order), "date")
+    return readings
+
+
+def _evident_order(reading: Reading, rows: Rows) -> str | None:
+    """The one order in which all of the file's dates can be read, where that matters."""
+    possible = set(DATE_ORDERS)
+    doubts: dict[frozenset[str], tuple[int, str]] = {}  # two orders -> the first date on which they differ
+    for line, text in _written_dates(reading, rows):
+        found = _NUMERIC_DATE.fullmatch(text)
+        if found and found[2] != "." and (readings := _readings(found)):  # with dots, the day comes first
+            possible &= readings.keys()
+            for one in readings:
+                for other in (each for each in readings if readings[each] != readings[one]):
+                    doubts.setdefault(frozenset((one, other)), (line, text))
+    if open_doubts := [doubt for pair, doubt in doubts.items() if pair <= possible or not possible]:
+        line, text = min(open_doubts)
+        raise InvalidInput(
+            f"The date {shown(text)} on line {line:,} is ambiguous, and the other dates do not settle it. "
+            f"Give --date-order ({' or '.join(sorted(possible or DATE_ORDERS))}), or write YYYY-MM-DD."
+        )
+    return min(possible) if 0 < len(possible) < len(DATE_ORDERS) else None
+
+
+def _written_dates(reading: Reading, rows: Rows) -> Iterator[tuple[int, str]]:
+    with suppress(InvalidInput):  # the second reading reports it, having taken what comes before
+        for line, row in rows:
+            with suppress(InvalidInput):
+                known, _ = _sorted(row, reading.column)
+                yield from ((line, str(known[name])) for name in _DATES if name in known)

@@ -1,0 +1,157 @@
+"""JSON, one record at a time. A damaged record is named, and reading goes on after it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+RECORD_CHARACTERS = 100_000_000
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_READ_AHEAD = 1 << 18
+_LONGEST_TOKEN = 16  # an error this near the end of what has been read may only mean that more is needed
+_SCALAR = r'(?:"(?:[^"\\]|\\.){0,2000}+"|[\w.+-]{1,40}+)'
+_LIST = re.compile(
+    rf'\s*+(?:\{{(?:\s*+"\w{{1,40}}"\s*+:\s*+{_SCALAR}\s*+,){{0,20}}+'
+    r'\s*+"(?:results|memories|conversations)"\s*+:\s*+)?\['
+)
+_LIST_OF_OBJECTS = re.compile(r"\s*+\[\s*+[{\]]")
+_FIRST_KEY = re.compile(r'\{\s{0,40}+"\w{1,40}"')
+_GAP = re.compile(r"[\s,\ufeff]*+")
+_TOO_DEEP = "It is nested too deeply. Flatten it."
+_CUT_SHORT = "The file is cut short here. What came before was read; export it again for the rest."
+
+
+@dataclass(frozen=True, slots=True)
+class Bad:
+    why: str
+
+
+Located = tuple[int, Any]  # a line's number, and the value that starts there or a `Bad`
+
+
+def is_lines(head: str) -> bool:
+    """Whether text that starts like this has an object on each line."""
+    if _LIST_OF_OBJECTS.match(head) or (head.lstrip().startswith("{") and _LIST.match(head)):
+        return False
+    lines = [line.rstrip() for line in re.split(r"[\r\n]+", head.strip(), maxsplit=20)[:20]]
+    if lines[0] == "{":
+        return False
+    return lines[0].startswith("{") or any(line.startswith('{"') and line.endswith("}") for line in lines[:3])
+
+
+def from_lines(lines: Iterable[tuple[int, str | Bad]]) -> Iterator[Located]:
+    for number, line in lines:
+        try:
+            yield number, line if isinstance(line, Bad) else _DECODER.decode(line.strip().removesuffix(","))
+        except (ValueError, RecursionError) as error:
+            yield number, _bad(error)
+
+
+def from_text(chunks: Iterable[str]) -> Iterator[Located]:
+    """The items of a list, bare or under a usual name, or else values that follow one another."""
+    text = _Window(iter(chunks))
+    is_list, is_wrapped = text.open_list()
+    opening, is_lost = None, False
+    while following := text.next_character():
+        if following == "]" and is_list and not is_lost:
+            if is_wrapped:
+                return
+            text.advance(text.position + 1)
+            is_list, is_wrapped = text.open_list()  # files joined with `cat`
+            continue
+        opening = opening or text.opening()
+        line, value = text.line, text.value()
+        if not (is_lost and isinstance(value, Bad)) or (isinstance(value, Bad) and value.why == _CUT_SHORT):
+            yield line, value
+        if isinstance(value, Bad):
+            is_lost = True
+            if value.why == _CUT_SHORT or not opening or not text.skip_to(opening):
+                return
+    if is_list and not is_lost:
+        yield text.line, Bad(_CUT_SHORT)
+
+
+def _bad(error: Exception) -> Bad:
+    if isinstance(error, RecursionError):
+        return Bad(_TOO_DEEP)
+    cause = (
+        error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else "a number is too long"
+    )
+    return Bad(f"This is not valid JSON ({cause[:1].lower()}{cause[1:]}). Mend it, or export again.")
+
+
+class _Window:
+    """The part of a text that is being read."""
+
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self._chunks, self._text = chunks, ""
+        self.position, self.line = 0, 1
+
+    def advance(self, to: int) -> None:
+        self.line += self._text.count("\n", self.position, to)
+        self.position = to
+
+    def next_character(self) -> str:
+        while True:
+            gap = _GAP.match(self._text, self.position)
+            self.advance(gap.end() if gap else self.position)
+            if self.position < len(self._text) or not self._extend():
+                return self._text[self.position : self.position + 1]
+
+    def open_list(self) -> tuple[bool, bool]:
+        """Step into a list if one starts here. Says whether it did, and whether an object is around it."""
+        first = self.next_character()
+        if len(self._text) - self.position < _READ_AHEAD // 2:
+            self._extend()
+        if found := _LIST.match(self._text, self.position):
+            self.advance(found.end())
+        return bool(found), first == "{"
+
+    def opening(self) -> str | None:
+        found = _FIRST_KEY.match(self._text, self.position)
+        return found[0] if found else None
+
+    def value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self.position)
+            except json.JSONDecodeError as error:
+                if not error.msg.startswith("Unterminated") and error.pos < len(self._text) - _LONGEST_TOKEN:
+                    self.advance(error.pos)
+                    return _bad(error)
+                if len(self._text) - self.position > RECORD_CHARACTERS:
+                    self.advance(len(self._text) - 1)
+                    return Bad(f"It is over the limit of {RECORD_CHARACTERS:,} characters. Split it.")
+                if not self._extend():
+                    return _bad(error) if self._text[error.pos :].strip() in ("]", "}") else Bad(_CUT_SHORT)
+            except (ValueError, RecursionError) as error:
+                return _bad(error)
+            else:
+                self.advance(end)
+                return value
+
+    def skip_to(self, opening: str) -> bool:
+        """Go on to the next object that starts as the first record did."""
+        self.advance(self.position + 1)
+        while (found := self._text.find(opening, self.position)) < 0:
+            self.advance(max(self.position, len(self._text) - len(opening)))
+            if not self._extend():
+                return False
+        self.advance(found)
+        return True
+
+    def _extend(self) -> bool:
+        """Doubles what is unread, so that a long record is not parsed again for every chunk."""
+        pieces = [self._text[self.position :]]
+        wanted = min(max(len(pieces[0]), _READ_AHEAD), RECORD_CHARACTERS // 4)
+        for chunk in self._chunks:
+            pieces.append(chunk)
+            wanted -= len(chunk)
+            if wanted <= 0:
+                break
+        if not any(pieces[1:]):
+            return False
+        self._text, self.position = "".join(pieces), 0
+        return True

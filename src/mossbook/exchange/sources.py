@@ -1,0 +1,250 @@
+"""From a path or stream to the documents in it. Nothing in an archive is ever unpacked to its own path."""
+
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any, BinaryIO
+
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.exchange.documents import Document
+from mossbook.exchange.report import ImportReport
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Source = str | os.PathLike[str] | BinaryIO
+Opener = Callable[[], AbstractContextManager[BinaryIO]]
+
+EXPANSION = 400  # times an archive's size; text shrinks about tenfold
+FREE_BYTES = 50_000_000  # any archive may expand to this
+FILES = 200_000
+ARCHIVE_DEPTH = 2
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".zip", ".gz", ".zst")
+_COMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, zstd.ZstdError, NotImplementedError)
+_HOST_FOLDERS = {".claude", ".codex"}
+_CHAT_EXPORT_FILES = {"user.json", "users.json", "chat.html", "message_feedback.json"}
+
+
+def documents(source: Source, report: ImportReport) -> Generator[Document, None, None]:
+    """Each is readable until the next is asked for."""
+    if not isinstance(source, str | os.PathLike):
+        yield from _from_stream(source, "the input", report)
+        return
+    try:
+        path = Path(source).expanduser()
+        if path.is_dir():
+            yield from _each(_in_folder(path, report), report)
+        elif path.is_file():
+            yield from _unpacked(_on_disk(path), report)
+        else:
+            with path.open("rb") as pipe:
+                yield from _from_stream(pipe, _printable(path), report)
+    except InvalidInput:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidInput(f"Cannot read {_printable(source)}: {cause}. Check the path.") from None
+
+
+def _from_stream(stream: BinaryIO, name: str, report: ImportReport) -> Iterator[Document]:
+    if isinstance(stream, io.TextIOBase) or not hasattr(stream, "read"):
+        raise InvalidInput(f"Give a path, or a file opened for reading bytes, not {shown(stream)}.")
+    with _spooled(stream) as opener:
+        yield from _unpacked(Document(name, PurePosixPath(), opener), report)
+
+
+@contextmanager
+def _spooled(stream: BinaryIO) -> Iterator[Opener]:
+    """A copy that can be read more than once. It has no name on disk, so it cannot be left behind."""
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+
+        @contextmanager
+        def rewound() -> Iterator[BinaryIO]:
+            copy.seek(0)
+            yield copy
+
+        yield rewound
+
+
+def _printable(path: str | os.PathLike[str]) -> str:
+    return os.fspath(path).encode(errors="backslashreplace").decode()
+
+
+def _on_disk(path: Path) -> Document:
+    whole = PurePosixPath(_printable(path.absolute().as_posix()))
+    return Document(_printable(path), whole, partial(_guarded, partial(path.open, "rb")))
+
+
+def _in_folder(folder: Path, report: ImportReport) -> list[Document]:
+    found: list[Document] = []
+    root = folder.resolve()
+    for parent, folders, names in os.walk(folder, onerror=lambda error: _note_folder(error, report)):
+        folders[:] = sorted(filter(_is_entered, folders))
+        for path in (Path(parent, name) for name in sorted(names)):
+            if path.is_file() and path.resolve().is_relative_to(root):
+                found.append(_on_disk(path))
+            else:
+                report.skip("links out of the folder, and special files")
+        if len(found) > FILES:
+            raise InvalidInput(f"{folder} holds more than {FILES:,} files. Name a folder inside it.")
+    return found
+
+
+def _note_folder(error: OSError, report: ImportReport) -> None:
+    report.problem(_printable(error.filename), f"Cannot read it: {error.strerror}. Check its permissions.")
+
+
+def _is_entered(folder: str) -> bool:
+    return folder in _HOST_FOLDERS or not (folder.startswith(".") or folder in ("node_modules", "__MACOSX"))
+
+
+def _each(found: list[Document], report: ImportReport, room: int = 0, depth: int = 0) -> Iterator[Document]:
+    exports = _chat_exports(each.path for each in found)
+    found.reverse()
+    while found:  # a document that has been read is let go, with what it cached
+        document = found.pop()
+        if document.suffix not in _SUFFIXES or document.path.name.startswith("."):
+            report.skip("files of other kinds")
+            continue
+        path = document.path
+        is_app_data = not exports.isdisjoint(path.parents) or not _HOST_FOLDERS.isdisjoint(path.parts)
+        try:
+            member = replace(document, was_named=False, is_app_data=is_app_data)
+            yield from _unpacked(member, report, room, depth)
+        except InvalidInput as error:
+            report.problem(document.name, error)
+
+
+def _chat_exports(paths: Iterable[PurePosixPath]) -> set[PurePosixPath]:
+    listed = list(paths)
+    with_chats = {each.parent for each in listed if each.name.startswith("conversations")}
+    return with_chats & {each.parent for each in listed if each.name in _CHAT_EXPORT_FILES}
+
+
+def _unpacked(document: Document, report: ImportReport, room: int = 0, depth: int = 0) -> Iterator[Document]:
+    """`room` is how many bytes it may expand to, when an archive around it has settled that."""
+    with document.open() as stream:
+        start = stream.read(4)
+        room = room or max(FREE_BYTES, EXPANSION * stream.seek(0, os.SEEK_END))
+    expand = next((each for mark, each in _COMPRESSORS.items() if start.startswith(mark)), None)
+    if expand:
+        path = document.path.with_suffix("") if document.suffix in (".gz", ".zst") else document.path
+        yield replace(document, path=path, open=partial(_expanded, document.open, expand, room))
+    elif start not in (b"PK\x03\x04", b"PK\x05\x06"):
+        yield document
+    elif depth >= ARCHIVE_DEPTH:
+        raise InvalidInput(f"Archives are opened {ARCHIVE_DEPTH} deep at most. Unpack this one first.")
+    elif depth:
+        with document.open() as stream, _spooled(stream) as opener:  # seeking in an archive is slow
+            yield from _in_zip(replace(document, open=opener), report, room, depth)
+    else:
+        yield from _in_zip(document, report, room, depth)
+
+
+def _in_zip(document: Document, report: ImportReport, room: int, depth: int) -> Iterator[Document]:
+    with document.open() as stream:
+        try:
+            archive = zipfile.ZipFile(stream)
+        except (*_DAMAGE, ValueError):
+            raise InvalidInput(f"{document.name} is damaged or cut short. Download it again.") from None
+        listed = archive.infolist()
+        _check_zip(document.name, listed, room)
+        members = [
+            Document(f"{document.name}/{path}", path, partial(_guarded, partial(archive.open, each)))
+            for each in sorted(listed, key=lambda each: each.filename)
+            if not each.is_dir()
+            and all(map(_is_entered, (path := PurePosixPath(each.filename.replace("\\", "/"))).parts[:-1]))
+        ]
+        packed = sum(each.suffix in (".zip", ".gz", ".zst") for each in members)
+        yield from _each(members, report, room // max(packed, 1), depth + 1)
+
+
+def _check_zip(name: str, members: list[zipfile.ZipInfo], room: int) -> None:
+    """The sizes that an archive declares can be trusted, since reading stops at them."""
+    for each in members:
+        path = PureWindowsPath(each.filename)
+        if path.anchor or ".." in path.parts:
+            raise InvalidInput(
+                f"{name} was refused: it holds a path outside itself, {shown(each.filename)}. "
+                "Get the export from its source again."
+            )
+        if each.flag_bits & 1 or each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InvalidInput(f"{name} is encrypted, or packed by an unusual method. Unpack it first.")
+    if len(members) > FILES:
+        raise InvalidInput(f"{name} holds more than {FILES:,} files. Unpack it, and name a part of it.")
+    if sum(each.file_size for each in members) > room:
+        raise _too_large(name)
+
+
+def _too_large(name: str) -> InvalidInput:
+    return InvalidInput(
+        f"{name} was refused: it expands to over {EXPANSION} times its size. If it is sound, unpack it."
+    )
+
+
+@contextmanager
+def _expanded(opener: Opener, expand: Callable[[BinaryIO], Any], room: int) -> Iterator[BinaryIO]:
+    with opener() as packed, _guarded(partial(expand, packed), room) as stream:
+        yield stream
+
+
+@contextmanager
+def _guarded(opener: Callable[[], Any], room: int | None = None) -> Iterator[BinaryIO]:
+    with _translated():
+        stream = opener()
+    with stream, io.BufferedReader(_Guard(stream, room), 1 << 16) as guarded:
+        yield guarded
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidInput(f"Cannot read it: {cause}. Check the file, or export it again.") from None
+
+
+class _Guard(io.RawIOBase):
+    """Turns every failure to read into one of ours, and stops what expands without bound."""
+
+    def __init__(self, stream: io.BufferedIOBase, room: int | None) -> None:
+        self._stream, self._room = stream, room
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with _translated():
+            return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        with _translated():
+            size = self._stream.readinto1(buffer)
+        if self._room is not None and self._stream.tell() > self._room:
+            raise _too_large("It")
+        return size
