@@ -13,11 +13,11 @@ from mossbook.core.memory import Memory
 from mossbook.core.plain import iso
 from mossbook.journal import reading
 from mossbook.recall.filters import select
+from mossbook.store.protocol import walk
 from mossbook.text import front_matter, values
 from mossbook.text.display import one_line
 from mossbook.workspace.workspace import Workspace
 
-_PAGE = 2_000
 _TITLE_CHARACTERS = 100
 _FIELDS = (
     *("id", "type", "category", "status", "epistemic", "importance", "confidence", "stability", "tags"),
@@ -50,13 +50,8 @@ def _chosen(workspace: Workspace, wanted: Mapping[str, Any] | Iterable[str]) -> 
     if not isinstance(wanted, Mapping):
         ids = values.items(list(wanted) if isinstance(wanted, Iterator) else wanted, "ids", limits.RESULTS)
         return list({each.id: each for each in (reading.get(workspace, given) for given in ids)}.values())
-    memories: list[Memory] = []
     with workspace.reading() as (reader, spaces):
-        selection, after = select(wanted, spaces, workspace.local_now()), 0
-        while page := reader.select(selection, limit=_PAGE, order="written", after=after):
-            memories += [each.memory for each in page]
-            after = page[-1].key
-    return memories
+        return [each.memory for each in walk(reader, select(wanted, spaces, workspace.local_now()))]
 
 
 def _is_there(file: Path, data: bytes) -> bool:

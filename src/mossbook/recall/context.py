@@ -1,12 +1,13 @@
 """What to put before a prompt: strong matches only, without repeats, within a budget."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.memory import EPISTEMICS, ORIGINS, TYPES, protection
-from mossbook.recall.excerpts import best_passage
+from mossbook.recall.excerpts import best_passage, is_section
 from mossbook.recall.packing import Packer
 from mossbook.recall.results import Context, Match
 from mossbook.recall.search import Options, Search, search
@@ -23,6 +24,9 @@ INJECTABLE: Mapping[str, Any] = {
 }
 
 _CONSIDERED = 30
+_FEW_DOCUMENTS, _MOST_DOCUMENTS = 3, 5
+_SECTIONS_OF_A_DOCUMENT = 3
+_CLOSE_TO_BEST = 0.3  # of its score; a further section, or a document beyond the few, must be that close
 _SAME_MEANING = 0.9
 _SAME_WORDS = 0.85
 _NEGATION = re.compile(r"\b(?:not|no|never|none|without|cannot)\b|n['’]t\b|[不没無无别]", re.IGNORECASE)
@@ -50,7 +54,7 @@ def pack(
     workspace: Workspace, found: Search, *, budget: int, most: int, seen: Collection[str] = ()
 ) -> Context:
     """`seen` names memories that the reader has already; they and their repeats are passed over."""
-    pieces = [piece for piece in _distinct(found) if piece.match.hit.memory.id not in seen]
+    pieces = [piece for piece in _focused(_distinct(found)) if piece.match.hit.memory.id not in seen]
     guarded = [piece for piece in pieces if protection(piece.match.hit.memory)]
     chosen = (guarded + [piece for piece in pieces if not protection(piece.match.hit.memory)])[:most]
     packer = Packer(budget, workspace.settings.base_url)
@@ -77,6 +81,26 @@ def _distinct(found: Search) -> list[_Piece]:
         if protection(match.hit.memory) or not any(_repeats(piece, earlier) for earlier in pieces):
             pieces.append(piece)
     return pieces
+
+
+def _focused(pieces: list[_Piece]) -> list[_Piece]:
+    """The few best sections of the few best documents, and every other memory."""
+    best = next((each.match.hit.score for each in pieces if is_section(each.match.hit.memory)), 0.0)
+    taken: Counter[str] = Counter()
+    kept = []
+    for piece in pieces:
+        hit = piece.match.hit
+        if is_section(hit.memory):
+            file, is_close = hit.memory.extra["file"], best - hit.score <= _CLOSE_TO_BEST * abs(best)
+            if file in taken:
+                has_room = is_close and taken[file] < _SECTIONS_OF_A_DOCUMENT
+            else:
+                has_room = len(taken) < (_MOST_DOCUMENTS if is_close else _FEW_DOCUMENTS)
+            if not has_room:
+                continue
+            taken[file] += 1
+        kept.append(piece)
+    return kept
 
 
 def _repeats(piece: _Piece, earlier: _Piece) -> bool:

@@ -1,31 +1,89 @@
 """The part of a long memory that answers a question."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+from mossbook.core.memory import Memory
 from mossbook.recall.question import Question
 from mossbook.recall.results import Match
+from mossbook.text.blocks import GAP, blocks
 from mossbook.text.passages import passages
 from mossbook.text.terms import terms
+from mossbook.text.tokens import estimate_tokens
 
 _CLOSEST_IN_MEANING = 0.5  # worth half of the question's words
+_SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this only for whole code
+
+_Span = tuple[int, int]
+
+
+def is_section(memory: Memory) -> bool:
+    """From a file of the bank. Its content is a line of headings, a blank line and its text."""
+    return memory.type == "section" and memory.origin == "bank"
 
 
 def best_passage(question: Question, match: Match) -> str:
     """With an ellipsis on each side where there is more."""
     content = match.hit.memory.content
+    if is_section(match.hit.memory):
+        return _best_blocks(question, match)
     spans = passages(content)
     if len(spans) < 2:
         return content
-    asked = set(question.terms)
+    fits = _fits(question, match, spans)
+    start, end = spans[fits.index(max(fits))]
+    before, after = ("… " * bool(content[:start].strip())), (" …" * bool(content[end:].strip()))
+    return before + content[start:end].strip() + after
+
+
+def _best_blocks(question: Question, match: Match) -> str:
+    content = match.hit.memory.content
+    spans = [] if estimate_tokens(content) <= _SECTION_TOKENS else _units(content)
+    if len(spans) < 2:
+        return content.partition("\n\n")[2]
+    fits = _fits(question, match, spans)
+    chosen: list[int] = []
+    room = _SECTION_TOKENS
+    for index in sorted(range(len(spans)), key=lambda index: -fits[index]):
+        cost = estimate_tokens(content[slice(*spans[index])])
+        if not chosen or (cost <= room and (fits[index] or index - 1 in chosen)):
+            chosen.append(index)
+            room -= cost
+    return _with_gaps(content, spans, sorted(chosen))
+
+
+def _units(content: str) -> list[_Span]:
+    """Paragraphs below the headings, the long ones in pieces, each with the code that it introduces."""
+    spans: list[_Span] = []
+    is_introduced = False
+    for start, end, is_code in blocks(content)[1:]:
+        if is_code:
+            spans.append((spans.pop()[0] if is_introduced else start, end))
+        else:
+            spans += [(start + first, start + last) for first, last in passages(content[start:end])]
+        is_introduced = not is_code
+    return spans
+
+
+def _with_gaps(content: str, spans: Sequence[_Span], chosen: Sequence[int]) -> str:
+    runs: list[_Span] = []
+    for index in chosen:
+        runs.append((runs.pop()[0] if index - 1 in chosen else spans[index][0], spans[index][1]))
+    parts = [content[start:end].rstrip() for start, end in runs]
+    before, after = f"{GAP}\n" * (chosen[0] > 0), f"\n{GAP}" * (chosen[-1] < len(spans) - 1)
+    return before + f"\n{GAP}\n".join(parts) + after
+
+
+def _fits(question: Question, match: Match, spans: Sequence[_Span]) -> list[float]:
+    """For each span: its share of the question's words, the rare ones first, and of the closest passage."""
+    content, asked = match.hit.memory.content, set(question.terms)
     held = [asked.intersection(terms(content[start:end])) for start, end in spans]
     spread = Counter(term for each in held for term in each)
     total = sum(1 / count for count in spread.values()) or 1
-
-    def fit(index: int) -> float:
-        return sum(1 / spread[term] for term in held[index]) / total + _CLOSEST_IN_MEANING * (
-            index == match.passage
-        )
-
-    start, end = spans[max(range(len(spans)), key=fit)]
-    before, after = ("… " * bool(content[:start].strip())), (" …" * bool(content[end:].strip()))
-    return before + content[start:end].strip() + after
+    first, last = dict(enumerate(passages(content))).get(
+        -1 if match.passage is None else match.passage, (0, 0)
+    )
+    return [
+        sum(1 / spread[term] for term in words) / total + _CLOSEST_IN_MEANING * (start < last and first < end)
+        for words, (start, end) in zip(held, spans, strict=True)
+    ]
