@@ -1,8 +1,71 @@
-"""`mossbook hook`."""
+"""`mossbook hook`. A host's call does not come this way: `__main__` sends it straight to the hook."""
+
+import sys
 
 import click
 
+from mossbook.cli import shared
+from mossbook.cli.output import printed_json, remark, report, say
+from mossbook.hosts.hooks.events import EVENTS
 
-@click.group("hook")
-def hook_command() -> None:
-    pass
+
+@click.group("hook", invoke_without_command=True)
+@click.option("--host", metavar="NAME", help=f"One of {', '.join(EVENTS)}. Default: detected.")
+@click.option("--config", metavar="PATH", help="The settings file.")
+@click.option("--state-folder", metavar="PATH", help="Where bookmarks and the log of failures are kept.")
+@shared.store_options
+@click.pass_context
+def hook_command(ctx: click.Context, /, **options: str | None) -> None:
+    """Handle an agent host's event, read from standard input.
+
+    `mossbook setup` registers it. It always exits with 0; `mossbook doctor` shows what failed.
+    """
+    if ctx.invoked_subcommand:
+        return
+    if sys.stdin is None or sys.stdin.isatty():
+        say(ctx.get_help())
+        return
+    from mossbook.hosts.hooks.running import Run
+
+    given = shared.given(options | shared.chosen())
+    if reply := Run([f"--{name.replace('_', '-')}={value}" for name, value in given.items()]).reply():
+        click.echo(reply)
+
+
+@hook_command.command()
+@shared.common_options
+def pause() -> None:
+    """Stop the hooks from injecting, checkpointing and capturing in this space."""
+    _set_paused(True, "Hooks are paused in {}. `mossbook hook resume` starts them again.")
+
+
+@hook_command.command()
+@shared.common_options
+def resume() -> None:
+    """Start this space's hooks again."""
+    _set_paused(False, "Hooks are running in {}.")
+
+
+def _set_paused(paused: bool, outcome: str) -> None:
+    from mossbook.hosts.hooks.control import set_paused
+
+    set_paused(shared.workspace(), paused)
+    space = shared.book().space
+    report({"space": space, "paused": paused}, outcome.format(space))
+
+
+@hook_command.command()
+@shared.common_options
+def last() -> None:
+    """Show what a hook last injected in this space."""
+    from mossbook.hosts.hooks.control import is_paused, last_injection
+
+    injected, paused = last_injection(shared.workspace()), is_paused(shared.workspace())
+    if printed_json({"paused": paused, "injected": injected}):
+        return
+    remark("Hooks are paused in this space." * paused)
+    if injected:
+        remark("At {at}, for the {moment} of {session} in {host}:".format_map(injected))
+        say(injected["text"])
+    else:
+        remark("Nothing has been injected in this space.")

@@ -26,3 +26,7 @@ MOMENTS = {
     },
 }
 EVENTS: dict[str, tuple[str, ...]] = {host: tuple(events) for host, events in MOMENTS.items()}
+
+WITH_TRANSCRIPTS = ("claude-code", "codex")  # that we can read
+NO_CONTEXT_ON_PROMPT = ("cursor",)
+NO_START_AFTER_COMPACTION = ("gemini",)  # so the next prompt restores the context

@@ -1,6 +1,7 @@
 """Why hooks failed. A hook must not disturb its host, so it writes here and `doctor` reads it."""
 
 import json
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -12,10 +13,13 @@ from mossbook.core.records import Finding
 from mossbook.text.display import counted, one_line
 from mossbook.workspace.settings import Settings
 
+TOO_SLOW = "The search for a prompt took too long. On a slow machine, raise the setting `prompt_seconds`."
+
+_SLOW_BY_CHANCE = 4  # a busy moment or a cold disk
 _RECENT = timedelta(days=3)
 _LOG_BYTES = 200_000
 _CAUSE_CHARACTERS = 600
-_CAUSES_SHOWN = 3
+_CAUSES_SHOWN = 5
 
 
 def log_path(state_folder: str) -> Path:
@@ -45,18 +49,15 @@ def findings(settings: Settings, clock: Clock = system_clock) -> list[Finding]:
     """The latest causes of failure in the last three days, or that there were none."""
     path = log_path(settings.state_folder)
     recent = [entry for entry in _entries(path) if clock() - entry[0] <= _RECENT]
-    latest = {cause: (at, where) for at, where, cause in recent}
-    remedy = f"Mend that if it still holds, and delete {path}."
-    return [
-        Finding(
-            "hooks",
-            False,
-            f"{counted(sum(entry[2] == cause for entry in recent), 'failure')}, "
-            f"last in {where} at {iso(at)}: {cause}",
-            remedy,
-        )
-        for cause, (at, where) in sorted(latest.items(), key=lambda each: each[1])[-_CAUSES_SHOWN:]
-    ] or [Finding("hooks", True, f"no failures in the last {_RECENT.days} days")]
+    times = Counter(cause for _, _, cause in recent)
+    found = []
+    for cause, (at, where) in {cause: (at, where) for at, where, cause in recent}.items():
+        is_harmless = cause == TOO_SLOW and times[cause] <= _SLOW_BY_CHANCE
+        detail = f"{counted(times[cause], 'failure')}, last in {where} at {iso(at)}: {cause}"
+        remedy = None if is_harmless else f"Once that is mended, delete {path}."
+        found.append((at, Finding("hooks", is_harmless, detail, remedy)))
+    latest = [finding for _, finding in sorted(found, key=lambda each: each[0])[-_CAUSES_SHOWN:]]
+    return latest or [Finding("hooks", True, f"no failures in the last {_RECENT.days} days")]
 
 
 def _entries(path: Path) -> list[tuple[datetime, str, str]]:

@@ -1,0 +1,58 @@
+"""The few memories that go before a prompt."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TypeVar
+
+from mossbook.core.errors import MossbookError, StoreError
+from mossbook.hosts.hooks.control import note_injection
+from mossbook.hosts.hooks.event import Event
+from mossbook.hosts.hooks.log import TOO_SLOW
+from mossbook.journal import usage
+from mossbook.recall.context import find_context, pack
+from mossbook.sessions import lifecycle
+from mossbook.sessions.lifecycle import Caller
+from mossbook.workspace.workspace import Workspace
+
+Result = TypeVar("Result")
+
+_MOST, _BUDGET = 3, 400
+_END_CHARACTERS = 2_000
+
+
+def context_for(workspace: Workspace, caller: Caller, event: Event, prompt: str, seen: list[str]) -> str:
+    # A long prompt is mostly pasted material, with the request before or after it.
+    is_long = len(prompt) > 2 * _END_CHARACTERS
+    asked = f"{prompt[:_END_CHARACTERS]}\n{prompt[-_END_CHARACTERS:]}" if is_long else prompt
+    found = _within(
+        workspace.settings.prompt_seconds, lambda: find_context(workspace, asked, {}, catch_up_seconds=0)
+    )
+    context = pack(workspace, found, budget=_BUDGET, most=_MOST, seen=seen)
+    if context.ids:
+        given = [hit for hit in found.hits() if hit.memory.id in context.ids]
+        # The query log would keep the prompt, which takes the same consent as capturing it.
+        is_loggable = event["capture"] and not is_long
+        usage.note_search(workspace, found.question.text if is_loggable else "", given)
+        with suppress(StoreError), lifecycle.writing(workspace, casual=True) as ledger:
+            lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), context.ids))
+            note_injection(ledger, event, context.text, context.ids)
+    return context.text
+
+
+def _within(seconds: float, work: Callable[[], Result]) -> Result:
+    """The work may be left behind, so it is not given to an executor, which would hold the process open."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:  # noqa: BLE001 - raised again in the thread that waits
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise MossbookError(TOO_SLOW) from None

@@ -1,0 +1,71 @@
+"""Keeping what an event tells: the automatic checkpoint, captured messages, and citations."""
+
+import re
+from dataclasses import replace
+from datetime import datetime
+
+from mossbook.hosts.hooks.event import Event, Message
+from mossbook.journal import usage
+from mossbook.sessions import activity, lifecycle
+from mossbook.sessions.lifecycle import Caller
+from mossbook.text.small_talk import is_small_talk
+from mossbook.workspace.workspace import Workspace
+
+_CITATION = re.compile(r"(?:ref:|/memory/)(mem_[a-z2-7]{12})\b")
+_MOST_CITED = 200
+
+
+def record(workspace: Workspace, caller: Caller, event: Event) -> None:
+    messages = event.get("messages", [])
+    captured = _capture(workspace, event) if event["capture"] else {}
+    said = [activity.Said(each["role"], each["text"], captured.get(each["key"])) for each in messages]
+    happened = activity.Activity(said, event.get("todo_changes", []), event.get("files", []))
+    with lifecycle.writing(workspace, casual=event["moment"] == "prompt") as ledger:
+        known = lifecycle.find(ledger, caller)
+        if known and event["moment"] == "catch-up":  # old news: it may have ended, on another branch
+            activity.note(ledger, known, happened, min(datetime.fromisoformat(event["at"]), ledger.now))
+        else:
+            session = lifecycle.active(ledger, caller)
+            if event["moment"] == "compact":
+                session = replace(session, seen=[], compacted=True)
+            activity.note(ledger, lifecycle.keep(ledger, session), happened, ledger.now)
+    _mark_cited(workspace, messages)
+
+
+def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:
+    """The memory of each message, by its key. Their vectors wait for a process that has the model."""
+    worth_keeping = [
+        each for each in event.get("messages", []) if each["key"] and not is_small_talk(each["text"])
+    ]
+    if not worth_keeping:
+        return {}
+    from mossbook.journal.edit import editing
+    from mossbook.journal.remembering import Remembering, draft
+
+    shared = {"type": "message", "session": event["session"], "source": event["host"]}
+    drafts = [
+        draft(
+            {
+                **shared,
+                "content": each["text"],
+                "author": each["role"],
+                "occurred_at": each["at"],
+                "source_key": each["key"],
+            },
+            "captured",
+            workspace.local_now(),
+        )
+        for each in worth_keeping
+    ]
+    with editing(replace(workspace, origin="captured"), "capture") as edit:
+        added = list(map(Remembering(edit).add, drafts))
+    return {memory.source_key: memory.id for memory, _ in filter(None, added)}
+
+
+def _mark_cited(workspace: Workspace, messages: list[Message]) -> None:
+    replies = (each["text"] for each in messages if each["role"] == "assistant")
+    if cited := list(dict.fromkeys(found for text in replies for found in _CITATION.findall(text))):
+        with workspace.reading() as (reader, spaces):  # an agent may cite an id that does not exist
+            found = reader.current(cited[-_MOST_CITED:])
+        if known := [key for key, each in found.items() if each.space_id in spaces.reachable]:
+            usage.mark_relevant(workspace, known)

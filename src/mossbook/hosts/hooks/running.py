@@ -1,0 +1,99 @@
+"""The hook as a process. Whatever goes wrong, it says nothing to its host, logs why, and ends with 0."""
+
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from platformdirs import user_data_path
+
+from mossbook.core.clock import system_clock
+from mossbook.core.errors import MossbookError, shown, unknown
+from mossbook.hosts.hooks import log
+from mossbook.hosts.hooks.events import EVENTS
+from mossbook.hosts.hooks.parsing import INPUT_BYTES, parse
+from mossbook.hosts.hooks.replies import reply_to
+from mossbook.workspace.settings import load_settings
+
+_OPTIONS = ("host", "store", "space", "config", "state-folder")
+_PATIENCE_SECONDS = 5.0
+
+
+class Run:
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._options, self._strays = _read_options(arguments)
+        self._where = self._options.get("host") or "a hook"
+        self._state_folder = self._options.get("state-folder") or os.environ.get("MOSSBOOK_STATE_FOLDER")
+        self._patience = _PATIENCE_SECONDS
+
+    def reply(self) -> str:
+        try:
+            return self._answer()
+        except (MossbookError, OSError) as error:
+            self.complain(str(error))
+        except Exception as error:  # noqa: BLE001 - a fault of ours must not disturb the person's work
+            self.complain(f"{type(error).__name__}: {error}. Please report this as a bug.")
+        return ""
+
+    def complain(self, cause: str) -> None:
+        log.note_failure(self._state_folder or _usual_state_folder(), self._where, cause, system_clock())
+
+    def watch(self) -> NoReturn:
+        """End the process if it hangs, as on input that is never closed or a disk that does not answer."""
+        waited = 0.0
+        while waited < self._patience:  # the settings may lengthen it meanwhile
+            remaining, waited = self._patience - waited, self._patience
+            threading.Event().wait(remaining)
+        self.complain(f"The hook gave up after {waited:g} seconds. Check that the store's disk answers.")
+        os._exit(0)
+
+    def _answer(self) -> str:
+        options = self._options
+        data = sys.stdin.buffer.read(INPUT_BYTES + 1) if sys.stdin else b""
+        if "config" in options:
+            os.environ["MOSSBOOK_CONFIG"] = options["config"]
+        settings = load_settings({name: options.get(name) for name in ("store", "space", "state-folder")})
+        self._state_folder, self._patience = (
+            settings.state_folder,
+            _PATIENCE_SECONDS + settings.prompt_seconds,
+        )
+        if self._strays:
+            self.complain(f"Arguments were ignored: {shown(self._strays)}. Run `mossbook setup` again.")
+        if options.get("host") not in (None, *EVENTS):
+            raise unknown("host", options["host"], EVENTS)
+        call = parse(data, options.get("host"))
+        self._where = f"{call.host} {call.name}"
+        if call.moment is None:
+            return ""
+        from mossbook.hosts.hooks.visit import visit
+
+        return reply_to(call, visit(settings, call, self.complain))
+
+
+def main(arguments: Sequence[str]) -> NoReturn:
+    run = Run(arguments)
+    threading.Thread(target=run.watch, daemon=True).start()
+    with suppress(OSError, KeyboardInterrupt):  # the host has stopped listening
+        if reply := run.reply():
+            print(reply, flush=True)
+    os._exit(0)  # a search that was given up may still be running
+
+
+def _read_options(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """By hand: the usual parsers exit with 2 on a mistake, and a host takes that as "block the prompt"."""
+    options, strays, waiting = {}, [], list(arguments)
+    while waiting:
+        word = waiting.pop(0)
+        name, has_value, value = word.removeprefix("--").partition("=")
+        if word.startswith("--") and name in _OPTIONS and (has_value or waiting):
+            options[name] = value if has_value else waiting.pop(0)
+        else:
+            strays.append(word)
+    return {name: value for name, value in options.items() if value}, strays
+
+
+def _usual_state_folder() -> str:
+    """For when it is the settings that cannot be read."""
+    return str(user_data_path("mossbook", appauthor=False) / "state")

@@ -1,0 +1,140 @@
+"""Checkpoints that are saved on purpose."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput
+from mossbook.core.plain import Plain
+from mossbook.journal.edit import editing
+from mossbook.journal.remembering import redaction_notices
+from mossbook.sessions import lifecycle, state_file
+from mossbook.sessions.blockers import end_blockers
+from mossbook.sessions.lifecycle import Caller
+from mossbook.sessions.records import LISTS, Checkpoint, Ledger, OpenLedger, Session
+from mossbook.sessions.tasks import choose, open_checkpoints, same_task
+from mossbook.text import values
+from mossbook.text.secrets import redact
+from mossbook.workspace.workspace import Workspace
+
+_COUNTERS = 100
+_LARGEST_COUNT = 10**15
+_LINEAGE = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Saved(Plain):
+    checkpoint: Checkpoint
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def session(self) -> str:
+        return self.checkpoint.session
+
+
+def save(
+    workspace: Workspace,
+    caller: Caller,
+    given: Mapping[str, Any],
+    *,
+    finished: object = False,
+    create_file: bool = False,
+) -> Saved:
+    """With a task and more, this is the whole state. Otherwise it amends the checkpoint at hand."""
+    secrets: list[str] = []
+    state, is_finished = _checked(given, secrets), values.flag(finished, "finished")
+    with editing(workspace, "checkpoint") as edit:
+        ledger = OpenLedger(workspace, edit.writer, edit.spaces)
+        session = _session(ledger, caller, state.get("task"))
+        checkpoint = replace(_written(ledger, session, state), finished=is_finished)
+        lifecycle.keep(ledger, session)
+        if is_finished:
+            _close_automatic(ledger, session)
+        ledger.put_checkpoint(checkpoint)
+        ended = end_blockers(edit, checkpoint, open_checkpoints(ledger)) if is_finished else []
+    notices = redaction_notices(list(dict.fromkeys(secrets)))
+    notices += [f"No longer blockers, as their task is finished: {', '.join(ended)}."] * bool(ended)
+    if checkpoint.worktree == caller.place.worktree:
+        notices += state_file.keep_current(checkpoint, create=create_file)
+    return Saved(checkpoint, notices)
+
+
+def _session(ledger: Ledger, caller: Caller, task: str | None) -> Session:
+    """Without a handle, another task may be another agent's, so it must not replace an open one."""
+    session = lifecycle.active(ledger, caller)
+    held = ledger.checkpoint(session.handle, automatic=False)
+    if not caller.handle and task and held and not held.finished and not same_task(task, held.task):
+        return lifecycle.fresh(ledger, caller)
+    return session
+
+
+def _written(ledger: Ledger, session: Session, state: dict[str, Any]) -> Checkpoint:
+    earlier = _earlier(ledger, session, state.get("task"))
+    if not earlier and "task" not in state:
+        raise InvalidInput("There is no open checkpoint here to amend. Give the task.")
+    if earlier and not earlier.automatic and ("task" not in state or len(state) == 1):
+        state = {name: getattr(earlier, name) for name in (*LISTS, "counters", "quick_resume")} | state
+    if earlier:
+        state = {"task": earlier.task, **state}
+    # One that goes on in the same session continues whatever its automatic checkpoint took up.
+    lineage = [each for own in ledger.checkpoints_of(session.handle) for each in own.continues]
+    lineage += [*earlier.continues, earlier.session] if earlier else []
+    return Checkpoint(
+        session=session.handle,
+        principal=ledger.principal,
+        host=session.host,
+        worktree=session.worktree,
+        branch=session.branch,
+        started_at=earlier.started_at if earlier else session.started_at,
+        saved_at=ledger.now,
+        continues=[each for each in dict.fromkeys(lineage) if each != session.handle][-_LINEAGE:],
+        **state,
+    )
+
+
+def _earlier(ledger: Ledger, session: Session, task: str | None) -> Checkpoint | None:
+    """The checkpoint that this one follows."""
+    own = ledger.checkpoint(session.handle, automatic=False)
+    if task is None:
+        shown = choose(ledger, session, asked=True).shown
+        return own if own and not own.finished else next(iter(shown), own)
+    candidates = [own, *(each for each in open_checkpoints(ledger) if each.place == session.place)]
+    return next((each for each in candidates if each and same_task(task, each.task)), None)
+
+
+def _close_automatic(ledger: OpenLedger, session: Session) -> None:
+    if automatic := ledger.checkpoint(session.handle, automatic=True):
+        ledger.put_checkpoint(replace(automatic, finished=True))
+
+
+def _checked(given: Mapping[str, Any], secrets: list[str]) -> dict[str, Any]:
+    def clean(text: str) -> str:
+        redacted, found = redact(text.strip())
+        secrets.extend(found)
+        return redacted
+
+    state: dict[str, Any] = {}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name in LISTS:
+            state[name] = [clean(each) for each in values.labels(value, name)]
+        elif name == "counters":
+            state[name] = {clean(key): count for key, count in _counters(value).items()}
+        else:
+            check = values.filled if name == "task" else values.text
+            state[name] = clean(check(value, name, limits.NOTE_CHARACTERS))
+    return state
+
+
+def _counters(given: object) -> dict[str, float]:
+    counters = values.mapping(given, "counters")
+    if len(counters) > _COUNTERS:
+        raise InvalidInput(f"There are {len(counters):,} counters; the limit is {_COUNTERS}. Keep fewer.")
+    checked = {}
+    for key, value in counters.items():
+        name = values.filled(key, "A counter's name", limits.NAME_CHARACTERS)
+        count = values.number(value, f"The counter {name!r}", -_LARGEST_COUNT, _LARGEST_COUNT)
+        checked[name] = int(count) if count.is_integer() else count
+    return checked

@@ -1,0 +1,156 @@
+"""Beginning, finding and ending sessions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from mossbook.core.errors import NotFound, shown
+from mossbook.core.ids import new_id
+from mossbook.core.plain import Plain, iso
+from mossbook.sessions.records import ENDED, Ledger, OpenLedger, Place, Session, place_at
+from mossbook.text import values
+from mossbook.text.secrets import redact
+from mossbook.workspace.project import find_project
+from mossbook.workspace.workspace import Workspace
+
+_ABANDONED = timedelta(days=2)
+_KEPT = timedelta(days=90)
+_SWEPT = 30
+_SEEN = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who is asking, and from where. Without a handle it is the place's unnamed session."""
+
+    place: Place
+    handle: str | None = None
+    host: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionInfo(Plain):
+    session: str
+    host: str | None
+    worktree: str
+    branch: str | None
+    started_at: datetime
+    active_at: datetime
+    ended_at: datetime | None
+    task: str | None
+    finished: bool
+
+
+def local_caller(workspace: Workspace, session: object = None) -> Caller:
+    """The project is read again, since the branch changes under a server that keeps running."""
+    handle = redact(values.label(session, "session"))[0] if session is not None else None
+    return Caller(place_at(workspace.folder, find_project(workspace.folder)), handle or workspace.session)
+
+
+@contextmanager
+def reading(workspace: Workspace) -> Iterator[Ledger]:
+    with workspace.reading() as (reader, spaces):
+        yield Ledger(workspace, reader, spaces)
+
+
+@contextmanager
+def writing(workspace: Workspace, *, casual: bool = False) -> Iterator[OpenLedger]:
+    with workspace.writing(casual=casual) as (writer, spaces):
+        yield OpenLedger(workspace, writer, spaces)
+
+
+def find(ledger: Ledger, caller: Caller) -> Session | None:
+    if caller.handle:
+        return ledger.session(caller.handle)
+    unnamed = (each for each in ledger.sessions() if not each.named and not each.ended_at)
+    return next((each for each in unnamed if each.place == caller.place), None)
+
+
+def fresh(ledger: Ledger, caller: Caller) -> Session:
+    return Session(
+        handle=caller.handle or new_id("ses"),
+        principal=ledger.principal,
+        host=caller.host,
+        named=caller.handle is not None,
+        worktree=caller.place.worktree,
+        branch=caller.place.branch,
+        started_at=ledger.now,
+        active_at=ledger.now,
+    )
+
+
+def active(ledger: Ledger, caller: Caller) -> Session:
+    """The caller's session as it is now that it has been heard from. It is not saved."""
+    session = find(ledger, caller) or fresh(ledger, caller)
+    # A host knows where its session works. A server that is given the handle may be running elsewhere.
+    is_there = caller.host or not session.host or caller.place.worktree == session.worktree
+    place = caller.place if is_there else session.place
+    return replace(session, active_at=ledger.now, ended_at=None, worktree=place.worktree, branch=place.branch)
+
+
+def having_seen(session: Session, ids: list[str]) -> Session:
+    return replace(session, seen=list(dict.fromkeys([*session.seen, *ids]))[-_SEEN:])
+
+
+def keep(ledger: OpenLedger, session: Session) -> Session:
+    """Save an open session. If it had ended, its traces are wanted again."""
+    ledger.delete(ENDED, session.handle)
+    return ledger.put_session(session)
+
+
+def end(ledger: OpenLedger, session: Session, reason: str | None) -> Session:
+    """Only notes the end. Forgetting does the slow work later."""
+    if session.ended_at:
+        return session
+    ledger.put(ENDED, session.handle, {"ended_at": iso(ledger.now), "host": session.host, "reason": reason})
+    return ledger.put_session(replace(session, ended_at=ledger.now, seen=[]))
+
+
+def end_known(workspace: Workspace, caller: Caller) -> SessionInfo:
+    with writing(workspace) as ledger:
+        return _info(ledger, end(ledger, required(find(ledger, caller), caller), None))
+
+
+def required(session: Session | None, caller: Caller) -> Session:
+    if session is None:
+        missing = (
+            f"There is no session {shown(caller.handle)}" if caller.handle else "No session is open here"
+        )
+        raise NotFound(f"{missing}. `mossbook session list` gives the handles.")
+    return session
+
+
+def sweep(ledger: OpenLedger) -> None:
+    """End sessions that were killed without a goodbye, and drop the bookkeeping of old ones."""
+    for session in ledger.sessions(_SWEPT):
+        if session.host and ledger.now - session.active_at > _ABANDONED:
+            end(ledger, session, "abandoned")
+    for session in ledger.sessions(_SWEPT, oldest_first=True):
+        if ledger.now - session.active_at > _KEPT:
+            end(ledger, session, "abandoned")
+            ledger.drop(session.handle)
+
+
+def latest(ledger: Ledger, most: int = 200) -> list[Session]:
+    return sorted(ledger.sessions(most + _SWEPT), key=lambda each: each.active_at, reverse=True)[:most]
+
+
+def list_sessions(workspace: Workspace, most: int) -> list[SessionInfo]:
+    with reading(workspace) as ledger:
+        return [_info(ledger, each) for each in latest(ledger, most)]
+
+
+def _info(ledger: Ledger, session: Session) -> SessionInfo:
+    checkpoint = min(ledger.checkpoints_of(session.handle), key=lambda each: each.finished, default=None)
+    return SessionInfo(
+        session=session.handle,
+        host=session.host,
+        worktree=session.worktree,
+        branch=session.branch,
+        started_at=session.started_at,
+        active_at=session.active_at,
+        ended_at=session.ended_at,
+        task=checkpoint.task if checkpoint else None,
+        finished=bool(checkpoint and checkpoint.finished),
+    )

@@ -1,0 +1,177 @@
+"""Sessions and checkpoints, and the records that hold them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from mossbook.core.plain import Plain
+from mossbook.core.records import Record
+from mossbook.store.protocol import Reader, Writer
+from mossbook.workspace.project import Project
+from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace
+
+SESSION = "session"
+CHECKPOINT = "checkpoint"
+ENDED = "ended-session"  # left for forgetting, which deletes it
+LISTS = ("in_progress", "next", "blockers", "done")
+
+_SCANNED = 200  # the newest of each kind; older ones are still found by their handle
+
+
+class Place(NamedTuple):
+    """Where work is done."""
+
+    worktree: str
+    branch: str | None  # None outside a repository
+
+
+def place_at(folder: Path, project: Project | None) -> Place:
+    root = project.root if project else folder.resolve()
+    name = str(root).encode(errors="backslashreplace").decode()
+    return Place(name, project.branch or "HEAD" if project else None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Session(Plain):
+    handle: str
+    principal: str
+    host: str | None = None
+    named: bool = True  # False for one that stands in while callers give no handle
+    worktree: str
+    branch: str | None
+    started_at: datetime
+    active_at: datetime
+    ended_at: datetime | None = None
+    offered: str | None = None  # the session whose checkpoint it was given at its start
+    seen: list[str] = field(default_factory=list)  # memories injected since the last compaction
+    compacted: bool = False  # and not resumed since
+    counts: dict[str, float] = field(default_factory=dict)  # what the score is computed from
+
+    @property
+    def place(self) -> Place:
+        return Place(self.worktree, self.branch)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Checkpoint(Plain):
+    session: str
+    principal: str
+    host: str | None = None
+    worktree: str
+    branch: str | None
+    started_at: datetime
+    saved_at: datetime
+    automatic: bool = False
+    finished: bool = False
+    continues: list[str] = field(default_factory=list)  # the earlier sessions of this task
+
+    task: str = ""
+    done: list[str] = field(default_factory=list)
+    in_progress: list[str] = field(default_factory=list)
+    next: list[str] = field(default_factory=list)
+    blockers: list[str] = field(default_factory=list)
+    counters: dict[str, float] = field(default_factory=dict)
+    quick_resume: str = ""
+
+    # Only an automatic one has these.
+    request: str = ""  # the latest
+    files: list[str] = field(default_factory=list)  # the latest first
+    todos: list[dict[str, str]] = field(default_factory=list)  # `text` and `status`, in the host's order
+    quotes: dict[str, str] = field(default_factory=dict)  # field -> the captured message that it is from
+
+    @property
+    def place(self) -> Place:
+        return Place(self.worktree, self.branch)
+
+
+Kept = TypeVar("Kept", Session, Checkpoint)
+
+
+class Ledger:
+    """One principal's sessions and checkpoints in the current space, within a transaction."""
+
+    def __init__(self, workspace: Workspace, reader: Reader, spaces: Spaces) -> None:
+        self.reader, self.spaces = reader, spaces
+        self.principal, self.now = workspace.principal, workspace.now()
+
+    def session(self, handle: str) -> Session | None:
+        record = self.reader.record(self.spaces.own, SESSION, handle)
+        return _loaded(Session, record) if record else None
+
+    def sessions(self, most: int = _SCANNED, *, oldest_first: bool = False) -> list[Session]:
+        records = self.reader.records(self.spaces.own, SESSION, oldest_first=oldest_first)
+        return list(islice(self._own(Session, records), most))
+
+    def checkpoint(self, handle: str, *, automatic: bool) -> Checkpoint | None:
+        record = self.reader.record(self.spaces.own, CHECKPOINT, _key(handle, automatic))
+        return _loaded(Checkpoint, record) if record else None
+
+    def checkpoints_of(self, handle: str) -> list[Checkpoint]:
+        """The explicit one first."""
+        return [found for each in (False, True) if (found := self.checkpoint(handle, automatic=each))]
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """Newest first. Each kind is read apart, so that automatic ones cannot bury the others."""
+        found: list[Checkpoint] = []
+        for automatic in (False, True):
+            records = self.reader.records(self.spaces.own, CHECKPOINT, prefix=_key("", automatic))
+            found += islice(self._own(Checkpoint, records), _SCANNED)
+        return sorted(found, key=lambda each: each.saved_at, reverse=True)
+
+    def _own(self, kind: type[Kept], records: Iterator[Record]) -> Iterator[Kept]:
+        loaded = (_loaded(kind, each) for each in records)
+        return (each for each in loaded if each and each.principal == self.principal)
+
+
+class OpenLedger(Ledger):
+    """A ledger that can be written to."""
+
+    def __init__(self, workspace: Workspace, writer: Writer, spaces: Spaces) -> None:
+        super().__init__(workspace, writer, spaces)
+        self.writer = writer
+
+    def put_session(self, session: Session) -> Session:
+        self.put(SESSION, session.handle, session.to_dict())
+        return session
+
+    def put_checkpoint(self, checkpoint: Checkpoint) -> Checkpoint:
+        key = _key(checkpoint.session, checkpoint.automatic)
+        self.put(CHECKPOINT, key, checkpoint.to_dict(), list(checkpoint.quotes.values()))
+        return checkpoint
+
+    def put(self, kind: str, key: str, value: Any, quotes: list[str] | None = None) -> None:
+        space = self.spaces.ensure(self.writer)
+        self.delete(kind, key)  # a space that was merged into this one may hold it
+        self.writer.put_record(
+            Record(
+                space_id=space.id, kind=kind, key=key, value=value, updated_at=self.now, quotes=quotes or []
+            )
+        )
+
+    def delete(self, kind: str, key: str) -> None:
+        self.writer.delete_record(self.spaces.own, kind, key)
+
+    def drop(self, handle: str) -> None:
+        """What was kept of a session without anyone asking."""
+        self.delete(SESSION, handle)
+        self.delete(CHECKPOINT, _key(handle, automatic=True))
+
+
+def _key(handle: str, automatic: bool) -> str:
+    return f"{'automatic' if automatic else 'explicit'}/{handle}"
+
+
+def _loaded(kind: type[Kept], record: Record) -> Kept | None:
+    """Keys from a later version are passed over, and so is a record that an import brought in malformed."""
+    try:
+        known = {each.name: record.value[each.name] for each in fields(kind) if each.name in record.value}
+        times: dict[str, Any] = {
+            name: datetime.fromisoformat(at) for name, at in known.items() if name.endswith("_at") and at
+        }
+        return kind(**(known | times))
+    except (TypeError, ValueError):
+        return None

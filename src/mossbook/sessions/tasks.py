@@ -1,0 +1,101 @@
+"""Which tasks are still open, and which of them a session should be given."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from mossbook.sessions.records import Checkpoint, Ledger, Place, Session
+from mossbook.text.terms import terms
+
+_AUTOMATIC_LASTS = timedelta(days=14)
+_ENOUGH_WORDS = 3
+_ENOUGH_TERMS = 6
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    shown: list[Checkpoint]  # in full
+    others: list[Checkpoint]  # a line each
+
+
+def same_task(one: str, other: str) -> bool:
+    """The same words, or all of the one's and more. A differing word may be what tells two tasks apart."""
+    fewer, more = sorted((set(_WORD.findall(each.casefold())) for each in (one, other)), key=len)
+    return one == other or (bool(fewer) and fewer <= more and len(fewer) >= min(_ENOUGH_WORDS, len(more)))
+
+
+def overlap(asked: str, text: str) -> float:
+    """The share of the first text's terms that the second holds. A few are enough for a long one."""
+    wanted = set(terms(asked))
+    return min(len(wanted.intersection(terms(text[:20_000]))) / min(len(wanted) or 1, _ENOUGH_TERMS), 1.0)
+
+
+def open_checkpoints(ledger: Ledger) -> list[Checkpoint]:
+    """Newest first. A task that went from session to session counts once, as the last of them left it."""
+    found: list[Checkpoint] = []
+    taken_over: set[str] = set()
+    holders: dict[tuple[Place, str], str] = {}
+    for each in ledger.checkpoints():
+        if each.session in taken_over:
+            continue
+        taken_over.update(each.continues)
+        holder = holders.setdefault((each.place, f"{each.automatic} {each.task.casefold()}"), each.session)
+        is_stale = each.automatic and ledger.now - each.saved_at > _AUTOMATIC_LASTS
+        if holder == each.session and not each.finished and not is_stale:
+            found.append(each)
+    return found
+
+
+def choose(ledger: Ledger, session: Session, task: str | None = None, *, asked: bool = False) -> Choice:
+    """A session's own checkpoints, else the latest of its place. A named task comes before either."""
+    every = open_checkpoints(ledger)
+    shown = _own(ledger, session, every) if session.named else []
+    shown = shown or _latest([each for each in every if each.place == session.place])
+    if asked and not shown and session.branch is None:  # outside a repository, a folder means little
+        shown = _latest([each for each in every if each.branch is None])
+    if task and not any(same_task(task, each.task) for each in shown):
+        shown = _about(task, [*shown, *every]) or shown
+    return Choice(shown, _others(every, {each.session for each in shown}))
+
+
+def _own(ledger: Ledger, session: Session, every: list[Checkpoint]) -> list[Checkpoint]:
+    own = [each for each in ledger.checkpoints_of(session.handle) if not each.finished]
+    if any(not each.automatic for each in own):
+        return own
+    # Agents forget to pass the handle. What was saved here without one meanwhile is likely theirs.
+    for each in every:
+        if not each.automatic and each.place == session.place and each.saved_at >= session.started_at:
+            author = ledger.session(each.session)
+            if session.host and author and not author.named:
+                return [each, *own]
+    return own
+
+
+def _latest(candidates: list[Checkpoint]) -> list[Checkpoint]:
+    """The latest session's. A passing question must not hide what was saved on purpose, so that stays."""
+    if not candidates:
+        return []
+    latest = _of(candidates[0].session, candidates)
+    explicit = [each for each in candidates if not each.automatic]
+    return [*explicit[:1], *latest] if latest[0].automatic else latest
+
+
+def _about(task: str, candidates: list[Checkpoint]) -> list[Checkpoint]:
+    best = max(candidates, key=lambda each: overlap(task, each.task), default=None)
+    return _of(best.session, candidates) if best and overlap(task, best.task) > 0.5 else []
+
+
+def _of(handle: str, candidates: Iterable[Checkpoint]) -> list[Checkpoint]:
+    by_kind = {each.automatic: each for each in candidates if each.session == handle}
+    return [by_kind[automatic] for automatic in sorted(by_kind)]
+
+
+def _others(every: list[Checkpoint], shown: set[str]) -> list[Checkpoint]:
+    """Every conversation leaves an automatic checkpoint; only one with steps left is an open task."""
+    others: dict[str, Checkpoint] = {}
+    for each in sorted(every, key=lambda each: each.automatic):
+        if each.session not in shown and (not each.automatic or each.in_progress or each.next):
+            others.setdefault(each.session, each)
+    return list(others.values())
