@@ -1,8 +1,92 @@
 """`book.garden`."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mossbook.bank.drafts import Draft
+from mossbook.core.clock import Progress
+from mossbook.core.history import Change
+from mossbook.garden import conflicts, inbox, proposing, reviewing
+from mossbook.garden.applying import Outcome, apply_plan
+from mossbook.garden.health import Health, health, tags_in_use
+from mossbook.garden.inbox import Proposal
+from mossbook.garden.plan import DEFAULT_BUDGET, Plan
+from mossbook.garden.planners import make_plan
+from mossbook.garden.planning import parse_scope
+from mossbook.garden.tending import Tended, tend
 from mossbook.workspace.workspace import Workspace
+
+AnyPlan = Plan | Mapping[str, Any] | str
 
 
 class Garden:
+    """Tidies the current space. Actions are numbered from 1, and `actions=None` means all of them."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+
+    def plan(
+        self,
+        operation: str = "consolidation",
+        budget: int = DEFAULT_BUDGET,
+        *,
+        scope: Mapping[str, Any] | str | None = None,
+        progress: Progress | None = None,
+    ) -> Plan:
+        """Work out what to do, and change nothing. `scope` takes `query`, `filters` and `seedIds`."""
+        return make_plan(self._workspace, operation, scope, budget, progress)
+
+    def preview(self, plan: AnyPlan | Proposal) -> list[reviewing.Preview]:
+        """Each action of a plan, a proposal or a proposal's id, with its memories before and after."""
+        return reviewing.preview(self._workspace, plan)
+
+    def apply(
+        self, plan: AnyPlan, *, actions: Iterable[int] | None = None, deletions: str = "skip"
+    ) -> Change:
+        """All or nothing, as one change. `deletions` is `skip`, or for a person `archive` or `purge`."""
+        outcome = apply_plan(self._workspace, plan, actions=actions, deletions=deletions, always_journal=True)
+        assert outcome.change
+        return outcome.change
+
+    def propose(
+        self, plan: AnyPlan | None = None, *, document: Mapping[str, Any] | Draft | None = None
+    ) -> Proposal:
+        """File a plan, or a document for the bank, for a person to decide on."""
+        return proposing.propose(self._workspace, plan, document)
+
+    def inbox(self) -> list[Proposal]:
+        """What waits for a decision, oldest first."""
+        with self._workspace.reading() as (reader, spaces):
+            return inbox.waiting(reader, spaces)
+
+    def accept(
+        self, proposal: Proposal | str, actions: Iterable[int] | None = None, *, deletions: str = "archive"
+    ) -> Outcome:
+        """Apply a proposal's actions as one change, or write its document. The others go on waiting."""
+        return reviewing.accept(self._workspace, proposal, actions, deletions)
+
+    def reject(
+        self, proposal: Proposal | str, actions: Iterable[int] | None = None, *, for_good: bool = True
+    ) -> None:
+        """Take them out of the inbox. Unless `for_good` is false, they are never proposed again."""
+        reviewing.reject(self._workspace, proposal, actions, for_good=for_good)
+
+    def conflicts(self) -> list[conflicts.Dispute]:
+        """Pairs of memories that contradict each other, the latest first."""
+        return conflicts.disputes(self._workspace)
+
+    def settle(self, one: str, other: str, *, keep: str, reason: str | None = None) -> Change:
+        """End a conflict. `keep` is one of the two ids, and the other is archived; or it is `both`."""
+        return conflicts.settle(self._workspace, one, other, keep, reason)
+
+    def health(self, *, scope: Mapping[str, Any] | str | None = None) -> Health:
+        """What needs attention, each with a plan where one would mend it."""
+        return health(self._workspace, parse_scope(scope))
+
+    def tags(self) -> dict[str, int]:
+        """The tags in use here and in `global`, the commonest first, with how many memories have each."""
+        return tags_in_use(self._workspace)
+
+    def run(self, *, progress: Progress | None = None) -> Tended:
+        """Apply what needs no judgement, and file the most useful of the rest in the inbox."""
+        return tend(self._workspace, progress)

@@ -1,0 +1,91 @@
+"""Memories that contradict each other. Both stay, marked as disputed, until a person settles it."""
+
+from dataclasses import dataclass, replace
+
+from mossbook.core.errors import Conflict, InvalidInput
+from mossbook.core.history import Change
+from mossbook.core.memory import Memory
+from mossbook.core.plain import Plain
+from mossbook.garden import decisions
+from mossbook.journal import fields
+from mossbook.journal.edit import Edit, editing
+from mossbook.journal.remembering import embed_written, supersede
+from mossbook.text import values
+from mossbook.workspace.workspace import Workspace
+
+BOTH = "both"
+
+_EVERY = 2**31
+
+
+@dataclass(frozen=True, slots=True)
+class Dispute(Plain):
+    older: Memory
+    newer: Memory
+    reason: str
+
+
+def disputes(workspace: Workspace) -> list[Dispute]:
+    """Those of this space and `global`, the latest first."""
+    with workspace.reading() as (reader, spaces):
+        edges = reader.edges(spaces.in_scope, reader.ids_starting(spaces.in_scope, "mem_", _EVERY))
+        pairs = {frozenset((each.source, each.target)) for each in edges if each.relation == "contradicts"}
+        current = reader.current([each for pair in pairs for each in pair])
+    live = {
+        memory_id: each.memory
+        for memory_id, each in current.items()
+        if each.memory.status != "archived" and each.space_id in spaces.in_scope
+    }
+    found = [_dispute(*(live[each] for each in pair)) for pair in pairs if pair <= live.keys()]
+    return sorted(
+        found, key=lambda each: (each.newer.occurred_at, each.newer.id, each.older.id), reverse=True
+    )
+
+
+def _dispute(one: Memory, other: Memory) -> Dispute:
+    def holds_link(memory: Memory) -> bool:
+        return any(link.relation == "contradicts" and link.id in ids for link in memory.related)
+
+    ids = (one.id, other.id)
+    older, newer = sorted((one, other), key=lambda each: (each.occurred_at, holds_link(each), each.id))
+    links = (link for link in newer.related + older.related if link.relation == "contradicts")
+    return Dispute(older, newer, next((link.reason for link in links if link.id in ids and link.reason), ""))
+
+
+def settle(workspace: Workspace, one: object, other: object, keep: object, reason: object = None) -> Change:
+    """The memory that is not kept is archived, as superseded by the one that is."""
+    why = fields.reason(reason)
+    with editing(workspace, "settle") as edit:
+        pair = edit.get(one), edit.get(other)
+        if pair[1].id not in pair[0].disputed_by or any(each.status == "archived" for each in pair):
+            raise Conflict(
+                f"{pair[0].id} and {pair[1].id} are not in dispute; it may have been settled already. "
+                "`mossbook garden conflicts` lists the open ones."
+            )
+        if values.filled(keep, "keep").strip().lower() == BOTH:
+            _keep_both(edit, *pair, why)
+        else:
+            _keep_one(edit, edit.get(keep), pair, why)
+    embed_written(workspace, edit)
+    return edit.committed()
+
+
+def _keep_both(edit: Edit, one: Memory, other: Memory, why: str | None) -> None:
+    for memory, rival in ((one, other), (other, one)):
+        edit.revise(_reconciled(memory, rival), why or f"no conflict with {rival.id}: both hold")
+    settled = [decisions.pair_mark(what, one.id, other.id) for what in ("contradictsIds", "merge")]
+    decisions.note(edit.writer, edit.spaces, settled, edit.now)
+
+
+def _keep_one(edit: Edit, kept: Memory, pair: tuple[Memory, Memory], why: str | None) -> None:
+    if kept.id not in (each.id for each in pair):
+        raise InvalidInput(f"keep must be {pair[0].id}, {pair[1].id} or {BOTH!r}, not {kept.id}.")
+    dropped = next(each for each in pair if each.id != kept.id)
+    edit.revise(_reconciled(kept, dropped), why or f"kept over {dropped.id}, which contradicted it")
+    edit.revise(_reconciled(dropped, kept))
+    supersede(edit, edit.get(kept.id), [dropped.id])
+
+
+def _reconciled(memory: Memory, rival: Memory) -> Memory:
+    links = [link for link in memory.related if (link.id, link.relation) != (rival.id, "contradicts")]
+    return replace(memory, related=links)

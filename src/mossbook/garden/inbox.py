@@ -1,0 +1,179 @@
+"""The stored inbox: plans and documents that wait for a person."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from mossbook.bank.drafts import Draft
+from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
+from mossbook.core.ids import derived_id
+from mossbook.core.plain import Plain, iso, plain
+from mossbook.core.records import Record
+from mossbook.garden import decisions
+from mossbook.garden.effects import Stage
+from mossbook.garden.parsing import parse_action, parse_plan
+from mossbook.garden.plan import Action, Plan
+from mossbook.garden.validating import numbered, validate
+from mossbook.store.protocol import Reader, Writer
+from mossbook.text import values
+from mossbook.text.display import counted, one_line
+from mossbook.workspace.lookup import SHORTEST_PREFIX
+from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace
+
+MOST_WAITING = 500
+GARDEN = "garden"  # the origin of what a scheduled run files
+
+_KIND = "proposal"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal(Plain):
+    """A plan or a document. Actions keep their numbers while others are accepted or rejected."""
+
+    id: str
+    origin: str  # person, agent or garden
+    filed_at: datetime
+    summary: str
+    actions: dict[int, Action] = field(default_factory=dict)  # those that still wait
+    expected: dict[str, int] = field(default_factory=dict)
+    document: Draft | None = None
+    notices: list[str] = field(default_factory=list)  # from filing it; they are not stored
+
+    @property
+    def ids(self) -> list[str]:
+        return list(dict.fromkeys(each for action in self.actions.values() for each in action.ids))
+
+
+def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
+    """Oldest first."""
+    found = map(_from_record, reader.records(spaces.own, _KIND, oldest_first=True))
+    return sorted(found, key=lambda each: each.filed_at)
+
+
+def find_proposal(reader: Reader, spaces: Spaces, given: object) -> Proposal:
+    prefix = values.filled(given, "The proposal's id").strip().lower().removeprefix("prp_")
+    is_enough = len(prefix) >= SHORTEST_PREFIX
+    found = list(reader.records(spaces.own, _KIND, prefix=f"prp_{prefix}")) if is_enough else []
+    if len(found) > 1:
+        raise InvalidInput(f"{shown(given)} starts several ids. Give more of it.")
+    if not found:
+        raise NotFound(
+            f"No proposal {shown(given)} is waiting; it may have been decided already. "
+            "`mossbook garden inbox` lists those that are."
+        )
+    return _from_record(found[0])
+
+
+def file_plan(workspace: Workspace, given: object, origin: str | None = None) -> Proposal:
+    """Filing the same plan again changes nothing. What a person has rejected is left out."""
+    parsed = parse_plan(given)
+    with workspace.writing() as (writer, spaces):
+        plan = validate(Stage(writer, spaces, workspace.now(), workspace.origin), parsed)
+        if not plan.actions:
+            raise InvalidInput("The plan has no actions, so there is nothing to propose.")
+        actions, notices = unrejected(writer, spaces, plan)
+        proposal = Proposal(
+            id=derived_id("prp", decisions.mark(plan.index, plain(plan.actions))),
+            origin=origin or workspace.origin,
+            filed_at=workspace.now(),
+            summary=plan.summary or counted(len(actions), "action"),
+            actions=actions,
+            expected=plan.expected,
+            notices=notices,
+        )
+        return _file(writer, spaces, proposal)
+
+
+def unrejected(reader: Reader, spaces: Spaces, plan: Plan) -> tuple[dict[int, Action], list[str]]:
+    """The actions that no person has rejected before, and a notice of the others."""
+    declined, actions = decisions.declined(reader, spaces), numbered(plan)
+    kept = {number: each for number, each in actions.items() if declined.isdisjoint(decisions.marks(each))}
+    if actions and not kept:
+        raise Conflict("A person has rejected all of this before, so it was not filed. Leave it as it is.")
+    dropped = ", ".join(str(number) for number in actions if number not in kept)
+    return kept, [f"Left out, since a person rejected them before: actions {dropped}."] * bool(dropped)
+
+
+def file_document(workspace: Workspace, draft: Draft, origin: str | None = None) -> Proposal:
+    with workspace.writing() as (writer, spaces):
+        wording = document_marks(draft)[0]
+        if wording in decisions.declined(writer, spaces):
+            raise Conflict(f"A person has rejected this text for {draft.path} before, so it was not filed.")
+        proposal = Proposal(
+            id=derived_id("prp", decisions.mark(spaces.current_name, wording)),
+            origin=origin or workspace.origin,
+            filed_at=workspace.now(),
+            summary=f"Add to Memory Bank? {one_line(draft.title, 100)} ({draft.path})",
+            document=draft,
+            notices=draft.notices,
+        )
+        return _file(writer, spaces, proposal)
+
+
+def document_marks(draft: Draft) -> tuple[str, str]:
+    """Of this text in this file, and of the file alone."""
+    return decisions.mark("document", draft.path, draft.content), decisions.mark("document", draft.path)
+
+
+def _file(writer: Writer, spaces: Spaces, proposal: Proposal) -> Proposal:
+    filed = {each.key: each for each in writer.records(spaces.own, _KIND)}
+    if proposal.id in filed:
+        proposal = replace(proposal, filed_at=_from_record(filed[proposal.id]).filed_at)
+    elif len(filed) >= MOST_WAITING:
+        raise Conflict(
+            f"The inbox holds {MOST_WAITING} proposals, which is its limit. "
+            "A person must go through them first: `mossbook garden review`."
+        )
+    put(writer, spaces, proposal)
+    return proposal
+
+
+def put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
+    """One with nothing left to decide leaves the inbox."""
+    writer.delete_record(spaces.own, _KIND, proposal.id)
+    if not proposal.actions and not proposal.document:
+        return
+    ids = proposal.ids
+    value = {
+        "origin": proposal.origin,
+        "filed_at": iso(proposal.filed_at),
+        "summary": proposal.summary,
+        "actions": {str(number): action.to_dict() for number, action in proposal.actions.items()},
+        "expected": {each: proposal.expected[each] for each in ids if each in proposal.expected},
+        "document": plain(proposal.document),
+    }
+    space_id = spaces.ensure(writer).id
+    writer.put_record(
+        Record(
+            space_id=space_id,
+            kind=_KIND,
+            key=proposal.id,
+            value=value,
+            updated_at=proposal.filed_at,
+            quotes=ids,
+        )
+    )
+
+
+def without(proposal: Proposal, numbers: Iterable[int]) -> Proposal:
+    decided = set(numbers)
+    actions = {number: each for number, each in proposal.actions.items() if number not in decided}
+    return replace(proposal, actions=actions, document=None)
+
+
+def _from_record(record: Record) -> Proposal:
+    value: dict[str, Any] = record.value
+    return Proposal(
+        id=record.key,
+        origin=value["origin"],
+        filed_at=datetime.fromisoformat(value["filed_at"]),
+        summary=value["summary"],
+        actions={
+            number: parse_action(value["actions"][str(number)])
+            for number in sorted(map(int, value["actions"]))
+        },
+        expected=value["expected"],
+        document=Draft.from_dict(value["document"]) if value["document"] else None,
+    )

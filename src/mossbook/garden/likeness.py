@@ -1,0 +1,101 @@
+"""Which memories could be one, or could disagree, by what they are rather than by what they say."""
+
+import unicodedata
+from collections.abc import Hashable, Iterable
+
+from mossbook.core.memory import Memory, protection
+from mossbook.garden.statements import is_judgeable, may_be_same, may_conflict
+from mossbook.text import cues
+
+_CLAIMS = ("fact", "insight", "framework", "decision", "goal")
+_EVENTS = ("log", "emotional")
+_RELATIVE_DAYS = ("today", "yesterday", "tomorrow", "tonight", " ago", "last ", "next ", "this week")
+
+
+def is_claim(memory: Memory) -> bool:
+    """Whether it is a statement that the judge can read, rather than an event, a procedure or a document."""
+    return memory.type in _CLAIMS and memory.epistemic != "deprecated" and is_judgeable(memory.content)
+
+
+def exact_groups(memories: Iterable[Memory]) -> list[list[Memory]]:
+    """Memories that say the same in the same words. The one to keep comes first in each."""
+    alike: dict[Hashable, list[Memory]] = {}
+    for memory in memories:
+        if memory.type != "message":  # a conversation keeps every turn
+            alike.setdefault((_wording(memory.content), _circumstances(memory)), []).append(memory)
+    groups = (_compatible(sorted(each, key=seniority)) for each in alike.values() if len(each) > 1)
+    return [group for group in groups if len(group) > 1]
+
+
+def seniority(memory: Memory) -> tuple[object, ...]:
+    return (not protection(memory), memory.epistemic != "established", memory.created_at)
+
+
+def could_merge(one: Memory, other: Memory) -> bool:
+    return (
+        _circumstances(one) == _circumstances(other)
+        and _agree(one, other)
+        and may_be_same(one.content, other.content)
+    )
+
+
+def could_conflict(one: Memory, other: Memory) -> bool:
+    speakers = {_speaker(one), _speaker(other)} - {None}
+    return (
+        len(speakers) < 2
+        and (one.type == "goal") == (other.type == "goal")  # an aim differs from how things are
+        and may_conflict(one.content, other.content)
+    )
+
+
+def _wording(text: str) -> str:
+    """Spacing and letter case can matter in code, so only what surrounds a sentence is ignored."""
+    text = unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
+    is_sentence = "\n" not in text and text.count(" ") > 1
+    if is_sentence and text.endswith(".") and text[-2].isalnum():
+        text = text[:-1]
+    return text[0].lower() + text[1:] if is_sentence else text
+
+
+def _circumstances(memory: Memory) -> Hashable:
+    """What must be equal for the same words to mean the same."""
+    return (
+        memory.type,
+        memory.category,
+        memory.status,
+        memory.expires,
+        memory.epistemic if memory.epistemic in ("deprecated", "speculative") else None,
+        memory.origin if memory.origin not in ("person", "agent") else None,
+        _speaker(memory),
+        _occasion(memory),
+    )
+
+
+def _speaker(memory: Memory) -> str | None:
+    return memory.author if memory.author and cues.is_first_person(memory.content) else None
+
+
+def _occasion(memory: Memory) -> Hashable:
+    """Two events on different days are two events, however alike."""
+    is_dated = memory.occurred_at != memory.created_at
+    if memory.type in _EVENTS:
+        return (memory.occurred_at, memory.session, memory.author) if is_dated else memory.id
+    lowered = memory.content.lower()
+    return memory.occurred_at.date() if is_dated or any(each in lowered for each in _RELATIVE_DAYS) else None
+
+
+def _agree(one: Memory, other: Memory) -> bool:
+    shared = one.extra.keys() & other.extra.keys()
+    return other.id not in one.disputed_by and all(one.extra[key] == other.extra[key] for key in shared)
+
+
+def _compatible(group: list[Memory]) -> list[Memory]:
+    kept, extra, rivals = [], dict[str, object](), set[str]()
+    for memory in group:
+        if memory.id not in rivals and all(
+            extra.get(key, each) == each for key, each in memory.extra.items()
+        ):
+            kept.append(memory)
+            extra.update(memory.extra)
+            rivals.update(memory.disputed_by)
+    return kept
