@@ -237,9 +237,28 @@ class Mossbook:
             raise InvalidInput(f"Give a file opened for writing text, not {shown(file)}.")
         return export(self._workspace, file, values.labels(only, "only"), progress)
 
-    def import_from(self, source: Source, *, progress: Progress | None = None) -> ImportReport:
-        """Import a path or a binary stream. Importing it again adds nothing."""
-        return import_from(self._workspace, source, progress)
+    def import_from(
+        self,
+        source: Source,
+        *,
+        format: str | None = None,
+        dry_run: bool = False,
+        column: str | None = None,
+        date_order: str | None = None,
+        embed: bool = True,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Import a file, folder, zip or binary stream. Importing it again adds only what is new."""
+        return import_from(
+            self._workspace,
+            source,
+            progress,
+            format=format,
+            dry_run=dry_run,
+            column=column,
+            date_order=date_order,
+            embed=embed,
+        )
 
     def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> list[Finding]:
         """Check the store, its indexes and the model. `repair` first rebuilds everything derived."""

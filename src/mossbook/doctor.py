@@ -1,5 +1,6 @@
 """A check-up of the store, its indexes and the model, and the repairs that need no judgement."""
 
+from mossbook.bank.annex import keep_up
 from mossbook.core.clock import Progress
 from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.records import Finding
@@ -30,6 +31,7 @@ def repair(workspace: Workspace, progress: Progress | None = None) -> list[Findi
             embed_backlog(workspace, progress)
             with workspace.store.writing() as writer:
                 writer.drop_embeddings(keep=model)
+        keep_up(workspace, progress)
     except ModelError:
         pass  # the examination reports it
     return examine(workspace)

@@ -30,6 +30,7 @@ _COMMANDS = {
     "bank": "bank",
     "knowledge": "knowledge",
     "garden": "garden",
+    "token": "token",
     "setup": "setup",
     "hook": "hook",
     "doctor": "doctor",

@@ -17,7 +17,7 @@ def log_command(since: str | None, limit: int, before: str | None) -> None:
     """List changes, newest first."""
     changes = book().audit(since, limit=limit, before=before)
     if not printed_json(changes) and changes:
-        rows = ([each.id, local(each.at), each.origin, each.operation, _subject(each)] for each in changes)
+        rows = ([each.id, local(each.at), each.by, each.operation, _subject(each)] for each in changes)
         table(["change", "when", "by", "what", "to"], rows)
     if not changes:
         remark("No changes.")

@@ -20,6 +20,10 @@ class Conflict(MossbookError):
     """The store has moved on since the caller last looked."""
 
 
+class Forbidden(MossbookError):
+    """A token does not allow it."""
+
+
 class StoreError(MossbookError):
     """The store cannot be opened, read or written."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
-from mossbook.core.space import SpaceEdit
+from mossbook.core.space import LOCAL_PRINCIPAL, SpaceEdit
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,6 +27,11 @@ class Change(Plain):
     @property
     def memory_ids(self) -> list[str]:
         return list(dict.fromkeys(each for ids in self.touched.values() for each in ids))
+
+    @property
+    def by(self) -> str:
+        """Who made it, in a few words."""
+        return self.origin if self.principal == LOCAL_PRINCIPAL else f"{self.origin}, as {self.principal}"
 
     def to_dict(self) -> dict[str, Any]:
         return {**Plain.to_dict(self), "memory_ids": self.memory_ids}

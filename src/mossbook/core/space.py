@@ -8,6 +8,7 @@ from mossbook.core.plain import Plain
 
 GLOBAL = "global"
 DEFAULT = "default"
+LOCAL_PRINCIPAL = "local"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

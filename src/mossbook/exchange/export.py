@@ -23,9 +23,9 @@ def export(
 ) -> int:
     """Write one snapshot of every space, or of those named. Returns the number of memories."""
     with workspace.reading() as (reader, spaces):
-        ids = [each for name in only for each in spaces.members(spaces.require(name))] or list(
-            spaces.reachable
-        )
+        # Whoever can open the store moves all of it, every member's `global` included.
+        whole = spaces.reachable if workspace.grant else [space.id for space in reader.spaces()]
+        ids = [each for name in only for each in spaces.members(spaces.require(name))] or whole
         everything = Selection(spaces=tuple(ids), statuses=STATUSES)
         total = reader.count(everything)
         done = lines = 0

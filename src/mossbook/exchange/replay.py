@@ -7,12 +7,12 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from mossbook.core.errors import InvalidInput
+from mossbook.core.errors import Forbidden, InvalidInput
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import digest, new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES, USAGE_FIELDS, differences
 from mossbook.core.records import Lesson, Record
-from mossbook.core.space import Space
+from mossbook.core.space import LOCAL_PRINCIPAL, Space
 from mossbook.exchange.export import FORMAT
 from mossbook.exchange.export_lines import Item, Usage, read_item
 from mossbook.exchange.report import ImportReport
@@ -21,7 +21,7 @@ from mossbook.recall.indexing import INDEX_VERSION, index_entry
 from mossbook.store.protocol import Writer
 from mossbook.text import values
 from mossbook.workspace.spaces import Spaces
-from mossbook.workspace.workspace import LOCAL_PRINCIPAL, Workspace
+from mossbook.workspace.workspace import Workspace
 
 _BATCH = 2_000  # lines to a transaction; a change is never split
 
@@ -45,6 +45,8 @@ def replay(
     workspace: Workspace, lines: Iterator[tuple[int, str]], name: str, group: str | None = None
 ) -> ImportReport:
     """`lines` must start with a line for which `is_export` holds."""
+    if workspace.grant:
+        raise Forbidden("An export is imported where the store itself can be reached, not with a token.")
     version = _parsed(next(lines)[1]).get("format")
     if values.whole(version, "The export's format", 1, 2**31) > FORMAT:
         raise InvalidInput(
@@ -56,8 +58,8 @@ def replay(
     # An empty store becomes a copy. In any other, the import is grouped so that it can be undone.
     replayer = _Replayer(report, None if was_empty else group or new_id("grp"))
     for batch in _batches(_steps(_items(lines, name, report, secrets))):
-        with workspace.writing() as (writer, spaces):
-            replayer.apply(writer, spaces, batch)
+        with workspace.store.writing() as writer:
+            replayer.apply(writer, Spaces(writer.spaces(), None, workspace.home), batch)
     report.notices += redaction_notices(sorted(secrets))
     return report
 

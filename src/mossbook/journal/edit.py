@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from mossbook.core.errors import Conflict, InvalidInput
+from mossbook.core.errors import Conflict, Forbidden, InvalidInput
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES, Link, Memory, differences
 from mossbook.core.space import Space, SpaceEdit
+from mossbook.journal.weaving import weave
 from mossbook.recall.indexing import INDEX_VERSION, index_entry
 from mossbook.store.protocol import Writer
 from mossbook.store.search import IndexEntry
@@ -32,7 +33,7 @@ class Edit:
     say what was done; both are empty when nothing differed."""
 
     def __init__(self, workspace: Workspace, writer: Writer, spaces: Spaces, draft: Change) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
         self.writer, self.spaces, self.now = writer, spaces, draft.at
         self._draft = draft
         self._staged: dict[str, _Staged] = {}
@@ -44,8 +45,8 @@ class Edit:
         """A memory that this workspace may change, as the edit has left it so far."""
         if isinstance(given, str) and given in self._staged:
             return self._staged[given].memory
-        memory = find_readable(self._workspace, self.writer, self.spaces, given)
-        if memory.origin == "bank" and self._workspace.annexes:
+        memory = find_readable(self.workspace, self.writer, self.spaces, given)
+        if memory.origin == "bank" and self.workspace.annexes:
             place = f"{memory.extra['file']}, line {memory.extra['lines'][0]}"
             raise InvalidInput(f"{memory.id} is a section of a file in the bank. Edit {place}.")
         found = self.writer.current([memory.id])[memory.id]
@@ -95,7 +96,7 @@ class Edit:
         for link in memory.related:
             is_known = link.id in exempt or link.id in self._staged
             target = (
-                link.id if is_known else find_readable(self._workspace, self.writer, self.spaces, link.id).id
+                link.id if is_known else find_readable(self.workspace, self.writer, self.spaces, link.id).id
             )
             if target == memory.id:
                 raise InvalidInput(f"{memory.id} cannot link to itself. Remove that link.")
@@ -103,6 +104,9 @@ class Edit:
         return list(links.values())
 
     def alter_space(self, before: Space, after: Space) -> None:
+        self.workspace.require("admin")
+        if self.workspace.grant and self.workspace.grant.spaces:  # it could not tell which names are free
+            raise Forbidden("Renaming and merging spaces needs a token for every space.")
         self.spaces.put(self.writer, after)
         self._draft.space_edits.append(SpaceEdit(before, after))
         self.mention(after.id)
@@ -117,6 +121,9 @@ class Edit:
         return self.change
 
     def commit(self) -> None:
+        if not self._draft.undoes:  # an undo puts back exactly what was there
+            steps = [(each.base.memory if each.base else None, each.memory) for each in self._staged.values()]
+            weave(self, self.workspace.store, self._draft.operation, steps)
         staged = [
             each
             for each in self._staged.values()
@@ -171,15 +178,34 @@ def editing(
 ) -> Iterator[Edit]:
     """All or nothing, and durable once the block has ended."""
     with workspace.writing() as (writer, spaces):
-        draft = Change(
-            id=new_id("chg"),
-            at=workspace.now(),
-            operation=operation,
-            origin=workspace.origin,
-            principal=workspace.principal,
-            group=group,
-            undoes=undoes,
-        )
-        edit = Edit(workspace, writer, spaces, draft)
+        edit = begin(workspace, writer, spaces, operation, group=group, undoes=undoes)
         yield edit
         edit.commit()
+
+
+def begin(
+    workspace: Workspace,
+    writer: Writer,
+    spaces: Spaces,
+    operation: str,
+    *,
+    group: str | None = None,
+    undoes: str | None = None,
+) -> Edit:
+    """An edit inside a transaction that has more to do. The caller commits it."""
+    draft = Change(
+        id=new_id("chg"),
+        at=workspace.now(),
+        operation=operation,
+        origin=workspace.origin,
+        principal=_actor(workspace),
+        group=group,
+        undoes=undoes,
+    )
+    return Edit(workspace, writer, spaces, draft)
+
+
+def _actor(workspace: Workspace) -> str:
+    """The person, and which of their tokens acted where that has a name of its own."""
+    person, grant = workspace.principal, workspace.grant
+    return f"{person} ({grant.name})" if grant and grant.name != person else person

@@ -7,6 +7,7 @@ from typing import Any
 from mossbook.core.history import Revision, Tombstone
 from mossbook.core.ids import digest
 from mossbook.core.plain import Plain
+from mossbook.core.space import GLOBAL
 from mossbook.journal.edit import Edit, editing
 from mossbook.store.protocol import Reader
 from mossbook.text.terms import terms
@@ -42,6 +43,8 @@ def purge(workspace: Workspace, memory_id: object, *, derived: bool = False) -> 
 def erase(edit: Edit, ids: list[str]) -> None:
     """Purge within an edit, which must not also revise these memories. `Store.scrub` must follow."""
     histories = [edit.writer.history(each) for each in ids]
+    if any(revisions[-1].memory.space != GLOBAL for revisions in histories):
+        edit.workspace.require("admin")
     edit.writer.erase(ids)
     for revisions in histories:
         last = revisions[-1]

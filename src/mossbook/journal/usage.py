@@ -31,7 +31,7 @@ def note_search(workspace: Workspace, query: str, hits: Sequence[Hit]) -> None:
             writer.count_use(ids, "retrieved", now)
             purged = writer.last_purge()
             text = "" if purged and abs(now - purged) < _AFTER_PURGE else query[:_QUERY_CHARACTERS]
-            if spaces.in_scope or ids:
+            if spaces.current or (not workspace.grant and (spaces.in_scope or ids)):
                 strong = any(hit.strong for hit in hits)
                 space_id = spaces.ensure(writer).id
                 writer.put_query(

@@ -81,7 +81,7 @@ def change_line(change: Change) -> str:
     parts = [
         change.id,
         moment(change.at),
-        f"{change.operation} by {change.origin}",
+        f"{change.operation} by {change.by}",
         touched,
         one_line(change.reason or ""),
     ]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mossbook.core import limits
-from mossbook.core.errors import ModelError
+from mossbook.core.errors import ModelError, StoreError
 from mossbook.inference.profile import Profile
 from mossbook.recall.classic import Classic
 from mossbook.recall.embedding import catch_up
@@ -16,7 +16,7 @@ from mossbook.recall.question import Question, analyse, term_weights
 from mossbook.recall.ranking import Ranked, rank
 from mossbook.recall.reranking import RERANKED, rerank
 from mossbook.recall.results import Hit, Hits, Match
-from mossbook.recall.sources import Pool, Source, pooled, sources_for, statistics_of, summed
+from mossbook.recall.sources import Pool, Source, is_about_annex, pooled, sources_for, statistics_of, summed
 from mossbook.store.search import Candidates, Floats, Probe
 from mossbook.text import values
 from mossbook.text.display import counted
@@ -67,7 +67,14 @@ def search(workspace: Workspace, query: object, filters: Mapping[str, Any], opti
     spaces = workspace.spaces()
     selection = select(filters, spaces, now)
     if text:
-        _find(workspace, found, sources_for(workspace, selection, spaces, found.notices), options)
+        sources = sources_for(workspace, selection, spaces, found.notices)
+        try:
+            _find(workspace, found, sources, options)
+        except StoreError as error:
+            if not workspace.annexes or not is_about_annex(error, workspace, sources):
+                raise
+            workspace.annexes.discard(workspace)
+            _find(workspace, found, sources_for(workspace, selection, spaces, found.notices), options)
     elif selection.spaces or selection.types == ("section",):
         # A bank's sections would drown a list of recent memories, so they are listed only when asked for.
         sources = (

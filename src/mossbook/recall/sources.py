@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mossbook.core.errors import StoreError
 from mossbook.core.history import Revision
 from mossbook.core.selection import Selection
 from mossbook.store.search import Candidates, Probe, Statistics
@@ -58,6 +59,12 @@ def sources_for(
     return sources
 
 
+def is_about_annex(error: StoreError, workspace: Workspace, sources: Sequence[Source]) -> bool:
+    return any(
+        each.workspace is not workspace and each.workspace.store.location in str(error) for each in sources
+    )
+
+
 def statistics_of(sources: Sequence[Source], terms: Sequence[str]) -> list[Statistics]:
     found = []
     for source in sources:
@@ -67,7 +74,7 @@ def statistics_of(sources: Sequence[Source], terms: Sequence[str]) -> list[Stati
 
 
 def summed(parts: Sequence[Statistics]) -> Statistics:
-    frequencies = np.sum([each.frequencies for each in parts], axis=0, dtype=np.int64)
+    frequencies = np.asarray(np.sum([each.frequencies for each in parts], axis=0), np.int64)
     return Statistics(
         sum(each.memories for each in parts), sum(each.total_length for each in parts), frequencies
     )

@@ -42,6 +42,7 @@ SHAPES = (
     _token("npm-token", "npm_", r"[A-Za-z0-9]{30,}+"),
     _token("pypi-token", "pypi-Ag", r"[\w-]{30,}+"),
     _token("huggingface-token", "hf_ api_org_", r"[A-Za-z0-9]{30,}+"),
+    _token("mossbook-token", "mbk_", r"[\w-]{30,}+"),
     _token("sendgrid-key", "SG.", r"[\w-]{16,32}\.[\w-]{30,}+"),
     _token("digitalocean-token", "dop_v1_ doo_v1_ dor_v1_", r"[a-f0-9]{40,}+"),
     _token("shopify-token", "shpat_ shpss_ shpca_ shppa_", r"[a-fA-F0-9]{32,}+"),

@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import count
 
 from mossbook.core import limits
-from mossbook.core.errors import InvalidInput, NotFound, shown
+from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
+from mossbook.core.grant import Grant
 from mossbook.core.ids import new_id
-from mossbook.core.space import DEFAULT, GLOBAL, Space, merged_roots
+from mossbook.core.space import DEFAULT, GLOBAL, LOCAL_PRINCIPAL, Space, merged_roots
 from mossbook.store.protocol import Writer
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -23,12 +24,30 @@ def space_name(value: object) -> str:
     return GLOBAL if name.casefold() == GLOBAL else redact(name)[0]
 
 
+def visible_spaces(spaces: Sequence[Space], principal: str | None, grant: Grant | None) -> list[Space]:
+    """A principal's own `global`, or everyone's for None, and the projects that the grant covers."""
+    roots = merged_roots(spaces)
+    granted = {roots[each].id for each in grant.spaces if each in roots} if grant and grant.spaces else None
+    return [
+        space
+        for space in spaces
+        if (
+            principal in (None, space.owner)
+            if space.owner
+            else granted is None or roots[space.id].id in granted
+        )
+    ]
+
+
 class Spaces:
     """A space is made by the first write to it, so reading never needs to write."""
 
-    def __init__(self, spaces: Sequence[Space], principal: str, home: str | Project) -> None:
+    def __init__(
+        self, spaces: Sequence[Space], principal: str | None, home: str | Project, grant: Grant | None = None
+    ) -> None:
         self._principal, self._home = principal, home
-        self._see([space for space in spaces if space.owner in (None, principal)])
+        self._is_confined = bool(grant and grant.spaces)
+        self._see(visible_spaces(spaces, principal, grant))
 
     def _see(self, spaces: list[Space]) -> None:
         self.all = spaces
@@ -38,7 +57,11 @@ class Spaces:
     def current(self) -> Space | None:
         if isinstance(self._home, str):
             return self.named(self._home)
-        return next(filter(None, map(self._with_alias, self._home.aliases)), None)
+        if known := next(filter(None, map(self._with_alias, self._home.aliases)), None):
+            return known
+        # A token's spaces are made by name, before any repository is tied to them.
+        namesake = self.named(self._home.name) if self._is_confined else None
+        return namesake if namesake and not namesake.owner and not _repositories(namesake) else None
 
     @property
     def current_name(self) -> str:
@@ -87,6 +110,8 @@ class Spaces:
         if name is None and isinstance(self._home, Project):
             space = self.current or Space(id=new_id("spc"), name=self.current_name)
             unknown = [alias for alias in self._home.aliases if not self._with_alias(alias)]
+            if unknown and self._is_confined:  # an alias would claim that repository for every member
+                return space if self.current else self.put(writer, space)
             return self.put(writer, replace(space, aliases=space.aliases + unknown)) if unknown else space
         name = name or self.current_name
         if found := self.named(name):
@@ -100,6 +125,8 @@ class Spaces:
         """The space here that is the same as one from another store: by id, by repository, or by name."""
         if same := next((each for each in self.all if each.id == foreign.id), None):
             return same
+        if foreign.owner:
+            return next((each for each in self.all if each.owner == foreign.owner), None)
         repositories = _repositories(foreign)
         if same := next(filter(None, map(self._with_alias, repositories)), None):
             return same
@@ -109,11 +136,16 @@ class Spaces:
 
     def admit(self, writer: Writer, foreign: Space) -> Space:
         if foreign.name == GLOBAL:
-            return self.put(writer, replace(foreign, owner=self._principal, merged_into=None))
+            return self.put(
+                writer, replace(foreign, owner=foreign.owner or LOCAL_PRINCIPAL, merged_into=None)
+            )
         name = self._free_name(foreign.name) if self.named(foreign.name) else foreign.name
         return self.put(writer, replace(foreign, name=name, owner=None))
 
     def put(self, writer: Writer, space: Space) -> Space:
+        if self._is_confined and not space.owner and space.id not in self._roots:
+            names = ", ".join(each.name for each in self.roots() if not each.owner)
+            raise Forbidden(f"The token does not cover the space {space.name!r}. It covers: {names}.")
         writer.put_space(space)
         self._see(list(({each.id: each for each in self.all} | {space.id: space}).values()))
         return space

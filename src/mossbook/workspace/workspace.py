@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Protocol
 
 from mossbook.core.clock import Clock, system_clock
-from mossbook.core.errors import InvalidInput, shown
-from mossbook.core.space import DEFAULT
+from mossbook.core.errors import Forbidden, InvalidInput, shown
+from mossbook.core.grant import Grant
+from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL
 from mossbook.store.opening import open_store
 from mossbook.store.protocol import Reader, Store, Writer
 from mossbook.workspace.models import Models
 from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces, space_name
-
-LOCAL_PRINCIPAL = "local"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +30,9 @@ class Annex:
 class Annexes(Protocol):
     def open(self, workspace: "Workspace") -> Annex:
         """The annex of this workspace's space and checkout, up to date. Trouble is a notice, not an error."""
+
+    def discard(self, workspace: "Workspace") -> None:
+        """Throw it away, so that the next `open` builds it again."""
 
     def close(self) -> None: ...
 
@@ -48,6 +50,7 @@ class Workspace:
     clock: Clock = system_clock
     origin: str = "person"
     principal: str = LOCAL_PRINCIPAL
+    grant: Grant | None = None  # None for whoever can open the store itself
     session: str | None = None  # the conversation, where it is known
     annexes: Annexes | None = None
 
@@ -68,6 +71,15 @@ class Workspace:
     def now(self) -> datetime:
         return self.local_now().astimezone(UTC)
 
+    def may(self, role: str) -> bool:
+        return self.grant is None or self.grant.allows(role)
+
+    def require(self, role: str) -> None:
+        if self.grant and not self.grant.allows(role):
+            raise Forbidden(
+                f"This needs the role {role}, and the token has {self.grant.role}. Ask for another."
+            )
+
     def spaces(self) -> Spaces:
         with self.reading() as (_, spaces):
             return spaces
@@ -75,13 +87,14 @@ class Workspace:
     @contextmanager
     def reading(self) -> Iterator[tuple[Reader, Spaces]]:
         with self.store.reading() as reader:
-            yield reader, Spaces(reader.spaces(), self.principal, self.home)
+            yield reader, Spaces(reader.spaces(), self.principal, self.home, self.grant)
 
     @contextmanager
     def writing(self, *, casual: bool = False) -> Iterator[tuple[Writer, Spaces]]:
         """For what lies outside the journal. Memories change through `journal.edit` alone."""
+        self.require("read" if casual else "write")
         with self.store.writing(casual=casual) as writer:
-            yield writer, Spaces(writer.spaces(), self.principal, self.home)
+            yield writer, Spaces(writer.spaces(), self.principal, self.home, self.grant)
 
 
 def open_workspace(
@@ -104,6 +117,7 @@ def open_workspace(
         project=project,
         clock=clock or system_clock,
         origin=origin,
+        principal=settings.principal or LOCAL_PRINCIPAL,
     )
 
 

@@ -79,6 +79,7 @@ CREATE TABLE texts (
 CREATE TABLE tags (tag TEXT, revision INTEGER, PRIMARY KEY (tag, revision)) STRICT, WITHOUT ROWID;
 CREATE TABLE links (source TEXT NOT NULL, target TEXT NOT NULL, relation TEXT, space TEXT NOT NULL) STRICT;
 CREATE INDEX links_by_source ON links (source, target, relation, space);
+CREATE INDEX links_disputed ON links (space) WHERE relation = 'contradicts';
 CREATE INDEX links_by_target ON links (target, source, relation, space);
 
 CREATE VIRTUAL TABLE words USING fts5 (tokens, content='', detail=none, columnsize=0, tokenize=ascii);

@@ -1,0 +1,1 @@
+"""Access tokens for a shared server, and what each may see."""

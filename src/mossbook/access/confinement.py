@@ -1,0 +1,145 @@
+"""A store as a token's holder may see it.
+
+Selections already keep to the holder's spaces. What remains is references: a memory that they may read can
+link to one that they may not. Those ids are removed on the way out, and put back on a rewrite.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, cast
+
+from mossbook.core.grant import Grant
+from mossbook.core.history import Change, Revision
+from mossbook.core.records import Edge
+from mossbook.store.protocol import Reader, Store, Writer
+from mossbook.store.search import IndexEntry
+from mossbook.workspace.spaces import visible_spaces
+
+_MEMORY_ID = re.compile(r"mem_[a-z2-7]{12}")
+
+
+class _Confined:
+    """A reader or writer. Methods that return no memory or change pass straight through."""
+
+    def __init__(self, inner: Any, principal: str, grant: Grant) -> None:
+        self._inner, self._principal, self._grant = inner, principal, grant
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    @cached_property
+    def _spaces(self) -> set[str]:
+        return {each.id for each in visible_spaces(self._inner.spaces(), self._principal, self._grant)}
+
+    def put_space(self, space: Any) -> None:
+        self._inner.put_space(space)
+        vars(self).pop("_spaces", None)
+
+    def current(self, ids: Sequence[str]) -> dict[str, Revision]:
+        return {each.memory.id: each for each in self._own(self._inner.current(ids).values())}
+
+    def revisions(self, keys: Sequence[int]) -> dict[int, Revision]:
+        return {each.key: each for each in self._own(self._inner.revisions(keys).values())}
+
+    def history(self, memory_id: str) -> list[Revision]:
+        return self._masked(self._inner.history(memory_id))
+
+    def revisions_of(self, change_id: str) -> list[Revision]:
+        return self._masked(self._inner.revisions_of(change_id))
+
+    def select(self, *arguments: Any, **options: Any) -> list[Revision]:
+        return self._own(self._inner.select(*arguments, **options))
+
+    def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
+        return self._own(self._inner.with_content(spaces, content))
+
+    def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
+        return next(iter(self._own(filter(None, [self._inner.with_source_key(spaces, source_key)]))), None)
+
+    def edges(self, spaces: Sequence[str], ids: Sequence[str]) -> list[Edge]:
+        edges: list[Edge] = self._inner.edges(spaces, ids)
+        hidden = self._hidden(each for edge in edges for each in (edge.source, edge.target))
+        return [edge for edge in edges if hidden.isdisjoint((edge.source, edge.target))]
+
+    def changes(self, *arguments: Any, **options: Any) -> Iterator[Change]:
+        for change in self._inner.changes(*arguments, **options):
+            edits = [edit for edit in change.space_edits if edit.after.id in self._spaces]
+            hidden = self._hidden(_MEMORY_ID.findall(change.reason or ""))
+            yield replace(change, reason=_without(change.reason, hidden), space_edits=edits)
+
+    def append(
+        self, change: Change | None, revisions: Sequence[tuple[Revision, IndexEntry]], index_version: int
+    ) -> list[int]:
+        held = self._inner.current([each.memory.id for each, _ in revisions if each.memory.version > 1])
+        hidden = self._hidden(each for revision in held.values() for each in _references(revision))
+        whole = [(_restored(each, held.get(each.memory.id), hidden), entry) for each, entry in revisions]
+        keys: list[int] = self._inner.append(change, whole, index_version)
+        return keys
+
+    def _own(self, revisions: Iterable[Revision]) -> list[Revision]:
+        return self._masked([each for each in revisions if each.space_id in self._spaces])
+
+    def _masked(self, revisions: list[Revision]) -> list[Revision]:
+        hidden = self._hidden(each for revision in revisions for each in _references(revision))
+        return [_masked(each, hidden) for each in revisions] if hidden else revisions
+
+    def _hidden(self, ids: Iterable[str]) -> set[str]:
+        wanted = set(ids)
+        found = self._inner.current(sorted(wanted)).values() if wanted else ()
+        return wanted - {each.memory.id for each in found if each.space_id in self._spaces}
+
+
+def _references(revision: Revision) -> Iterator[str]:
+    memory = revision.memory
+    yield from (link.id for link in memory.related)
+    yield from filter(None, [memory.superseded_by, *memory.disputed_by])
+    yield from _MEMORY_ID.findall(revision.reason or "")
+
+
+def _masked(revision: Revision, hidden: set[str]) -> Revision:
+    memory = replace(
+        revision.memory,
+        related=[link for link in revision.memory.related if link.id not in hidden],
+        disputed_by=[each for each in revision.memory.disputed_by if each not in hidden],
+        superseded_by=None if revision.memory.superseded_by in hidden else revision.memory.superseded_by,
+    )
+    return replace(revision, memory=memory, reason=_without(revision.reason, hidden))
+
+
+def _restored(revision: Revision, held: Revision | None, hidden: set[str]) -> Revision:
+    if held is None:
+        return revision
+    memory, before = revision.memory, held.memory
+    unseen = before.superseded_by if before.superseded_by in hidden and memory.status == "archived" else None
+    links = memory.related + [link for link in before.related if link.id in hidden]
+    return replace(
+        revision, memory=replace(memory, related=links, superseded_by=memory.superseded_by or unseen)
+    )
+
+
+def _without(text: str | None, hidden: set[str]) -> str | None:
+    return text and _MEMORY_ID.sub(lambda found: "another memory" if found[0] in hidden else found[0], text)
+
+
+class ConfinedStore:
+    def __init__(self, store: Store, principal: str, grant: Grant) -> None:
+        self._store, self._holder = store, (principal, grant)
+        self.location = "the team's server"
+        self.candidates, self.learned = store.candidates, store.learned
+        self.warm, self.scrub, self.check = store.warm, store.scrub, store.check
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self._store.reading() as reader:
+            yield cast(Reader, _Confined(reader, *self._holder))
+
+    @contextmanager
+    def writing(self, *, casual: bool = False) -> Iterator[Writer]:
+        with self._store.writing(casual=casual) as writer:
+            yield cast(Writer, _Confined(writer, *self._holder))
+
+    def close(self) -> None:
+        """The store is the server's, and outlives a request."""
