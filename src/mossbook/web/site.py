@@ -1,0 +1,107 @@
+"""One server's hold on the store, and who a request is from."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from starlette.requests import Request
+
+from mossbook.access.tokens import authenticate
+from mossbook.core.errors import InvalidInput
+from mossbook.mcp.service import Service
+from mossbook.text import values
+from mossbook.text.secrets import redact
+from mossbook.web import keys
+from mossbook.web.addresses import Address
+from mossbook.web.rates import RateLimit
+from mossbook.web.refusals import Refused
+from mossbook.workspace.project import Project
+from mossbook.workspace.settings import Settings
+from mossbook.workspace.spaces import space_name
+from mossbook.workspace.workspace import Workspace
+
+SPACE_HEADER = "X-Mossbook-Space"
+PROJECT_HEADER = "X-Mossbook-Project"
+
+_CHALLENGE = {"WWW-Authenticate": 'Bearer realm="mossbook"'}
+_TOKEN_CHARACTERS = 200
+_ALIASES = 10
+
+
+class Site:
+    def __init__(
+        self, service: Service, settings: Settings, address: Address, *, scratch: bool = False
+    ) -> None:
+        """A `scratch` store is gone when the server stops, so its cookie does not last."""
+        self.service, self.address, self.scratch = service, address, scratch
+        self.settings = replace(settings, base_url=address.base_url)
+        self._rate = RateLimit(settings.requests_per_minute)
+
+    def admit(self, request: Request, token: str | None, origin: str) -> Workspace:
+        """The workspace that acts as this token, in the space that the request names."""
+        workspace = self._holder(token)
+        request.state.token = workspace.grant.id if workspace.grant else "owner"
+        if workspace.grant:
+            self._rate.spend(workspace.grant.id, workspace.now())
+        settings = replace(workspace.settings, base_url=self.address.base_url)
+        workspace = replace(workspace, origin=origin, settings=settings)
+        home = _named_home(request)
+        return moved(workspace, home) if home else workspace
+
+    def _holder(self, token: str | None) -> Workspace:
+        if not token:
+            raise Refused(401, "A token is needed. Send it as `Authorization: Bearer TOKEN`.", _CHALLENGE)
+        if token.startswith(keys.OWNER_PREFIX):
+            return self._owner(token)
+        if len(token) <= _TOKEN_CHARACTERS and (found := authenticate(self.service.workspace(), token)):
+            return found
+        raise Refused(401, "That token is unknown, expired or revoked. Ask for a new one.", _CHALLENGE)
+
+    def _owner(self, token: str) -> Workspace:
+        if not self.address.is_loopback:
+            reason = "A shared server does not take the owner's token. Make one with `mossbook token create`."
+        elif keys.same(token, keys.owner_token(self.settings)):
+            return self.service.workspace()
+        else:
+            reason = (
+                "That token is for another store, or is out of date. `mossbook web` prints the right one."
+            )
+        raise Refused(401, reason, _CHALLENGE)
+
+
+def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+def bearer(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+def moved(workspace: Workspace, home: str | Project) -> Workspace:
+    """In another space, which has nothing to do with the checkout that the server was started in."""
+    there = replace(workspace, home=home, project=None)
+    return workspace if there.spaces().current_name == workspace.spaces().current_name else there
+
+
+def _named_home(request: Request) -> str | Project | None:
+    if name := request.query_params.get("space") or _header(request, SPACE_HEADER):
+        return space_name(name)
+    described = _header(request, PROJECT_HEADER)
+    return _project(described) if described else None
+
+
+def _header(request: Request, name: str) -> str:
+    return request.headers.get(name, "").encode("latin-1").decode(errors="replace")
+
+
+def _project(described: str) -> Project:
+    try:
+        given = values.mapping(json.loads(described), PROJECT_HEADER)
+    except (ValueError, RecursionError):
+        raise InvalidInput(f"{PROJECT_HEADER} must be a JSON object with `name` and `aliases`.") from None
+    aliases = values.labels(given.get("aliases"), f"{PROJECT_HEADER}'s aliases")
+    if not 0 < len(aliases) <= _ALIASES or not all(each.startswith(("remote:", "git:")) for each in aliases):
+        raise InvalidInput(f"{PROJECT_HEADER} needs 1 to {_ALIASES} aliases, each `remote:...` or `git:...`.")
+    return Project(Path(), space_name(given.get("name")), tuple(redact(each)[0] for each in aliases), None)
