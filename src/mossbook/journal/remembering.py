@@ -16,6 +16,7 @@ from mossbook.core.memory import Link, Memory, differences, is_live
 from mossbook.core.plain import Plain
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
+from mossbook.journal.weaving import LINKS_TO, consequences
 from mossbook.recall.embedding import embed
 from mossbook.recall.indexing import index_entry
 from mossbook.recall.similar import similar
@@ -104,6 +105,8 @@ class Remembering:
         for earlier in (*stored, *self._by_content.get(wanted.content, ())):
             memory = self._edit.latest(earlier)
             differing = set(differences(_own_links(memory), _own_links(wanted))) - undated - {"id", "origin"}
+            if memory.type == "term" and {*wanted.related} <= {*memory.related}:  # a term gathers edges
+                differing.discard("related")
             if not differing and is_live(memory, self._edit.now):
                 return memory
         return None
@@ -111,10 +114,8 @@ class Remembering:
 
 def _own_links(memory: Memory) -> Memory:
     """Without the links that we added, which a caller repeating itself would not give."""
-    return replace(
-        memory,
-        related=[each for each in memory.related if each.relation not in ("supersedes", "contradicts")],
-    )
+    ours = ("supersedes", "contradicts", LINKS_TO)
+    return replace(memory, related=[each for each in memory.related if each.relation not in ours])
 
 
 def supersede(edit: Edit, memory: Memory, replaced: Sequence[object]) -> Memory:
@@ -154,9 +155,9 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
         notices.append(
             f"{memory.id} already has this source_key, and was left as it is. Update it to change its text."
         )
-    return Stored(
-        revision.memory if revision else memory, created, close, redaction_notices(new.secrets) + notices
-    )
+    memory = as_written(edit, memory)
+    notices += consequences(None, memory) if created else []
+    return Stored(memory, created, close, redaction_notices(new.secrets) + notices)
 
 
 def remember_many(
@@ -169,7 +170,18 @@ def remember_many(
     secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
     for notice in redaction_notices(secrets) + embed_written(workspace, edit, progress)[1]:
         log.warning(notice)
-    return [edit.written[each.id].memory if each.id in edit.written else each for each in memories]
+    return [as_written(edit, each) for each in memories]
+
+
+def as_written(edit: Edit, memory: Memory) -> Memory:
+    """A memory as a committed edit left it, with any dispute that the edit began."""
+    if memory.id not in edit.written:
+        return memory
+    written = edit.written[memory.id].memory
+    raised = {
+        link.id for link in written.related if link.relation == "contradicts" and link not in memory.related
+    }
+    return replace(written, disputed_by=sorted({*written.disputed_by, *raised})) if raised else written
 
 
 def _drafts(workspace: Workspace, items: Iterable[Mapping[str, Any]]) -> list[Draft]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from mossbook.core.memory import Memory
+from mossbook.recall.details import explanation, other_names
+from mossbook.recall.naming import index_keys
 from mossbook.store.search import IndexEntry
 from mossbook.text import cues
 from mossbook.text.passages import passages
@@ -26,13 +28,14 @@ _PAIRED_TERMS = 2_000  # pairs are kept for these, which bounds what a very long
 def index_entry(memory: Memory) -> IndexEntry:
     content = terms(memory.content)
     title = "" if memory.type == "message" else cues.title(memory.content)
-    labels = terms(" ".join([*memory.tags, *memory.surface_tags, *_aliases(memory)]))
-    counts = Counter(content + labels + terms(memory.context_notes or ""))
+    labels = terms(" ".join([*memory.tags, *memory.surface_tags, *other_names(memory)]))
+    counts = Counter(content + labels + terms(f"{memory.context_notes or ''} {explanation(memory)}"))
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
     counts.update(set(terms(f"{memory.summary} {memory.author or ''}")) - counts.keys())
     length = counts.total()
     counts.update(pairs(content[:_PAIRED_TERMS]))
     counts.update(headlines(terms(title) + labels))
+    counts.update(set(index_keys(memory)))
     return IndexEntry(counts=counts, length=length, traits=_traits(memory.content, titled=bool(title)))
 
 
@@ -40,6 +43,7 @@ def passage_texts(memory: Memory) -> list[str]:
     """One text to embed for each span of `passages(memory.content)`. Each carries the title, if any."""
     title = cues.title(memory.content)[:40]
     first, *rest = (memory.content[start:end] for start, end in passages(memory.content))
+    first = "\n".join(filter(None, (first, explanation(memory))))
     return [first, *(f"{title}\n{text}" if title else text for text in rest)]
 
 
@@ -51,11 +55,6 @@ def pairs(sequence: Sequence[str]) -> list[str]:
 def headlines(sequence: Iterable[str]) -> list[str]:
     """The form that terms take when they say what a memory is about: in its title, tags or aliases."""
     return [f"^ {term}" for term in sequence]
-
-
-def _aliases(memory: Memory) -> list[str]:
-    aliases = memory.extra.get("aliases") if memory.type == "term" else None
-    return [name for name in (aliases if isinstance(aliases, list) else [aliases]) if isinstance(name, str)]
 
 
 def _traits(content: str, *, titled: bool) -> int:

@@ -1,0 +1,224 @@
+"""The decision log."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any, BinaryIO
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.files import decode, read_text
+from mossbook.core.history import Change, Revision
+from mossbook.core.memory import STATUSES, Memory
+from mossbook.core.plain import Plain
+from mossbook.core.selection import Selection
+from mossbook.journal import correcting, reading, remembering
+from mossbook.journal.edit import editing
+from mossbook.knowledge import episodes, log_lines
+from mossbook.knowledge.terms import lexicon_of
+from mossbook.recall import naming
+from mossbook.recall.search import Options, search
+from mossbook.store.protocol import Reader, walk
+from mossbook.text import values
+from mossbook.text.dates import parse_moment
+from mossbook.text.front_matter import plain_lines
+from mossbook.workspace.workspace import Workspace
+
+LOG_BYTES = 50_000_000
+
+_CONSIDERED = 1_000  # matches for a theme
+_OTHER_NAMES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Decision(Plain):
+    date: datetime
+    chapter: str | None
+    decision: str
+    reasoning: str | None
+    result: str | None
+    critical: bool
+    memory: Memory
+
+    @property
+    def line(self) -> str:
+        parts = (self.date.date().isoformat(), self.chapter, self.decision, self.reasoning, self.result)
+        is_told = episodes.has_tag(
+            replace(self.memory, tags=[], content=self.decision), episodes.CRITICAL_TAG
+        )
+        tags = [episodes.CRITICAL_TAG] * (self.critical and not is_told)
+        return log_lines.written([each or "" for each in parts], tags)
+
+
+class Decisions(list[Decision]):
+    """Oldest first. `notices` says how the search for a theme was degraded, if it was."""
+
+    def __init__(self, decisions: Sequence[Decision] = (), notices: Sequence[str] = ()) -> None:
+        super().__init__(decisions)
+        self.notices = list(notices)
+
+
+@dataclass(frozen=True, slots=True)
+class LogReport(Plain):
+    added: int
+    completed: int  # there already, and given their result
+    unchanged: int
+    change: Change | None
+    notices: list[str]
+
+
+def as_decision(memory: Memory) -> Decision:
+    line = episodes.as_line(memory)
+    return Decision(
+        date=_written_date(line, memory) if line else memory.occurred_at,
+        chapter=episodes.chapter_of(memory),
+        decision=line.decision if line else memory.content,
+        reasoning=naming.detail(memory, "reasoning") or (line.reasoning if line else None) or None,
+        result=naming.detail(memory, "result") or (line.result if line else None) or None,
+        critical=episodes.is_critical(memory),
+        memory=memory,
+    )
+
+
+def _written_date(line: log_lines.LogLine, memory: Memory) -> datetime:
+    try:
+        written = parse_moment(line.date, "date", now=memory.occurred_at)
+    except InvalidInput:
+        return memory.occurred_at
+    return memory.occurred_at if written.date() == memory.occurred_at.date() else written
+
+
+def as_fields(
+    decision: object, parts: Mapping[str, object], fields: Mapping[str, Any], *, critical: bool = False
+) -> dict[str, Any]:
+    """`parts` are the chapter, reasoning and result."""
+    extra = values.mapping(fields.get("extra"), "extra")
+    for name, value in parts.items():
+        if value is not None and (text := _part(name, value)):
+            extra[name] = text
+    tags = values.labels(fields.get("tags"), "tags") + [episodes.CRITICAL_TAG] * critical
+    return {**fields, "content": decision, "type": "decision", "extra": extra, "tags": tags}
+
+
+def _part(name: str, value: object) -> str:
+    if name == "chapter":
+        return values.label(value, name)
+    return values.text(value, name, limits.NOTE_CHARACTERS).strip()
+
+
+def complete(workspace: Workspace, memory_id: object, result: object) -> Decision:
+    memory = reading.get(workspace, memory_id)
+    if memory.type != "decision":
+        raise InvalidInput(f"{memory.id} is a {memory.type}. Give the id of a decision.")
+    extra = {"result": values.filled(result, "result", limits.NOTE_CHARACTERS).strip()}
+    return as_decision(correcting.correct(workspace, memory.id, {"extra": extra}).after)
+
+
+def decisions(
+    workspace: Workspace, theme: object = None, chapter: object = None, limit: object = None
+) -> Decisions:
+    """The last `limit`, among them those that forgetting archived."""
+    most = None if limit is None else values.whole(limit, "limit", 1, 2**31)
+    asked = values.text(theme or "", "The theme", limits.QUERY_CHARACTERS).strip()
+    wanted = None if chapter is None else episodes.chapter_key(values.label(chapter, "chapter"))
+    ids, notices = _on_theme(workspace, asked) if asked else (None, [])
+    with workspace.reading() as (reader, spaces):
+        revisions = _all(reader, spaces.in_scope) if ids is None else reader.current(ids).values()
+        kept = [
+            each
+            for each in revisions
+            if episodes.is_on_record(each.memory, workspace.now())
+            and wanted in (None, episodes.chapter_key(episodes.chapter_of(each.memory)))
+        ]
+        found = in_order(reader, kept)
+    return Decisions(found[-most:] if most else found, notices)
+
+
+def _all(reader: Reader, spaces: tuple[str, ...]) -> list[Revision]:
+    return (
+        list(walk(reader, Selection(spaces=spaces, statuses=STATUSES, types=("decision",)))) if spaces else []
+    )
+
+
+def in_order(reader: Reader, revisions: Sequence[Revision]) -> list[Decision]:
+    """By date, and those of one moment as they were first written."""
+    found = [(as_decision(each.memory), each) for each in revisions]
+    shared = Counter(decision.date for decision, _ in found)
+
+    def place(decision: Decision, revision: Revision) -> tuple[datetime, int]:
+        was_moved = shared[decision.date] > 1 and revision.memory.version > 1
+        return decision.date, reader.history(revision.memory.id)[0].key if was_moved else revision.key
+
+    return [decision for decision, _ in sorted(found, key=lambda each: place(*each))]
+
+
+def _on_theme(workspace: Workspace, theme: str) -> tuple[list[str], list[str]]:
+    """Strong matches. A theme that is a term is also looked for under the term's other names."""
+    with workspace.reading() as (reader, spaces):
+        terms = lexicon_of(workspace, reader, spaces).listed([naming.name_key(theme)])
+    others = [name for each in terms for name in naming.wording(each).names]
+    others = [name for name in others if naming.folded(name) != naming.folded(theme)][:_OTHER_NAMES]
+    filters = {"type": "decision", "status": "all"}
+    searches = [search(workspace, each, filters, Options(limit=_CONSIDERED)) for each in (theme, *others)]
+    ids = [hit.memory.id for found in searches for hit in found.hits() if hit.strong]
+    return list(dict.fromkeys(ids)), searches[0].notices
+
+
+def read_log(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> LogReport:
+    """All of it as one change, or nothing. A decision that is there already can gain its result."""
+    drafts = list(_drafts(workspace, source))
+    counts = Counter[str]()
+    with editing(workspace, "read_log") as edit:
+        adding = remembering.Remembering(edit)
+        stored = [edit.adopt(each) for each in _all(edit.writer, edit.spaces.own)]
+        known = {_identity(each): each for each in stored if episodes.is_on_record(each, edit.now)}
+        for draft in drafts:
+            earlier, result = known.get(_identity(draft.memory)), as_decision(draft.memory).result
+            if earlier is None and (added := adding.add(draft)):
+                known[_identity(draft.memory)] = added[0]
+                counts["added"] += 1
+            elif earlier and result and not as_decision(edit.latest(earlier)).result:
+                edit.revise(replace(earlier, extra={**earlier.extra, "result": result}))
+                counts["completed"] += 1
+    secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
+    notices = remembering.redaction_notices(secrets) + remembering.embed_written(workspace, edit)[1]
+    return LogReport(counts["added"], counts["completed"], len(drafts) - counts.total(), edit.change, notices)
+
+
+def _identity(memory: Memory) -> tuple[date, str, str]:
+    found = as_decision(memory)
+    return found.date.date(), episodes.chapter_key(found.chapter), " ".join(found.decision.split())
+
+
+def _drafts(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> Iterator[remembering.Draft]:
+    name, text = _read(source)
+    now = workspace.local_now()
+    lines = [(number, line.strip()) for number, line in enumerate(plain_lines(text).split("\n"), 1)]
+    entries = [(number, line) for number, line in lines if line and not _is_heading(line)]
+    if len(entries) > limits.BATCH_MEMORIES:
+        raise InvalidInput(f"{name} has more than {limits.BATCH_MEMORIES:,} decisions. Split it.")
+    for number, line in entries:
+        try:
+            found = log_lines.parse(line)
+            parts = {"chapter": found.chapter, "reasoning": found.reasoning, "result": found.result}
+            fields = {"occurred_at": parse_moment(found.date, "The date", now=now), "tags": found.tags}
+            yield remembering.draft(as_fields(found.decision, parts, fields), workspace.origin, now)
+        except InvalidInput as error:
+            raise InvalidInput(f"{name}, line {number}: {error} Nothing was stored.") from None
+
+
+def _is_heading(line: str) -> bool:
+    return line.startswith("#") or naming.words(line[:100]) == naming.words(log_lines.FORM)
+
+
+def _read(source: str | os.PathLike[str] | BinaryIO) -> tuple[str, str]:
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source), read_text(source, limit=LOG_BYTES)
+    data = source.read(LOG_BYTES + 1) if hasattr(source, "read") else None
+    if not isinstance(data, bytes):
+        raise InvalidInput(f"Give a path, or a file opened for reading bytes, not {shown(source)}.")
+    if len(data) > LOG_BYTES:
+        raise InvalidInput(f"The log is over the limit of {LOG_BYTES:,} bytes. Split it.")
+    return "The log", decode(data, "The log")

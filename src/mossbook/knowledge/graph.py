@@ -1,0 +1,249 @@
+"""The graph: typed edges between memories, and the ties that mentioning a term makes."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+
+import numpy as np
+
+from mossbook.core.errors import NotFound
+from mossbook.core.memory import TYPES, Link, Memory, is_live
+from mossbook.core.plain import Plain
+from mossbook.core.selection import Selection
+from mossbook.journal import fields
+from mossbook.journal.edit import editing
+from mossbook.journal.remembering import as_written, embed_written
+from mossbook.knowledge.routes import Expand, Routes
+from mossbook.knowledge.terms import as_term, lexicon_of, named
+from mossbook.recall import naming
+from mossbook.recall.details import explanation
+from mossbook.recall.lexicon import Lexicon, is_mentioned
+from mossbook.store.search import Probe
+from mossbook.text import values
+from mossbook.text.display import one_line
+from mossbook.text.terms import terms
+from mossbook.workspace.workspace import Workspace
+
+MENTIONS = "mentions"
+MOST_NODES = 1_000
+MOST_DEPTH = 5
+MOST_PATHS = 100
+
+_MENTIONERS = 50  # for each term
+_MENTION_SEARCH_NODES = 60  # whose mentions are read when looking for a path
+
+
+@dataclass(frozen=True, slots=True)
+class Node(Plain):
+    id: str
+    label: str  # a term's name, or the start of a summary
+    distance: int  # in edges, from the first node
+    memory: Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Edge(Plain):
+    source: str
+    target: str
+    relation: str | None
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Graph(Plain):
+    """A neighbourhood, with its centre first, or a path in order."""
+
+    nodes: list[Node]
+    edges: list[Edge]
+    truncated: bool = False  # a limit left some nodes out
+
+
+def relate(workspace: Workspace, source: object, target: object, relation: object, reason: object) -> Memory:
+    """Relating two memories in the same way again replaces the reason."""
+    one, other = _ends(workspace, source, target)
+    given = {"id": other.id, "relation": values.filled(relation, "relation"), "reason": reason}
+    (link,) = fields.check({"related": [given]}, workspace.now())[0]["related"]
+    return _relinked(workspace, one.id, lambda links: [*links, link])
+
+
+def unrelate(workspace: Workspace, source: object, target: object, relation: object) -> Memory:
+    one, other = _ends(workspace, source, target)
+    gone = [link for link in one.related if link.id == other.id and relation in (None, link.relation)]
+    if not gone:
+        raise NotFound(
+            f"{one.id} has no such edge to {other.id}. `mossbook knowledge neighbours` lists its edges."
+        )
+    return _relinked(workspace, one.id, lambda links: [each for each in links if each not in gone])
+
+
+def _ends(workspace: Workspace, source: object, target: object) -> list[Memory]:
+    with workspace.reading() as (reader, spaces):
+        return named(lexicon_of(workspace, reader, spaces), spaces, [source, target])
+
+
+def _relinked(workspace: Workspace, memory_id: str, change: Callable[[list[Link]], list[Link]]) -> Memory:
+    with editing(workspace, "relate") as edit:
+        before = edit.get(memory_id)
+        after = replace(before, related=change(before.related))
+        after = replace(after, related=edit.resolved(after, before.related))
+        edit.revise(after)
+    embed_written(workspace, edit)
+    return as_written(edit, after)
+
+
+def neighbours(workspace: Workspace, of: object, depth: object, limit: object) -> Graph:
+    most_depth, most = (
+        values.whole(depth, "depth", 1, MOST_DEPTH),
+        values.whole(limit, "limit", 1, MOST_NODES),
+    )
+    with workspace.reading() as (reader, spaces):
+        lexicon = lexicon_of(workspace, reader, spaces)
+        (centre,) = named(lexicon, spaces, [of])
+        explorer = _Explorer(lexicon, [centre])
+        distances, frontier = {centre.id: 0}, [centre.id]
+        for distance in range(1, most_depth + 1):
+            linked = explorer.live([other for _, other in explorer.linked(frontier)])
+            linked.sort(
+                key=lambda each: (each.type != "term", -each.importance, -each.occurred_at.timestamp())
+            )
+            fresh = [each.id for each in linked if each.id not in distances]
+            for memory_id in frontier:
+                if len({*distances, *fresh}) <= most + 1:
+                    fresh += [other for _, other in explorer.mentions([memory_id]) if other not in distances]
+            frontier = list(dict.fromkeys(fresh))
+            distances |= dict.fromkeys(frontier, distance)
+            if len(distances) > most + 1:
+                break
+    kept = dict(islice(distances.items(), most + 1))
+    nodes = [_node(explorer.memories[each], distance) for each, distance in kept.items()]
+    return Graph(nodes, explorer.edges_among(kept), len(kept) < len(distances) or explorer.truncated)
+
+
+def paths(workspace: Workspace, start: object, end: object, limit: object) -> list[Graph]:
+    """The shortest by links. Only where links give none are mentions followed too."""
+    most = values.whole(limit, "limit", 1, MOST_PATHS)
+    with workspace.reading() as (reader, spaces):
+        lexicon = lexicon_of(workspace, reader, spaces)
+        ends = named(lexicon, spaces, [start, end])
+        explorer = _Explorer(lexicon, ends)
+        found = explorer.shortest(ends[0].id, ends[1].id, most, explorer.linked) or explorer.shortest(
+            ends[0].id, ends[1].id, most, explorer.linked_or_mentioned
+        )
+    return [
+        Graph(
+            [_node(explorer.memories[each], distance) for distance, each in enumerate(path)],
+            [explorer.edges_among(pair)[0] for pair in pairwise(path)],
+        )
+        for path in found
+    ]
+
+
+def _node(memory: Memory, distance: int) -> Node:
+    label = as_term(memory).name if memory.type == "term" else one_line(memory.summary, 60)
+    return Node(memory.id, label, distance, memory)
+
+
+class _Explorer:
+    """Walks one snapshot, and loads a memory only when it must."""
+
+    def __init__(self, lexicon: Lexicon, starts: Sequence[Memory]) -> None:
+        self._lexicon, self._reader = lexicon, lexicon.reader
+        self.memories = {each.id: each for each in starts}
+        self.truncated = False
+        self._dead: set[str] = set()
+        self._mentions: dict[str, list[Edge]] = {}
+
+    def live(self, ids: Sequence[str]) -> list[Memory]:
+        unseen = {each for each in ids if each not in self.memories and each not in self._dead}
+        for memory_id, found in self._reader.current(sorted(unseen)).items():
+            if found.space_id in self._lexicon.spaces and is_live(found.memory, self._lexicon.now):
+                self.memories[memory_id] = found.memory
+        self._dead |= unseen - self.memories.keys()
+        return [self.memories[each] for each in dict.fromkeys(ids) if each in self.memories]
+
+    def linked(self, ids: Sequence[str]) -> list[tuple[str, str]]:
+        """Pairs of one of these and a memory that a link joins it to, whichever holds the link."""
+        wanted = set(ids)
+        ends = ((edge.source, edge.target) for edge in self._reader.edges(self._lexicon.spaces, ids))
+        return [
+            (one, other)
+            for pair in ends
+            for one, other in (pair, pair[::-1])
+            if one in wanted and other not in self._dead
+        ]
+
+    def mentions(self, ids: Sequence[str]) -> list[tuple[str, str]]:
+        for memory in self.live([each for each in ids if each not in self._mentions]):
+            self._mentions[memory.id] = list(self._read_mentions(memory))
+        return [
+            (each, edge.target if edge.source == each else edge.source)
+            for each in ids
+            for edge in self._mentions.get(each, ())
+        ]
+
+    def linked_or_mentioned(self, ids: Sequence[str]) -> list[tuple[str, str]]:
+        room = max(0, _MENTION_SEARCH_NODES - len(self._mentions))
+        return self.linked(ids) + self.mentions(ids[:room])
+
+    def edges_among(self, ids: Collection[str]) -> list[Edge]:
+        links = [
+            Edge(each, link.id, link.relation, link.reason)
+            for each in ids
+            for link in self.memories[each].related
+            if link.id in ids
+        ]
+        joined = {frozenset((edge.source, edge.target)) for edge in links}
+        mentions = dict.fromkeys(edge for each in ids for edge in self._mentions.get(each, ()))
+        return links + [
+            edge
+            for edge in mentions
+            if edge.source in ids and edge.target in ids and {edge.source, edge.target} not in joined
+        ]
+
+    def shortest(self, start: str, end: str, most: int, expand: Expand) -> list[list[str]]:
+        """Searches as if every memory were live, and again without any on the way that was not."""
+        while True:
+            found = Routes(start, end, expand)
+            chosen = list(islice(found.paths(), most))
+            on_the_way = list({each for path in chosen for each in path})
+            if len(self.live(on_the_way)) == len(on_the_way):
+                return chosen
+            self.live(found.nodes())
+
+    def _read_mentions(self, memory: Memory) -> Iterator[Edge]:
+        for term in self._lexicon.mentioned(_said(memory)):
+            if term.id != memory.id:
+                self.memories.setdefault(term.id, term)
+                yield Edge(memory.id, term.id, MENTIONS, "")
+        if memory.type == "term":
+            names = naming.wording(memory).names
+            for other in self.live(self._holding(names)):
+                if other.id != memory.id and any(is_mentioned(name, _said(other)) for name in names):
+                    yield Edge(other.id, memory.id, MENTIONS, "")
+
+    def _holding(self, names: Sequence[str]) -> list[str]:
+        """The latest memories that have all the words of one of these names."""
+        groups = [group for name in names if (group := set(terms(name)))]
+        asked = tuple(sorted({term for group in groups for term in group}))
+        if not asked:
+            return []
+        selection = Selection(
+            spaces=self._lexicon.spaces, types=tuple(each for each in TYPES if each != "trace")
+        )
+        weights = np.ones(len(asked), np.float32)
+        counts = self._reader.statistics(selection.spaces, asked).frequencies
+        found = self._lexicon.store.candidates(
+            Probe(
+                selection=selection, terms=asked, weights=weights, frequencies=counts, depth=2 * _MENTIONERS
+            )
+        )
+        has_all = [found.counts[:, [asked.index(term) for term in group]].all(axis=1) for group in groups]
+        rows = np.flatnonzero(np.any(has_all, axis=0))[::-1]
+        self.truncated |= len(rows) > _MENTIONERS
+        return [found.ids[row] for row in rows[:_MENTIONERS]]
+
+
+def _said(memory: Memory) -> str:
+    if memory.type == "term":
+        return naming.wording(memory).definition
+    return f"{memory.content}\n{explanation(memory)}"

@@ -1,0 +1,147 @@
+"""Finding terms by name through the word index, in a time that does not grow with the glossary."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from mossbook.core.memory import Memory, is_live
+from mossbook.core.selection import Selection
+from mossbook.core.space import GLOBAL
+from mossbook.recall import naming
+from mossbook.store.protocol import Reader, Store
+from mossbook.store.search import Probe
+from mossbook.text.english import STOP_WORDS
+
+_KEYS_A_PROBE = 500
+_READ_CHARACTERS = 50_000  # of a text that is searched for names
+_PLURALS = (("s", ""), ("es", ""), ("ies", "y"))
+
+
+@dataclass(frozen=True, slots=True)
+class Lexicon:
+    """The live memories of some spaces, by index key. It sees what has been committed."""
+
+    store: Store
+    reader: Reader
+    spaces: tuple[str, ...]
+    now: datetime
+
+    def has_terms(self) -> bool:
+        return bool(self._held([naming.ANY_TERM]))
+
+    def listed(self, keys: Iterable[str]) -> list[Memory]:
+        """The memories that are listed under any of these keys."""
+        held = self._held(keys)
+        names, ids = list(held), set[str]()
+        for start in range(0, len(names), _KEYS_A_PROBE):
+            chunk = tuple(names[start : start + _KEYS_A_PROBE])
+            found = self.store.candidates(
+                Probe(
+                    selection=Selection(spaces=self.spaces),
+                    terms=chunk,
+                    weights=np.ones(len(chunk), np.float32),
+                    frequencies=np.array([held[key] for key in chunk], np.int64),
+                    depth=sum(held[key] for key in chunk),
+                )
+            )
+            ids.update(found.ids[row] for row in np.flatnonzero(found.counts.any(axis=1)))
+        current = sorted(self.reader.current(sorted(ids)).values(), key=lambda each: each.key) if ids else []
+        return [each.memory for each in current if is_live(each.memory, self.now)]
+
+    def mentioned(self, text: str) -> list[Memory]:
+        """The terms that a text names, in its order. Each rival definition follows the one that stands."""
+        if not self.has_terms():
+            return []
+        text = text[:_READ_CHARACTERS]
+        keys = self._keys_in(naming.words(text))
+        bearers = by_name(self.listed(keys))
+        found = {
+            term.id: term
+            for key in keys
+            for term in in_force(bearers.get(key, []))
+            if any(
+                naming.name_key(name) == key and _is_meant(name, text) for name in naming.wording(term).names
+            )
+        }
+        return list(found.values())
+
+    def _keys_in(self, words: Sequence[str]) -> list[str]:
+        """Names are followed a word at a time, and one that lies within a longer name is not counted."""
+        longest: dict[int, tuple[int, str]] = {}
+        starts, length = list(range(len(words))), 1
+        while starts:
+            spans = {start: words[start : start + length] for start in starts}
+            distinct = {tuple(span) for span in spans.values()}
+            held = self._held(key for span in distinct for key in (*_forms(span), naming.opening_key(span)))
+            for start, span in spans.items():
+                if key := next((each for each in _forms(span) if each in held), None):
+                    longest[start] = (start + length, key)
+            starts = [
+                start
+                for start, span in spans.items()
+                if naming.opening_key(span) in held and start + length < len(words)
+            ]
+            length += 1
+        keys, reached = [], 0
+        for _, (end, key) in sorted(longest.items()):
+            if end > reached:
+                keys.append(key)
+                reached = end
+        return list(dict.fromkeys(keys))
+
+    def _held(self, keys: Iterable[str]) -> dict[str, int]:
+        asked = list(dict.fromkeys(keys))
+        if not asked or not self.spaces:
+            return {}
+        counts = self.reader.statistics(self.spaces, asked).frequencies
+        return {key: int(count) for key, count in zip(asked, counts, strict=True) if count}
+
+
+def by_name(memories: Iterable[Memory]) -> dict[str, list[Memory]]:
+    """The terms among these, under the key of each name and alias."""
+    found: dict[str, list[Memory]] = {}
+    for term in memories:
+        if term.type == "term" and term.epistemic != "deprecated":
+            for key in {naming.name_key(name) for name in naming.wording(term).names}:
+                found.setdefault(key, []).append(term)
+    return found
+
+
+def in_force(bearers: Sequence[Memory], name: str = "") -> list[Memory]:
+    """Of the terms that bear a name, those that it means. The first defined comes first, and stands.
+
+    A project's own term hides a global one, and the very spelling beats one that is only alike.
+    """
+    chosen = [each for each in bearers if each.space != GLOBAL] or list(bearers)
+    wanted = naming.spelling(name)
+    exact = [each for each in chosen if wanted in map(naming.spelling, naming.wording(each).names)]
+    rivals = {rival for each in exact for rival in each.disputed_by}
+    chosen = exact + [each for each in chosen if each.id in rivals and each not in exact] or chosen
+    return sorted(chosen, key=lambda each: (each.created_at, _challenges(each)))
+
+
+def _challenges(term: Memory) -> int:
+    return sum(link.relation == "contradicts" for link in term.related)
+
+
+def _forms(span: Sequence[str]) -> list[str]:
+    key = f"={'_'.join(span)}"
+    plurals = _PLURALS if len(span[-1]) > 3 and span[-1] not in STOP_WORDS else ()
+    return [key, *(key.removesuffix(ending) + base for ending, base in plurals if key.endswith(ending))]
+
+
+def is_mentioned(name: str, text: str) -> bool:
+    """Whether a text holds a name, or its plural."""
+    wanted, words = naming.folded(name).split("_"), naming.words(text[:_READ_CHARACTERS])
+    spans = (words[start : start + len(wanted)] for start in range(len(words)))
+    key = naming.name_key(name)
+    return _is_meant(name, text) and any(key in _forms(span) for span in spans)
+
+
+def _is_meant(name: str, text: str) -> bool:
+    """A name such as "IT" is also a common word, so it must be written just so."""
+    is_common = naming.folded(name) in STOP_WORDS
+    return not is_common or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) is not None
