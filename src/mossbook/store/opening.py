@@ -6,11 +6,23 @@ from mossbook.core.errors import StoreError
 from mossbook.store.protocol import Store
 from mossbook.store.sqlite.store import SqliteStore
 
+_POSTGRES = ("postgresql", "postgres")
+
 
 def open_store(location: str, *, lock_timeout: float, migrate: bool = True) -> Store:
     """Open a store. With `migrate`, one that is missing is created and an older one upgraded."""
-    scheme, is_url, _ = location.partition("://")
-    if is_url:
+    scheme, is_url, rest = location.partition("://")
+    if not is_url:
+        return SqliteStore(Path(location).expanduser().resolve(), lock_timeout=lock_timeout, migrate=migrate)
+    if scheme.lower() not in _POSTGRES:
         # The rest of a URL may hold a password.
-        raise StoreError(f"This version cannot open {scheme[:20]}:// stores. Give the path of a file.")
-    return SqliteStore(Path(location).expanduser().resolve(), lock_timeout=lock_timeout, migrate=migrate)
+        raise StoreError(
+            f"Mossbook cannot open {scheme[:20]}:// stores. Give the path of a file, or a postgresql:// URL."
+        )
+    try:
+        from mossbook.store.postgres.store import PostgresStore
+    except ImportError as error:
+        raise StoreError(
+            "A PostgreSQL store needs the driver psycopg. Install it with `pip install 'mossbook[postgres]'`."
+        ) from error
+    return PostgresStore(f"postgresql://{rest}", lock_timeout=lock_timeout, migrate=migrate)

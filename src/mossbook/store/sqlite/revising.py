@@ -1,28 +1,18 @@
 """Adding and erasing revisions, with the indexes that follow them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import apsw
 
 from mossbook.core.history import Revision
 from mossbook.core.memory import tag_key
+from mossbook.store import rows
+from mossbook.store.rows import Held, micros
 from mossbook.store.search import IndexEntry
-from mossbook.store.sqlite import rows, words
-from mossbook.store.sqlite.rows import micros
+from mossbook.store.sqlite import words
+from mossbook.store.terms import pack
 
-
-class _Held(NamedTuple):
-    key: int
-    space: str
-    status: str
-    session: str | None
-    turn: int
-    terms: bytes
-    length: int
-    until: int | None
-
-
-_HELD = f"SELECT {', '.join(_Held._fields)} FROM revisions WHERE memory = ?"
+_HELD = f"SELECT {rows.HELD} FROM revisions WHERE memory = ?"
 
 
 class Reviser:
@@ -35,20 +25,10 @@ class Reviser:
     def add(self, revision: Revision, entry: IndexEntry, change: int | None) -> int:
         memory = revision.memory
         previous = self._end_current(revision, change) if memory.version > 1 else None
-        terms = words.pack(entry.counts)
-        values: tuple[Any, ...] = (
-            *(memory.id, memory.version, previous and previous.key, revision.space_id, change),
-            *(micros(memory.updated_at), memory.status, memory.type, memory.category, memory.epistemic),
-            *(memory.origin, memory.importance, micros(memory.occurred_at)),
-            *(memory.expires and micros(memory.expires), memory.author, memory.session),
-            *(self._turn(revision, previous), memory.source_key, rows.fingerprint(memory.content)),
-            *(entry.length, entry.traits, terms),
-        )
+        terms = pack(entry.counts)
+        values = rows.columns(revision, entry, terms, change, previous, self._turn(revision, previous))
         self._db.execute(
-            """INSERT INTO revisions (memory, version, previous, space, change, since, status, type, category,
-                epistemic, origin, importance, occurred, expires, author, session, turn, source_key,
-                fingerprint, length, traits, terms) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)""",
-            values,
+            f"INSERT INTO revisions ({rows.COLUMNS}) VALUES (?{',?' * (len(values) - 1)})", values
         )
         key = self._db.last_insert_rowid()
         self._db.execute(
@@ -75,17 +55,17 @@ class Reviser:
             self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
 
     def erase(self, memory_id: str) -> None:
-        self._delete([_Held(*row) for row in self._db.execute(_HELD, (memory_id,))])
+        self._delete([Held(*row) for row in self._db.execute(_HELD, (memory_id,))])
         self._db.execute("DELETE FROM links WHERE source = ?", (memory_id,))
 
     def finish(self) -> None:
         self._words.flush()
 
-    def _end_current(self, revision: Revision, change: int | None) -> _Held | None:
+    def _end_current(self, revision: Revision, change: int | None) -> Held | None:
         row = self._db.execute(f"{_HELD} ORDER BY version DESC LIMIT 1", (revision.memory.id,)).get
         if row is None:
             return None
-        previous = _Held(*row)
+        previous = Held(*row)
         self._db.execute(
             "UPDATE revisions SET until = ?, ended_by = ? WHERE key = ?",
             (micros(revision.memory.updated_at), change, previous.key),
@@ -94,16 +74,14 @@ class Reviser:
         self._uncount(previous)
         return previous
 
-    def _uncount(self, held: _Held) -> None:
-        if held.until is None and held.status != "archived":
+    def _uncount(self, held: Held) -> None:
+        if held.is_counted:
             self._words.count(held.space, held.terms, held.length, remove=True)
 
-    def _turn(self, revision: Revision, previous: _Held | None) -> int:
+    def _turn(self, revision: Revision, previous: Held | None) -> int:
+        if (turn := rows.kept_turn(revision, previous)) is not None:
+            return turn
         place = (revision.space_id, revision.memory.session)
-        if revision.memory.session is None:
-            return 0
-        if previous and (previous.space, previous.session) == place:
-            return previous.turn
         last = self._db.execute("SELECT max(turn) FROM revisions WHERE space = ? AND session = ?", place).get
         return 0 if last is None else int(last) + 1
 
@@ -117,7 +95,7 @@ class Reviser:
             (previous, key),
         )
 
-    def _delete(self, revisions: list[_Held]) -> None:
+    def _delete(self, revisions: list[Held]) -> None:
         for held in revisions:
             self._uncount(held)
             self._words.list_revision(held.key, held.space, held.terms, remove=True)

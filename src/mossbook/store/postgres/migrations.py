@@ -1,0 +1,89 @@
+"""Recognising a store, and bringing it up to this version's format."""
+
+from mossbook.core.errors import StoreError
+from mossbook.store.postgres import schema
+from mossbook.store.postgres.connections import SEARCH_PATH, waiting
+from mossbook.store.postgres.locks import ASIDE, JOURNAL
+from mossbook.store.postgres.schema import SCHEMA
+from mossbook.store.postgres.session import Session
+
+FORMAT = f"SELECT max(number) FROM {SCHEMA}.migrations"
+
+_LEAST_PGVECTOR = (0, 8)  # the first with iterative scans
+_LEAST_WAIT = 60.0  # another server may be migrating
+
+_TABLES = f"""SELECT relname::text FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+WHERE nspname = '{SCHEMA}' AND relkind IN ('r', 'p')"""
+
+
+def prepare(session: Session, lock_timeout: float, *, migrate: bool) -> None:
+    if _format(session) == len(schema.MIGRATIONS):
+        return
+    if not migrate:
+        raise session.address.failure("is missing or needs upgrading. Run `mossbook doctor`.")
+    session.script(
+        f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL {waiting(max(lock_timeout, _LEAST_WAIT))};"
+        f"SELECT pg_advisory_xact_lock({JOURNAL}); SELECT pg_advisory_xact_lock({ASIDE})"
+    )
+    version = _format(session)  # another server may have got here first
+    if not version:
+        _found(session)
+    session.script(SEARCH_PATH)
+    for number, script in enumerate(schema.MIGRATIONS[version:], version + 1):
+        session.script(f"{script}; INSERT INTO migrations VALUES ({number})")
+    session.script("COMMIT")
+
+
+def _format(session: Session) -> int:
+    """0 when there is no store. Refuses, without writing, another program's tables or a newer format."""
+    tables = {name for (name,) in session.script(_TABLES)}
+    if not tables:
+        return 0
+    if not tables >= {"migrations", "revisions"}:
+        raise session.address.failure(
+            f"cannot be made: the schema {SCHEMA} holds another program's tables. Name another database."
+        )
+    [(version,)] = session.script(FORMAT)
+    if version > len(schema.MIGRATIONS):
+        raise session.address.failure(
+            f"has format {version}, from a newer Mossbook; this one knows {len(schema.MIGRATIONS)}. "
+            "Upgrade Mossbook and restart whatever uses it. The store was not touched."
+        )
+    return int(version)
+
+
+def _found(session: Session) -> None:
+    [(encoding,)] = session.script("SHOW server_encoding")
+    if encoding != "UTF8":
+        raise session.address.failure(
+            f"is in the encoding {encoding}, which cannot hold all text. "
+            "Make a database with `createdb --encoding UTF8 --template template0`."
+        )
+    _require_pgvector(session)
+    # Even with IF NOT EXISTS, creating a schema needs a right that the owner of a ready one may lack.
+    if not session.script(f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'"):
+        session.script(f"CREATE SCHEMA {SCHEMA}")
+
+
+def _require_pgvector(session: Session) -> None:
+    found = session.script(
+        "SELECT installed_version, default_version FROM pg_available_extensions WHERE name = 'vector'"
+    )
+    if not found:
+        raise session.address.failure(
+            "needs the extension pgvector, which its server lacks. Install pgvector 0.8 or later there."
+        )
+    [(installed, available)] = found
+    if tuple(map(int, (installed or available).split(".")[:2])) < _LEAST_PGVECTOR:
+        raise session.address.failure(
+            f"needs pgvector 0.8 or later, and has {installed or available}. "
+            "Upgrade it on the server, and run `ALTER EXTENSION vector UPDATE`."
+        )
+    if not installed:
+        try:
+            session.script("CREATE EXTENSION vector")
+        except StoreError as error:
+            raise session.address.failure(
+                "needs the extension pgvector, which this user could not enable. "
+                "Have a superuser run `CREATE EXTENSION vector` in that database."
+            ) from error

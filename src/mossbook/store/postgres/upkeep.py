@@ -1,0 +1,63 @@
+"""Work outside any transaction: removing erased text from the disk, and refreshing statistics."""
+
+import time
+
+from mossbook.store.postgres.connections import waiting
+from mossbook.store.postgres.session import Session
+
+REWRITTEN_UP_TO = 128 * 2**20  # bytes; a rewrite shuts everyone out of the table while it lasts
+
+_DERIVED_FROM_TEXT = (
+    *("texts", "revisions", "tags", "links", "records", "queries", "lessons", "marks"),
+    *("frequencies", "postings", "vectors"),
+)
+_GRAPH_COST = 32  # rewriting vectors builds their index again, which is about this much slower a byte
+_WAIT = 2.0
+_GROWTH = 0.2
+
+# PostgreSQL keeps a deleted row while any transaction that began before the deletion might look at it.
+_IS_HELD = """SELECT pg_snapshot_xmin(pg_current_snapshot()) < ?1::xid8 OR EXISTS (
+    SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() AND age(backend_xmin) > age(?1::xid8::xid)
+        AND (datname = current_database() OR datname IS NULL)
+        AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+) OR EXISTS (SELECT 1 FROM pg_replication_slots WHERE age(xmin) > age(?1::xid8::xid))"""
+
+_OWNS = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'texts'::regclass"
+
+
+def scrub(session: Session, lock_timeout: float) -> bool:
+    """Small tables are written afresh. In large ones the rows are freed, to be overwritten in time."""
+    patience = min(_WAIT, lock_timeout)
+    # VACUUM only warns of a table that is another user's.
+    if not session.value(_OWNS) or not _outwait_readers(session, patience):
+        return False
+    session.script(f"SET {waiting(patience)}")
+    try:
+        for table in _DERIVED_FROM_TEXT:
+            size = session.value("SELECT pg_total_relation_size(?::regclass)", table)
+            is_small = size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO
+            session.script(f"VACUUM ({'FULL' if is_small else 'INDEX_CLEANUP ON'}) {table}")
+    finally:
+        session.script(f"SET {waiting(lock_timeout)}")
+    return True
+
+
+def _outwait_readers(session: Session, seconds: float) -> bool:
+    horizon = session.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::text")
+    deadline = time.monotonic() + seconds
+    while session.value(_IS_HELD, horizon):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def analyse_if_grown(session: Session) -> None:
+    """Autovacuum would do it too, but not before the next batch of a long import is planned."""
+    grown = session.rows(
+        f"""SELECT relname::text FROM pg_class WHERE relnamespace = current_schema()::regnamespace
+        AND relkind = 'r' AND pg_relation_size(oid) / 8192 > (relpages + 10) * {1 + _GROWTH}"""
+    )
+    if grown:
+        names = ", ".join(f'"{name}"' for (name,) in grown if name.isidentifier())
+        session.script(f"ANALYZE (SKIP_LOCKED) {names}")

@@ -1,0 +1,92 @@
+"""The word index: for each space and term, the revisions that hold it, packed many to a row."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from mossbook.store.postgres.session import Session, unpacked
+from mossbook.store.search import Integers
+from mossbook.store.terms import Tally, listed, term_hash
+
+_SPILL = 100  # keys; a longer list would be costly to rewrite for each new memory
+
+Lists = defaultdict[str, defaultdict[int, list[int]]]  # space -> term -> keys
+
+
+def holders(session: Session, spaces: Sequence[str], terms: Sequence[str]) -> list[Integers]:
+    """For each term, the keys of the revisions that hold it."""
+    hashes = [term_hash(term) for term in terms]
+    part = "SELECT term, array_send(keys) FROM {} WHERE term = ANY(?1) AND space = ANY(?2)"
+    found = {each: [np.empty(0, np.int64)] for each in hashes}
+    query = f"{part.format('frequencies')} UNION ALL {part.format('postings')}"
+    for term, keys in session.rows(query, hashes, spaces):
+        found[term].append(unpacked(keys))
+    return [np.concatenate(found[each]) for each in hashes]
+
+
+class WordEdits(Tally):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._added: Lists = defaultdict(lambda: defaultdict(list))
+        self._removed: Lists = defaultdict(lambda: defaultdict(list))
+
+    def list_revision(self, key: int, space: str, packed: bytes, *, remove: bool = False) -> None:
+        """Keys must be added in rising order."""
+        lists = (self._removed if remove else self._added)[space]
+        for term in listed(packed):
+            lists[term].append(key)
+
+    def flush(self) -> None:
+        for space in {*self._added, *self.frequencies}:
+            self._add(space)
+        for space, lists in self._removed.items():
+            self._remove(space, lists)
+        self.write_totals(lambda sql, values: self._session.rows(sql, *values))
+
+    def _add(self, space: str) -> None:
+        lists, counts = self._added[space], self.frequencies[space]
+        terms = sorted({*lists, *(term for term, count in counts.items() if count)})
+        long = self._session.rows(
+            f"""WITH written AS (
+                INSERT INTO frequencies SELECT term, memories, ?, keys::bigint[]
+                FROM unnest(?::bigint[], ?::bigint[], string_to_array(?, ' ')) edit (term, memories, keys)
+                ON CONFLICT (term, space) DO UPDATE
+                SET memories = frequencies.memories + excluded.memories,
+                    keys = frequencies.keys || excluded.keys
+                RETURNING term, cardinality(keys) size
+            ) SELECT term FROM written WHERE size > {_SPILL}""",
+            *(space, terms, [counts[term] for term in terms], _arrays(lists, terms)),
+        )
+        if long:
+            self._session.rows(
+                """WITH moved AS (
+                    INSERT INTO postings SELECT term, keys[cardinality(keys)], space, keys FROM frequencies
+                    WHERE term = ANY(?1) AND space = ?2
+                ) UPDATE frequencies SET keys = '{}' WHERE term = ANY(?1) AND space = ?2""",
+                *([term for (term,) in long], space),
+            )
+
+    def _remove(self, space: str, lists: defaultdict[int, list[int]]) -> None:
+        terms = sorted(lists)
+        least = min(min(keys) for keys in lists.values()) if lists else 0
+        for table, narrowed in (("frequencies", ""), ("postings", f"AND last >= {least}")):
+            self._session.rows(
+                f"""UPDATE {table} t SET keys = ARRAY(
+                    SELECT unnest(t.keys) EXCEPT SELECT unnest(gone.keys::bigint[]) ORDER BY 1
+                ) FROM unnest(?::bigint[], string_to_array(?, ' ')) gone (term, keys)
+                WHERE t.term = gone.term AND space = ? AND t.keys && gone.keys::bigint[] {narrowed}""",
+                *(terms, _arrays(lists, terms), space),
+                replan=True,
+            )
+        self._session.rows(
+            """WITH emptied AS (DELETE FROM postings WHERE term = ANY(?1) AND space = ?2 AND keys = '{}')
+            DELETE FROM frequencies WHERE term = ANY(?1) AND space = ?2 AND keys = '{}' AND memories <= 0""",
+            *(terms, space),
+        )
+
+
+def _arrays(lists: defaultdict[int, list[int]], terms: Sequence[int]) -> str:
+    """One array for each term, in one string: an array of arrays cannot be ragged."""
+    return " ".join(f"{{{','.join(map(str, lists.get(term, ())))}}}" for term in terms)

@@ -1,0 +1,186 @@
+"""Writes, within one transaction."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mossbook.core.history import Change, Revision
+from mossbook.core.memory import Memory
+from mossbook.core.records import Lesson, LoggedQuery, Record
+from mossbook.core.space import Space
+from mossbook.store.postgres import vectors
+from mossbook.store.postgres.address import BUSY
+from mossbook.store.postgres.locks import ASIDE, JOURNAL, Locks
+from mossbook.store.postgres.reader import PostgresReader
+from mossbook.store.postgres.revising import Batch, Reviser, runs
+from mossbook.store.postgres.session import Session
+from mossbook.store.protocol import QUERIES_KEPT, Embedding
+from mossbook.store.quantising import quantise
+from mossbook.store.search import Floats, IndexEntry
+from mossbook.store.sql import Clause, Row
+from mossbook.store.terms import pack
+from mossbook.store.writer import EMBEDDED_THROUGH, SqlWriter, query_values, record_values, vector_parts
+
+
+class PostgresWriter(PostgresReader, SqlWriter):
+    """See `Writer` for what each method promises, and `locks` for who waits for whom."""
+
+    def __init__(self, session: Session, *, casual: bool) -> None:
+        super().__init__(session)
+        self.added = 0  # revisions and their embeddings
+        self._locks = Locks(session, casual=casual)
+        self._spaces_seen: list[Space] | None = None
+
+    def _write(self, sql: str, *bindings: Any) -> list[Row]:
+        self._locks.take(JOURNAL)
+        return self._rows(sql, *bindings)
+
+    def _write_aside(self, sql: str, *bindings: Any) -> list[Row]:
+        if not self._locks.casual:
+            self._locks.take(ASIDE)
+        return self._rows(sql, *bindings)
+
+    def _lists_any(self, column: str) -> str:
+        return f"jsonb_exists_any({column}::jsonb, ?)"
+
+    def _record_keys(self, first: str, last: str) -> Clause:
+        self._locks.take(JOURNAL)  # a record that a writer reads may be written back
+        return super()._record_keys(first, last)
+
+    def spaces(self) -> list[Space]:
+        self._spaces_seen = super().spaces()
+        return list(self._spaces_seen)
+
+    def put_space(self, space: Space) -> None:
+        if self._locks.casual and (seen := self._spaces_seen) is not None:
+            # They were read without the lock, so another writer may have changed them.
+            self._locks.take(JOURNAL)
+            if self.spaces() != seen:
+                raise self.session.address.failure(BUSY)
+        super().put_space(space)
+        self._spaces_seen = None
+
+    def append(self, change: Change | None, revisions: Batch, index_version: int) -> list[int]:
+        self._note_index_version(index_version)
+        if change is None and any(revision.memory.version > 1 for revision, _ in revisions):
+            self._locks.take(ASIDE)  # what they replace is erased
+        seq = self._journal(change) if change else None
+        self.added += len(revisions)
+        return [key for batch in runs(revisions) for key in self._add(batch, seq)]
+
+    def _add(self, batch: Batch, change: int | None) -> list[int]:
+        reviser = Reviser(self.session)
+        keys = reviser.add(batch, change)
+        reviser.finish()
+        return keys
+
+    def erase(self, ids: Sequence[str]) -> None:
+        self._locks.take(JOURNAL, ASIDE)
+        reviser = Reviser(self.session)
+        reviser.erase(ids)
+        reviser.finish()
+        self._erase_mentions(ids)
+
+    def put_embeddings(self, model: str, embeddings: Sequence[Embedding]) -> None:
+        key = self._model(model, embeddings[0].passages.shape[1]).key
+        parts = list(vector_parts(embeddings))
+        self._rows(
+            """INSERT INTO vectors SELECT key, ?, part, space, vector::halfvec
+            FROM unnest(?::bigint[], ?::integer[], string_to_array(?, ';')) given (revision, part, vector)
+            JOIN revisions ON key = revision ORDER BY key, part ON CONFLICT DO NOTHING""",
+            *(key, [each for each, _, _ in parts], [part for _, part, _ in parts]),
+            ";".join(vectors.literal(vector) for _, _, vector in parts),
+        )
+        # The mark may lag, so a writer that finds another moving it leaves it to them.
+        self._rows(
+            f"""UPDATE models SET embedded_through = {EMBEDDED_THROUGH}
+            WHERE key = (SELECT key FROM models WHERE name = ?1 FOR UPDATE SKIP LOCKED)""",
+            model,
+        )
+        self.added += len(embeddings)
+
+    def _model(self, name: str, dimensions: int) -> vectors.Model:
+        while not (model := vectors.find_model(self.session, name, dimensions)):
+            query = "INSERT INTO models (name, dimensions) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING key"
+            for (key,) in self._write(query, name, dimensions):
+                vectors.ensure_index(self.session, vectors.Model(key, dimensions))
+        return model
+
+    def drop_embeddings(self, *, keep: str) -> None:
+        self._locks.take(JOURNAL, ASIDE)
+        for row in self._rows("DELETE FROM models WHERE name != ? RETURNING key, dimensions", keep):
+            model = vectors.Model(*row)
+            self.session.script(
+                f"DELETE FROM vectors WHERE model = {model.key}; DROP INDEX IF EXISTS {model.graph}"
+            )
+
+    def reindex(self, analyse: Callable[[Memory], IndexEntry], index_version: int) -> None:
+        self._locks.take(JOURNAL, ASIDE)
+        # Unlike TRUNCATE, this leaves readers their snapshots.
+        self.session.script(
+            "DELETE FROM frequencies; DELETE FROM postings; DELETE FROM totals; DELETE FROM tags;"
+            "DELETE FROM links; UPDATE models SET embedded_through = 0"
+        )
+        for page in self._every_revision():
+            self._reindex_page(page, [analyse(each.memory) for each in page])
+        for model in vectors.every_model(self.session):
+            vectors.ensure_index(self.session, model)
+        for (name,) in self._rows("SELECT name FROM models"):
+            self._rows(f"UPDATE models SET embedded_through = {EMBEDDED_THROUGH} WHERE name = ?1", name)
+        self._note_index_version(index_version, replace=True)
+
+    def _reindex_page(self, page: list[Revision], entries: list[IndexEntry]) -> None:
+        keys, packed = [each.key for each in page], [pack(each.counts) for each in entries]
+        self._rows(
+            """UPDATE revisions r SET terms = e.terms, length = e.length, traits = e.traits
+            FROM unnest(?::bigint[], ?::bytea[], ?::integer[], ?::integer[]) e (key, terms, length, traits)
+            WHERE r.key = e.key AND (r.terms, r.length, r.traits) != (e.terms, e.length, e.traits)""",
+            *(keys, packed, [each.length for each in entries], [each.traits for each in entries]),
+        )
+        current = {
+            key
+            for (key,) in self._rows("SELECT key FROM revisions WHERE key = ANY(?) AND until IS NULL", keys)
+        }
+        reviser = Reviser(self.session)
+        for revision, terms, entry in zip(page, packed, entries, strict=True):
+            reviser.index(revision.key, revision, terms, entry.length, is_current=revision.key in current)
+        reviser.finish()
+        self.added += len(page)
+
+    def put_query(self, query: LoggedQuery) -> None:
+        self._write_aside(
+            f"""WITH logged AS (
+                INSERT INTO queries
+                VALUES (coalesce(?::bigint, nextval('queries_key_seq')), ?, ?, ?, ?, ?, ?, ?)
+                ON CONFLICT (key, space) DO UPDATE SET at = excluded.at, session = excluded.session,
+                    strong = excluded.strong, found = excluded.found, relevant = excluded.relevant,
+                    text = excluded.text
+                RETURNING key
+            ) DELETE FROM queries WHERE key = ANY(ARRAY(
+                SELECT key FROM queries WHERE key <= (SELECT key FROM logged) - {QUERIES_KEPT}
+                FOR UPDATE SKIP LOCKED
+            ))""",
+            *query_values(query),
+        )
+
+    def put_lesson(self, lesson: Lesson, model: str | None = None, vector: Floats | None = None) -> None:
+        action = (
+            "UPDATE SET key = DEFAULT, model = excluded.model, vector = excluded.vector"
+            if model
+            else "NOTHING"
+        )
+        self._write_aside(
+            f"""INSERT INTO lessons (space, memory, text, model, vector) SELECT ?1, ?2, ?3, ?4, ?5::halfvec
+            WHERE EXISTS (SELECT 1 FROM revisions WHERE memory = ?2)
+            ON CONFLICT (memory, space, hashtextextended(text, 0)) DO {action}""",
+            *(lesson.space_id, lesson.memory_id, lesson.text, model),
+            None if vector is None else vectors.literal(quantise(vector)),
+        )
+
+    def put_record(self, record: Record) -> None:
+        self._write(
+            """INSERT INTO records VALUES (DEFAULT, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (space, kind, left(key, 200), hashtextextended(key, 0)) DO UPDATE
+            SET seq = DEFAULT, updated_at = excluded.updated_at, quotes = excluded.quotes,
+                value = excluded.value""",
+            *record_values(record),
+        )

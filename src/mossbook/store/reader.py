@@ -1,0 +1,258 @@
+"""Reads within one snapshot, on either database."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from mossbook.core.history import Change, Revision, Tombstone
+from mossbook.core.records import Edge, Lesson, LoggedQuery, Record
+from mossbook.core.selection import Selection
+from mossbook.core.space import Space, merged_roots
+from mossbook.store import rows
+from mossbook.store.filtering import Filters
+from mossbook.store.protocol import Order
+from mossbook.store.rows import micros, moment, to_json
+from mossbook.store.search import Statistics
+from mossbook.store.sql import EACH, Clause, Row, all_of
+from mossbook.store.terms import statistics
+
+_ORDERS = {"newest": "r.occurred DESC, r.key DESC", "oldest": "r.occurred, r.key", "written": "r.key"}
+_LAST = "\U0010ffff"  # sorts after anything that can follow a prefix
+
+REVISIONS = """
+SELECT r.key, r.space, c.id, t.reason, t.details, t.content, r.memory, r.version, r.type, r.category,
+    r.epistemic, r.status, r.importance, r.author, r.session, r.source_key, r.origin, r.since, r.occurred,
+    r.expires, u.retrieved_count, u.relevant_count, u.last_relevant_date, u.access_count, u.last_accessed_at,
+    u.priority, u.sleep_cycles,
+    CASE WHEN r.status != 'archived' THEN (
+        SELECT string_agg(other, ',') FROM (
+            SELECT target other FROM links WHERE source = r.memory AND relation = 'contradicts' UNION ALL
+            SELECT source FROM links WHERE target = r.memory AND relation = 'contradicts'
+        ) others CROSS JOIN revisions o ON o.memory = other WHERE +o.until IS NULL AND o.status != 'archived'
+    ) END
+FROM revisions r CROSS JOIN texts t ON t.key = r.key
+    LEFT JOIN changes c ON c.seq = r.change LEFT JOIN usage u ON u.memory = r.memory
+"""
+
+UNEMBEDDED = """
+FROM revisions r WHERE r.key > coalesce((SELECT embedded_through FROM models WHERE name = ?1), 0) AND (
+    SELECT 1 FROM vectors WHERE revision = r.key AND model = (SELECT key FROM models WHERE name = ?1) LIMIT 1
+) IS NULL
+"""
+
+
+class SqlReader(ABC):
+    """See `Reader` for what each method promises."""
+
+    _filters: Filters
+
+    @abstractmethod
+    def _rows(self, sql: str, *bindings: Any) -> list[Row]: ...
+
+    @abstractmethod
+    def _stream(self, sql: str, *bindings: Any) -> Iterator[Row]:
+        """For a result that may be large, or wanted only in part."""
+
+    @abstractmethod
+    def _record_keys(self, first: str, last: str) -> Clause: ...
+
+    def _paging(self, order: Order) -> tuple[str, str]:
+        """The table and its key, as a page in this order should name them."""
+        return "revisions r", "r.key"
+
+    def _value(self, sql: str, *bindings: Any) -> Any:
+        found = self._rows(sql, *bindings)
+        return found[0][0] if found else None
+
+    def spaces(self) -> list[Space]:
+        found = self._rows("SELECT id, name, aliases, owner, merged_into FROM spaces ORDER BY rowid")
+        return [
+            Space(id=space_id, name=name, aliases=json.loads(aliases), owner=owner, merged_into=merged_into)
+            for space_id, name, aliases, owner, merged_into in found
+        ]
+
+    @cached_property
+    def _space_names(self) -> dict[str, str]:
+        return {space_id: root.name for space_id, root in merged_roots(self.spaces()).items()}
+
+    def _load(self, condition: str, *bindings: Any) -> list[Revision]:
+        found = self._rows(f"{REVISIONS} WHERE {condition}", *bindings)
+        return [rows.revision(row, self._space_names) for row in found]
+
+    def current(self, ids: Sequence[str]) -> dict[str, Revision]:
+        found = self._load(f"r.memory IN {EACH} AND +r.until IS NULL", ids)
+        return {each.memory.id: each for each in found}
+
+    def revisions(self, keys: Sequence[int]) -> dict[int, Revision]:
+        return {each.key: each for each in self._load(f"r.key IN {EACH}", keys)}
+
+    def history(self, memory_id: str) -> list[Revision]:
+        return self._load("r.memory = ? ORDER BY r.version", memory_id)
+
+    def select(
+        self, selection: Selection, *, limit: int, offset: int = 0, order: Order = "newest", after: int = 0
+    ) -> list[Revision]:
+        condition, bindings = self._filters.where(selection)
+        source, start = self._paging(order)
+        page = f"SELECT r.key FROM {source} WHERE {condition} AND {start} > ? ORDER BY {_ORDERS[order]}"
+        return self._load(
+            f"r.key IN ({page} LIMIT ? OFFSET ?) ORDER BY {_ORDERS[order]}", *bindings, after, limit, offset
+        )
+
+    def count(self, selection: Selection) -> int:
+        condition, bindings = self._filters.where(selection)
+        return int(self._value(f"SELECT count(*) FROM revisions r WHERE {condition}", *bindings))
+
+    def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
+        found = self._load("r.fingerprint = ? AND r.until IS NULL", rows.fingerprint(content))
+        return [
+            each
+            for each in found
+            if each.space_id in spaces and each.memory.content == content and each.memory.status != "archived"
+        ]
+
+    def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
+        keyed, bindings = self._filters.one_of("source_key", (source_key,))
+        for space in spaces:
+            if found := self._load(f"r.space = ? AND {keyed} AND r.until IS NULL", space, *bindings):
+                return found[0]
+        return None
+
+    def ids_starting(self, spaces: Sequence[str], prefix: str, limit: int) -> list[str]:
+        if prefix.startswith("chg_"):
+            query = "SELECT DISTINCT id FROM changes JOIN journal ON change = seq WHERE id BETWEEN ? AND ?"
+        else:
+            query = "SELECT memory FROM revisions WHERE memory BETWEEN ? AND ? AND +until IS NULL"
+        bindings = (prefix, prefix + _LAST, spaces, limit)
+        return [each for (each,) in self._rows(f"{query} AND +space IN {EACH} LIMIT ?", *bindings)]
+
+    def edges(self, spaces: Sequence[str], ids: Sequence[str]) -> list[Edge]:
+        side = f"SELECT source, target, relation FROM links WHERE {{}} IN {EACH} AND +space IN {EACH}"
+        query = f"{side.format('source')} UNION {side.format('target')}"
+        return [Edge(*row) for row in self._rows(query, ids, spaces, ids, spaces)]
+
+    def tag_counts(self, spaces: Sequence[str]) -> dict[str, int]:
+        found = self._rows(
+            "SELECT tag, count(*) FROM tags CROSS JOIN revisions r ON r.key = revision"
+            f" WHERE until IS NULL AND status != 'archived' AND r.space IN {EACH} GROUP BY tag",
+            spaces,
+        )
+        return dict(found)
+
+    def changes(
+        self,
+        spaces: Sequence[str],
+        *,
+        since: datetime | None = None,
+        before: str | None = None,
+        named: str | None = None,
+        oldest_first: bool = False,
+    ) -> Iterator[Change]:
+        conditions = [f"+j.space IN {EACH}"]
+        bindings: list[Any] = [spaces]
+        if since:
+            conditions.append("c.at >= ?")
+            bindings.append(micros(since))
+        if before:
+            conditions.append("c.seq < (SELECT seq FROM changes WHERE id = ?)")
+            bindings.append(before)
+        if named:
+            conditions.append("c.group_id = ?" if named.startswith("grp_") else "c.id = ?")
+            bindings.append(named)
+        found = (self._rows if named else self._stream)(
+            f"""SELECT c.id, c.at, c.operation, c.origin, c.principal, c.undoes, c.group_id, c.space_edits,
+                j.space, j.memories,
+                (SELECT reason FROM revisions r CROSS JOIN texts USING (key)
+                    WHERE r.change = c.seq AND +r.space = j.space AND reason IS NOT NULL ORDER BY key LIMIT 1)
+            FROM changes c CROSS JOIN journal j ON j.change = c.seq
+            WHERE {" AND ".join(conditions)} ORDER BY c.seq {"" if oldest_first else "DESC"}, +j.space""",
+            *bindings,
+        )
+        return (rows.change(list(parts)) for _, parts in groupby(found, key=lambda row: row[0]))
+
+    def revisions_of(self, change_id: str) -> list[Revision]:
+        return self._load("r.change = (SELECT seq FROM changes WHERE id = ?) ORDER BY r.key", change_id)
+
+    def is_purged(self, memory_id: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM tombstones WHERE memory = ?", memory_id))
+
+    def is_key_purged(self, spaces: Sequence[str], key_digest: str) -> bool:
+        found = self._rows("SELECT space FROM tombstones WHERE key_digest = ?", key_digest)
+        return any(space in spaces for (space,) in found)
+
+    def tombstones(self, spaces: Sequence[str]) -> list[Tombstone]:
+        found = self._rows(f"SELECT * FROM tombstones WHERE space IN {EACH} ORDER BY at, memory", spaces)
+        return [Tombstone(memory_id, space, key, moment(at)) for memory_id, space, key, at in found]
+
+    def last_purge(self) -> datetime | None:
+        at = self._value("SELECT max(at) FROM tombstones")
+        return None if at is None else moment(at)
+
+    def record(self, spaces: Sequence[str], kind: str, key: str) -> Record | None:
+        clauses = [self._record_keys(key, key), ("kind = ?", (kind,))]
+        found = self._rows(*self._records(spaces, clauses, "DESC"))
+        return rows.record(found[0]) if found else None
+
+    def records(
+        self,
+        spaces: Sequence[str],
+        kind: str | None = None,
+        *,
+        prefix: str = "",
+        holding: str | None = None,
+        oldest_first: bool = False,
+    ) -> Iterator[Record]:
+        clauses = [self._record_keys(prefix, prefix + _LAST)]
+        if kind:
+            clauses.append(("kind = ?", (kind,)))
+        if holding:
+            clauses.append(("instr(value, ?) > 0", (to_json(holding)[1:-1],)))
+        return map(rows.record, self._stream(*self._records(spaces, clauses, "" if oldest_first else "DESC")))
+
+    def _records(self, spaces: Sequence[str], clauses: list[Clause], order: str) -> tuple[Any, ...]:
+        """A query, and then its bindings."""
+        condition, bindings = all_of([(f"space IN {EACH}", (spaces,)), *clauses])
+        return (
+            "SELECT space, kind, key, updated_at, quotes, value FROM records WHERE seq IN"
+            f" (SELECT seq FROM records WHERE {condition}) ORDER BY seq {order}",
+            *bindings,
+        )
+
+    def queries(
+        self, spaces: Sequence[str], *, found: str | None = None, session: str | None = None, limit: int
+    ) -> list[LoggedQuery]:
+        clauses: list[Clause] = [(f"space IN {EACH}", (spaces,))]
+        if found is not None:
+            clauses.append(("instr(found, ?) > 0", (found,)))
+        if session is not None:
+            clauses.append(("session = ?", (session,)))
+        condition, bindings = all_of(clauses)
+        logged = self._rows(
+            f"SELECT * FROM queries WHERE {condition} ORDER BY key DESC LIMIT ?", *bindings, limit
+        )
+        return [rows.logged_query(row) for row in logged]
+
+    def lessons(self, spaces: Sequence[str], *, lacking: str | None = None) -> list[Lesson]:
+        query = f"SELECT space, memory, text FROM lessons WHERE +space IN {EACH}"
+        if lacking is None:
+            return [Lesson(*row) for row in self._rows(f"{query} ORDER BY key", spaces)]
+        query += " AND (model IS NULL OR model < ?2 OR model > ?2)"  # unlike `!=`, this can use the index
+        return [Lesson(*row) for row in self._rows(query, spaces, lacking)]
+
+    def unembedded(self, model: str, limit: int) -> list[Revision]:
+        keys = f"SELECT r.key {UNEMBEDDED} ORDER BY r.key DESC LIMIT ?2"
+        return self._load(f"r.key IN ({keys}) ORDER BY r.key DESC", model, limit)
+
+    def count_unembedded(self, model: str) -> int:
+        return int(self._value(f"SELECT count(*) {UNEMBEDDED}", model))
+
+    def statistics(self, spaces: Sequence[str], terms: Sequence[str]) -> Statistics:
+        return statistics(self._rows, spaces, terms)
+
+    def index_version(self) -> int | None:
+        version: int | None = self._value("SELECT value FROM meta WHERE name = 'index_version'")
+        return version

@@ -1,0 +1,187 @@
+"""Between our records and the values that either database stores."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from mossbook.core.errors import ModelError
+from mossbook.core.history import Change, Revision
+from mossbook.core.ids import digest
+from mossbook.core.memory import Link, Memory
+from mossbook.core.records import LoggedQuery, Record
+from mossbook.core.space import SpaceEdit
+from mossbook.store.search import IndexEntry
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+COLUMNS = """memory, version, previous, space, change, since, status, type, category, epistemic, origin,
+    importance, occurred, expires, author, session, turn, source_key, fingerprint, length, traits, terms"""
+
+
+class Held(NamedTuple):
+    """What the indexes hold of a stored revision."""
+
+    key: int
+    space: str
+    status: str
+    session: str | None
+    turn: int
+    terms: bytes
+    length: int
+    until: int | None
+
+    @property
+    def is_counted(self) -> bool:
+        return self.until is None and self.status != "archived"
+
+
+HELD = ", ".join(Held._fields)
+
+
+def to_json(value: Any) -> str:
+    return _encode(value)
+
+
+def micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def moment(value: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=value)
+
+
+def fingerprint(content: str) -> int:
+    return int(digest(content)[:15], 16)
+
+
+def check_dimensions(model: str, stored: int | None, given: int | None) -> None:
+    if stored and given and stored != given:
+        raise ModelError(
+            f"The model {model} now gives {given} dimensions, and its stored vectors have {stored}. "
+            "Give the new model a name of its own."
+        )
+
+
+def kept_turn(revision: Revision, previous: Held | None) -> int | None:
+    """A revision's position in its session, or None when it goes at the end."""
+    if revision.memory.session is None:
+        return 0
+    stays = previous and (previous.space, previous.session) == (revision.space_id, revision.memory.session)
+    return previous.turn if previous and stays else None
+
+
+def columns(
+    revision: Revision, entry: IndexEntry, terms: bytes, change: int | None, previous: Held | None, turn: int
+) -> tuple[Any, ...]:
+    """The values of `COLUMNS`."""
+    memory = revision.memory
+    return (
+        *(memory.id, memory.version, previous and previous.key, revision.space_id, change),
+        *(micros(memory.updated_at), memory.status, memory.type, memory.category, memory.epistemic),
+        *(memory.origin, memory.importance, micros(memory.occurred_at)),
+        *(memory.expires and micros(memory.expires), memory.author, memory.session),
+        *(turn, memory.source_key, fingerprint(memory.content), entry.length, entry.traits, terms),
+    )
+
+
+def details(memory: Memory) -> str:
+    """The fields that have no column of their own."""
+    return to_json(
+        {
+            "summary": memory.summary,
+            "confidence": memory.confidence,
+            "stability": memory.stability,
+            "tags": memory.tags,
+            "surface_tags": memory.surface_tags,
+            "related": [(link.id, link.reason, link.relation) for link in memory.related],
+            "source": memory.source,
+            "context_notes": memory.context_notes,
+            "extra": memory.extra,
+            "created_at": micros(memory.created_at),
+            "superseded_by": memory.superseded_by,
+        }
+    )
+
+
+def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
+    """A row of `reader.REVISIONS`."""
+    key, space, change_id, reason, stored, content, memory_id, version, kind, category = row[:10]
+    epistemic, status, importance, author, session, source_key, origin, since, occurred, expires = row[10:20]
+    retrieved, relevant, last_relevant, accessed, last_accessed, priority, sleep_cycles, disputed = row[20:]
+    rest = json.loads(stored)
+    rest["related"] = [Link(*link) for link in rest["related"]]
+    rest["created_at"] = moment(rest["created_at"])
+    memory = Memory(
+        id=memory_id,
+        version=version,
+        space=space_names[space],
+        content=content,
+        type=kind,
+        category=category,
+        epistemic=epistemic,
+        status=status,
+        importance=importance,
+        author=author,
+        session=session,
+        source_key=source_key,
+        origin=origin,
+        updated_at=moment(since),
+        occurred_at=moment(occurred),
+        expires=None if expires is None else moment(expires),
+        retrieved_count=retrieved or 0,
+        relevant_count=relevant or 0,
+        last_relevant_date=None if last_relevant is None else moment(last_relevant),
+        access_count=accessed or 0,
+        last_accessed_at=None if last_accessed is None else moment(last_accessed),
+        priority=priority,
+        sleep_cycles=sleep_cycles or 0,
+        disputed_by=sorted(set(disputed.split(","))) if disputed else [],
+        **rest,
+    )
+    return Revision(key=key, memory=memory, space_id=space, change_id=change_id, reason=reason)
+
+
+def change(parts: list[Any]) -> Change:
+    """A change, from its row for each space."""
+    change_id, at, operation, origin, principal, undoes, group, space_edits = parts[0][:8]
+    return Change(
+        id=change_id,
+        at=moment(at),
+        operation=operation,
+        origin=origin,
+        principal=principal,
+        undoes=undoes,
+        group=group,
+        reason=next((part[10] for part in parts if part[10]), None),
+        touched={part[8]: json.loads(part[9]) for part in parts},
+        space_edits=[SpaceEdit.from_dict(edit) for edit in json.loads(space_edits or "[]")],
+    )
+
+
+def record(row: tuple[Any, ...]) -> Record:
+    space, kind, key, at, quotes, value = row
+    return Record(
+        space_id=space,
+        kind=kind,
+        key=key,
+        updated_at=moment(at),
+        quotes=json.loads(quotes),
+        value=json.loads(value),
+    )
+
+
+def logged_query(row: tuple[Any, ...]) -> LoggedQuery:
+    key, space, at, session, strong, found, relevant, text = row
+    return LoggedQuery(
+        key=key,
+        space_id=space,
+        at=moment(at),
+        session=session,
+        strong=bool(strong),
+        found=json.loads(found),
+        relevant=json.loads(relevant),
+        text=text,
+    )

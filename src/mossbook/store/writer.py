@@ -1,0 +1,152 @@
+"""The writes that are the same on either database."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mossbook.core.history import Change, Revision, Tombstone
+from mossbook.core.memory import USAGE_FIELDS
+from mossbook.core.plain import plain
+from mossbook.core.records import LoggedQuery, Record
+from mossbook.core.space import Space
+from mossbook.store.protocol import Embedding, Use
+from mossbook.store.quantising import quantise
+from mossbook.store.reader import UNEMBEDDED, SqlReader
+from mossbook.store.rows import micros, to_json
+from mossbook.store.sql import EACH, Row
+
+EMBEDDED_THROUGH = f"""coalesce(
+    (SELECT r.key - 1 {UNEMBEDDED} ORDER BY r.key LIMIT 1), (SELECT max(key) FROM revisions), 0
+)"""
+
+# The count that each use raises, and the time that it sets.
+_USES = {
+    "retrieved": ("retrieved_count", None),
+    "accessed": ("access_count", "last_accessed_at"),
+    "relevant": ("relevant_count", "last_relevant_date"),
+}
+_PAGE = 2_000
+
+
+class SqlWriter(SqlReader):
+    """See `Writer` for what each method promises."""
+
+    def _write(self, sql: str, *bindings: Any) -> list[Row]:
+        return self._rows(sql, *bindings)
+
+    def _write_aside(self, sql: str, *bindings: Any) -> list[Row]:
+        """To usage, the query log or lessons, which casual writes keep."""
+        return self._rows(sql, *bindings)
+
+    @abstractmethod
+    def _lists_any(self, column: str) -> str:
+        """A condition: the JSON list in this column has an item of the bound list."""
+
+    def put_space(self, space: Space) -> None:
+        self._write(
+            "INSERT INTO spaces VALUES (?1, ?2, ?3, ?4, ?5)"
+            " ON CONFLICT (id) DO UPDATE SET name = ?2, aliases = ?3, owner = ?4, merged_into = ?5",
+            *(space.id, space.name, to_json(space.aliases), space.owner, space.merged_into),
+        )
+        vars(self).pop("_space_names", None)
+
+    def _journal(self, change: Change) -> int:
+        edits = to_json(plain(change.space_edits)) if change.space_edits else None
+        [(seq,)] = self._write(
+            "INSERT INTO changes (id, at, operation, origin, principal, undoes, group_id, space_edits)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING seq",
+            *(change.id, micros(change.at), change.operation, change.origin, change.principal),
+            *(change.undoes, change.group, edits),
+        )
+        for space, ids in change.touched.items():
+            self._write(
+                "INSERT INTO journal SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3"
+                " FROM journal WHERE space = ?1",
+                *(space, seq, to_json(ids)),
+            )
+        return int(seq)
+
+    def _note_index_version(self, version: int, *, replace: bool = False) -> None:
+        action = "UPDATE SET value = excluded.value" if replace else "NOTHING"
+        self._write(f"INSERT INTO meta VALUES ('index_version', ?) ON CONFLICT (name) DO {action}", version)
+
+    def _erase_mentions(self, ids: Sequence[str]) -> None:
+        for table in ("usage", "marks", "lessons"):
+            self._write_aside(f"DELETE FROM {table} WHERE memory IN {EACH}", ids)
+        self._write_aside(f"DELETE FROM queries WHERE {self._lists_any('found')}", ids)
+        self._write(f"DELETE FROM records WHERE {self._lists_any('quotes')}", ids)
+
+    def _every_revision(self) -> Iterator[list[Revision]]:
+        after = 0
+        while page := self._load("r.key > ? ORDER BY r.key LIMIT ?", after, _PAGE):
+            yield page
+            after = page[-1].key
+
+    def put_tombstone(self, tombstone: Tombstone) -> None:
+        if not self.is_purged(tombstone.id):
+            self._write(
+                "INSERT INTO tombstones VALUES (?, ?, ?, ?)",
+                *(tombstone.id, tombstone.space_id, tombstone.key_digest, micros(tombstone.at)),
+            )
+
+    def demand_scrub(self) -> None:
+        self._write("UPDATE meta SET value = value + 1 WHERE name IN ('scrubs', 'unscrubbed')")
+
+    def count_use(self, ids: Sequence[str], use: Use, at: datetime) -> None:
+        counter, time = _USES[use]
+        self._update_usage(ids, {counter: 1} | ({time: at} if time else {}), added=counter)
+
+    def set_usage(self, memory_id: str, values: Mapping[str, Any]) -> None:
+        self._update_usage([memory_id], {name: values[name] for name in USAGE_FIELDS if name in values})
+
+    def _update_usage(self, ids: Sequence[str], values: Mapping[str, Any], added: str | None = None) -> None:
+        """Rows are taken in order, so that two writers cannot each wait for the other."""
+        if not ids or not values:
+            return
+        assignments = (
+            f"{name} = excluded.{name}" + (f" + usage.{name}" if name == added else "") for name in values
+        )
+        self._write_aside(
+            f"""INSERT INTO usage (memory, {", ".join(values)}) SELECT memory{", ?" * len(values)}
+            FROM revisions WHERE memory IN {EACH} AND +until IS NULL ORDER BY memory
+            ON CONFLICT (memory) DO UPDATE SET {", ".join(assignments)}""",
+            *(micros(each) if isinstance(each, datetime) else each for each in values.values()),
+            ids,
+        )
+
+    def first_mark(self, memory_id: str, occasion: str) -> bool:
+        query = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+        return bool(self._write_aside(query, memory_id, occasion))
+
+    def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
+        for table in ("queries", "lessons"):
+            keys = [key for key, text in self._stream(f"SELECT key, text FROM {table}") if overlaps(text)]
+            self._write_aside(f"DELETE FROM {table} WHERE key IN {EACH}", keys)
+
+    def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None:
+        keyed, bindings = self._record_keys(key, key)
+        self._write(
+            f"DELETE FROM records WHERE space IN {EACH} AND kind = ? AND {keyed}", spaces, kind, *bindings
+        )
+
+
+def vector_parts(embeddings: Sequence[Embedding]) -> Iterator[tuple[int, int, NDArray[np.int8]]]:
+    """Each vector with its revision and part: up from 0 for passages, and down from -1 for surface tags."""
+    for each in embeddings:
+        for vectors, first, step in ((each.passages, 0, 1), (each.surface_tags, -1, -1)):
+            for index, vector in enumerate(quantise(vectors) if len(vectors) else ()):
+                yield each.key, first + step * index, vector
+
+
+def query_values(query: LoggedQuery) -> Row:
+    asked = (query.key, query.space_id, micros(query.at), query.session)
+    return (*asked, query.strong, to_json(query.found), to_json(query.relevant), query.text)
+
+
+def record_values(record: Record) -> Row:
+    place = (record.space_id, record.kind, record.key)
+    return (*place, micros(record.updated_at), to_json(record.quotes), to_json(record.value))
