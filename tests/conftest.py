@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from benchmarks import postgres
 from mossbook import Mossbook
 from mossbook.book import open_whole
 from mossbook.cli.app import app
@@ -52,10 +53,44 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "postgres_only: about PostgreSQL, so not run on SQLite")
+    if os.environ.get("TEST_POSTGRES_REQUIRED") and not postgres.SERVER:
+        raise pytest.UsageError(f"The PostgreSQL tests would be skipped. {postgres.ABSENT}")
+
+
+def pytest_generate_tests(metafunc):
+    """With a server at hand, a test of `store` runs on both databases, unless the model is its point."""
+    if not postgres.SERVER or "store" not in metafunc.fixturenames:
+        return
+    marked = metafunc.definition.get_closest_marker
+    if marked("postgres_only"):
+        metafunc.parametrize("store", ["postgres"], indirect=True)
+    elif not marked("sqlite_only") and "real_book" not in metafunc.fixturenames:
+        metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("postgres_only") and not postgres.SERVER:
+        pytest.skip(postgres.ABSENT)
+
+
+@pytest.fixture(scope="session")
+def postgres_database():
+    """One for each test process, since making a database costs far more than emptying one."""
+    with postgres.new_database() as url:
+        yield url
+
+
 @pytest.fixture
-def store(home):
-    """The store that the command line uses too."""
-    return Path(os.environ["MOSSBOOK_STORE"])
+def store(request, home, monkeypatch):
+    """The store that the command line uses too: a path, or on PostgreSQL a URL."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return Path(os.environ["MOSSBOOK_STORE"])
+    url = request.getfixturevalue("postgres_database")
+    postgres.empty(url)
+    monkeypatch.setenv("MOSSBOOK_STORE", url)
+    return url
 
 
 @pytest.fixture
@@ -96,7 +131,7 @@ def keyword_book(open_book):
 
 
 @pytest.fixture
-def cli(monkeypatch):
+def cli(store, monkeypatch):
     """Runs a command in this process, on keywords only unless MOSSBOOK_MODEL is set again."""
     monkeypatch.setenv("MOSSBOOK_MODEL", "none")
 
