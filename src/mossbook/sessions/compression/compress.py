@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.errors import InvalidInput, shown
-from mossbook.core.memory import PROTECTING_TAGS, Memory, protection
+from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
 from mossbook.core.selection import Selection
 from mossbook.sessions.compression import messages as shapes
@@ -12,6 +12,8 @@ from mossbook.sessions.compression.conversation import Critical, Entry, exchange
 from mossbook.sessions.compression.digests import Summarise
 from mossbook.sessions.compression.pieces import erase, fetch, fetch_text, is_pointer, keep
 from mossbook.sessions.compression.steps import Action, Draft
+from mossbook.sessions.gathering import protected_memories
+from mossbook.sessions.score import assess
 from mossbook.text import sentences, values
 from mossbook.text.tokens import fit_tokens
 from mossbook.workspace.workspace import Workspace
@@ -19,7 +21,6 @@ from mossbook.workspace.workspace import Workspace
 __all__ = ["Action", "Compressed", "Summarise", "compress", "erase", "fetch", "fetch_text", "is_pointer"]
 
 _MOST_TOKENS = 1_000_000_000
-_MOST_PROTECTED = 10_000
 _GREEN_BELOW = 70  # per cent of the window
 _ZONES = (("green", _GREEN_BELOW), ("yellow", 85), ("red", 95))
 _AIM = 60  # stopping at the very edge of green would mean compressing again on the next turn
@@ -105,15 +106,11 @@ def _goal(tokens: int, target_reduction: object, window: object) -> tuple[str | 
 
 def _protected(workspace: Workspace) -> list[Memory]:
     with workspace.reading() as (reader, spaces):
-        scope: dict[str, Any] = {"spaces": spaces.in_scope, "now": workspace.now()}
-        selections = [Selection(**scope, tags=(tag,)) for tag in PROTECTING_TAGS]
-        selections.append(Selection(**scope, categories=("working",), min_importance=0.8))
-        found = [each.memory for one in selections for each in reader.select(one, limit=_MOST_PROTECTED)]
-    return list({memory.id: memory for memory in found if protection(memory)}.values())
+        return protected_memories(reader, Selection(spaces=spaces.in_scope, now=workspace.now()))
 
 
 def _score(preserved: float, achieved: float) -> float:
-    return round(0.35 + 0.25 + 0.25 * preserved + 0.15 * max(0, min(1, achieved - (1 - preserved))), 4)
+    return assess({"preservation": preserved, "compression": achieved - (1 - preserved)}).value
 
 
 def _quick_resume(entries: list[Entry], critical: Critical) -> str:

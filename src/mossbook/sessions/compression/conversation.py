@@ -12,6 +12,7 @@ from mossbook.text.secrets import redact_data
 from mossbook.text.small_talk import is_small_talk
 
 _QUOTABLE = 12  # characters; anything shorter turns up in other text by chance
+_CITING_CHARACTERS = 1_000
 _BULKY_TOKENS = 2_000
 _TASK_TOKENS = 50  # a shorter message adds to the one before it, rather than being the task
 
@@ -26,6 +27,7 @@ class Entry:
         self.tags = messages.tags(message)
         self.original_tokens = self.tokens = messages.tokens(message)
         self.stays = False
+        self.quotations: list[str] = []  # of protected memories: the rest of the message may be shortened
         self.is_reference = "reference" in self.tags
         self.action: str | None = None
 
@@ -121,12 +123,16 @@ def _latest_turn(entries: list[Entry], groups: list[list[Entry]]) -> list[Entry]
 
 
 def _hold_quotations(entries: list[Entry], protected: list[Memory]) -> Iterator[str]:
-    """One message that quotes each protected memory stays: one that stays anyway, or else the latest."""
+    """One quotation of each protected memory is held: in a message that stays, or else in the latest."""
     texts = {entry: messages.text(entry.original) for entry in reversed(entries)}
     for memory in protected:
         content = memory.content.strip()
         for quotation in (content, memory.id) if len(content) >= _QUOTABLE else (memory.id,):
             if holders := [entry for entry, said in texts.items() if quotation in said]:
-                max(holders, key=lambda entry: entry.stays).stays = True
+                holder = max(holders, key=lambda entry: entry.stays)
+                # Where only the id is given, what stands for the memory is on the same line.
+                line = next((each for each in texts[holder].splitlines() if memory.id in each), "")
+                is_cited = quotation == memory.id and len(line) <= _CITING_CHARACTERS
+                holder.quotations.append(line if is_cited else quotation)
                 yield quotation
                 break

@@ -79,7 +79,7 @@ class Draft:
         for entry in self._loose():
             texts = [holder[key] for holder, key in messages.slots(entry.original)]
             repeated = [last[each] is not entry and estimate_tokens(each) > _REPEAT_TOKENS for each in texts]
-            if self.freed < goal and any(repeated):
+            if self.freed < goal and any(repeated) and not entry.quotations:
                 note = f"[Repeated later; kept in {entry.piece.pointer}]"
                 self._rewrite(entry, "remove_duplicates", [note if each else None for each in repeated])
 
@@ -104,7 +104,7 @@ class Draft:
         return self._groups[: min(recent, default=len(self._groups))]
 
     def _may_leave(self, group: list[Entry]) -> bool:
-        return not any(entry.stays or entry.is_reference for entry in group)
+        return not any(entry.stays or entry.quotations or entry.is_reference for entry in group)
 
     def _runs(self, groups: list[list[Entry]]) -> list[list[list[Entry]]]:
         return [list(run) for may_leave, run in groupby(groups, self._may_leave) if may_leave]
@@ -143,18 +143,16 @@ class Draft:
         for entry in sorted(self._loose(), key=lambda each: -each.tokens):
             if self.freed >= goal:
                 return
-            if entry.is_reference and entry.kind == "user":
+            if entry.is_reference and entry.kind == "user" and not entry.quotations:
                 note = f"[Reference material; kept in {entry.piece.pointer}]"
                 self._put(entry, "move_reference", {**entry.original, "content": note})
             else:
                 self._shorten(entry, "move_reference", [0 for _ in messages.slots(entry.original)])
 
     def _shorten(self, entry: Entry, action: str, budgets: list[int | None]) -> None:
-        heading = f"[Shortened; whole in {entry.piece.pointer}]"
-        room = estimate_tokens(f"{heading}\n")
         texts = [holder[key] for holder, key in messages.slots(entry.redaction[0])]
         shortened = [
-            None if budget is None else f"{heading}\n{extract(text, budget - room)}".rstrip()
+            None if budget is None else _shortened(entry, text, budget)
             for text, budget in zip(texts, budgets, strict=True)
         ]
         self._rewrite(entry, action, shortened)
@@ -167,7 +165,8 @@ class Draft:
         self._put(entry, action, message)
 
     def _put(self, entry: Entry, action: str, message: Message) -> None:
-        if (saving := entry.tokens - messages.tokens(message)) > 0:
+        saving = entry.tokens - messages.tokens(message)
+        if saving > 0 and all(each in messages.text(message) for each in entry.quotations):
             entry.current, entry.action = message, action
             entry.tokens -= saving
             self.freed += saving
@@ -179,6 +178,14 @@ class Draft:
         if (saving := self._tokens(stretch.entries) - stretch.tokens) > 0:
             self._stretches.update(dict.fromkeys(stretch.entries, stretch))
             self.freed += saving
+
+
+def _shortened(entry: Entry, text: str, budget: int) -> str:
+    held = [each for each in dict.fromkeys(entry.quotations) if each in text]
+    for quotation in held:
+        text = text.replace(quotation, "")
+    head = "\n".join([f"[Shortened; whole in {entry.piece.pointer}]", *held, ""])
+    return (head + extract(text, budget - estimate_tokens(head))).rstrip()
 
 
 def _level(texts: list[tuple[int, float]], needed: int) -> int:
