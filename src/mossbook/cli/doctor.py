@@ -16,8 +16,9 @@ from mossbook.core.records import Finding
 )
 @shared.common_options
 def doctor_command(repair: bool) -> None:
-    """Check the settings, store, indexes and model.
+    """Check the settings, store, indexes, model, hosts and hooks.
 
+    Each command that `mossbook setup` registered with a host is started.
     The exit status is 1 when something is wrong.
     """
     findings = _findings(repair)
@@ -31,10 +32,12 @@ def doctor_command(repair: bool) -> None:
 
 
 def _findings(repair: bool) -> list[Finding]:
+    from mossbook.hosts.hooks import log
+    from mossbook.hosts.setup import checks
     from mossbook.workspace.settings import settings_path
 
     try:
-        shared.settings()
+        settings = shared.settings()
     except MossbookError as error:
         return [Finding("settings", False, str(error), "Mend that, and run this again.")]
     path = settings_path()
@@ -46,4 +49,4 @@ def _findings(repair: bool) -> list[Finding]:
         findings.append(Finding("space", True, shared.book().space))
     except MossbookError as error:
         findings.append(Finding("store", False, str(error)))
-    return findings
+    return findings + checks.findings() + log.findings(settings)

@@ -1,8 +1,149 @@
 """`mossbook setup`."""
 
+import os
+import sys
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
 import click
 
+from mossbook.cli import shared
+from mossbook.cli.output import printed_json, remark, say
+from mossbook.core.errors import ModelError, NotFound
 
-@click.group("setup")
-def setup_command() -> None:
-    pass
+if TYPE_CHECKING:
+    from mossbook.hosts.setup.catalogue import Host
+    from mossbook.hosts.setup.changes import FileChange
+    from mossbook.workspace.settings import Settings
+
+_CAPTURE = "Also store your prompts and the agents' final replies as memories, with secrets redacted?"
+_PASSED_ON = ("store", "state_folder")
+
+
+@click.command("setup")
+@click.argument("names", metavar="[HOST]...", nargs=-1)
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+@click.option("--remove", is_flag=True, help="Take the server and hooks out again. Memories stay.")
+@click.option(
+    "--capture/--no-capture",
+    default=None,
+    help="Whether hooks store your prompts and the final replies. Default: ask; with --yes, no change.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
+@shared.common_options
+def setup_command(
+    names: tuple[str, ...], dry_run: bool, remove: bool, capture: bool | None, yes: bool
+) -> None:
+    """Register the server and hooks with your agent hosts, and fetch the model.
+
+    HOST is claude-code, codex, gemini, cursor, claude-desktop, vscode or opencode; by default, each that is
+    installed. A file is backed up before it changes, and the rest of it stays as it is. The exit status is 1
+    when a file had to be left alone.
+    """
+    from mossbook.hosts.setup.changes import Installer
+    from mossbook.hosts.setup.commands import launch_for
+
+    if shared.chosen()["space"]:
+        raise click.UsageError("Hosts work in each project's own space. To fix one, use the setting `space`.")
+    settings, hosts = shared.settings(), _hosts(names, remove)
+    installer = Installer(settings.state_folder, None if remove else launch_for(settings))
+    changes = installer.run(hosts, dry_run=True)
+    _preview(hosts, changes, capture)
+    if not dry_run:
+        if not yes and any(each.edits for each in changes):
+            shared.confirm("Make these changes?")
+        if not remove:
+            _prepare(settings, capture if yes or capture is not None else _asked_capture(hosts))
+        changes = _applied(changes, installer.run(hosts, dry_run=False))
+        if not remove:
+            _finish(settings, hosts, changes)
+    elif not shared.wants_json():
+        say("This was a dry run: nothing was changed.")
+    printed_json(changes)
+    sys.exit(1 if any(each.problem for each in changes) else 0)
+
+
+def _hosts(names: tuple[str, ...], remove: bool) -> list["Host"]:
+    from mossbook.hosts.setup.catalogue import all_hosts, named_hosts
+
+    hosts = named_hosts(names) or [host for host in all_hosts() if host.is_installed]
+    if not hosts and not remove:
+        known = ", ".join(host.name for host in all_hosts())
+        raise NotFound(f"No agent host was found. Name one to set it up anyway: {known}.")
+    return hosts
+
+
+def _tell(text: str) -> None:
+    (remark if shared.wants_json() else say)(text)
+
+
+def _preview(hosts: list["Host"], changes: list["FileChange"], capture: bool | None) -> None:
+    for host in hosts:
+        own = [each for each in changes if each.host == host.name and (each.edits or each.problem)]
+        _tell(host.title if own else f"{host.title}: nothing to change")
+        for change in own:
+            lines = [f"left alone: {change.problem}"] if change.problem else change.edits
+            _tell("\n    ".join([f"  {change.path}", *lines]))
+    if not hosts:
+        _tell("No agent host was found.")
+    if capture is not None:
+        _tell(f"Capturing conversations: {'on' if capture else 'off'}")
+
+
+def _asked_capture(hosts: list["Host"]) -> bool | None:
+    """Asked once, and only where hooks could act on it. None leaves the setting as it is."""
+    from mossbook.hosts.setup.settings_file import saved_settings
+
+    if "capture" in saved_settings() or not any(host.hooks for host in hosts):
+        return None
+    try:
+        return click.confirm(_CAPTURE, err=True)
+    except click.Abort:
+        if sys.stdin.isatty():
+            raise
+        return None
+
+
+def _prepare(settings: "Settings", capture: bool | None) -> None:
+    from mossbook.hosts.setup import environment
+    from mossbook.hosts.setup.settings_file import save_setting
+
+    shared.workspace(patient=False)  # a hook neither creates a store nor upgrades one
+    environment.save(settings.state_folder)
+    if capture is not None:
+        save_setting("capture", capture)
+
+
+def _applied(planned: list["FileChange"], made: list["FileChange"]) -> list["FileChange"]:
+    for plan, change in zip(planned, made, strict=True):
+        if change.edits:
+            _tell(
+                f"Changed {change.path}" + (f"; it was backed up as {change.backup}" if change.backup else "")
+            )
+        elif change.problem != plan.problem and change.problem:
+            _tell(f"Left alone: {change.problem}")
+    return made
+
+
+def _finish(settings: "Settings", hosts: list["Host"], changes: list["FileChange"]) -> None:
+    from mossbook.workspace.settings import settings_path
+
+    _fetch_models()
+    variables = [f"MOSSBOOK_{each.name.upper()}" for each in fields(settings) if each.name not in _PASSED_ON]
+    if local := [name for name in variables if os.environ.get(name)]:
+        remark(f"Hosts may not see {', '.join(local)}. Put what should hold for them in {settings_path()}.")
+    if changed := [host for host in hosts if any(each.edits for each in changes if each.host == host.name)]:
+        advice = filter(None, (host.advice for host in changed))
+        _tell(
+            "\n".join(["Restart the hosts. `mossbook doctor` checks that they can reach Mossbook.", *advice])
+        )
+
+
+def _fetch_models() -> None:
+    models = shared.workspace(patient=False).models
+    try:
+        if not models.keywords_only:
+            _tell(f"The model {models.embedder(download=True).name} is ready.")
+        models.reranker(download=True)
+    except ModelError as error:
+        remark(f"{error} Until then, search uses keywords only; `mossbook doctor --repair` tries again.")

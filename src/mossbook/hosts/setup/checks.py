@@ -1,0 +1,124 @@
+"""Checking each registration by starting the command that it names. Only our own are ever started."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from mossbook.core.errors import InvalidInput
+from mossbook.core.records import Finding
+from mossbook.hosts.setup.catalogue import Host, all_hosts
+from mossbook.hosts.setup.documents import Document, read_bytes
+from mossbook.hosts.setup.entries import NAME, Entry, Hooks, Server
+from mossbook.text.display import counted, one_line
+from mossbook.text.secrets import redact
+
+_SECONDS = 30
+# A hook reads its settings for an event that no host sends, and then does nothing.
+_CHECK_EVENT = {"hook_event_name": "MossbookCheck", "session_id": "doctor"}
+_NO_DOWNLOADS = {"MOSSBOOK_OFFLINE": "1"}
+
+_Outcome = tuple[bool, str]
+_Words = tuple[str, ...]
+_Variables = tuple[tuple[str, str], ...]
+
+
+def findings() -> list[Finding]:
+    """A host that is not set up is no fault. Hosts that name the same server share one start."""
+    start_server = cache(_start_server)
+    hosts = [host for host in all_hosts() if host.is_installed]
+    found = [finding for host in hosts for finding in _examine(host, start_server)]
+    return found or [Finding("hosts", True, "none was found")]
+
+
+def _examine(host: Host, start_server: Callable[[_Words, _Variables], _Outcome]) -> Iterator[Finding]:
+    outcomes: list[_Outcome] = []
+    for entry in host.entries:
+        try:
+            outcomes += _outcomes(entry, start_server)
+        except InvalidInput as error:
+            outcomes.append((False, str(error)))
+    for ok, detail in dict.fromkeys(outcomes):
+        yield Finding(host.name, ok, detail, None if ok else f"Run `mossbook setup {host.name}`.")
+    if not outcomes:
+        yield Finding(host.name, True, f"not set up; `mossbook setup {host.name}` would do it")
+
+
+def _outcomes(entry: Entry, start_server: Callable[[_Words, _Variables], _Outcome]) -> list[_Outcome]:
+    content = read_bytes(entry.path)
+    if content is None or NAME.encode() not in content.replace(b"\0", b""):
+        return []  # a fault in a file that does not mention us is not ours to report
+    document = Document(entry.path, content)
+    if isinstance(entry, Server):
+        if found := entry.command(document):
+            return [start_server(tuple(found[0]), tuple(found[1].items()))]
+        foreign = f"the server in {entry.path} was not written by set-up, so it was not started"
+        return [(True, foreign)] if entry.is_present(document) else []
+    return _hook_outcomes(entry, document)
+
+
+def _hook_outcomes(hooks: Hooks, document: Document) -> list[_Outcome]:
+    outcomes = list(map(_start_hook, hooks.commands(document)))
+    if outcomes and (missing := hooks.missing(document)):
+        outcomes.append((False, f"{hooks.path} has no hook for {', '.join(missing)}"))
+    return outcomes
+
+
+def _start_server(words: _Words, variables: _Variables) -> _Outcome:
+    import anyio
+
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors:
+        try:
+            return anyio.run(_ask_server, words, dict(variables), errors)
+        except Exception as error:  # noqa: BLE001 - the client wraps whatever went wrong in nested groups
+            errors.seek(0)
+            return False, f"the server does not start with {words[0]}: {_cause(errors.read(), error)}"
+
+
+async def _ask_server(words: _Words, variables: dict[str, str], errors: IO[str]) -> _Outcome:
+    """The client passes on as little of the environment as a strict host does."""
+    import anyio
+    from mcp import Client, StdioServerParameters, stdio_client
+
+    command = StdioServerParameters(command=words[0], args=list(words[1:]), env=variables | _NO_DOWNLOADS)
+    with anyio.fail_after(_SECONDS):
+        async with Client(stdio_client(command, errors), mode="legacy") as client:  # type: ignore[arg-type]
+            tools = (await client.list_tools()).tools
+            answer = await client.call_tool("get_audit_log", {})
+    if answer.is_error:
+        said = " ".join(getattr(each, "text", "") for each in answer.content)
+        return False, f"the server starts, but cannot use its store: {one_line(said, 400)}"
+    return True, f"the server answers, with {counted(len(tools), 'tool')}"
+
+
+def _start_hook(words: list[str]) -> _Outcome:
+    from mcp.client.stdio import get_default_environment
+
+    try:
+        subprocess.run(
+            words,
+            input=json.dumps(_CHECK_EVENT),
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env=get_default_environment(),
+            cwd=Path.home(),
+            timeout=_SECONDS,
+            check=True,
+        )
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        said = error.stderr if isinstance(error, subprocess.CalledProcessError) else ""
+        return False, f"the hook does not run with {words[0]}: {_cause(said, error)}"
+    return True, "the hook runs"
+
+
+def _cause(errors: str, error: BaseException) -> str:
+    """The last line of a process's standard error, or else the innermost exception."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, TimeoutError | subprocess.TimeoutExpired):
+        return f"no answer within {_SECONDS} seconds"
+    return one_line(redact(errors.strip().rpartition("\n")[2] or str(error))[0], 400)
