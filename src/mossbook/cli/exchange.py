@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mossbook.cli.output import progress_bar, remark, report
-from mossbook.cli.shared import TEXT, book, common_options, store_options, workspace
+from mossbook.cli.shared import TEXT, book, common_options, store_options
 from mossbook.exchange.report import ImportReport
 from mossbook.text.display import counted
 
@@ -57,11 +57,10 @@ def import_command(path: str, **options: Any) -> None:
     Importing again adds only what is new, and resumes an import that was interrupted. With -, standard
     input is read. The exit status is 1 when some of it could not be read; the rest is still imported.
     """
-    from mossbook.exchange.importing import import_from
-
     try:
         with progress_bar("Importing") as progress:
-            done = import_from(workspace(), sys.stdin.buffer if path == "-" else path, progress, **options)
+            source = sys.stdin.buffer if path == "-" else path
+            done = book().import_from(source, progress=progress, **options)
     except KeyboardInterrupt:
         remark("Stopped. What was imported is kept; run the same command again to finish.")
         sys.exit(130)

@@ -49,8 +49,14 @@ class Document:
 
     @cached_property
     def _first_bytes(self) -> bytes:
-        with self.open() as stream:
-            return stream.read(_HEAD_CHARACTERS)
+        start = b""
+        try:
+            with self.open() as stream:
+                start = stream.read(_HEAD_CHARACTERS)
+        except InvalidInput:
+            if not start:
+                raise
+        return start
 
     @cached_property
     def _is_wide(self) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from mossbook.core.errors import InvalidInput
+
 RECORD_CHARACTERS = 100_000_000
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
@@ -52,6 +54,12 @@ def from_lines(lines: Iterable[tuple[int, str | Bad]]) -> Iterator[Located]:
 def from_text(chunks: Iterable[str]) -> Iterator[Located]:
     """The items of a list, bare or under a usual name, or else values that follow one another."""
     text = _Window(iter(chunks))
+    yield from _values(text)
+    if text.failure:
+        raise text.failure
+
+
+def _values(text: "_Window") -> Iterator[Located]:
     is_list, is_wrapped = text.open_list()
     opening, is_lost = None, False
     while following := text.next_character():
@@ -63,7 +71,7 @@ def from_text(chunks: Iterable[str]) -> Iterator[Located]:
             continue
         opening = opening or text.opening()
         line, value = text.line, text.value()
-        if not (is_lost and isinstance(value, Bad)) or (isinstance(value, Bad) and value.why == _CUT_SHORT):
+        if not (is_lost and following in "]}"):  # once lost, we cannot tell whose bracket this is
             yield line, value
         if isinstance(value, Bad):
             is_lost = True
@@ -88,6 +96,7 @@ class _Window:
     def __init__(self, chunks: Iterator[str]) -> None:
         self._chunks, self._text = chunks, ""
         self.position, self.line = 0, 1
+        self.failure: InvalidInput | None = None
 
     def advance(self, to: int) -> None:
         self.line += self._text.count("\n", self.position, to)
@@ -146,11 +155,12 @@ class _Window:
         """Doubles what is unread, so that a long record is not parsed again for every chunk."""
         pieces = [self._text[self.position :]]
         wanted = min(max(len(pieces[0]), _READ_AHEAD), RECORD_CHARACTERS // 4)
-        for chunk in self._chunks:
-            pieces.append(chunk)
-            wanted -= len(chunk)
-            if wanted <= 0:
-                break
+        try:
+            while wanted > 0 and (chunk := next(self._chunks, None)) is not None:
+                pieces.append(chunk)
+                wanted -= len(chunk)
+        except InvalidInput as error:  # raised once the text before the damage has been used
+            self.failure = error
         if not any(pieces[1:]):
             return False
         self._text, self.position = "".join(pieces), 0

@@ -7,16 +7,14 @@ from pathlib import Path
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest, is_id, new_id
 from mossbook.exchange.documents import Document
-from mossbook.exchange.sources import Source
 from mossbook.workspace.workspace import Workspace
 
 
 class Bookmark:
     """A file in the state folder. Without it an import still resumes, but as a group of its own."""
 
-    def __init__(self, workspace: Workspace, source: Source, first: Document) -> None:
-        is_file = isinstance(source, str | os.PathLike) and Path(source).expanduser().exists()
-        name = Path(str(source)).expanduser().resolve() if is_file else first.head
+    def __init__(self, workspace: Workspace, source: object, first: Document) -> None:
+        name = Path(source).expanduser().resolve() if isinstance(source, str | os.PathLike) else first.head
         with workspace.reading() as (reader, spaces):
             key = digest(f"{workspace.store.location}\n{spaces.current_name}\n{name}")
             self._file = Path(workspace.settings.state_folder) / "imports" / key

@@ -1,48 +1,31 @@
 """From a path or stream to the documents in it. Nothing in an archive is ever unpacked to its own path."""
 
-import gzip
 import io
 import os
-import shutil
-import sys
-import tempfile
 import zipfile
-import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.exchange.documents import Document
 from mossbook.exchange.report import ImportReport
+from mossbook.exchange.streams import COMPRESSORS, DAMAGE, EXPANSION, expanded, guarded, spooled, too_large
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-Source = str | os.PathLike[str] | BinaryIO
-Opener = Callable[[], AbstractContextManager[BinaryIO]]
-
-EXPANSION = 400  # times an archive's size; text shrinks about tenfold
 FREE_BYTES = 50_000_000  # any archive may expand to this
 FILES = 200_000
 ARCHIVE_DEPTH = 2
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".zip", ".gz", ".zst")
-_COMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-}
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, zstd.ZstdError, NotImplementedError)
 _HOST_FOLDERS = {".claude", ".codex"}
 _CHAT_EXPORT_FILES = {"user.json", "users.json", "chat.html", "message_feedback.json"}
 
 
-def documents(source: Source, report: ImportReport) -> Generator[Document, None, None]:
+def documents(
+    source: str | os.PathLike[str] | BinaryIO, report: ImportReport
+) -> Generator[Document, None, None]:
     """Each is readable until the next is asked for."""
     if not isinstance(source, str | os.PathLike):
         yield from _from_stream(source, "the input", report)
@@ -66,22 +49,8 @@ def documents(source: Source, report: ImportReport) -> Generator[Document, None,
 def _from_stream(stream: BinaryIO, name: str, report: ImportReport) -> Iterator[Document]:
     if isinstance(stream, io.TextIOBase) or not hasattr(stream, "read"):
         raise InvalidInput(f"Give a path, or a file opened for reading bytes, not {shown(stream)}.")
-    with _spooled(stream) as opener:
+    with spooled(stream) as opener:
         yield from _unpacked(Document(name, PurePosixPath(), opener), report)
-
-
-@contextmanager
-def _spooled(stream: BinaryIO) -> Iterator[Opener]:
-    """A copy that can be read more than once. It has no name on disk, so it cannot be left behind."""
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-
-        @contextmanager
-        def rewound() -> Iterator[BinaryIO]:
-            copy.seek(0)
-            yield copy
-
-        yield rewound
 
 
 def _printable(path: str | os.PathLike[str]) -> str:
@@ -90,7 +59,7 @@ def _printable(path: str | os.PathLike[str]) -> str:
 
 def _on_disk(path: Path) -> Document:
     whole = PurePosixPath(_printable(path.absolute().as_posix()))
-    return Document(_printable(path), whole, partial(_guarded, partial(path.open, "rb")))
+    return Document(_printable(path), whole, partial(guarded, partial(path.open, "rb")))
 
 
 def _in_folder(folder: Path, report: ImportReport) -> list[Document]:
@@ -144,16 +113,16 @@ def _unpacked(document: Document, report: ImportReport, room: int = 0, depth: in
     with document.open() as stream:
         start = stream.read(4)
         room = room or max(FREE_BYTES, EXPANSION * stream.seek(0, os.SEEK_END))
-    expand = next((each for mark, each in _COMPRESSORS.items() if start.startswith(mark)), None)
+    expand = next((each for mark, each in COMPRESSORS.items() if start.startswith(mark)), None)
     if expand:
         path = document.path.with_suffix("") if document.suffix in (".gz", ".zst") else document.path
-        yield replace(document, path=path, open=partial(_expanded, document.open, expand, room))
+        yield replace(document, path=path, open=partial(expanded, document.open, expand, room))
     elif start not in (b"PK\x03\x04", b"PK\x05\x06"):
         yield document
     elif depth >= ARCHIVE_DEPTH:
         raise InvalidInput(f"Archives are opened {ARCHIVE_DEPTH} deep at most. Unpack this one first.")
     elif depth:
-        with document.open() as stream, _spooled(stream) as opener:  # seeking in an archive is slow
+        with document.open() as stream, spooled(stream) as opener:  # seeking in an archive is slow
             yield from _in_zip(replace(document, open=opener), report, room, depth)
     else:
         yield from _in_zip(document, report, room, depth)
@@ -163,12 +132,12 @@ def _in_zip(document: Document, report: ImportReport, room: int, depth: int) -> 
     with document.open() as stream:
         try:
             archive = zipfile.ZipFile(stream)
-        except (*_DAMAGE, ValueError):
+        except (*DAMAGE, ValueError):
             raise InvalidInput(f"{document.name} is damaged or cut short. Download it again.") from None
         listed = archive.infolist()
         _check_zip(document.name, listed, room)
         members = [
-            Document(f"{document.name}/{path}", path, partial(_guarded, partial(archive.open, each)))
+            Document(f"{document.name}/{path}", path, partial(guarded, partial(archive.open, each)))
             for each in sorted(listed, key=lambda each: each.filename)
             if not each.is_dir()
             and all(map(_is_entered, (path := PurePosixPath(each.filename.replace("\\", "/"))).parts[:-1]))
@@ -191,60 +160,4 @@ def _check_zip(name: str, members: list[zipfile.ZipInfo], room: int) -> None:
     if len(members) > FILES:
         raise InvalidInput(f"{name} holds more than {FILES:,} files. Unpack it, and name a part of it.")
     if sum(each.file_size for each in members) > room:
-        raise _too_large(name)
-
-
-def _too_large(name: str) -> InvalidInput:
-    return InvalidInput(
-        f"{name} was refused: it expands to over {EXPANSION} times its size. If it is sound, unpack it."
-    )
-
-
-@contextmanager
-def _expanded(opener: Opener, expand: Callable[[BinaryIO], Any], room: int) -> Iterator[BinaryIO]:
-    with opener() as packed, _guarded(partial(expand, packed), room) as stream:
-        yield stream
-
-
-@contextmanager
-def _guarded(opener: Callable[[], Any], room: int | None = None) -> Iterator[BinaryIO]:
-    with _translated():
-        stream = opener()
-    with stream, io.BufferedReader(_Guard(stream, room), 1 << 16) as guarded:
-        yield guarded
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InvalidInput(f"Cannot read it: {cause}. Check the file, or export it again.") from None
-
-
-class _Guard(io.RawIOBase):
-    """Turns every failure to read into one of ours, and stops what expands without bound."""
-
-    def __init__(self, stream: io.BufferedIOBase, room: int | None) -> None:
-        self._stream, self._room = stream, room
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        with _translated():
-            return self._stream.seek(offset, whence)
-
-    def tell(self) -> int:
-        return self._stream.tell()
-
-    def readinto(self, buffer: Any) -> int:
-        with _translated():
-            size = self._stream.readinto1(buffer)
-        if self._room is not None and self._stream.tell() > self._room:
-            raise _too_large("It")
-        return size
+        raise too_large(name)

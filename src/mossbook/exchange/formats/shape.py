@@ -10,7 +10,7 @@ from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
 from mossbook.exchange.documents import Document
-from mossbook.exchange.json_stream import Bad
+from mossbook.exchange.json_stream import Bad, Located
 from mossbook.exchange.report import ImportReport
 from mossbook.text.dates import parse_moment
 
@@ -57,13 +57,20 @@ class Reading:
 
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The document's JSON objects. Anything else in it is reported."""
-        for line, value in self.document.records():
+        for line, value in self._records():
             if isinstance(value, dict):
                 yield line, value
             else:
                 self.problem(
                     line, value.why if isinstance(value, Bad) else "This is not a JSON object. Mend it."
                 )
+
+    def _records(self) -> Iterator[Located]:
+        """Damage ends the records and not the reader, which may still be holding something."""
+        try:
+            yield from self.document.records()
+        except InvalidInput as error:
+            self.report.problem(self.document.name, error)
 
     def each(self, read: Callable[[dict[str, Any], str], Found]) -> Found:
         """What `read` finds in each object, given it and its place. One that it refuses is reported."""
