@@ -13,8 +13,14 @@ if TYPE_CHECKING:
 
 
 @click.command("mcp")
+@click.option(
+    "--tools",
+    type=click.Choice(["memory", "refine"]),
+    default="memory",
+    help="refine offers only tools that read and propose, for an agent that plans a tidy-up.",
+)
 @shared.store_options
-def mcp_command() -> None:
+def mcp_command(tools: str) -> None:
     """Serve MCP on standard input and output, for an agent host."""
     from mossbook.mcp.server import serve_stdio
     from mossbook.mcp.service import Service
@@ -28,4 +34,4 @@ def mcp_command() -> None:
         folder = Path(project) if project else None
         return shared.open_for(load_settings(chosen), patient=False, origin="agent", folder=folder)
 
-    serve_stdio(Service(open_workspace))
+    serve_stdio(Service(open_workspace, tends=tools == "memory"), tools)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mossbook.core.errors import ModelError
 from mossbook.core.memory import Memory
 from mossbook.garden import likeness
-from mossbook.garden.judging import Pair, Verdict, Verdicts
+from mossbook.garden.judging import Pair, Verdict, Verdicts, ready
 from mossbook.garden.neighbours import ClosePair, close_pairs
 from mossbook.garden.plan import Coverage
 from mossbook.garden.planning import Survey
@@ -61,7 +61,8 @@ def compare(survey: Survey, memories: Sequence[Memory]) -> Comparison:
             )
         comparison.coverage = Coverage(0, len(pairs), "close pairs")
         if pairs:
-            verdicts = Verdicts(workspace.models.judge(), workspace.settings.state_folder, survey.space_ids)
+            judge = ready(workspace, workspace.models.judge)
+            verdicts = Verdicts(judge, workspace.settings.state_folder, survey.space_ids)
             _sort(comparison, _judged(survey, pairs, verdicts), verdicts, len(pairs))
     except ModelError as error:
         comparison.notices.append(

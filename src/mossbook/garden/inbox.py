@@ -66,6 +66,11 @@ def find_proposal(reader: Reader, spaces: Spaces, given: object) -> Proposal:
     return _from_record(found[0])
 
 
+def proposal_named(workspace: Workspace, given: object) -> Proposal:
+    with workspace.reading() as (reader, spaces):
+        return find_proposal(reader, spaces, given)
+
+
 def file_plan(workspace: Workspace, given: object, origin: str | None = None) -> Proposal:
     """Filing the same plan again changes nothing. What a person has rejected is left out."""
     parsed = parse_plan(given)

@@ -1,17 +1,21 @@
 """Asking the judge about pairs of statements, and never twice."""
 
 import json
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from mossbook.core.errors import MossbookError
+from mossbook.core.errors import ModelError, MossbookError
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory
 from mossbook.inference.protocols import Judge
+from mossbook.workspace.workspace import Workspace
 
+Model = TypeVar("Model")
 Pair = tuple[Memory, Memory]
 
 _KEPT = 100_000
@@ -33,6 +37,29 @@ class Verdict:
         return self.contradiction >= _CONTRARY
 
 
+def ready(workspace: Workspace, load: Callable[..., Model]) -> Model:
+    """Where a call may not wait for a download, it fails now, and the model is fetched for the next."""
+
+    def fetch() -> None:
+        with suppress(ModelError):  # the next call gives the reason
+            load(download=True)
+
+    try:
+        return load()
+    except ModelError:
+        if not workspace.models.patient:
+            threading.Thread(target=fetch, name="mossbook-download", daemon=True).start()
+        raise
+
+
+def verdicts_on(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
+    odds = judge.compare([*pairs, *((other, one) for one, other in pairs)]).tolist()
+    return [
+        Verdict(round(min(forth[0], back[0]), 3), round((forth[2] + back[2]) / 2, 3))
+        for forth, back in zip(odds[: len(pairs)], odds[len(pairs) :], strict=True)
+    ]
+
+
 class Verdicts:
     """The cache is a disposable file of digests and numbers. It holds no text."""
 
@@ -46,11 +73,7 @@ class Verdicts:
 
     def ask(self, pairs: Sequence[Pair]) -> None:
         texts = [(one.content, other.content) for one, other in pairs]
-        odds = self._judge.compare(texts + [(other, one) for one, other in texts])
-        for pair, forth, back in zip(pairs, odds[: len(pairs)], odds[len(pairs) :], strict=True):
-            self._known[_key(pair)] = Verdict(
-                round(float(min(forth[0], back[0])), 3), round(float(forth[2] + back[2]) / 2, 3)
-            )
+        self._known.update(zip(map(_key, pairs), verdicts_on(self._judge, texts), strict=True))
 
     def save(self) -> None:
         kept = {

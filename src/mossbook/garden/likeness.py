@@ -22,7 +22,7 @@ def exact_groups(memories: Iterable[Memory]) -> list[list[Memory]]:
     alike: dict[Hashable, list[Memory]] = {}
     for memory in memories:
         if memory.type != "message":  # a conversation keeps every turn
-            alike.setdefault((_wording(memory.content), _circumstances(memory)), []).append(memory)
+            alike.setdefault((wording(memory.content), _circumstances(memory)), []).append(memory)
     groups = (_compatible(sorted(each, key=seniority)) for each in alike.values() if len(each) > 1)
     return [group for group in groups if len(group) > 1]
 
@@ -48,7 +48,7 @@ def could_conflict(one: Memory, other: Memory) -> bool:
     )
 
 
-def _wording(text: str) -> str:
+def wording(text: str) -> str:
     """Spacing and letter case can matter in code, so only what surrounds a sentence is ignored."""
     text = unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
     is_sentence = "\n" not in text and text.count(" ") > 1

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mossbook.core.history import Revision
 from mossbook.store.search import Floats
+from mossbook.workspace.models import CheckedEmbedder
 from mossbook.workspace.workspace import Workspace
 
 Rows = NDArray[np.intp]
@@ -42,13 +43,17 @@ def close_pairs(
     embedded = [each for each in revisions if each.key in vectors]
     if len(embedded) < 2:
         return [], len(revisions) - len(embedded)
-    floor = embedder.profile.unrelated
-    found = nearest_rows(np.stack([vectors[each.key] for each in embedded]), floor + least * (1 - floor))
-    pairs = [
-        ClosePair(embedded[one], embedded[other], min(1.0, (cosine - floor) / (1 - floor + 1e-6)))
-        for (one, other), cosine in sorted(found.items(), key=lambda each: -each[1])
-    ]
+    found = close_rows(embedder, np.stack([vectors[each.key] for each in embedded]), least)
+    pairs = [ClosePair(embedded[one], embedded[other], each) for (one, other), each in found.items()]
     return pairs, len(revisions) - len(embedded)
+
+
+def close_rows(embedder: CheckedEmbedder, vectors: Floats, least: float) -> dict[tuple[int, int], float]:
+    """Pairs of rows with their closeness, the closest first."""
+    floor = embedder.profile.unrelated
+    found = nearest_rows(vectors, floor + least * (1 - floor)) if len(vectors) > 1 else {}
+    ranked = sorted(found.items(), key=lambda each: -each[1])
+    return {pair: min(1.0, (cosine - floor) / (1 - floor + 1e-6)) for pair, cosine in ranked}
 
 
 def nearest_rows(

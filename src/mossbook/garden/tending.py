@@ -20,7 +20,7 @@ from mossbook.garden.plan import Action, Plan, summary_of
 from mossbook.garden.planners import PLANNERS, planned
 from mossbook.garden.planning import Planning, Scope, Survey
 from mossbook.garden.reviewing import tried
-from mossbook.text.display import one_line
+from mossbook.text.display import counted
 from mossbook.workspace.workspace import Workspace
 
 FILED_IN_A_WEEK = 10
@@ -28,6 +28,13 @@ FILED_IN_A_WEEK = 10
 _BUDGET = 1_000
 _KIND = "garden"
 _BETWEEN_RUNS = timedelta(days=1)
+_PURPOSES = {
+    "contradictsIds": "flag a contradiction",
+    "surfaceTags": "narrow surface tags",
+    "tags": "unify tags",
+    "related": "repair links",
+    "relatedIds": "link two memories",
+}
 
 
 @dataclass(slots=True)
@@ -111,8 +118,16 @@ def _apply(workspace: Workspace, operation: str, plan: Plan, tended: Tended) -> 
 
 def _alone(plan: Plan, operation: str, action: Action) -> Plan:
     expected = {each: plan.expected[each] for each in action.ids if each in plan.expected}
-    summary = f"{operation.capitalize()}: {one_line(action.reason, 200)}"
+    summary = f"{operation.capitalize()}: {_purpose(action)}."
     return Plan(index=plan.index, summary=summary, actions=[action], expected=expected)
+
+
+def _purpose(action: Action) -> str:
+    if action.type == "UPDATE":
+        return next((text for key, text in _PURPOSES.items() if key in action.metadata), "update a memory")
+    if action.type == "CREATE":
+        return "add a memory"
+    return f"{action.type.lower()} {counted(len(action.changed), 'memory')}"
 
 
 def _drop_outdated(workspace: Workspace) -> None:

@@ -5,6 +5,10 @@ from mossbook.mcp.tool import Tool, array, boolean, integer, record, string
 
 _LINKS = array(items=record({"id": string(), "reason": string(), "relation": string()}))
 _SESSION = string("The session handle, if you were given one")
+_PLAN = string(
+    "JSON: {summary, actions: [{type, reason, ...}]}. UPDATE: id, metadataUpdates. MERGE: targetId, "
+    "mergeSourceIds, mergedText. CREATE: newMemory {text, metadata}. DELETE: deleteIds"
+)
 
 _METADATA = {
     "summary": string("One sentence"),
@@ -131,5 +135,71 @@ TOOLS = (
         },
         always_load=True,
         module="session_tools",
+    ),
+    Tool(
+        name="consolidate_memory",
+        description="Plan a tidy-up to pass to propose, or report health or tags. "
+        "With no operation, do the end-of-session work.",
+        arguments={
+            "operation": string(choices=["consolidation", "decay", "cleanup", "repair", "health", "tags"]),
+            "scope": record({"query": string(), "seedIds": array()}, "Also: filters, as in query"),
+            "budget": integer("Most actions; default 100"),
+        },
+        idempotent=False,
+        module="garden_tools",
+    ),
+    Tool(
+        name="propose",
+        description="Ask the person to approve a plan, or a document for the memory bank.",
+        arguments={
+            "plan": _PLAN,
+            "document": record(
+                {
+                    **{name: string() for name in ("title", "content", "reason")},
+                    "path": string("A file to make or add to"),
+                    "heading": string(),
+                    "tags": array(),
+                }
+            ),
+        },
+        module="garden_tools",
+    ),
+)
+
+REFINE_TOOLS = (
+    Tool(
+        name="search_memories",
+        description="Search memory. Returns summaries with tags, version, priority and use.",
+        arguments={
+            "query": string("A question or topic. Empty lists the newest"),
+            "filters": record(_FILTERS),
+            "limit": integer("Default 20, at most 100"),
+            "reranking": boolean("Reorder the best with a cross-encoder: slower, and a little better"),
+        },
+        read_only=True,
+        module="refine_tools",
+    ),
+    Tool(
+        name="get_memories",
+        description="Read memories in full, with their links and dynamics.",
+        arguments={"ids": array()},
+        required=("ids",),
+        read_only=True,
+        module="refine_tools",
+    ),
+    Tool(
+        name="analyze_text",
+        description="Find duplicates, contradictions and clusters in a text, and against the store.",
+        arguments={"text": string("At most 100 sentences")},
+        required=("text",),
+        read_only=True,
+        module="refine_tools",
+    ),
+    Tool(
+        name="propose",
+        description="File your plan for the person to approve. No memory changes until they do.",
+        arguments={"plan": _PLAN},
+        required=("plan",),
+        module="refine_tools",
     ),
 )

@@ -1,6 +1,7 @@
 """The MCP server, for both the handshake protocols and the stateless one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import anyio
@@ -12,46 +13,74 @@ from mcp.shared.exceptions import MCPError
 from mossbook import __version__
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, unknown
 from mossbook.mcp import guidance
-from mossbook.mcp.catalogue import TOOLS
+from mossbook.mcp.asking import ask
+from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.mcp.service import Service
+from mossbook.mcp.tool import Question, Tool
 
 Result = TypeVar("Result")
 
-_WORKFLOW = types.Prompt(name="memory_workflow", description="How to look up, write and tend memories well")
+
+@dataclass(frozen=True, slots=True)
+class _ToolSet:
+    tools: Sequence[Tool]
+    instructions: str
+    prompt: types.Prompt
+    prompt_text: str
+
+
+_SETS = {
+    "memory": _ToolSet(
+        TOOLS,
+        guidance.INSTRUCTIONS,
+        types.Prompt(name="memory_workflow", description="How to look up, write and tend memories well"),
+        guidance.WORKFLOW,
+    ),
+    "refine": _ToolSet(
+        REFINE_TOOLS,
+        guidance.REFINE_INSTRUCTIONS,
+        types.Prompt(name="refine_memory", description="Review the stored memories and propose a plan"),
+        guidance.REFINE,
+    ),
+}
 
 
 class _Handlers:
     """The library is synchronous, so whatever touches the store runs in a thread."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._tools = {tool.name: tool for tool in TOOLS}
+    def __init__(self, service: Service, offered: _ToolSet) -> None:
+        self._service, self._offered = service, offered
+        self._tools = {tool.name: tool for tool in offered.tools}
 
     async def list_tools(self, *_: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.describe() for tool in self._tools.values()])
 
-    async def call_tool(self, _: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        def run() -> str:
+    async def call_tool(
+        self, context: Any, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        def run() -> str | Question:
             if params.name not in self._tools:
                 raise unknown("tool", params.name, self._tools)
             return self._tools[params.name].run(self._service.workspace(), params.arguments or {})
 
         try:
-            text, failed = await anyio.to_thread.run_sync(run), False
+            result = await anyio.to_thread.run_sync(run)
+            reply = await ask(context, params, result) if isinstance(result, Question) else result
         except MossbookError as error:
-            text, failed = str(error), True
-        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+            return _text(str(error), failed=True)
+        return _text(reply) if isinstance(reply, str) else reply
 
     async def list_prompts(self, *_: Any) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[_WORKFLOW])
+        return types.ListPromptsResult(prompts=[self._offered.prompt])
 
     async def get_prompt(self, _: Any, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-        if params.name != _WORKFLOW.name:
-            raise MCPError(types.INVALID_PARAMS, str(unknown("prompt", params.name, [_WORKFLOW.name])))
+        prompt = self._offered.prompt
+        if params.name != prompt.name:
+            raise MCPError(types.INVALID_PARAMS, str(unknown("prompt", params.name, [prompt.name])))
         message = types.PromptMessage(
-            role="user", content=types.TextContent(type="text", text=guidance.WORKFLOW)
+            role="user", content=types.TextContent(type="text", text=self._offered.prompt_text)
         )
-        return types.GetPromptResult(description=_WORKFLOW.description, messages=[message])
+        return types.GetPromptResult(description=prompt.description, messages=[message])
 
     async def list_templates(self, *_: Any) -> types.ListResourceTemplatesResult:
         from mossbook.mcp import resources
@@ -75,6 +104,10 @@ class _Handlers:
         return await _answer(lambda: resources.read(self._service.workspace(), params.uri))
 
 
+def _text(text: str, *, failed: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+
+
 async def _answer(work: Callable[[], Result]) -> Result:
     try:
         return await anyio.to_thread.run_sync(work)
@@ -83,12 +116,12 @@ async def _answer(work: Callable[[], Result]) -> Result:
         raise MCPError(code, str(error)) from None
 
 
-def build_server(service: Service) -> Server[Any]:
-    handlers = _Handlers(service)
+def build_server(service: Service, tools: str = "memory") -> Server[Any]:
+    handlers = _Handlers(service, _SETS[tools])
     return Server(
         "mossbook",
         version=__version__,
-        instructions=guidance.INSTRUCTIONS,
+        instructions=_SETS[tools].instructions,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_prompts=handlers.list_prompts,
@@ -99,11 +132,11 @@ def build_server(service: Service) -> Server[Any]:
     )
 
 
-def serve_stdio(service: Service) -> None:
+def serve_stdio(service: Service, tools: str = "memory") -> None:
     """Serve until the host closes our input."""
 
     async def serve() -> None:
-        server = build_server(service)
+        server = build_server(service, tools)
         async with stdio_server() as (incoming, outgoing):
             service.start()
             await server.run(incoming, outgoing, server.create_initialization_options())

@@ -19,8 +19,8 @@ _BETWEEN_ROUNDS_SECONDS = 20.0
 class Service:
     """A store that cannot be opened fails each call with the reason, and is tried again on the next."""
 
-    def __init__(self, open_workspace: Callable[[], "Workspace"]) -> None:
-        self._open = open_workspace
+    def __init__(self, open_workspace: Callable[[], "Workspace"], *, tends: bool = True) -> None:
+        self._open, self._tends = open_workspace, tends
         self._workspace: Workspace | None = None
         self._lock = threading.Lock()
         self._stopping = threading.Event()
@@ -50,7 +50,9 @@ class Service:
                     log.warning(reported := str(error))
 
     def _round(self) -> None:
-        """Download the models, and embed what was stored without them."""
+        """Download the models, embed what was stored without them, and tidy up when that is due."""
+        from mossbook.bank.annex import keep_up
+        from mossbook.garden.tending import tend_if_due
         from mossbook.recall.embedding import embed_backlog
 
         workspace = self.workspace()
@@ -58,3 +60,6 @@ class Service:
             workspace.models.embedder(download=True)
             embed_backlog(workspace)
         workspace.models.reranker(download=True)
+        keep_up(workspace)
+        if self._tends:
+            tend_if_due(workspace)

@@ -1,6 +1,6 @@
 """How a tool is declared. Schemas keep to the few constructs that every client accepts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -47,6 +47,16 @@ def record(properties: Mapping[str, Schema], description: str = "", required: Se
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    """What a tool returns when it wants the person's yes or no. The call may be made again to bring it."""
+
+    message: str
+    state: str  # the same for the same question
+    unanswered: str  # the reply when the client cannot ask, or the person does not answer
+    decide: Callable[[bool], str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Tool:
     """Its code is the function of its name in `mossbook.mcp.<module>`, which takes a workspace and the
     arguments, and returns text. That is imported at the first call, so the handshake does not wait for NumPy.
@@ -57,6 +67,7 @@ class Tool:
     arguments: Mapping[str, Schema]
     required: tuple[str, ...] = ()
     read_only: bool = False
+    idempotent: bool = True
     always_load: bool = False  # Claude Code otherwise hides a tool until the agent searches for it
     module: str
 
@@ -65,19 +76,20 @@ class Tool:
             name=self.name,
             description=self.description,
             input_schema=record(self.arguments, required=self.required),
-            # Nothing here destroys, since every change can be undone, and a retry is always harmless.
+            # Nothing here destroys, since every change can be undone.
             annotations=types.ToolAnnotations(
                 read_only_hint=self.read_only,
                 destructive_hint=False,
-                idempotent_hint=True,
+                idempotent_hint=self.idempotent,
                 open_world_hint=False,
             ),
             _meta={"anthropic/alwaysLoad": True} if self.always_load else None,
         )
 
-    def run(self, workspace: object, arguments: Mapping[str, Any]) -> str:
+    def run(self, workspace: object, arguments: Mapping[str, Any]) -> str | Question:
         function = getattr(import_module(f"mossbook.mcp.{self.module}"), self.name)
-        return str(function(workspace, **self._checked(arguments)))
+        reply: str | Question = function(workspace, **self._checked(arguments))
+        return reply
 
     def _checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Models send null for what they mean to leave out."""

@@ -1,0 +1,181 @@
+"""Plans, conflicts and health as a person reads them on a terminal."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from difflib import SequenceMatcher
+
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from mossbook.cli.output import console, local, say
+from mossbook.core.memory import Link, Memory
+from mossbook.core.plain import plain
+from mossbook.garden.conflicts import Dispute
+from mossbook.garden.effects import Step
+from mossbook.garden.health import KINDS, Health
+from mossbook.garden.reviewing import Preview
+from mossbook.journal.fields import new_memory
+from mossbook.text.display import counted, one_line, printable
+from mossbook.text.sentences import summarise
+
+_COLOURS = {"MERGE": "magenta", "UPDATE": "blue", "CREATE": "green", "DELETE": "red"}
+_MARKS = {"-": "red", "+": "green", "!": "yellow"}
+_USAGE = ("priority", "sleep_cycles", "access_count", "last_accessed_at")
+_WORDS_COMPARED = 2_000
+_CONTEXT_CHARACTERS = 400
+
+Row = tuple[str, Text | str]
+
+
+def heading(text: str) -> None:
+    console().print(Text(f"\n{printable(text)}", "bold"))
+
+
+def show_action(preview: Preview) -> None:
+    action = preview.action
+    title = Text.assemble(f"\n{preview.number}. ", (action.type, f"bold {_COLOURS[action.type]}"), "  ")
+    console().print(title.append(printable(action.reason)))
+    if preview.problem:
+        _print([("!", f"Out of date. {preview.problem}")])
+        return
+    if is_flag(preview):
+        show_dispute(preview.cited[0], preview.steps[0].after)
+        return
+    rows = [row for step in preview.steps for row in _step(step)]
+    for memory in preview.cited:
+        rows += [_label(memory, "unchanged"), ("", one_line(memory.content, _CONTEXT_CHARACTERS))]
+    _print(rows)
+
+
+def is_flag(preview: Preview) -> bool:
+    """Whether all that it does is mark two memories as contradicting each other."""
+    action = preview.action
+    return action.type == "UPDATE" and list(action.metadata) == ["contradictsIds"] and len(preview.cited) == 1
+
+
+def show_diff(diff: str) -> None:
+    for line in printable(diff).split("\n"):
+        console().print(Text(line, "cyan" if line.startswith("@@") else _MARKS.get(line[:1], "")))
+
+
+def show_dispute(older: Memory, newer: Memory) -> None:
+    texts = _marked(older.content, newer.content)
+    rows: list[Row] = []
+    for number, memory, text in zip("12", (older, newer), texts, strict=True):
+        rows += [(number, text), _label(memory, memory.author or memory.origin)]
+    _print(rows)
+
+
+def show_disputes(disputes: Sequence[Dispute]) -> None:
+    for each in disputes:
+        heading(f"Conflict: {one_line(each.reason) or 'these contradict each other'}")
+        show_dispute(each.older, each.newer)
+
+
+def show_health(report: Health, summaries: dict[str, str], most: int) -> None:
+    bands = ", ".join(f"{count:,} {name}" for name, count in report.bands.items())
+    say(f"{report.space}: {counted(report.memories, 'memory')} ({bands}), {report.archived:,} archived")
+    for kind, count in report.counts.items():
+        heading(f"{KINDS[kind]} ({count:,})")
+        rows: list[Row] = []
+        for concern in [each for each in report.concerns if each.kind == kind][:most]:
+            rows.append(("•", one_line(concern.detail)))
+            rows += (
+                ("", Text(f"{each}  {one_line(summaries.get(each, ''), 70)}", "dim"))
+                for each in concern.ids[:2]
+            )
+        _print(rows + [("", f"and {count - most:,} more")] * (count > most))
+
+
+def _print(rows: Sequence[Row]) -> None:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(width=1)
+    grid.add_column(overflow="fold")
+    for mark, text in rows:
+        grid.add_row(mark, Text(printable(text)) if isinstance(text, str) else text, style=_MARKS.get(mark))
+    terminal = console()
+    with terminal.capture() as captured:
+        terminal.print(Padding(grid, (0, 0, 0, 3), expand=False))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), file=terminal.file)
+
+
+def _label(memory: Memory, fate: str) -> Row:
+    facts = f"  {memory.type}, {local(memory.occurred_at)[:10]}, {one_line(fate, 60)}"
+    return "", Text.assemble((memory.id, "cyan"), (facts, "dim"))
+
+
+def _step(step: Step) -> Iterator[Row]:
+    before, after = step.before, step.after
+    if before is None:
+        yield from _new(after)
+        return
+    is_retired = after.status == "archived" and before.status != "archived"
+    successor = f" in favour of {after.superseded_by}" if after.superseded_by else ""
+    yield _label(before, f"to be archived{successor}" if is_retired else f"stays {after.status}")
+    if before.content != after.content:
+        yield from zip("-+", _marked(before.content, after.content), strict=True)
+    else:
+        yield ("-", before.content) if is_retired else ("", one_line(before.content, _CONTEXT_CHARACTERS))
+    implied = ("content", "status", "superseded_by") if is_retired else ("content",)
+    for name in (*(each for each in step.fields if each not in implied), *_USAGE):
+        if not _follows(name, after):
+            yield from _field(name, getattr(before, name), getattr(after, name))
+
+
+def _follows(name: str, memory: Memory) -> bool:
+    """Whether a field only repeats another that is shown."""
+    derived = {"summary": summarise(memory.content), "occurred_at": memory.created_at}
+    return name in derived and getattr(memory, name) == derived[name]
+
+
+def _new(memory: Memory) -> Iterator[Row]:
+    blank = new_memory(
+        memory.id, {"content": memory.content, "space": memory.space}, memory.origin, memory.updated_at
+    )
+    yield "+", memory.content
+    for name in Step(replace(blank, category=memory.category), memory).fields:
+        yield from _field(name, None, getattr(memory, name))
+
+
+def _field(name: str, old: object, new: object) -> Iterator[Row]:
+    if isinstance(new, list):
+        had = old if isinstance(old, list) else []
+        sides = [each for each in had if each not in new], [each for each in new if each not in had]
+        shown = [", ".join(map(_value, side)) for side in sides]
+    else:
+        shown = [_value(old), _value(new)]
+    if shown[0] != shown[1]:
+        yield from ((mark, f"{name}: {text}") for mark, text in zip("-+", shown, strict=True) if text)
+
+
+def _value(value: object) -> str:
+    if isinstance(value, Link):
+        return f"{value.relation or 'link to'} {value.id}"
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    if isinstance(value, datetime):
+        return local(value)
+    return (
+        ""
+        if value in (None, {})
+        else value
+        if isinstance(value, str)
+        else json.dumps(plain(value), ensure_ascii=False)
+    )
+
+
+def _marked(old: str, new: str) -> tuple[Text, Text]:
+    """Both texts, with the words that differ picked out."""
+    words = [re.findall(r"\w+\s*|\W", printable(each)) for each in (old, new)]
+    if max(map(len, words)) > _WORDS_COMPARED:
+        return Text(printable(old)), Text(printable(new))
+    texts = Text(), Text()
+    for kind, start, stop, other_start, other_stop in SequenceMatcher(None, words[0], words[1]).get_opcodes():
+        style = "" if kind == "equal" else "bold underline"
+        texts[0].append("".join(words[0][start:stop]), style)
+        texts[1].append("".join(words[1][other_start:other_stop]), style)
+    return texts

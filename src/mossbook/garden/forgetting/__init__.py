@@ -1,0 +1,1 @@
+"""Forgetting: what a session leaves behind is erased, archived, or distilled into the graph."""

@@ -1,0 +1,128 @@
+"""The tools that tidy memory, and that offer plans and documents to the person."""
+
+import json
+from dataclasses import replace
+from functools import partial
+
+from mossbook.core.ids import digest
+from mossbook.garden import proposing, reviewing
+from mossbook.garden.health import KINDS, Health, health, tags_in_use
+from mossbook.garden.inbox import Proposal
+from mossbook.garden.plan import DEFAULT_BUDGET, Plan, summary_of
+from mossbook.garden.planners import PLANNERS, make_plan
+from mossbook.garden.planning import parse_scope
+from mossbook.garden.tending import tend
+from mossbook.mcp.rendering import lines, listing
+from mossbook.mcp.tool import Question
+from mossbook.text import values
+from mossbook.text.display import counted, one_line, printable
+from mossbook.workspace.workspace import Workspace
+
+_REPLY_CHARACTERS = 30_000  # hosts cut a longer reply, and half a plan is not JSON
+_DIFF_CHARACTERS = 6_000  # a longer change is not for a dialogue box
+_CONCERNS_SHOWN = 5
+_TAGS_SHOWN = 200
+_REVIEW = "The person decides with `mossbook garden review`."
+
+
+def consolidate_memory(
+    workspace: Workspace, operation: object = "", scope: object = None, budget: object = DEFAULT_BUDGET
+) -> str:
+    if operation == "":
+        return _tend(workspace)
+    name = values.choice(operation, "operation", (*PLANNERS, "health", "tags"))
+    if name == "health":
+        return _report(health(workspace, parse_scope(scope)))
+    if name == "tags":
+        return _tags(tags_in_use(workspace))
+    return _as_json(make_plan(workspace, name, scope, budget))
+
+
+def _tend(workspace: Workspace) -> str:
+    tended = tend(workspace)
+    return lines(
+        *(f"Applied. {each}" for each in tended.applied),
+        listing("Changes that the person can undo", (each.id for each in tended.changes)),
+        f"Filed {counted(len(tended.filed), 'proposal')}; {tended.waiting} in the inbox."
+        + f" {_REVIEW}" * bool(tended.waiting),
+        *tended.notices,
+    )
+
+
+def _as_json(plan: Plan) -> str:
+    shown = plan
+    while len(text := json.dumps(shown.to_dict(), ensure_ascii=False)) > _REPLY_CHARACTERS and shown.actions:
+        actions = shown.actions[: len(shown.actions) * 3 // 4]
+        named = {each for action in actions for each in action.ids}
+        notice = f"{len(plan.actions) - len(actions)} more actions did not fit this reply. Plan again later."
+        shown = replace(
+            plan,
+            summary=summary_of(plan.summary.partition(":")[0], actions),
+            actions=actions,
+            expected={key: version for key, version in plan.expected.items() if key in named},
+            notices=[*plan.notices, notice],
+        )
+    return text
+
+
+def _report(report: Health) -> str:
+    bands = ", ".join(f"{count:,} {name}" for name, count in report.bands.items())
+    parts = [
+        f"{counted(report.memories, 'memory')} in {report.space} ({bands}); {report.archived:,} archived."
+    ]
+    for kind, count in report.counts.items():
+        parts.append(f"{KINDS[kind]}: {count:,}")
+        concerns = [each for each in report.concerns if each.kind == kind][:_CONCERNS_SHOWN]
+        parts += (f"  {' '.join([*each.ids[:3], one_line(each.detail)])}" for each in concerns)
+    has_remedies = any(each.proposal for each in report.concerns)
+    remedies = "The operations repair, consolidation and cleanup plan the remedies." * has_remedies
+    return lines(*parts, remedies if report.counts else "Nothing needs attention.", *report.notices)
+
+
+def _tags(counts: dict[str, int]) -> str:
+    shown = [f"{one_line(tag, 80)} ({count:,})" for tag, count in list(counts.items())[:_TAGS_SHOWN]]
+    more = [f"and {len(counts) - len(shown):,} rarer ones"] * (len(counts) > len(shown))
+    return ", ".join(shown + more) or "No memory has a tag yet."
+
+
+def propose(workspace: Workspace, plan: object = None, document: object = None) -> str | Question:
+    proposal = proposing.propose(workspace, plan or None, document or None)
+    if proposal.document:
+        return _offer(workspace, proposal, proposal.document.diff)
+    if workspace.settings.agent_plans == "apply":
+        return _apply(workspace, proposal)
+    return filed(proposal)
+
+
+def filed(proposal: Proposal) -> str:
+    what = proposal.document.path if proposal.document else counted(len(proposal.actions), "action")
+    return lines(f"Filed as {proposal.id} ({what}). Nothing has changed yet. {_REVIEW}", *proposal.notices)
+
+
+def _apply(workspace: Workspace, proposal: Proposal) -> str:
+    outcome = reviewing.accept(workspace, proposal, deletions="skip")
+    change = f" as {outcome.change.id}, which the person can undo" if outcome.change else ""
+    return lines(
+        f"Applied {counted(len(outcome.applied), 'action')}{change}.",
+        f"Deletions wait in {proposal.id}. {_REVIEW}" if outcome.skipped else None,
+        *proposal.notices,
+        *outcome.notices,
+    )
+
+
+def _offer(workspace: Workspace, proposal: Proposal, diff: str) -> str | Question:
+    if len(diff) > _DIFF_CHARACTERS:
+        return filed(proposal)
+    return Question(
+        message=printable(f"{proposal.summary}\n\n{diff}"),
+        state=digest(f"{proposal.id} {diff}"),
+        unanswered=filed(proposal),
+        decide=partial(_decide, workspace, proposal),
+    )
+
+
+def _decide(workspace: Workspace, proposal: Proposal, approved: bool) -> str:
+    if not approved:
+        reviewing.reject(workspace, proposal)
+        return "The person declined, and nothing was written. Do not offer it again."
+    return f"The person approved. Wrote {reviewing.accept(workspace, proposal).document}."

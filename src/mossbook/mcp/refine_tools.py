@@ -1,0 +1,112 @@
+"""The tools of an agent that plans by itself. They count no use, which would skew what it reads."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from mossbook.core.errors import InvalidInput, ModelError, NotFound
+from mossbook.core.memory import Memory
+from mossbook.garden import inbox
+from mossbook.garden.analysis import analyse_text
+from mossbook.garden.judging import ready
+from mossbook.garden.priority import band, priority
+from mossbook.journal import reading
+from mossbook.mcp.garden_tools import filed
+from mossbook.mcp.rendering import brief, full, lines, listing, moment
+from mossbook.mcp.tool import present
+from mossbook.recall.reranking import RERANKED, rerank
+from mossbook.recall.search import Options, Search, search
+from mossbook.text import values
+from mossbook.text.display import counted, one_line
+from mossbook.workspace.models import Models
+from mossbook.workspace.settings import Settings
+from mossbook.workspace.workspace import Workspace
+
+_MOST_RESULTS = 100
+
+
+def search_memories(
+    workspace: Workspace,
+    query: str = "",
+    filters: object = None,
+    limit: object = 20,
+    reranking: object = False,
+) -> str:
+    most, reranks = values.whole(limit, "limit", 1, _MOST_RESULTS), values.flag(reranking, "reranking")
+    found = search(
+        workspace, query, present(filters, "filters"), Options(limit=max(most, RERANKED * reranks))
+    )
+    if reranks and found.question.text and not workspace.settings.reranker:
+        _rerank(workspace, found)
+    memories, now = [hit.memory for hit in found.hits()[:most]], workspace.now()
+    return lines(
+        *found.notices,
+        f"{counted(len(memories), 'memory')}, in the index {workspace.spaces().current_name!r}.",
+        *(
+            lines(brief(each, now), listing("  tags", each.tags), f"  {_dynamics(workspace, each)}")
+            for each in memories
+        ),
+    )
+
+
+@lru_cache(maxsize=1)
+def _with_reranker(settings: Settings) -> Models:
+    return Models(replace(settings, reranker="default"), patient=False)
+
+
+def _rerank(workspace: Workspace, found: Search) -> None:
+    try:
+        if reranker := ready(workspace, _with_reranker(workspace.settings).reranker):
+            found.matches = rerank(reranker, found.question, found.matches)
+    except ModelError as error:
+        found.notices.append(f"The results were not reranked. {error}")
+
+
+def get_memories(workspace: Workspace, ids: object) -> str:
+    found: dict[str, Memory] = {}
+    failures = []
+    for each in values.items(ids, "ids", _MOST_RESULTS):
+        try:
+            memory = reading.get(workspace, each)
+        except (NotFound, InvalidInput) as error:
+            failures.append(str(error))
+        else:
+            found[memory.id] = memory
+    if not found:
+        raise NotFound(lines(*failures) or "ids is empty. Give ids from search_memories.")
+    backlinks, now, url = (
+        reading.backlinks(workspace, list(found)),
+        workspace.now(),
+        workspace.settings.base_url,
+    )
+    shown = [
+        lines(full(each, now, backlinks[each.id], url), _dynamics(workspace, each)) for each in found.values()
+    ]
+    return "\n\n".join(shown + failures)
+
+
+def _dynamics(workspace: Workspace, memory: Memory) -> str:
+    value = priority(memory, workspace.now())
+    return (
+        f"version {memory.version}, priority {value:.2f} ({band(value)}), {memory.stability}, "
+        f"createdAt {moment(memory.created_at)}, accessCount {memory.access_count}, "
+        f"sleepCycles {memory.sleep_cycles}"
+    )
+
+
+def analyze_text(workspace: Workspace, text: object) -> str:
+    analysis = analyse_text(workspace, text)
+    groups = {
+        "Duplicates": analysis.duplicates,
+        "Contradictions": analysis.contradictions,
+        "Clusters": analysis.clusters,
+    }
+    parts = [f"{counted(analysis.statements, 'statement')}, compared with each other and with the store."]
+    for title, found in groups.items():
+        parts.append(f"{title}: {len(found)}")
+        parts += ("- " + " | ".join(one_line(each, 200) for each in group) for group in found)
+    return lines(*parts, *analysis.notices)
+
+
+def propose(workspace: Workspace, plan: object) -> str:
+    """Whatever the settings allow other agents, this set changes no memory."""
+    return filed(inbox.file_plan(workspace, plan))
