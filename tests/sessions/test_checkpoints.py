@@ -3,6 +3,8 @@ import io
 import pytest
 
 from mossbook import InvalidInput, NotFound
+from mossbook.access import tokens
+from mossbook.book import book_on, workspace_of
 from tests.support import bytes_beside, fake_key
 
 
@@ -157,3 +159,18 @@ def test_bad_state_is_refused_and_nothing_is_saved(book, given, message):
     with pytest.raises(InvalidInput, match=message):
         book.sessions.checkpoint(**given)
     assert book.sessions.list() == []
+
+
+def test_on_a_team_server_each_member_has_their_own_and_no_file_is_touched(book, home):
+    def member(name, role="write"):
+        _, secret = tokens.create(
+            workspace_of(book), f"{name} {role}", spaces=["app"], role=role, person=name
+        )
+        return book_on(tokens.authenticate(workspace_of(book), secret)).sessions
+
+    (home / "CURRENT_STATE.json").write_text(served := '{"quickResume": "The server\'s own"}')
+    member("one").checkpoint("Port the parser", session="main")
+    member("two").checkpoint("Write the manual", session="main")
+    text = member("one", "read").resume(session="main").text
+    assert "Port the parser" in text and "manual" not in text and "server" not in text
+    assert (home / "CURRENT_STATE.json").read_text() == served

@@ -169,11 +169,12 @@ def score(session: str | None) -> None:
 
 
 @session_command.command()
+@click.option("--discard", is_flag=True, help="Also erase its checkpoints. This cannot be undone.")
 @_session
 @common_options
-def end(session: str | None) -> None:
+def end(session: str | None, discard: bool) -> None:
     """End a session. Its task stays open until `checkpoint --finished`."""
-    ended = book().sessions.end(session)
+    ended = book().sessions.end(session, discard=discard)
     still_open = f" Still open: {one_line(ended.task, 80)}" if ended.task and not ended.finished else ""
     report(ended, f"Ended {ended.session}.{still_open}")
 

@@ -80,9 +80,10 @@ class Sessions:
         """The continuity score M(x) of this session, or of the one that was last active here."""
         return measuring.score(self._workspace, local_caller(self._workspace, session))
 
-    def end(self, session: str | None = None) -> SessionInfo:
-        """End a session. Its task stays open until a checkpoint says that it is finished."""
-        return lifecycle.end_known(self._workspace, local_caller(self._workspace, session))
+    def end(self, session: str | None = None, *, discard: bool = False) -> SessionInfo:
+        """End a session. An unfinished task stays open, unless `discard` erases its checkpoints for good."""
+        caller = local_caller(self._workspace, session)
+        return lifecycle.end_known(self._workspace, caller, discard=values.flag(discard, "discard"))
 
     def list(self, limit: int = 20) -> list[SessionInfo]:
         """This space's sessions, the most recently active first."""

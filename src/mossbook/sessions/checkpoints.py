@@ -55,7 +55,7 @@ def save(
         ended = end_blockers(edit, checkpoint, open_checkpoints(ledger)) if is_finished else []
     notices = redaction_notices(list(dict.fromkeys(secrets)))
     notices += [f"No longer blockers, as their task is finished: {', '.join(ended)}."] * bool(ended)
-    if checkpoint.worktree == caller.place.worktree:
+    if not workspace.grant and checkpoint.worktree == caller.place.worktree:
         notices += state_file.keep_current(checkpoint, create=create_file)
     return Saved(checkpoint, notices)
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from mossbook.core.errors import NotFound, shown
 from mossbook.core.ids import new_id
 from mossbook.core.plain import Plain, iso
-from mossbook.sessions.records import ENDED, Ledger, OpenLedger, Place, Session, place_at
+from mossbook.sessions.records import ENDED, INJECTION, Ledger, OpenLedger, Place, Session, place_at
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.workspace.project import find_project
@@ -45,6 +46,8 @@ class SessionInfo(Plain):
 def local_caller(workspace: Workspace, session: object = None) -> Caller:
     """The project is read again, since the branch changes under a server that keeps running."""
     handle = redact(values.label(session, "session"))[0] if session is not None else None
+    if workspace.grant:  # a team server's folder is not where its callers work
+        return Caller(Place("", None), handle or workspace.session)
     return Caller(place_at(workspace.folder, find_project(workspace.folder)), handle or workspace.session)
 
 
@@ -107,9 +110,24 @@ def end(ledger: OpenLedger, session: Session, reason: str | None) -> Session:
     return ledger.put_session(replace(session, ended_at=ledger.now, seen=[]))
 
 
-def end_known(workspace: Workspace, caller: Caller) -> SessionInfo:
+def end_known(workspace: Workspace, caller: Caller, *, discard: bool = False) -> SessionInfo:
     with writing(workspace) as ledger:
-        return _info(ledger, end(ledger, required(find(ledger, caller), caller), None))
+        session = end(ledger, required(find(ledger, caller), caller), None)
+        if discard:
+            _discard(ledger, session.handle)
+        ended = _info(ledger, session)
+    if discard:
+        workspace.store.scrub()
+    return ended
+
+
+def _discard(ledger: OpenLedger, handle: str) -> None:
+    """An automatic checkpoint quotes prompts, so a person must be able to erase it."""
+    for automatic in (False, True):
+        ledger.drop_checkpoint(handle, automatic=automatic)
+    for record in list(ledger.reader.records(ledger.spaces.in_scope, INJECTION)):
+        ledger.writer.delete_record([record.space_id], INJECTION, record.key)
+    ledger.writer.demand_scrub()
 
 
 def required(session: Session | None, caller: Caller) -> Session:
@@ -123,13 +141,14 @@ def required(session: Session | None, caller: Caller) -> Session:
 
 def sweep(ledger: OpenLedger) -> None:
     """End sessions that were killed without a goodbye, and drop the bookkeeping of old ones."""
-    for session in ledger.sessions(_SWEPT):
+    for session in list(ledger.sessions(_SWEPT)):
         if session.host and ledger.now - session.active_at > _ABANDONED:
             end(ledger, session, "abandoned")
-    for session in ledger.sessions(_SWEPT, oldest_first=True):
-        if ledger.now - session.active_at > _KEPT:
-            end(ledger, session, "abandoned")
-            ledger.drop(session.handle)
+    oldest = ledger.sessions(_SWEPT, oldest_first=True)
+    for session in list(takewhile(lambda each: ledger.now - each.active_at > _KEPT, oldest)):
+        end(ledger, session, "abandoned")
+        ledger.drop_session(session.handle)
+        ledger.drop_checkpoint(session.handle, automatic=True)
 
 
 def latest(ledger: Ledger, most: int = 200) -> list[Session]:

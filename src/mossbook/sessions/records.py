@@ -17,9 +17,11 @@ from mossbook.workspace.workspace import Workspace
 SESSION = "session"
 CHECKPOINT = "checkpoint"
 ENDED = "ended-session"  # left for forgetting, which deletes it
+INJECTION = "hook-injection"
 LISTS = ("in_progress", "next", "blockers", "done")
 
-_SCANNED = 200  # the newest of each kind; older ones are still found by their handle
+# How many of the newest are looked through. Older ones are still found by their handle.
+_SCANNED, _AUTOMATIC_SCANNED = 200, 50
 
 
 class Place(NamedTuple):
@@ -99,15 +101,17 @@ class Ledger:
         self.principal, self.now = workspace.principal, workspace.now()
 
     def session(self, handle: str) -> Session | None:
-        record = self.reader.record(self.spaces.own, SESSION, handle)
+        record = self.reader.record(self.spaces.own, SESSION, self._key(handle))
         return _loaded(Session, record) if record else None
 
-    def sessions(self, most: int = _SCANNED, *, oldest_first: bool = False) -> list[Session]:
-        records = self.reader.records(self.spaces.own, SESSION, oldest_first=oldest_first)
-        return list(islice(self._own(Session, records), most))
+    def sessions(self, most: int = _SCANNED, *, oldest_first: bool = False) -> Iterator[Session]:
+        records = self.reader.records(
+            self.spaces.own, SESSION, prefix=self._key(""), oldest_first=oldest_first
+        )
+        return islice(self._own(Session, records), most)
 
     def checkpoint(self, handle: str, *, automatic: bool) -> Checkpoint | None:
-        record = self.reader.record(self.spaces.own, CHECKPOINT, _key(handle, automatic))
+        record = self.reader.record(self.spaces.own, CHECKPOINT, self._key(handle, automatic))
         return _loaded(Checkpoint, record) if record else None
 
     def checkpoints_of(self, handle: str) -> list[Checkpoint]:
@@ -118,9 +122,14 @@ class Ledger:
         """Newest first. Each kind is read apart, so that automatic ones cannot bury the others."""
         found: list[Checkpoint] = []
         for automatic in (False, True):
-            records = self.reader.records(self.spaces.own, CHECKPOINT, prefix=_key("", automatic))
-            found += islice(self._own(Checkpoint, records), _SCANNED)
+            records = self.reader.records(self.spaces.own, CHECKPOINT, prefix=self._key("", automatic))
+            found += islice(self._own(Checkpoint, records), _AUTOMATIC_SCANNED if automatic else _SCANNED)
         return sorted(found, key=lambda each: each.saved_at, reverse=True)
+
+    def _key(self, handle: str, automatic: bool | None = None) -> str:
+        """Members of a team may choose the same name for a session."""
+        kind = "" if automatic is None else "automatic/" if automatic else "explicit/"
+        return f"{self.principal}/{kind}{handle}"
 
     def _own(self, kind: type[Kept], records: Iterator[Record]) -> Iterator[Kept]:
         loaded = (_loaded(kind, each) for each in records)
@@ -135,11 +144,11 @@ class OpenLedger(Ledger):
         self.writer = writer
 
     def put_session(self, session: Session) -> Session:
-        self.put(SESSION, session.handle, session.to_dict())
+        self.put(SESSION, self._key(session.handle), session.to_dict())
         return session
 
     def put_checkpoint(self, checkpoint: Checkpoint) -> Checkpoint:
-        key = _key(checkpoint.session, checkpoint.automatic)
+        key = self._key(checkpoint.session, checkpoint.automatic)
         self.put(CHECKPOINT, key, checkpoint.to_dict(), list(checkpoint.quotes.values()))
         return checkpoint
 
@@ -155,14 +164,11 @@ class OpenLedger(Ledger):
     def delete(self, kind: str, key: str) -> None:
         self.writer.delete_record(self.spaces.own, kind, key)
 
-    def drop(self, handle: str) -> None:
-        """What was kept of a session without anyone asking."""
-        self.delete(SESSION, handle)
-        self.delete(CHECKPOINT, _key(handle, automatic=True))
+    def drop_session(self, handle: str) -> None:
+        self.delete(SESSION, self._key(handle))
 
-
-def _key(handle: str, automatic: bool) -> str:
-    return f"{'automatic' if automatic else 'explicit'}/{handle}"
+    def drop_checkpoint(self, handle: str, *, automatic: bool) -> None:
+        self.delete(CHECKPOINT, self._key(handle, automatic))
 
 
 def _loaded(kind: type[Kept], record: Record) -> Kept | None:

@@ -66,7 +66,7 @@ def resume_here(
     wanted = redact(values.text("" if task is None else task, "task", limits.NOTE_CHARACTERS))[0].strip()
     tokens = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
     try:
-        filed, notices = state_file.read(caller.place.worktree), []
+        filed, notices = {} if workspace.grant else state_file.read(caller.place.worktree), []
     except InvalidInput as error:
         filed, notices = {}, [str(error)]
     resumed = resume(workspace, caller, task=wanted, budget=tokens, filed=filed, anew=anew)

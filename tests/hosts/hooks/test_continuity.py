@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from mossbook.hosts.hooks.handling import handle
 from tests.support import ids_in
 
 TASK = "Move the billing tables to Postgres"
@@ -182,8 +183,6 @@ def test_the_end_is_recorded_at_once_and_withdrawn_if_the_conversation_is_reopen
 
 
 def test_a_killed_session_is_ended_by_a_later_start(host, book, open_book):
-    from mossbook.hosts.hooks.handling import handle
-
     event = {
         "moment": "start",
         "host": "codex",

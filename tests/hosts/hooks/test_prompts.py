@@ -151,6 +151,7 @@ def test_a_pause_stops_everything_and_what_was_said_stays_unread(host, book, dep
     assert claude.start() == claude.ask(f"Privately: {QUESTION}") == ""
     claude.answer("A private answer.")
     claude.ask("A private question, cut short")
+    claude.use("TaskCreate", subject="A private step")
     assert "paused" in cli("hook", "last").stderr and book.sessions.list() == []
     cli("hook", "resume")
     assert claude.ask(QUESTION)
@@ -165,3 +166,11 @@ def test_a_person_sees_what_was_last_injected(host, deploys, cli):
     claude.ask("thanks")
     assert cli("hook", "last").stdout == injected + "\n"
     assert json.loads(cli("hook", "last", "--json").stdout)["injected"]["session"] == claude.handle
+
+
+def test_a_person_can_erase_what_a_checkpoint_quotes(host, cli, store):
+    claude = host()
+    claude.ask("My neighbour Zyxwvut complains")
+    assert "Zyxwvut" in claude.compact()
+    cli("session", "end", "--session", claude.handle, "--discard")
+    assert b"Zyxwvut" not in bytes_beside(store)

@@ -166,3 +166,8 @@ def test_the_log_stays_small():
         log.note_failure(settings.state_folder, "codex Stop", f"{number} {'long ' * 200}", datetime.now(UTC))
     assert log.log_path(settings.state_folder).stat().st_size < 201_000
     assert any(": 499 long" in each.detail for each in log.findings(settings))
+
+
+def test_doctors_trial_is_answered_and_leaves_nothing(cli, store, failures):
+    assert cli("hook", input='{"hook_event_name": "MossbookCheck"}').stdout == "{}\n"
+    assert not store.exists() and not failures()

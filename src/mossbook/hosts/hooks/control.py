@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mossbook.core.plain import iso
+from mossbook.core.records import Record
+from mossbook.core.space import GLOBAL
 from mossbook.hosts.hooks.event import Event
 from mossbook.sessions import lifecycle
-from mossbook.sessions.records import Ledger, OpenLedger
+from mossbook.sessions.records import INJECTION, Ledger, OpenLedger
 from mossbook.workspace.workspace import Workspace
 
-_PAUSE, _INJECTION = "hook-pause", "hook-injection"
+_PAUSE = "hook-pause"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +49,20 @@ def set_paused(workspace: Workspace, paused: bool) -> None:
 
 
 def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str]) -> None:
+    """It may quote the person's own memories, so it is kept in their `global`, under the project's id."""
     facts = {"host": event["host"], "session": event["session"], "moment": event["moment"]}
-    ledger.put(_INJECTION, ledger.principal, {"at": iso(ledger.now), **facts, "text": text}, quoted)
+    record = Record(
+        space_id=ledger.spaces.ensure(ledger.writer, GLOBAL).id,
+        kind=INJECTION,
+        key=ledger.spaces.ensure(ledger.writer).id,
+        value={"at": iso(ledger.now.replace(microsecond=0)), **facts, "text": text},
+        updated_at=ledger.now,
+        quotes=quoted,
+    )
+    ledger.writer.put_record(record)
 
 
 def last_injection(workspace: Workspace) -> dict[str, str] | None:
-    with lifecycle.reading(workspace) as ledger:
-        record = ledger.reader.record(ledger.spaces.own, _INJECTION, ledger.principal)
+    with workspace.reading() as (reader, spaces):
+        record = reader.record(spaces.in_scope, INJECTION, spaces.current.id) if spaces.current else None
     return dict(record.value) if record else None

@@ -60,6 +60,8 @@ def _outside(pause: Pause | None, event: Event) -> Event:
         for each in event.get("messages", [])
         if not (pause and each["at"] and pause.covers(datetime.fromisoformat(each["at"])))
     ]
+    if len(kept["messages"]) < len(event.get("messages", [])):  # these carry no times
+        kept["todo_changes"], kept["files"] = [], []
     return kept
 
 

@@ -59,6 +59,11 @@ def parse(data: bytes, host: str | None) -> Call:
     )
 
 
+def is_check(data: bytes) -> bool:
+    """Whether it is `mossbook doctor` asking, to see that the registered command runs."""
+    return b"MossbookCheck" in data and _object(data).get("hook_event_name") == "MossbookCheck"
+
+
 def storable(text: str) -> str:
     """Cut at a space, so that no secret is left too short to be recognised."""
     if len(text) > _TEXT_CHARACTERS:

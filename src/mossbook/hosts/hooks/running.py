@@ -1,5 +1,6 @@
 """The hook as a process. Whatever goes wrong, it says nothing to its host, logs why, and ends with 0."""
 
+import gc
 import os
 import sys
 import threading
@@ -13,8 +14,9 @@ from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hosts.hooks import log
 from mossbook.hosts.hooks.events import EVENTS
-from mossbook.hosts.hooks.parsing import INPUT_BYTES, parse
+from mossbook.hosts.hooks.parsing import INPUT_BYTES, is_check, parse
 from mossbook.hosts.hooks.replies import reply_to
+from mossbook.hosts.setup import environment
 from mossbook.workspace.settings import load_settings
 
 _OPTIONS = ("host", "store", "space", "config", "state-folder")
@@ -59,6 +61,9 @@ class Run:
             settings.state_folder,
             _PATIENCE_SECONDS + settings.prompt_seconds,
         )
+        if is_check(data):
+            return "{}"
+        environment.restore(settings.state_folder)
         if self._strays:
             self.complain(f"Arguments were ignored: {shown(self._strays)}. Run `mossbook setup` again.")
         if options.get("host") not in (None, *EVENTS):
@@ -73,6 +78,7 @@ class Run:
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
+    gc.disable()  # the process is too short to need it, and imports set it off again and again
     run = Run(arguments)
     threading.Thread(target=run.watch, daemon=True).start()
     with suppress(OSError, KeyboardInterrupt):  # the host has stopped listening
