@@ -197,8 +197,8 @@ class Mossbook:
         """Take a memory out of default reads. It keeps its history, and can be restored."""
         return self._corrected(correcting.archive(self._workspace, id, reason))
 
-    def restore(self, id: str) -> Memory:
-        return self._corrected(correcting.restore(self._workspace, id))
+    def unarchive(self, id: str) -> Memory:
+        return self._corrected(correcting.unarchive(self._workspace, id))
 
     def purge(self, id: str, *, derived: bool = False) -> purging.Purged:
         """Erase a memory and its history for good, and with `derived`, the memories made from it."""

@@ -44,7 +44,7 @@ def test_archive_and_restore(book):
     book.archive(memory.id, "retired")
     assert (book.count(), book.recall("endpoint"), book.audit()[0].reason) == (0, [], "retired")
     assert contents(book.recall("endpoint", status="archived")) == [memory.content]
-    assert book.restore(memory.id).status == "active"
+    assert book.unarchive(memory.id).status == "active"
     assert contents(book.recall("endpoint")) == [memory.content]
 
 

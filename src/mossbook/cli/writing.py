@@ -121,17 +121,17 @@ def _rescued(text: str) -> str:
 @click.option("--reason", type=TEXT, default="archived by hand", help="Why, for the history.")
 @common_options
 def archive_command(id: str, reason: str) -> None:
-    """Take a memory out of use. It can be restored."""
+    """Take a memory out of use. It can be brought back."""
     memory = book().archive(id, reason)
-    report(memory, f"Archived {memory.id}. `mossbook restore {memory.id}` brings it back.")
+    report(memory, f"Archived {memory.id}. `mossbook unarchive {memory.id}` brings it back.")
 
 
-@click.command("restore")
+@click.command("unarchive")
 @id_argument()
 @common_options
-def restore_command(id: str) -> None:
+def unarchive_command(id: str) -> None:
     """Bring a memory back from the archive."""
-    memory = book().restore(id)
+    memory = book().unarchive(id)
     report(memory, f"{memory.id} is active.")
 
 

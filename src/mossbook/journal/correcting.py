@@ -58,5 +58,5 @@ def archive(workspace: Workspace, memory_id: object, reason: object) -> Correcte
     return correct(workspace, memory_id, {"status": "archived"}, operation="archive", reason=reason)
 
 
-def restore(workspace: Workspace, memory_id: object) -> Corrected:
-    return correct(workspace, memory_id, {"status": "active"}, operation="restore")
+def unarchive(workspace: Workspace, memory_id: object) -> Corrected:
+    return correct(workspace, memory_id, {"status": "active"}, operation="unarchive")

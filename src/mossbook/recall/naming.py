@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mossbook.core.memory import Memory
-from mossbook.text.terms import _LETTER, _UNSPACED, _unaccented
+from mossbook.text.terms import LETTER, UNSPACED, unaccented
 
 NAME_CHARACTERS = 200
 ANY_TERM = "="  # every term is listed under this
 UNLINKED_TYPES = ("message", "trace", "section")  # links in their text make no edges
 
 _BARE_NAME_WORDS = 6
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}]){_LETTER})++(?:(?:\+\+|#)(?!\w))?")
+_WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}]){LETTER})++(?:(?:\+\+|#)(?!\w))?")
 _SEPARATOR = re.compile(r"[:：](?<!\w:(?=//))(?<!::)(?!:)|\s[—–=→-]\s|—|\n")
 _VERB = re.compile(r"\s(?:means|is|are|refers to|stands for)\s")
 _ARTICLE = re.compile(r"(?:an?|the(?: term| word)?)\s", re.IGNORECASE)
@@ -79,7 +79,7 @@ def detail(memory: Memory, key: str) -> str | None:
 
 def words(text: str) -> list[str]:
     """Without letter case, diacritics or punctuation. In an unspaced script, each character is one."""
-    return _WORD.findall(_unaccented(text).casefold())
+    return _WORD.findall(unaccented(text).casefold())
 
 
 def folded(name: str) -> str:

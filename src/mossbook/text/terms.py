@@ -17,15 +17,15 @@ LONGEST_TERM = 120
 
 # Scripts without spaces between words, and Korean, which glues particles to them: Thai, Lao, Myanmar,
 # Khmer, kana, Han and Hangul.
-_UNSPACED = (
+UNSPACED = (
     "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 )
-_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 # `\w` leaves out the vowel signs of Indic scripts, which would cut their words to pieces.
-_LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0971-\u0df3\u0f71-\u0fbc])"
-_WORD = re.compile(rf"{_LETTER}++(?:'{_LETTER}++)*+")
-_COMPOUND = re.compile(rf"{_LETTER}++(?:(?:_++|::|[-./\\@']){_LETTER}++)*+(?:(?:\+\+|#)(?!\w))?")
+LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0971-\u0df3\u0f71-\u0fbc])"
+_WORD = re.compile(rf"{LETTER}++(?:'{LETTER}++)*+")
+_COMPOUND = re.compile(rf"{LETTER}++(?:(?:_++|::|[-./\\@']){LETTER}++)*+(?:(?:\+\+|#)(?!\w))?")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)++")
 _VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
@@ -48,14 +48,14 @@ _stemmer_lock = threading.Lock()
 def terms(text: str) -> list[str]:
     """The search terms of a text, in order and with repeats. No term holds white space."""
     found: list[str] = []
-    for chunk in _unaccented(text).split():
+    for chunk in unaccented(text).split():
         found += _short_chunk_terms(chunk) if len(chunk) <= 40 else _chunk_terms(chunk)
     return found
 
 
 def identifiers(text: str) -> list[str]:
     """Those of a text's terms that name one exact thing: a ticket, symbol, path, version or hash."""
-    spaced = _UNSPACED_RUN.sub(" ", _unaccented(text))
+    spaced = _UNSPACED_RUN.sub(" ", unaccented(text))
     tokens = _COMPOUND.findall(spaced)
     if len(tokens) == 1 and len(_token_terms(tokens[0])) > 1:
         return _names(tokens[0])  # whoever searches for "UserService" or "3.11" alone means just that
@@ -68,7 +68,7 @@ def is_unspaced(term: str) -> bool:
     return _UNSPACED_RUN.match(term) is not None
 
 
-def _unaccented(text: str) -> str:
+def unaccented(text: str) -> str:
     if text.isascii():
         return text
     bare = _MARKS.sub("", unicodedata.normalize("NFKD", _SYMBOL_RUN.sub(" ", text)))

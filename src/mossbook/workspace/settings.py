@@ -63,14 +63,14 @@ def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
         **{
             "store": str(data_folder / "memory.db"),
             "state_folder": str(data_folder / "state"),
-            **_from_file(settings_path()),
-            **_checked(from_environment, "a MOSSBOOK_ variable"),
-            **_checked(overrides or {}, "the arguments"),
+            **settings_in(settings_path()),
+            **checked_settings(from_environment, "a MOSSBOOK_ variable"),
+            **checked_settings(overrides or {}, "the arguments"),
         }
     )
 
 
-def _from_file(path: Path) -> dict[str, Any]:
+def settings_in(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
@@ -79,13 +79,13 @@ def _from_file(path: Path) -> dict[str, Any]:
         raise InvalidInput(
             f"{path} is not valid TOML: {error}. Put text in quotes, and Windows paths in single quotes."
         ) from None
-    found = _checked({key: value for key, value in table.items() if value != ""}, str(path))
+    found = checked_settings({key: value for key, value in table.items() if value != ""}, str(path))
     if "store" in found and "://" not in found["store"]:
         found["store"] = str(path.parent / Path(found["store"]).expanduser())
     return found
 
 
-def _checked(given: Mapping[str, Any], source: str) -> dict[str, Any]:
+def checked_settings(given: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         named = {key.lower().replace("-", "_"): value for key, value in given.items() if value is not None}
         return {key: _value(key, value) for key, value in named.items()}

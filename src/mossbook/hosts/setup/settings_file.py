@@ -5,17 +5,17 @@ from typing import Any
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.hosts.setup.documents import Document, read_bytes
-from mossbook.workspace.settings import _checked, _from_file, settings_path
+from mossbook.workspace.settings import checked_settings, settings_in, settings_path
 
 
 def saved_settings() -> dict[str, Any]:
     """What the file itself says, without variables or defaults."""
-    return _from_file(settings_path())
+    return settings_in(settings_path())
 
 
 def save_setting(name: str, value: str | bool | float) -> bool:
     """Check a setting and write it, keeping the file's comments and layout. False if it was so already."""
-    ((name, checked),) = _checked({name: value}, "the arguments").items()
+    ((name, checked),) = checked_settings({name: value}, "the arguments").items()
     if saved_settings().get(name) == checked:
         return False
     path = settings_path()

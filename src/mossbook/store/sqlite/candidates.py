@@ -6,18 +6,24 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
+from mossbook.store.choosing import (
+    ABSENT,
+    DESCRIBED,
+    POSTINGS,
+    REACH,
+    SAMPLE,
+    SEEDS,
+    WHOLE,
+    background_of,
+    described,
+    promise,
+    top,
+)
 from mossbook.store.search import Candidates, Floats, Integers, Probe
-from mossbook.store.sqlite import words
 from mossbook.store.sqlite.masks import Mask
 from mossbook.store.sqlite.postings import Postings
 from mossbook.store.sqlite.rows import EACH, integers, micros, to_json
 from mossbook.store.sqlite.vectors import VectorIndex
-
-_POSTINGS = 12_000  # read for the rarest terms first; common ones cost the most and tell the least
-_SEEDS = 20  # candidates whose session neighbours join them
-_REACH = 2
-_SAMPLE = 2_000
-_ABSENT = np.float32(-2)  # below any cosine
 
 
 class Scan:
@@ -32,12 +38,10 @@ class Scan:
         else:
             self._keys = self._parts = np.empty(0, np.int32)
             self._cosines = np.empty(0, np.float32)
-        self.by_key = np.full(self._size, _ABSENT)  # each revision's best cosine
+        self.by_key = np.full(self._size, ABSENT)  # each revision's best cosine
         np.maximum.at(self.by_key, self._keys, self._cosines)
-        self.by_key[~passing] = _ABSENT
-        sample = self.by_key[:: max(1, int(np.count_nonzero(passing)) // _SAMPLE)]
-        sample = sample[sample > _ABSENT]
-        self.background = (float(sample.mean()), float(sample.std())) if len(sample) else (0.0, 0.0)
+        self.by_key[~passing] = ABSENT
+        self.background = background_of(self.by_key[:: max(1, int(np.count_nonzero(passing)) // SAMPLE)])
 
     def columns(self, keys: Integers) -> dict[str, Any]:
         """The best passage and surface tag of each of these revisions, which are in ascending order."""
@@ -72,7 +76,7 @@ class Scan:
 
 
 def gather(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings: Postings) -> Candidates:
-    if np.count_nonzero(passing) <= 2.5 * probe.depth:
+    if np.count_nonzero(passing) <= WHOLE * probe.depth:
         keys = np.flatnonzero(passing)
     else:
         keys = _pool(db, probe, passing, scan, postings)
@@ -80,16 +84,12 @@ def gather(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, posting
 
 
 def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings: Postings) -> Integers:
-    mean, spread = scan.background
-    matched, word_scores = _match_words(db, probe, passing, postings, thorough=not spread)
+    matched, word_scores = _match_words(db, probe, passing, postings, thorough=not scan.background[1])
 
-    def promise(keys: Integers) -> Floats:
-        """A rough blend of both signals, good enough to choose by."""
-        cosines = scan.by_key[keys]
-        meaning = np.where(cosines > _ABSENT, (cosines - mean) / (4 * spread + 1e-6), 0.5)
-        return np.asarray(word_scores[keys] + 0.5 * meaning, np.float32)
+    def best(keys: Integers, count: int) -> Integers:
+        return keys[top(promise(word_scores[keys], scan.by_key[keys], scan.background), count)]
 
-    chosen = [matched[_top(promise(matched), probe.depth)], _top(scan.by_key, probe.depth, above=_ABSENT)]
+    chosen = [best(matched, probe.depth), top(scan.by_key, probe.depth, above=ABSENT)]
     for start, end in probe.periods:
         dated = integers(
             db,
@@ -97,15 +97,19 @@ def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings
             + ("" if probe.selection.as_of else " AND until IS NULL"),
             (to_json(probe.selection.spaces), micros(start), micros(end) - 1),
         )
-        dated = dated[passing[dated]]
-        chosen.append(dated[_top(promise(dated), probe.depth // 2)])
+        chosen.append(best(dated[passing[dated]], probe.depth // 2))
     if probe.also:
         chosen.append(
             integers(db, f"SELECT key n FROM revisions WHERE memory IN {EACH}", (to_json(probe.also),))
         )
-    pool = np.unique(np.concatenate(chosen))
-    pool = np.union1d(pool, _neighbours(db, pool[_top(promise(pool), _SEEDS)]))
+    pool = _distinct(chosen)
+    pool = _distinct([pool, _neighbours(db, best(pool, SEEDS))])
     return pool[passing[pool]]
+
+
+def _distinct(lists: list[Integers]) -> Integers:
+    """`np.unique` would cost a new process 30 ms of imports."""
+    return np.array(sorted(set(np.concatenate(lists).tolist())), np.int64)
 
 
 def _match_words(
@@ -115,13 +119,13 @@ def _match_words(
     scores = np.zeros(len(passing), np.float32)
     frequencies = probe.frequencies
     postings.refresh(db)
-    budget = _POSTINGS * (10 if thorough else 1)
+    budget = POSTINGS * (10 if thorough else 1)
     lists = [np.empty(0, np.int64)]
     for term in frequencies.argsort(kind="stable"):
         if " " in probe.terms[term]:
             continue
         budget -= frequencies[term]
-        if budget < 0 and (any(map(len, lists)) or (frequencies[term] > 10 * _POSTINGS and not thorough)):
+        if budget < 0 and (any(map(len, lists)) or (frequencies[term] > 10 * POSTINGS and not thorough)):
             break
         keys = postings.holders(db, probe.selection.spaces, probe.terms[term], len(passing) - 1)
         keys = keys[passing[keys]]
@@ -133,24 +137,12 @@ def _match_words(
     return matched, scores
 
 
-def _top(scores: Floats, count: int, above: float | np.float32 = -np.inf) -> Integers:
-    """The positions of the highest scores, in no order. Of equals, the later are kept."""
-    if len(scores) > 64 * count:
-        # A sample's best are a floor for the whole's, and a comparison is cheaper than a partition.
-        floor = np.partition(scores[::16], -count)[-count]
-        above = max(above, np.nextafter(floor, _ABSENT))
-    positions = np.flatnonzero(scores > above)
-    if len(positions) > 4 * count:
-        positions = positions[scores[positions] >= np.partition(scores[positions], -count)[-count]]
-    return positions[scores[positions].argsort(kind="stable")[-count:]]
-
-
 def _neighbours(db: apsw.Connection, seeds: Integers) -> Integers:
     return integers(
         db,
         f"""SELECT near.key n FROM revisions seed CROSS JOIN revisions near
             ON near.space = seed.space AND near.session = seed.session
-            AND near.turn BETWEEN seed.turn - {_REACH} AND seed.turn + {_REACH}
+            AND near.turn BETWEEN seed.turn - {REACH} AND seed.turn + {REACH}
         WHERE seed.key IN {EACH}""",
         (to_json(seeds.tolist()),),
     )
@@ -158,29 +150,8 @@ def _neighbours(db: apsw.Connection, seeds: Integers) -> Integers:
 
 def _describe(db: apsw.Connection, probe: Probe, keys: Integers, scan: Scan) -> Candidates:
     found = db.execute(
-        f"""SELECT key, r.memory, terms, type, origin, author, session, length, traits, turn, occurred,
-            importance, ifnull(retrieved_count, 0), ifnull(relevant_count, 0)
-        FROM revisions r LEFT JOIN usage u ON u.memory = r.memory WHERE key IN {EACH} ORDER BY key""",
+        f"SELECT {DESCRIBED} FROM revisions r LEFT JOIN usage u ON u.memory = r.memory"
+        f" WHERE r.key IN {EACH} ORDER BY r.key",
         (to_json(keys.tolist()),),
     ).fetchall()
-    columns: list[Any] = list(zip(*found, strict=True)) or [()] * 14
-    _, ids, terms, types, origins, authors, sessions, lengths, traits, turns, occurred = columns[:11]
-    importance, retrieved, relevant = np.array(columns[11:], np.float32)
-    return Candidates(
-        keys=keys,
-        ids=list(ids),
-        counts=words.occurrences(terms, probe.terms),
-        lengths=np.array(lengths, np.float32),
-        traits=np.array(traits, np.int64),
-        types=list(types),
-        origins=list(origins),
-        authors=list(authors),
-        sessions=list(sessions),
-        turns=np.array(turns, np.int64),
-        occurred=np.array(occurred, np.float64) / 1e6,
-        importance=importance,
-        retrieved=retrieved,
-        relevant=relevant,
-        background=scan.background,
-        **scan.columns(keys),
-    )
+    return Candidates(**described(found, probe.terms), **scan.columns(keys), background=scan.background)

@@ -8,6 +8,10 @@ from mossbook.store.sql import Clause
 
 
 class SqliteFilters(Filters):
+    def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
+        """A partial index is used only for `=`."""
+        return (f"r.{column} = ?", values) if len(values) == 1 else super().one_of(column, values)
+
     def tagged(self, tag: str) -> Clause:
         return "r.key IN (SELECT revision FROM tags WHERE tag = ?)", (tag,)
 

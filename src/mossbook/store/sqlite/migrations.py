@@ -1,6 +1,8 @@
 """Recognising a store, and bringing it up to this version's format."""
 
+import os
 import time
+from contextlib import closing
 from pathlib import Path
 
 import apsw
@@ -30,7 +32,7 @@ def upgrade(db: apsw.Connection, path: Path, timeout: float) -> None:
     db.execute("BEGIN IMMEDIATE")
     version = format_version(db, path)  # another process may have got here first
     if 0 < version < len(schema.MIGRATIONS):
-        _back_up(path, version)
+        copy_of(path, path.with_name(f"{path.name}.backup-format-{version}"))
     for number, script in enumerate(schema.MIGRATIONS[version:], version + 1):
         db.execute(script).fetchall()
         db.execute("INSERT INTO migrations VALUES (?, datetime('now'))", (number,))
@@ -39,7 +41,9 @@ def upgrade(db: apsw.Connection, path: Path, timeout: float) -> None:
 
 
 def backups(path: Path) -> list[Path]:
-    return [each for each in path.parent.iterdir() if each.name.startswith(f"{path.name}.backup-format-")]
+    """The copies that we made unasked, before a migration or a restore."""
+    ours = (f"{path.name}.backup-format-", f"{path.name}.before-restore-")
+    return [each for each in path.parent.iterdir() if each.name.startswith(ours)]
 
 
 def _use_write_ahead_log(db: apsw.Connection, timeout: float) -> None:
@@ -55,12 +59,17 @@ def _use_write_ahead_log(db: apsw.Connection, timeout: float) -> None:
             time.sleep(0.02)
 
 
-def _back_up(path: Path, version: int) -> None:
-    backup = path.with_name(f"{path.name}.backup-format-{version}")
-    backup.unlink(missing_ok=True)
-    backup.touch(mode=0o600)
-    source = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
+def copy_of(path: Path, target: Path) -> None:
+    """One consistent snapshot, whatever others are writing. It appears whole or not at all."""
+    partial = target.with_name(f"{target.name}.partial")
+    partial.unlink(missing_ok=True)
+    partial.touch(mode=0o600)
     try:
-        source.execute("VACUUM INTO ?", (str(backup),))
+        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as source:
+            source.set_busy_timeout(20_000)
+            source.execute("VACUUM INTO ?", (str(partial),))
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(target)
     finally:
-        source.close()
+        partial.unlink(missing_ok=True)

@@ -64,8 +64,10 @@ CREATE TABLE revisions (
     terms BLOB NOT NULL,
     UNIQUE (memory, version)
 ) STRICT;
-CREATE INDEX revisions_current ON revisions (space, occurred, status, type, origin, epistemic, expires, until)
-    WHERE until IS NULL;
+CREATE INDEX revisions_current ON revisions
+    (space, occurred, status, type, category, origin, epistemic, expires, until) WHERE until IS NULL;
+CREATE INDEX revisions_working ON revisions (space, category, importance)
+    WHERE until IS NULL AND category = 'working';
 CREATE INDEX revisions_by_change ON revisions (change);
 CREATE INDEX revisions_by_session ON revisions (space, session, turn) WHERE session IS NOT NULL;
 CREATE INDEX revisions_by_source_key ON revisions (space, source_key)

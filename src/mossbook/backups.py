@@ -1,0 +1,67 @@
+"""Backing a store up and restoring it, while other programs go on using it."""
+
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mossbook.access.tokens import WHOLE_STORE
+from mossbook.core.errors import InvalidInput, StoreError
+from mossbook.core.files import private_folder
+from mossbook.core.plain import Plain
+from mossbook.doctor import reindex_if_outdated
+from mossbook.journal.edit import begin
+from mossbook.journal.purging import erase
+from mossbook.store.copying import copy_store, file_of, replacing
+from mossbook.store.protocol import Reader
+from mossbook.workspace.settings import Settings
+from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace, open_workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Restored(Plain):
+    kept: str  # a copy of the store as it was just before
+    purged: int  # memories in the backup that were purged since, and so were left out
+
+
+def back_up(settings: Settings, target: Path) -> None:
+    store = file_of(settings.store)
+    if not store.is_file():
+        raise InvalidInput(f"There is no store at {store} to back up. Check --store.")
+    if target.exists():
+        raise InvalidInput(f"{target} exists already. Name a new file.")
+    copy_store(store, target)
+
+
+def restore(settings: Settings, backup: Path) -> Restored:
+    store = file_of(settings.store)
+    if not backup.is_file() or backup.resolve() == store:
+        raise InvalidInput(f"{backup} is not a backup. Name a file that `mossbook backup` wrote.")
+    # The backup is upgraded and edited in a copy, and so is never changed.
+    with tempfile.TemporaryDirectory(prefix=".restoring-", dir=private_folder(store.parent)) as folder:
+        staged = Path(folder, store.name)
+        copy_store(backup, staged)
+        with closing(open_workspace(replace(settings, store=str(staged)))) as workspace:
+            reindex_if_outdated(workspace)
+            if any(each.subject == "store" and not each.ok for each in workspace.store.check()):
+                raise StoreError(f"{backup} is damaged, so nothing was restored. Try an earlier backup.")
+            with replacing(store, staged, settings.lock_timeout) as (live, kept):
+                purged = _keep_withdrawals(live, workspace)
+    return Restored(str(kept), purged)
+
+
+def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
+    """What was purged stays purged, and a revoked token stays revoked."""
+    tombstones = live.tombstones([space.id for space in live.spaces()])
+    with staged.store.writing() as writer:
+        ids = list(writer.current([each.id for each in tombstones]))
+        if ids:
+            edit = begin(staged, writer, Spaces(writer.spaces(), None, staged.home), "purge")
+            erase(edit, ids)
+            edit.commit()
+        for tombstone in tombstones:
+            writer.put_tombstone(tombstone)
+        for record in live.records([WHOLE_STORE]):
+            writer.put_record(record)
+    return len(ids)

@@ -1,0 +1,78 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mossbook.access import tokens
+from mossbook.book import workspace_of
+from tests.support import bytes_beside, contents
+
+pytestmark = pytest.mark.sqlite_only
+
+
+def test_a_restore_reaches_a_book_that_is_open(cli, book, open_book, tmp_path):
+    book.remember_many({"content": f"Early item{n}"} for n in range(300))
+    cli("backup", tmp_path / "copy.db")
+    before = (tmp_path / "copy.db").read_bytes()
+    book.remember("Late otter")
+    assert contents(book.recall("late otter"))[0] == "Late otter"
+    assert "--yes" in cli("restore", tmp_path / "copy.db", input="n\n", status=1).stderr
+    kept = json.loads(cli("restore", tmp_path / "copy.db", "--yes", "--json").stdout)["kept"]
+    assert (book.count(), "Late otter" in contents(book.recall("late otter"))) == (300, False)
+    book.remember("Later heron")
+    assert [contents(book.recall(text))[0] for text in ("later heron", "item7")] == [
+        "Later heron",
+        "Early item7",
+    ]
+    assert all(finding.ok for finding in book.doctor())
+    assert (open_book(kept).count(), (tmp_path / "copy.db").read_bytes() == before) == (301, True)
+
+
+def test_a_restore_revives_neither_a_purged_memory_nor_a_revoked_token(cli, book, store, tmp_path):
+    memory = book.remember("The quokkaphone is hidden").memory
+    secret = cli("token", "create", "one").stdout.strip()
+    cli("backup", tmp_path / "copy.db")
+    book.purge(memory.id)
+    cli("token", "revoke", "one")
+    assert "Left out 1 memory" in cli("restore", tmp_path / "copy.db", "--yes").stderr
+    assert (book.count(status="all"), tokens.authenticate(workspace_of(book), secret)) == (0, None)
+    assert b"quokkaphone" not in bytes_beside(store)
+
+
+def test_every_write_made_meanwhile_is_in_the_store_or_in_the_copy_kept(
+    cli, keyword_book, open_book, tmp_path
+):
+    done, started = threading.Event(), threading.Barrier(4)
+
+    def write(name):
+        ids = [keyword_book.remember(f"{name} starts").memory.id]
+        started.wait()
+        while not done.is_set() and len(ids) < 2_000:
+            ids.append(keyword_book.remember(f"{name} wrote {len(ids)}").memory.id)
+        return ids
+
+    with ThreadPoolExecutor(3) as pool:
+        writers = [pool.submit(write, name) for name in "abc"]
+        started.wait()
+        try:
+            cli("backup", tmp_path / "copy.db")
+            kept = json.loads(cli("restore", tmp_path / "copy.db", "--yes", "--json").stdout)["kept"]
+        finally:
+            done.set()
+    books = [keyword_book, open_book(kept, settings={"model": "none"})]
+    held = {hit.memory.id for each in books for hit in each.recall("", limit=10_000)}
+    assert {each for writer in writers for each in writer.result()} == held
+    assert all(finding.ok for each in books for finding in each.doctor())
+
+
+def test_a_lost_store_is_restored_and_a_wrong_file_is_refused(cli, tmp_path):
+    cli("remember", "Kept")
+    cli("backup", tmp_path / "copy.db")
+    assert "exists already" in cli("backup", tmp_path / "copy.db", status=1).stderr
+    cli("restore", tmp_path / "copy.db", "--yes", "--store", tmp_path / "new" / "store.db")
+    assert "Kept" in cli("list", "--store", tmp_path / "new" / "store.db").stdout
+    for content in (b"", b"Not a store. " * 100, (tmp_path / "copy.db").read_bytes()[:20_000]):
+        (tmp_path / "wrong.db").write_bytes(content)
+        assert "wrong.db" in cli("restore", tmp_path / "wrong.db", "--yes", status=1).stderr
+    assert "Kept" in cli("list").stdout
