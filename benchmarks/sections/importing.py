@@ -4,23 +4,27 @@ import json
 import random
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.bench import SPACE, STORE, Bench
+from benchmarks.corpus import Floats
 from benchmarks.errors import BenchmarkError
 from benchmarks.processes import spawn
 from benchmarks.results import MISSING, NOT_MEASURED, Result, Table, Target
 from mossbook import Mossbook
+from mossbook.inference.loading import load_embedder
 
 MEGABYTES = 500
-QUICK_MEGABYTES = 5
+QUICK_MEGABYTES = 0.2
 RESIDENT = Target("<", 500, " MB")
 EXCHANGES = 6  # in a conversation
 SENTENCES = {"user": 2, "tool": 30, "assistant": 12}
-EMBEDDED = 2_000  # messages, before the run is stopped
+REALLY_EMBEDDED = 2_000  # passages
 LAST_WORD = "zygomorphic"  # said once, at the very end
 
 
@@ -31,7 +35,7 @@ def run(bench: Bench) -> Result:
         export, bench.corpus.sentences, (QUICK_MEGABYTES if bench.quick else MEGABYTES) * 10**6
     )
     bench.say(f"importing: {written:,} messages with {bench.model.name}")
-    with spawn([sys.executable, "-m", __name__, export, store, str(bench.count(EMBEDDED))]) as child:
+    with spawn([sys.executable, "-m", __name__, export, store, str(bench.count(REALLY_EMBEDDED))]) as child:
         while "peak" not in (measured := child.receive()):
             pass
     if measured.get("stored") != written or not measured["searched"]:
@@ -46,7 +50,7 @@ def run(bench: Bench) -> Result:
     return Result([Table("Importing a ChatGPT export", ["measure", "result", "target", "met"], rows)])
 
 
-def _generate(path: Path, sentences: list[str], size: int) -> int:
+def _generate(path: Path, sentences: list[str], size: float) -> int:
     """Returns how many messages should be imported. Tool output should not, and fills the file as it does."""
     chance = random.Random(0)
     with path.open("w", encoding="utf-8") as file:
@@ -86,26 +90,37 @@ def _conversation(number: int, texts: list[tuple[str, str]]) -> dict[str, Any]:
     return {"title": f"Chat {number}", "id": ids[0], "mapping": mapping, "current_node": ids[-1]}
 
 
-class _Enough(Exception):
-    """Embedding works in pages of a fixed size, so its first pages show what it needs."""
+class _Hurried:
+    """The real model for the first passages and random vectors after, so that the run can reach its end."""
+
+    def __init__(self, real: int) -> None:
+        self._model, self._left = load_embedder("default", download=False), real
+        self.name = self._model.name
+        self._dimensions = len(self.embed_query("a"))
+
+    def embed_query(self, text: str) -> Floats:
+        return self._model.embed_query(text)
+
+    def embed_documents(self, texts: Sequence[str]) -> Floats:
+        left, self._left = self._left, self._left - len(texts)
+        if left > 0:
+            return self._model.embed_documents(texts)
+        return np.random.default_rng(-left).standard_normal((len(texts), self._dimensions), np.float32)
 
 
-def _measure(export: str, store: str, enough: int) -> None:
+def _measure(export: str, store: str, real: int) -> None:
     started = time.monotonic()
     measured: dict[str, Any] = {}
 
     def progress(done: int, total: int | None) -> None:
-        if total is None:
-            print(json.dumps({"read": done}), flush=True)
-        elif not measured:
+        print(json.dumps({"done": done}), flush=True)  # the parent gives up on a silent child
+        if total is not None and not measured:
             with Mossbook(store, SPACE, settings={"model": "none"}) as reader:
                 found = [hit.memory.content for hit in reader.recall(LAST_WORD, limit=1)]
                 measured.update(searched=found == [LAST_WORD], stored=reader.count(), embedded=done)
             measured["seconds"] = time.monotonic() - started
-        elif done >= enough:
-            raise _Enough
 
-    with Mossbook(store, SPACE) as book, suppress(_Enough):
+    with Mossbook(store, SPACE, embedder=_Hurried(real)) as book:
         book.import_from(export, progress=progress)
     print(json.dumps({**measured, "peak": _peak_megabytes()}), flush=True)
 

@@ -66,10 +66,10 @@ def test_what_is_left_out_of_a_chat_is_counted(keyword_book, tmp_path):
 
 
 def test_a_chat_whose_parents_form_a_loop_or_whose_text_is_broken_still_imports(keyword_book, tmp_path):
-    looped = chat("loop", "half an emoji \ud83d", "a NUL \0")
+    looped = chat("loop", "half an emoji \ud83d", "a \0 NUL\0")
     looped["mapping"]["n0"]["parent"] = "n1"
     keyword_book.import_from(write(tmp_path / "c.json", json.dumps([looped])))
-    assert texts(keyword_book) == ["half an emoji \ufffd", "a NUL \ufffd"]
+    assert texts(keyword_book) == ["half an emoji \ufffd", "a \ufffd NUL"]
 
 
 def test_an_unknown_record_is_named_with_its_line(keyword_book, tmp_path):
@@ -166,7 +166,7 @@ def test_pitfall_24_imported_text_cannot_protect_itself_or_choose_its_space(keyw
     [
         "Notes;;\n\n TEXT ;Date;Tags;Author;Importance;Project\n"
         "We ship on Fridays, early;08.05.2024;deploy, team;ops;0,9;web\n;;;;;\n"
-        "The café closes at six;23.05.2024;;;0,25;office\n",
+        "The café closes at six;23.05.2024;;;0,25;office\nTotal;;;;1,15;\n",
         "sep=\t\nproject\timportance\tauthor\ttags\tdate\ttext\n"
         "web\t90%\tops\tdeploy;team\tMay 8, 2024\tWe ship on Fridays, early\n"
         "office\t25%\t\t\t45435\tThe café closes at six\n",
@@ -202,6 +202,18 @@ def test_bad_rows_are_named_and_cost_no_other(keyword_book, tmp_path):
     done = keyword_book.import_from(write(tmp_path / "t.csv", table))
     assert texts(keyword_book) == ["One", '"Five" it is', "Six\nlines"]
     assert [each.split(", line ")[1][0] for each in done.problems] == ["3", "4", "5"]
+
+
+def test_a_value_is_not_taken_for_a_header(keyword_book, tmp_path):
+    with pytest.raises(InvalidInput, match="--column"):
+        keyword_book.import_from(write(tmp_path / "t.csv", "lesson,kind\nRest,fact\nEat,fact\n"))
+
+
+@pytest.mark.parametrize("name", ["chatgpt", "mem0", "jsonl", "csv"])
+def test_text_copied_from_a_chat_keeps_its_fence_out_of_the_memories(keyword_book, tmp_path, name):
+    file, text, expected = SAMPLES[name]
+    done = keyword_book.import_from(write(tmp_path / file, f"```{name}\n{text}\n```\n"))
+    assert (done.problems, texts(keyword_book)) == ([], expected)
 
 
 def test_another_column_can_be_named(keyword_book, tmp_path):

@@ -11,7 +11,15 @@ from typing import Any, BinaryIO
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import decode, read_chunks, read_lines
-from mossbook.exchange.json_stream import RECORD_CHARACTERS, Bad, Located, from_lines, from_text, is_lines
+from mossbook.exchange.json_stream import (
+    RECORD_CHARACTERS,
+    Bad,
+    Located,
+    from_lines,
+    from_text,
+    is_json,
+    is_lines,
+)
 
 NOTE_CHARACTERS = 10_000_000
 
@@ -74,7 +82,7 @@ class Document:
 
     @cached_property
     def is_json(self) -> bool:
-        return is_lines(self.head) or self.head.lstrip().startswith(("{", "["))
+        return is_json(self.head)
 
     @cached_property
     def sample(self) -> list[dict[str, Any]]:

@@ -20,7 +20,8 @@ _LIST = re.compile(
 )
 _LIST_OF_OBJECTS = re.compile(r"\s*+\[\s*+[{\]]")
 _FIRST_KEY = re.compile(r'\{\s{0,40}+"\w{1,40}"')
-_GAP = re.compile(r"[\s,\ufeff]*+")
+_COMMENT = r"(?:```|//|#)[^\r\n]*+"  # and the fence that text copied from a chat has around it
+_GAP = re.compile(rf"(?:[\s,\ufeff]++|{_COMMENT})*+")
 _TOO_DEEP = "It is nested too deeply. Flatten it."
 _CUT_SHORT = "The file is cut short here. What came before was read; export it again for the rest."
 
@@ -33,9 +34,14 @@ class Bad:
 Located = tuple[int, Any]  # a line's number, and the value that starts there or a `Bad`
 
 
+def is_json(head: str) -> bool:
+    return is_lines(head) or head.startswith(("{", "["), _gap_end(head))
+
+
 def is_lines(head: str) -> bool:
     """Whether text that starts like this has an object on each line."""
-    if _LIST_OF_OBJECTS.match(head) or (head.lstrip().startswith("{") and _LIST.match(head)):
+    head = head[_gap_end(head) :]
+    if _LIST_OF_OBJECTS.match(head) or (head.startswith("{") and _LIST.match(head)):
         return False
     lines = [line.rstrip() for line in re.split(r"[\r\n]+", head.strip(), maxsplit=20)[:20]]
     if lines[0] == "{":
@@ -45,6 +51,8 @@ def is_lines(head: str) -> bool:
 
 def from_lines(lines: Iterable[tuple[int, str | Bad]]) -> Iterator[Located]:
     for number, line in lines:
+        if isinstance(line, str) and _gap_end(line) == len(line):
+            continue
         try:
             yield number, line if isinstance(line, Bad) else _DECODER.decode(line.strip().removesuffix(","))
         except (ValueError, RecursionError) as error:
@@ -81,6 +89,11 @@ def _values(text: "_Window") -> Iterator[Located]:
         yield text.line, Bad(_CUT_SHORT)
 
 
+def _gap_end(text: str, start: int = 0) -> int:
+    gap = _GAP.match(text, start)
+    return gap.end() if gap else start
+
+
 def _bad(error: Exception) -> Bad:
     if isinstance(error, RecursionError):
         return Bad(_TOO_DEEP)
@@ -104,8 +117,7 @@ class _Window:
 
     def next_character(self) -> str:
         while True:
-            gap = _GAP.match(self._text, self.position)
-            self.advance(gap.end() if gap else self.position)
+            self.advance(_gap_end(self._text, self.position))
             if self.position < len(self._text) or not self._extend():
                 return self._text[self.position : self.position + 1]
 

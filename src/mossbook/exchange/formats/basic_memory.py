@@ -12,16 +12,14 @@ from mossbook.exchange.formats.shape import Format, Found, Item, Reading, Relati
 from mossbook.text import front_matter, markdown
 
 _NAME = "basic-memory"
-_BULLET = re.compile(r"[ \t]*+[-*+][ \t]++(.+)")
-_CATEGORY = re.compile(r"\[(?![xX /-]\]|[\d:.,]++\])([^\[\]()]{1,60})\][ \t]++(?=\S)")
+_BULLET = re.compile(r"\s*+[-*+]\s++(.+)")
+_CATEGORY = re.compile(r"\[(?![xX /-]\]|[\d:.,]++\])([^\[\]()]{1,60})\]\s++(?=\S)")
 _HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]{0,100}+)")
 _DATE = re.compile(
     r'@(?:[a-z]{1,20}:?)?(?:"([^"]{1,60})"|\[?(\d{4}-[^\s,]{1,40}+)(?:,[^\s)\]]{0,40}[)\]])?)\s*+'
 )
-_RELATION = re.compile(
-    r'(?:"([^"]{1,100})"|([\w-]{1,100}+))[ \t]++\[\[([^\[\]]{1,500}+)\]\][ \t]*+(?:\((.*)\))?'
-)
-_FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)")
+_RELATION = re.compile(r'(?:"([^"]{1,100})"|([\w-]{1,100}+))\s++\[\[([^\[\]]{1,500}+)\]\]\s*+(?:\((.*)\))?')
+_FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)")
 
 
 def _recognises(document: Document) -> bool:

@@ -36,6 +36,10 @@ def items(chat: Chat, place: str, report: ImportReport) -> Found:
     kept = _kept_path(chat)
     if abandoned := sum(each.role is not None for key, each in chat.messages.items() if key not in kept):
         report.skip("messages on abandoned branches", abandoned)
+        if chat.last and str(chat.last) not in chat.messages:
+            report.notice(
+                f"{place}: the message that ends the conversation is missing; the newest branch was taken."
+            )
     conversation = str(chat.id or f"{chat.started} {chat.title}")
     title = label(chat.title)
     at = _time(chat.started, None, place, report)

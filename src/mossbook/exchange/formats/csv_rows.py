@@ -22,6 +22,7 @@ from mossbook.exchange.formats.rows import (
 from mossbook.exchange.formats.shape import Format, Found, Reading
 
 _DELIMITERS = ",;\t|"
+_TOTALS = ("total", "totals", "subtotal", "grand_total", "sum")
 _TITLE_LINES = 20
 _ROW_CHARACTERS = 2 * limits.CONTENT_CHARACTERS
 _RETRIES = 100  # how often the lines that a stray quote swallowed are read again
@@ -37,7 +38,7 @@ class _Header:
 
 def has_text(document: Document, column: str | None = None) -> bool:
     is_table = document.suffix in (".csv", ".tsv")
-    if not is_table and (document.is_json or not document.was_named or document.suffix == ".md"):
+    if not is_table and (document.is_json or not document.was_named):
         return False
     header = _header(document, column)
     # In a file of another name, a line of prose that holds the word "text" must not pass for a header.
@@ -46,16 +47,24 @@ def has_text(document: Document, column: str | None = None) -> bool:
 
 def _header(document: Document, column: str | None) -> _Header | None:
     """The line that names the most columns we know. A title such as "Notes" names one at most."""
-    found = []
-    for number, line in enumerate(islice(io.StringIO(document.head, newline=None), _TITLE_LINES), 1):
-        for delimiter in _DELIMITERS:
-            with suppress(csv.Error):
-                names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                if text := text_column(names, column):
-                    known = len({text, *KNOWN_COLUMNS.intersection(map(column_name, names))})
-                    likeliness = -TEXT_COLUMNS.index(text) if text in TEXT_COLUMNS else 0
-                    found.append(_Header(number, delimiter, names, (known, likeliness, -number, len(names))))
+    lines = list(islice(io.StringIO(document.head, newline=None), _TITLE_LINES))
+    found = [each for delimiter in _DELIMITERS for each in _headers(lines, delimiter, column)]
     return max(found, key=lambda each: each.rank, default=None)
+
+
+def _headers(lines: list[str], delimiter: str, column: str | None) -> Iterator[_Header]:
+    widest = 0
+    for number, line in enumerate(lines, 1):
+        with suppress(csv.Error):
+            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            width = sum(bool(each.strip()) for each in names)
+            if text := text_column(names, column):
+                known = len({text, *KNOWN_COLUMNS.intersection(map(column_name, names))})
+                likeliness = -TEXT_COLUMNS.index(text) if text in TEXT_COLUMNS else 0
+                # Below a row as wide, a lone "fact" or "note" is a value and not a column's name.
+                if known > 1 or column or widest < max(width, 2):
+                    yield _Header(number, delimiter, names, (known, likeliness, -number, len(names)))
+            widest = max(widest, width)
 
 
 def _read(reading: Reading) -> Found:
@@ -66,15 +75,18 @@ def _read(reading: Reading) -> Found:
             "Name the column with --column, or add a header row."
         )
     csv.field_size_limit(max(csv.field_size_limit(), _ROW_CHARACTERS))
+    reading.report.skip("lines above the header", header.line - 1)
     return read_rows(reading, lambda each: _rows(each, header))
 
 
 def _rows(reading: Reading, header: _Header) -> Rows:
     names = _distinct(header.names)
     for line, cells in _cells(reading, header):
-        if not any(map(str.strip, cells)) or cells == header.names:
+        if not any(map(str.strip, cells)) or cells == header.names or cells == ["```"]:
             continue
-        if len(names) == 1:
+        if _is_total(cells):
+            reading.report.skip("rows of totals")
+        elif len(names) == 1:
             yield line, {names[0]: header.delimiter.join(cells)}
         elif any(map(str.strip, cells[len(names) :])):
             reading.problem(
@@ -84,6 +96,11 @@ def _rows(reading: Reading, header: _Header) -> Rows:
             )
         else:
             yield line, dict(zip(names, cells + [""] * len(names), strict=False))
+
+
+def _is_total(cells: list[str]) -> bool:
+    words = [column_name(each) for each in cells if any(map(str.isalpha, each[:40]))]
+    return len(cells) > 1 and len(words) == 1 and words[0] in _TOTALS
 
 
 def _distinct(written: list[str]) -> list[str]:

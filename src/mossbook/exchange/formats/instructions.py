@@ -9,7 +9,7 @@ from mossbook.text import markdown
 
 _NAME = "markdown"
 _FILES = ("claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md")
-_BULLET = re.compile(r"^[-*+][ \t]++", re.MULTILINE)
+_BULLET = re.compile(r"^[-*+][ \t\xa0]++", re.MULTILINE)
 _INCLUDE = re.compile(r"(?:[-*+] )?@[\w~./-]{1,500}+")
 
 
@@ -35,7 +35,7 @@ def read_sections(reading: Reading, note: notes.Note) -> Found:
 
 def _rules(text: str) -> list[str]:
     """The items of a section that is one bulleted list and nothing else."""
-    is_list = all(not line.strip() or line[0] in " \t" or _BULLET.match(line) for line in text.split("\n"))
+    is_list = all(not line.strip() or line[0].isspace() or _BULLET.match(line) for line in text.split("\n"))
     return [each.strip() for each in _BULLET.split(text)[1:]] if is_list and _BULLET.match(text) else []
 
 

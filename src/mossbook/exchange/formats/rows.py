@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES
@@ -67,7 +68,15 @@ def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
         except InvalidInput as error:
             reading.problem(line, error)
             continue
-        key = key_of("row", fields["content"], json.dumps(plain({**fields, "content": None}), sort_keys=True))
+        for name in (each for each in ("type", "importance") if each in fields["extra"]):
+            reading.report.notice(
+                f"{reading.document.name}: a value of {name} that is not one of ours was kept in extra."
+            )
+        key = key_of(
+            "row",
+            fields["content"],
+            json.dumps(plain({**fields, "content": None}), sort_keys=True, ensure_ascii=False),
+        )
         fields.setdefault("source", label(reading.document.path.name))
         yield Item(reading.document.place(line), key, fields)
 
@@ -114,12 +123,12 @@ def _type(value: object) -> str:
 
 
 def _importance(value: object) -> float:
-    if isinstance(value, str) and value.endswith("%"):
-        return importance(float(value[:-1].replace(",", ".")) / 100, "importance")
-    return importance(value.replace(",", ".") if isinstance(value, str) else value, "importance")
+    text = normalize("NFKC", str(value)).replace(",", ".")
+    return importance(float(text[:-1]) / 100 if text.endswith("%") else text, "importance")
 
 
 def _date(value: object, name: str, order: str | None) -> datetime:
+    value = normalize("NFKC", value) if isinstance(value, str) else value
     text = str(value)
     if _SPREADSHEET_DAY.fullmatch(text):
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
@@ -173,4 +182,4 @@ def _written_dates(reading: Reading, rows: Rows) -> Iterator[tuple[int, str]]:
         for line, row in rows:
             with suppress(InvalidInput):
                 known, _ = _sorted(row, reading.column)
-                yield from ((line, str(known[name])) for name in _DATES if name in known)
+                yield from ((line, normalize("NFKC", str(known[name]))) for name in _DATES if name in known)

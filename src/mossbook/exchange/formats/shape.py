@@ -96,7 +96,7 @@ def key_of(kind: str, *parts: object) -> str:
 
 def storable(text: str) -> str:
     """Exports hold NULs and halves of emoji. Neither is worth losing a message for."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return _UNSTORABLE.sub("\ufffd", text.rstrip("\0"))
 
 
 def label(value: object) -> str | None:
