@@ -189,7 +189,7 @@ def read_log_command(path: str) -> None:
     Each line is [Date] [Chapter] [Decision] [Reasoning] [Result]. Reading a log again adds nothing.
     """
     read = book().knowledge.read_log(sys.stdin.buffer if path == "-" else path)
-    done = f"Added {counted(read.added, 'decision')}, completed {read.completed:,}, had {read.unchanged:,} already."
+    done = f"Added {counted(read.added, 'decision')}; {read.completed:,} completed, {read.unchanged:,} known."
     report(read, done + (f" `mossbook undo {read.change.id}` takes that back." if read.change else ""))
 
 

@@ -6,6 +6,7 @@ from mossbook.core.clock import Progress
 from mossbook.garden.cleanup import plan_cleanup
 from mossbook.garden.consolidation import plan_consolidation
 from mossbook.garden.decay import plan_decay
+from mossbook.garden.forgetting.planner import plan_forgetting
 from mossbook.garden.plan import MOST_ACTIONS, Plan
 from mossbook.garden.planning import Planning, Survey, parse_scope
 from mossbook.garden.remedies import plan_repair
@@ -14,6 +15,7 @@ from mossbook.workspace.workspace import Workspace
 
 # A scheduled run files what they propose in this order.
 PLANNERS: dict[str, Callable[[Planning], None]] = {
+    "forgetting": plan_forgetting,
     "consolidation": plan_consolidation,
     "repair": plan_repair,
     "cleanup": plan_cleanup,

@@ -9,8 +9,7 @@ from mossbook.core.errors import Conflict
 from mossbook.core.memory import Memory
 from mossbook.journal import fields
 from mossbook.journal.edit import editing
-from mossbook.journal.remembering import as_written, embed_written, redaction_notices
-from mossbook.journal.weaving import consequences
+from mossbook.journal.remembering import as_written, embed_written, redaction_notices, remarks
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
@@ -50,7 +49,7 @@ def correct(
         edit.revise(after, why)
     notices = redaction_notices(secrets) + embed_written(workspace, edit)[1]
     after = as_written(edit, after) if before.id in edit.written else before
-    return Corrected(before, after, notices + consequences(before, after))
+    return Corrected(before, after, notices + remarks(workspace, before, after))
 
 
 def archive(workspace: Workspace, memory_id: object, reason: object) -> Corrected:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
@@ -16,6 +17,7 @@ from mossbook.core.memory import Link, Memory, differences, is_live
 from mossbook.core.plain import Plain
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
+from mossbook.journal.tags import tag_notices
 from mossbook.journal.weaving import LINKS_TO, consequences
 from mossbook.recall.embedding import embed
 from mossbook.recall.indexing import index_entry
@@ -156,7 +158,7 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
             f"{memory.id} already has this source_key, and was left as it is. Update it to change its text."
         )
     memory = as_written(edit, memory)
-    notices += consequences(None, memory) if created else []
+    notices += remarks(workspace, None, memory) if created else []
     return Stored(memory, created, close, redaction_notices(new.secrets) + notices)
 
 
@@ -182,6 +184,15 @@ def as_written(edit: Edit, memory: Memory) -> Memory:
         link.id for link in written.related if link.relation == "contradicts" and link not in memory.related
     }
     return replace(written, disputed_by=sorted({*written.disputed_by, *raised})) if raised else written
+
+
+def remarks(workspace: Workspace, before: Memory | None, after: Memory) -> list[str]:
+    """What the author of a committed write should know of it."""
+    notices = consequences(before, after)
+    if added := [tag for tag in after.tags if not before or tag not in before.tags]:
+        with suppress(StoreError), workspace.reading() as (reader, spaces):  # the write has succeeded
+            notices += tag_notices(reader, spaces, added)
+    return notices
 
 
 def _drafts(workspace: Workspace, items: Iterable[Mapping[str, Any]]) -> list[Draft]:

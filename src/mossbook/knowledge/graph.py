@@ -211,7 +211,7 @@ class _Explorer:
             self.live(found.nodes())
 
     def _read_mentions(self, memory: Memory) -> Iterator[Edge]:
-        for term in self._lexicon.mentioned(_said(memory)):
+        for term in self._lexicon.standing(_said(memory)):
             if term.id != memory.id:
                 self.memories.setdefault(term.id, term)
                 yield Edge(memory.id, term.id, MENTIONS, "")

@@ -28,6 +28,7 @@ class Lexicon:
     reader: Reader
     spaces: tuple[str, ...]
     now: datetime
+    selection: Selection | None = None  # narrows them
 
     def has_terms(self) -> bool:
         return bool(self._held([naming.ANY_TERM]))
@@ -35,21 +36,22 @@ class Lexicon:
     def listed(self, keys: Iterable[str]) -> list[Memory]:
         """The memories that are listed under any of these keys."""
         held = self._held(keys)
-        names, ids = list(held), set[str]()
+        names, rows = list(held), set[int]()
         for start in range(0, len(names), _KEYS_A_PROBE):
             chunk = tuple(names[start : start + _KEYS_A_PROBE])
             found = self.store.candidates(
                 Probe(
-                    selection=Selection(spaces=self.spaces),
+                    selection=self.selection or Selection(spaces=self.spaces),
                     terms=chunk,
                     weights=np.ones(len(chunk), np.float32),
                     frequencies=np.array([held[key] for key in chunk], np.int64),
                     depth=sum(held[key] for key in chunk),
                 )
             )
-            ids.update(found.ids[row] for row in np.flatnonzero(found.counts.any(axis=1)))
-        current = sorted(self.reader.current(sorted(ids)).values(), key=lambda each: each.key) if ids else []
-        return [each.memory for each in current if is_live(each.memory, self.now)]
+            rows.update(found.keys[found.counts.any(axis=1)].tolist())
+        revisions = self.reader.revisions(sorted(rows)) if rows else {}
+        memories = (revisions[key].memory for key in sorted(revisions))
+        return [each for each in memories if self.selection or is_live(each, self.now)]
 
     def mentioned(self, text: str) -> list[Memory]:
         """The terms that a text names, in its order. Each rival definition follows the one that stands."""
@@ -66,6 +68,14 @@ class Lexicon:
                 naming.name_key(name) == key and _is_meant(name, text) for name in naming.wording(term).names
             )
         }
+        return list(found.values())
+
+    def standing(self, text: str) -> list[Memory]:
+        """The terms that a text names, without their rivals."""
+        found: dict[str, Memory] = {}
+        for term in self.mentioned(text):
+            if found.keys().isdisjoint(term.disputed_by):
+                found[term.id] = term
         return list(found.values())
 
     def _keys_in(self, words: Sequence[str]) -> list[str]:

@@ -26,7 +26,7 @@ def is_queued(workspace: Workspace) -> bool:
 
 
 def finished(workspace: Workspace, reader: Reader, spaces: Spaces, *, asked: bool) -> list[Memory]:
-    """The traces that no session needs. When someone has `asked`, only a session known to be open keeps its."""
+    """The traces that no session needs. If someone `asked`, only open sessions keep theirs."""
     selection = Selection(spaces=spaces.in_scope, statuses=STATUSES, types=("trace",))
     sessions: dict[tuple[str, str | None], list[Memory]] = {}
     for each in walk(reader, selection) if spaces.in_scope else ():
@@ -53,8 +53,9 @@ def _is_abandoned(last_active: datetime, now: datetime) -> bool:
 
 
 def skills_from(reader: Reader, spaces: Spaces, traces: list[Memory]) -> Iterator[Action]:
+    """A trace in `global` is private, so its skill waits for a run in that space."""
     for trace in traces:
-        if _awaits_its_skill(reader, spaces, trace):
+        if trace.space == spaces.current_name and _awaits_its_skill(reader, spaces, trace):
             metadata = {
                 "type": "skill",
                 "epistemic": "speculative",
