@@ -78,9 +78,9 @@ def checkpoint(task: tuple[str, ...], counters: tuple[str, ...], **state: Any) -
 
     Without TASK, the parts given replace those of the open checkpoint.
     """
-    counted_up: dict[str, Any] = {
-        name: count for name, _, count in (each.partition("=") for each in counters)
-    }
+    if not all("=" in each for each in counters):
+        raise click.UsageError("Give a counter as NAME=N, such as --counter files=3.")
+    counted_up: dict[str, Any] = dict(each.split("=", 1) for each in counters)
     saved = book().sessions.checkpoint(" ".join(task) or None, counters=counted_up or None, **given(state))
     outcome = "Finished" if saved.checkpoint.finished else "Saved"
     remark(*saved.notices)

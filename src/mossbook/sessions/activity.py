@@ -43,10 +43,11 @@ def note(ledger: OpenLedger, session: Session, activity: Activity, at: datetime)
     """Bring the session's automatic checkpoint up to date. None when nothing changed."""
     before = ledger.checkpoint(session.handle, automatic=True)
     checkpoint = before or _blank(session, at)
+    last_reply = next((each for each in reversed(activity.said) if each.role != "user"), None)
     for said in activity.said:
         if said.role == "user":
             checkpoint = _asked(ledger, session, checkpoint, said, at)
-        elif said.text.strip() and (said is activity.said[-1] or said.memory_id):
+        elif said is last_reply:
             checkpoint = _quoting(checkpoint, "quick_resume", _ends(said.text), said)
     checkpoint = _with_files(_with_todos(checkpoint, activity.todo_changes), activity.files)
     is_empty = not (checkpoint.task or checkpoint.todos or checkpoint.files)

@@ -141,14 +141,14 @@ def required(session: Session | None, caller: Caller) -> Session:
 
 def sweep(ledger: OpenLedger) -> None:
     """End sessions that were killed without a goodbye, and drop the bookkeeping of old ones."""
-    for session in list(ledger.sessions(_SWEPT)):
-        if session.host and ledger.now - session.active_at > _ABANDONED:
-            end(ledger, session, "abandoned")
     oldest = ledger.sessions(_SWEPT, oldest_first=True)
     for session in list(takewhile(lambda each: ledger.now - each.active_at > _KEPT, oldest)):
         end(ledger, session, "abandoned")
         ledger.drop_session(session.handle)
         ledger.drop_checkpoint(session.handle, automatic=True)
+    for session in list(ledger.sessions(_SWEPT)):
+        if session.host and ledger.now - session.active_at > _ABANDONED:
+            end(ledger, session, "abandoned")
 
 
 def latest(ledger: Ledger, most: int = 200) -> list[Session]:

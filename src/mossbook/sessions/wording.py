@@ -97,7 +97,7 @@ def other_tasks(others: Sequence[Checkpoint], reader: Session, now: datetime) ->
 
 
 def handle_note(handle: str) -> str:
-    return element("session", "The `session` argument of Mossbook's tools.", {"handle": handle})
+    return element("session", "Mossbook's tools take this handle as `session`.", {"handle": handle})
 
 
 def _provenance(checkpoint: Checkpoint, reader: Session, now: datetime) -> dict[str, str | None]:
