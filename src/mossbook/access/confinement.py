@@ -60,7 +60,12 @@ class _Confined:
         return next(iter(self._own(filter(None, [self._inner.with_source_key(spaces, source_key)]))), None)
 
     def edges(self, spaces: Sequence[str], ids: Sequence[str]) -> list[Edge]:
-        edges: list[Edge] = self._inner.edges(spaces, ids)
+        return self._visible(self._inner.edges(spaces, ids))
+
+    def disputes(self, spaces: Sequence[str]) -> list[Edge]:
+        return self._visible(self._inner.disputes(spaces))
+
+    def _visible(self, edges: list[Edge]) -> list[Edge]:
         hidden = self._hidden(each for edge in edges for each in (edge.source, edge.target))
         return [edge for edge in edges if hidden.isdisjoint((edge.source, edge.target))]
 

@@ -61,6 +61,9 @@ class Reader(Protocol):
     def edges(self, spaces: Sequence[str], ids: Sequence[str]) -> list[Edge]:
         """The links that start or end at these memories, held by memories in these spaces."""
 
+    def disputes(self, spaces: Sequence[str]) -> list[Edge]:
+        """The `contradicts` links that memories in these spaces hold."""
+
     def tag_counts(self, spaces: Sequence[str]) -> dict[str, int]:
         """Unarchived memories for each tag, as `tag_key` spells it."""
 

@@ -133,15 +133,20 @@ class SqlReader(ABC):
     def edges(self, spaces: Sequence[str], ids: Sequence[str]) -> list[Edge]:
         side = f"SELECT source, target, relation FROM links WHERE {{}} IN {EACH} AND +space IN {EACH}"
         query = f"{side.format('source')} UNION {side.format('target')}"
-        return [Edge(*row) for row in self._rows(query, ids, spaces, ids, spaces)]
+        return [Edge(*row) for row in self._rows(f"{query} ORDER BY 1, 2", ids, spaces, ids, spaces)]
+
+    def disputes(self, spaces: Sequence[str]) -> list[Edge]:
+        query = f"SELECT source, target FROM links WHERE relation = 'contradicts' AND space IN {EACH}"
+        return [Edge(*pair, "contradicts") for pair in sorted(self._rows(query, spaces))]
 
     def tag_counts(self, spaces: Sequence[str]) -> dict[str, int]:
         found = self._rows(
             "SELECT tag, count(*) FROM tags CROSS JOIN revisions r ON r.key = revision"
-            f" WHERE until IS NULL AND status != 'archived' AND r.space IN {EACH} GROUP BY tag",
+            f" WHERE until IS NULL AND status != 'archived' AND r.space IN {EACH}"
+            " GROUP BY tag",
             spaces,
         )
-        return dict(found)
+        return dict(sorted(found))
 
     def changes(
         self,

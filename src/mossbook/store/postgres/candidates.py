@@ -11,7 +11,8 @@ from mossbook.store import choosing
 from mossbook.store.choosing import ABSENT, DESCRIBED, REACH, SEEDS, WHOLE, top
 from mossbook.store.postgres import vectors
 from mossbook.store.postgres.filtering import where
-from mossbook.store.postgres.finding import NOTHING, Finder, Scored, is_small, joined, word_matches
+from mossbook.store.postgres.finding import Finder, is_small, word_matches
+from mossbook.store.postgres.scored import NOTHING, Scored, joined, union
 from mossbook.store.postgres.session import Session
 from mossbook.store.postgres.surveys import Survey, Surveys
 from mossbook.store.quantising import quantise, restore
@@ -37,7 +38,7 @@ class Gathering:
 
     def candidates(self) -> Candidates:
         probe = self._probe
-        survey, finder = self._survey(probe.selection), self._finder(probe.selection)
+        survey, finder = self._survey(probe.selection, self._model), self._finder(probe.selection)
         if survey.size <= WHOLE * probe.depth or is_small(survey.size, self._last_key):
             self._cosines = everything = finder.everything()
             self._background = choosing.background_of(everything.values)
@@ -51,8 +52,8 @@ class Gathering:
         self._cosines = finder.nearest(probe.depth)
         return self._describe(self._pool(finder, None))
 
-    def _survey(self, selection: Selection) -> Survey:
-        return self._surveys.of(self._session, selection, self._model, self._last_key, self._scrubs)
+    def _survey(self, selection: Selection, model: vectors.Model | None = None) -> Survey:
+        return self._surveys.of(self._session, selection, model, self._last_key, self._scrubs)
 
     def _finder(self, selection: Selection) -> Finder:
         return Finder(self._session, selection, self._model, self._query)
@@ -61,10 +62,10 @@ class Gathering:
         depth = self._probe.depth
         nearest = self._cosines.keys[top(self._cosines.values, depth, above=ABSENT)]
         matched = self._match_words(finder, everything)
-        chosen = [nearest, self._best(np.union1d(matched, np.intersect1d(nearest, self._words.keys)), depth)]
+        chosen = [nearest, self._best(union(matched, self._words.among(nearest)), depth)]
         chosen += [self._best(self._within(*period), depth // 2) for period in self._probe.periods]
-        pool = np.unique(np.concatenate(chosen))
-        return np.union1d(pool, self._companions(self._best(pool, SEEDS)))
+        pool = union(*chosen)
+        return union(pool, self._companions(self._best(pool, SEEDS)))
 
     def _best(self, keys: Integers, count: int) -> Integers:
         words, cosines = self._words.at(keys, 0), self._cosines.at(keys, ABSENT)
@@ -73,7 +74,7 @@ class Gathering:
     def _match_words(self, finder: Finder, everything: Scored | None) -> Integers:
         """The best revisions that hold a term and pass. Scores become shares of the highest of theirs."""
         for matches in word_matches(self._session, self._probe, thorough=not self._background[1]):
-            passing = everything.only(matches.keys).keys if everything else self._measure(finder, matches)
+            passing = matches.among(everything.keys) if everything else self._measure(finder, matches)
             if len(passing):
                 self._words = Scored(matches.keys, matches.values / matches.at(passing, 0).max())
                 return passing
@@ -95,7 +96,7 @@ class Gathering:
         if is_small(size, self._last_key):
             return self._meet(finder.everything())
         found = joined(finder.nearest(wanted), finder.newest(wanted))
-        return np.union1d(self._meet(found), self._measure(finder, self._words))
+        return union(self._meet(found), self._measure(finder, self._words))
 
     def _companions(self, seeds: Integers) -> Integers:
         """The memories that the probe names, and the seeds' neighbours. The filters are not applied."""

@@ -1,7 +1,6 @@
 """Finding, within one selection, the revisions nearest to a query and those that hold its words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from mossbook.core.selection import Selection
 from mossbook.store.choosing import ABSENT, POSTINGS, SAMPLE
 from mossbook.store.postgres import words
 from mossbook.store.postgres.filtering import where
+from mossbook.store.postgres.scored import NOTHING, Scored, joined, scored
 from mossbook.store.postgres.session import Session
 from mossbook.store.postgres.vectors import INDEXED_DIMENSIONS, Model, cosines_from
-from mossbook.store.search import Floats, Integers, Probe
+from mossbook.store.search import Integers, Probe
 from mossbook.store.sql import Row
 
 # A walk of the graph passes over `store / selection` vectors for each that it keeps, and a scan reads the
@@ -21,38 +21,6 @@ _BALANCE = 500
 _WIDER = 4  # the step by which a search that fell short widens
 _ENOUGH = 0.8  # of the revisions wanted; one revision may have several of the nearest vectors
 _DEEPEST_WALK = 10_000
-
-
-@dataclass(frozen=True, slots=True)
-class Scored:
-    """Revisions in rising order, each with a figure."""
-
-    keys: Integers
-    values: Floats
-
-    def at(self, keys: Integers, default: float | np.float32) -> Floats:
-        found = np.full(len(keys), default, np.float32)
-        known = np.isin(keys, self.keys)
-        found[known] = self.values[np.searchsorted(self.keys, keys[known])]
-        return found
-
-    def only(self, keys: Integers) -> "Scored":
-        kept = np.isin(self.keys, keys)
-        return Scored(self.keys[kept], self.values[kept])
-
-
-NOTHING = Scored(np.empty(0, np.int64), np.empty(0, np.float32))
-
-
-def joined(*parts: Scored) -> Scored:
-    """Of a revision's several figures, the highest."""
-    keys, values = (
-        np.concatenate([each.keys for each in parts]),
-        np.concatenate([each.values for each in parts]),
-    )
-    falling = np.argsort(-values)
-    unique, first = np.unique(keys[falling], return_index=True)
-    return Scored(unique, values[falling][first])
 
 
 def is_small(size: int, store_size: int) -> bool:
@@ -105,9 +73,9 @@ class Finder:
                 ORDER BY distance LIMIT {rows}""",
                 *(self._query, *self._bindings),
             )
-            scored = _scored(found)
-            if len(scored.keys) >= _ENOUGH * count:
-                return scored
+            near = _scored(found)
+            if len(near.keys) >= _ENOUGH * count:
+                return near
             if len(found) < rows:
                 break
             rows *= _WIDER
@@ -126,7 +94,7 @@ class Finder:
 
 def _scored(rows: Sequence[Row]) -> Scored:
     cosines = np.fmax(cosines_from([distance for _, distance in rows]), ABSENT)
-    return joined(Scored(np.array([key for key, _ in rows], np.int64), cosines))
+    return scored(np.array([key for key, _ in rows], np.int64), cosines)
 
 
 def word_matches(session: Session, probe: Probe, *, thorough: bool) -> Iterator[Scored]:
@@ -140,6 +108,5 @@ def word_matches(session: Session, probe: Probe, *, thorough: bool) -> Iterator[
     later = [[term] for term in rising[affordable:] if thorough or frequencies[term] <= 10 * POSTINGS]
     for terms in filter(None, [rising[:affordable], *later]):
         lists = words.holders(session, spaces, [probe.terms[term] for term in terms])
-        keys, places = np.unique(np.concatenate(lists), return_inverse=True)
         weights = np.repeat(np.maximum(probe.weights[terms], 1e-6), [len(each) for each in lists])
-        yield Scored(keys, np.bincount(places, weights, len(keys)).astype(np.float32))
+        yield scored(np.concatenate(lists), weights.astype(np.float32), np.add)

@@ -71,6 +71,7 @@ CREATE INDEX revisions_by_time ON revisions (space, occurred, key);
 CREATE INDEX revisions_by_change ON revisions (change, key);
 CREATE INDEX revisions_by_fingerprint ON revisions (fingerprint);
 CREATE INDEX revisions_by_type ON revisions (type, status, space);
+CREATE INDEX revisions_working ON revisions (space, importance) WHERE until IS NULL AND category = 'working';
 CREATE INDEX revisions_by_author ON revisions (hashtextextended(author, 0), space) WHERE author IS NOT NULL;
 CREATE INDEX revisions_by_session ON revisions (hashtextextended(session, 0), space, turn)
     WHERE session IS NOT NULL;
@@ -106,6 +107,7 @@ CREATE TABLE links (
 );
 CREATE INDEX links_by_source ON links (source);
 CREATE INDEX links_by_target ON links (target);
+CREATE INDEX links_disputed ON links (space) WHERE relation = 'contradicts';
 ALTER TABLE links ALTER relation SET STATISTICS 0;
 
 -- A term's newest holders are in `keys`. When that list grows long it moves to `postings`.

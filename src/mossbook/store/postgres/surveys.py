@@ -12,6 +12,7 @@ import numpy as np
 from mossbook.core.selection import Selection
 from mossbook.store.choosing import SAMPLE
 from mossbook.store.postgres.filtering import where
+from mossbook.store.postgres.scored import starts
 from mossbook.store.postgres.session import Session
 from mossbook.store.postgres.vectors import Model, unit_vectors
 from mossbook.store.search import Floats, Integers
@@ -35,7 +36,8 @@ class Survey:
         return cls(size, last_key, np.empty((0, 0), np.float32), np.empty(0, np.int64))
 
     def cosines(self, vector: Floats) -> Floats:
-        best: Floats = np.maximum.reduceat(self.vectors @ vector, self.starts)
+        # `@` would wake a pool of threads, which then spin while the server needs the cores.
+        best: Floats = np.maximum.reduceat(np.einsum("ij,j->i", self.vectors, vector), self.starts)
         return best
 
 
@@ -87,5 +89,5 @@ def _survey(session: Session, selection: Selection, model: Model | None, last_ke
     )
     if not found:
         return survey
-    _, starts = np.unique([key for key, _ in found], return_index=True)
-    return replace(survey, vectors=unit_vectors([vector for _, vector in found]), starts=starts)
+    keys, sent = zip(*found, strict=True)
+    return replace(survey, vectors=unit_vectors(sent), starts=starts(np.array(keys)))

@@ -4,6 +4,7 @@ import time
 
 from mossbook.store.postgres.connections import waiting
 from mossbook.store.postgres.session import Session
+from mossbook.store.sql import Row
 
 REWRITTEN_UP_TO = 128 * 2**20  # bytes; a rewrite shuts everyone out of the table while it lasts
 
@@ -15,41 +16,45 @@ _GRAPH_COST = 32  # rewriting vectors builds their index again, which is about t
 _WAIT = 2.0
 _GROWTH = 0.2
 
-# PostgreSQL keeps a deleted row while any transaction that began before the deletion might look at it.
-_IS_HELD = """SELECT pg_snapshot_xmin(pg_current_snapshot()) < ?1::xid8 OR EXISTS (
+# PostgreSQL keeps a deleted row while any transaction in its database might still look at it. A write that
+# is open in another database does not hold the row itself, but every transaction that begins here then does.
+_HOLDERS = """SELECT EXISTS (
     SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() AND age(backend_xmin) > age(?1::xid8::xid)
         AND (datname = current_database() OR datname IS NULL)
         AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
-) OR EXISTS (SELECT 1 FROM pg_replication_slots WHERE age(xmin) > age(?1::xid8::xid))"""
-
+    UNION ALL SELECT 1 FROM pg_replication_slots WHERE age(xmin) > age(?1::xid8::xid)
+), pg_snapshot_xmin(pg_current_snapshot()) < ?1::xid8"""
+_WAS_ALONE = """SELECT NOT EXISTS (
+    SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() AND datname = current_database()
+        AND (state = 'idle' AND state_change < ?) IS NOT TRUE
+)"""
 _OWNS = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'texts'::regclass"
 
 
 def scrub(session: Session, lock_timeout: float) -> bool:
     """Small tables are written afresh. In large ones the rows are freed, to be overwritten in time."""
     patience = min(_WAIT, lock_timeout)
-    # VACUUM only warns of a table that is another user's.
-    if not session.value(_OWNS) or not _outwait_readers(session, patience):
+    is_held, is_at_risk = _outwait_holders(session, patience)
+    if is_held or not session.value(_OWNS):  # VACUUM only warns of a table that is another user's
         return False
-    session.script(f"SET {waiting(patience)}")
+    [(started,)] = session.script(f"SET {waiting(patience)}; SELECT now()")
     try:
+        session.script(f"VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) {', '.join(_DERIVED_FROM_TEXT)}")
         for table in _DERIVED_FROM_TEXT:
             size = session.value("SELECT pg_total_relation_size(?::regclass)", table)
-            is_small = size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO
-            session.script(f"VACUUM ({'FULL' if is_small else 'INDEX_CLEANUP ON'}) {table}")
+            if size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO:
+                session.script(f"VACUUM FULL {table}")
     finally:
         session.script(f"SET {waiting(lock_timeout)}")
-    return True
+    return not is_at_risk or bool(session.value(_WAS_ALONE, started))
 
 
-def _outwait_readers(session: Session, seconds: float) -> bool:
+def _outwait_holders(session: Session, seconds: float) -> Row:
     horizon = session.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::text")
     deadline = time.monotonic() + seconds
-    while session.value(_IS_HELD, horizon):
-        if time.monotonic() > deadline:
-            return False
+    while any(holders := session.rows(_HOLDERS, horizon)[0]) and time.monotonic() < deadline:
         time.sleep(0.05)
-    return True
+    return holders
 
 
 def analyse_if_grown(session: Session) -> None:
