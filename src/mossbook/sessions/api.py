@@ -1,6 +1,6 @@
 """`book.sessions`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mossbook.core import limits
@@ -29,10 +29,10 @@ class Sessions:
         self,
         task: str | None = None,
         *,
-        done: Iterable[str] | None = None,
-        in_progress: Iterable[str] | None = None,
-        next: Iterable[str] | None = None,
-        blockers: Iterable[str] | None = None,
+        done: Sequence[str] | None = None,
+        in_progress: Sequence[str] | None = None,
+        next: Sequence[str] | None = None,
+        blockers: Sequence[str] | None = None,
         counters: Mapping[str, float] | None = None,
         quick_resume: str | None = None,
         finished: bool = False,

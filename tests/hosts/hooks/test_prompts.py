@@ -174,3 +174,12 @@ def test_a_person_can_erase_what_a_checkpoint_quotes(host, cli, store):
     assert "Zyxwvut" in claude.compact()
     cli("session", "end", "--session", claude.handle, "--discard")
     assert b"Zyxwvut" not in bytes_beside(store)
+
+
+def test_the_bank_answers_a_prompt_once(host, book, project):
+    (project / "notes").mkdir()
+    (project / "notes" / "deploy.md").write_text("# Deploy\n\nWe deploy the billing service by canary.\n")
+    book.bank.add(project / "notes")
+    claude = host()
+    assert "by canary" in claude.ask(QUESTION)
+    assert claude.ask(QUESTION) == ""
