@@ -9,8 +9,7 @@ from functools import cache
 from mossbook.core.memory import PROTECTING_TAGS, Memory, protection, tag_key
 from mossbook.core.selection import Selection
 from mossbook.core.space import GLOBAL
-from mossbook.recall.context import INJECTABLE
-from mossbook.recall.filters import select
+from mossbook.recall.filters import INJECTABLE, select
 from mossbook.sessions.matching import CONSIDERED, matches
 from mossbook.sessions.tasks import overlap
 from mossbook.store.protocol import Order, Reader

@@ -7,6 +7,7 @@ import numpy as np
 
 from mossbook.core.memory import Memory
 from mossbook.core.selection import Selection
+from mossbook.recall.filters import INJECTABLE
 from mossbook.store.search import Probe
 from mossbook.text.terms import terms
 from mossbook.workspace.workspace import Workspace
@@ -26,7 +27,6 @@ def matches(workspace: Workspace, text: str, selection: Selection, notices: list
     """Best first. Only the selection's categories and origins narrow what may be injected."""
     if workspace.models.keywords_only:
         return _by_words(workspace, text, selection)
-    from mossbook.recall.context import INJECTABLE
     from mossbook.recall.search import Options, search
 
     filters = {**INJECTABLE, "category": selection.categories, "origin": selection.origins}

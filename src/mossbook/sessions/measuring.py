@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from mossbook.recall.context import INJECTABLE
-from mossbook.recall.filters import select
+from mossbook.recall.filters import INJECTABLE, select
 from mossbook.sessions import lifecycle
 from mossbook.sessions.gathering import protected_memories
 from mossbook.sessions.lifecycle import Caller

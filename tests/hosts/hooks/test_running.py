@@ -136,7 +136,7 @@ def test_only_a_real_prompt_loads_the_model(host, book):
     book.remember("We deploy on Fridays")
     book.sessions.checkpoint("Deploy on Friday")
     claude, heavy = host(), {"onnxruntime", "tokenizers", "click", "mcp", "huggingface_hub"}
-    assert not heavy & modules_loaded_by(claude.event("start"))
+    assert not {*heavy, "mossbook.recall.ranking"} & modules_loaded_by(claude.event("start"))
     assert not heavy & modules_loaded_by(claude.event("prompt", prompt="ok, thanks"))
     assert "onnxruntime" in modules_loaded_by(claude.event("prompt", prompt="When do we deploy?"))
 
