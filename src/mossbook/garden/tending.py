@@ -15,8 +15,10 @@ from mossbook.garden import inbox
 from mossbook.garden.applying import apply_plan, was_merged
 from mossbook.garden.consolidation import exact_merges
 from mossbook.garden.effects import Stage
+from mossbook.garden.forgetting import traces
+from mossbook.garden.forgetting.definitions import is_definition, withdraw_answered
 from mossbook.garden.inbox import GARDEN, Proposal
-from mossbook.garden.plan import Action, Plan, summary_of
+from mossbook.garden.plan import MOST_ACTIONS, Action, Plan, summary_of
 from mossbook.garden.planners import PLANNERS, planned
 from mossbook.garden.planning import Planning, Scope, Survey
 from mossbook.garden.reviewing import tried
@@ -44,15 +46,16 @@ class Tended(Plain):
     filed: list[Proposal] = field(default_factory=list)
     held_back: int = 0  # proposals that the weekly limit left for a later run
     waiting: int = 0  # proposals in the inbox afterwards
+    erased: int = 0  # traces, which cannot be brought back
+    definitions: list[Action] = field(default_factory=list)  # drawn from the log, and not yet decided on
     notices: list[str] = field(default_factory=list)
 
 
-def tend(workspace: Workspace, progress: Progress | None = None) -> Tended:
+def tend(workspace: Workspace, progress: Progress | None = None, *, asked: bool = True) -> Tended:
     tended = Tended()
-    _drop_outdated(workspace)
-    survey = _merge_copies(Survey(workspace, Scope(), progress), tended)
-    asking: list[Plan] = []
-    for operation in PLANNERS:
+    survey, asking = _forget(Survey(workspace, Scope(), progress), tended, asked=asked)
+    survey = _merge_copies(survey, tended)
+    for operation in (each for each in PLANNERS if each != "forgetting"):
         plan = planned(survey, operation, _BUDGET)
         tended.notices += [each for each in plan.notices if each not in tended.notices]
         sure, unsure = _divided(survey, plan)
@@ -64,16 +67,47 @@ def tend(workspace: Workspace, progress: Progress | None = None) -> Tended:
 
 
 def tend_if_due(workspace: Workspace) -> Tended | None:
-    """Once a day among all the processes that share a store, from the day after the first asks."""
+    """Once a day among all the processes that share a store, from the day after the first asks.
+
+    In between, the end of a session sets off forgetting alone.
+    """
     last = _moments(workspace, "ran")
     if last and workspace.now() - last[0] < _BETWEEN_RUNS:
-        return None
+        return _forget_if_queued(workspace)
     with workspace.writing() as (writer, spaces):
         record = writer.record(spaces.own, _KIND, "ran")
         if not spaces.own or (record and record.value != list(map(iso, last))):
             return None
         writer.put_record(_record(workspace, spaces.ensure(writer).id, "ran", [workspace.now()]))
-    return tend(workspace) if last else None
+    return tend(workspace, asked=False) if last else _forget_if_queued(workspace)
+
+
+def _forget_if_queued(workspace: Workspace) -> Tended | None:
+    if not traces.is_queued(workspace):
+        return None
+    tended = Tended()
+    survey, asking = _forget(Survey(workspace, Scope()), tended, asked=False)
+    _file(survey, asking, tended)
+    return tended
+
+
+def _forget(survey: Survey, tended: Tended, *, asked: bool) -> tuple[Survey, list[Plan]]:
+    """The survey afterwards, and what to ask a person. A backlog is archived in short transactions."""
+    workspace, plan = survey.workspace, planned(survey, "forgetting", MOST_ACTIONS)
+    sure, unsure = _divided(survey, plan)
+    for start in range(0, len(sure), _BUDGET):
+        if not _apply(workspace, "forgetting", replace(plan, actions=sure[start : start + _BUDGET]), tended):
+            break
+    tended.erased = traces.erase_finished(workspace, asked=asked)
+    if tended.changes:
+        survey = Survey(workspace, Scope(), survey.progress)
+    if tended.changes and unsure:  # the entries that they cite may have been archived
+        plan = planned(survey, "forgetting", MOST_ACTIONS)
+        unsure = _divided(survey, plan)[1]
+    withdraw_answered(workspace)
+    _drop_outdated(workspace)
+    tended.definitions = list(filter(is_definition, unsure))
+    return survey, [_alone(plan, "forgetting", action) for action in unsure]
 
 
 def _merge_copies(survey: Survey, tended: Tended) -> Survey:
@@ -126,7 +160,7 @@ def _purpose(action: Action) -> str:
     if action.type == "UPDATE":
         return next((text for key, text in _PURPOSES.items() if key in action.metadata), "update a memory")
     if action.type == "CREATE":
-        return "add a memory"
+        return "define a term" if is_definition(action) else "add a memory"
     return f"{action.type.lower()} {counted(len(action.changed), 'memory')}"
 
 
@@ -190,7 +224,7 @@ def _usefulness(proposed: Plan | Draft) -> int:
     (action,) = proposed.actions
     if "contradictsIds" in action.metadata:
         return 0
-    if action.type == "MERGE" or "surfaceTags" in action.metadata:
+    if action.type == "MERGE" or is_definition(action) or "surfaceTags" in action.metadata:
         return 1
     return 4 if action.metadata.keys() & {"relatedIds", "dynamics"} else 3
 
