@@ -1,4 +1,16 @@
 """A section is a module here with `run(bench: Bench) -> Result`, and its name in this list."""
 
 # The largest store is filled in the background until `speed`, so whatever is timed goes after that.
-SECTIONS = ("quality", "feedback", "context", "compression", "approximation", "speed", "hooks", "importing")
+SECTIONS = (
+    "quality",
+    "feedback",
+    "context",
+    "compression",
+    "pairs",
+    "approximation",
+    "speed",
+    "tidying",
+    "hooks",
+    "bank",
+    "importing",
+)

@@ -68,7 +68,10 @@ class SectionIndexes:
                 index.close()
 
     def _look_up(self, workspace: Workspace) -> _Lookup:
-        key, now = (workspace.home, workspace.folder, workspace.principal), _moment(workspace)
+        key, now = (
+            (workspace.home, workspace.folder, workspace.principal, bool(workspace.grant)),
+            _moment(workspace),
+        )
         last = self._lookups.get(key)
         if last and 0 <= now[0] - last.at[0] < CHECK_SECONDS and 0 <= now[1] - last.at[1] < CHECK_SECONDS:
             return last

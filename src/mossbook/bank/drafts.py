@@ -12,7 +12,7 @@ from typing import Any, Self
 from mossbook.bank.amending import Text, amend
 from mossbook.bank.annex import indexes_of
 from mossbook.bank.documents import FILE_BYTES
-from mossbook.bank.folders import USUAL_NAMES, Folder, as_folder, folders_of, root_of
+from mossbook.bank.folders import USUAL_NAMES, Folder, as_folder, folders_of, require_local, root_of
 from mossbook.bank.properties import DATE_KEYS, TAG_KEYS, key_of, label, read_properties, tags_in
 from mossbook.bank.scanning import is_document, is_hidden
 from mossbook.bank.topics import is_device, path_for
@@ -78,6 +78,7 @@ def prepare(
     reason: str,
 ) -> Draft:
     """A new document, or an addition to the one at `path`. Without a path, one is chosen from the title."""
+    require_local(workspace)
     given = {
         "content": values.filled(content, "content", CONTENT_CHARACTERS),
         "title": values.text(title or "", "title"),
@@ -104,6 +105,7 @@ def prepare(
 
 def write(workspace: Workspace, draft: Draft) -> Path:
     """Returns the file. Raises `Conflict`, and writes nothing, if it is not as it was when drafted."""
+    require_local(workspace)
     bank = _bank_of(workspace, draft)
     within = _checked_path(draft.path)
     try:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mossbook.core.errors import InvalidInput, NotFound, StoreError, shown
+from mossbook.core.errors import Forbidden, InvalidInput, NotFound, StoreError, shown
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest
-from mossbook.workspace.workspace import LOCAL_PRINCIPAL, Workspace
+from mossbook.workspace.workspace import Workspace
 
 USUAL_NAMES = ("memory_bank", "memory-bank")
 MOST_FOLDERS = 50
@@ -35,6 +35,8 @@ def root_of(workspace: Workspace) -> Path:
 
 def folders_of(workspace: Workspace) -> tuple[list[Folder], list[str]]:
     """The project's own banks and then the registered ones, missing or not; and notices."""
+    if workspace.grant:
+        return [], []
     with workspace.reading() as (_, spaces):
         entries = [each for space_id in spaces.in_scope for each in _load(_list_of(workspace, space_id))]
     registered = [_here(workspace, entry) for entry in entries]
@@ -61,7 +63,13 @@ def as_folder(workspace: Workspace, path: Path) -> Folder:
     return Folder(path, _relative(workspace, path) or path.as_posix())
 
 
+def require_local(workspace: Workspace) -> None:
+    if workspace.grant:
+        raise Forbidden("A token cannot reach the server's files. Work on the bank in your own checkout.")
+
+
 def given_path(workspace: Workspace, folder: object) -> Path:
+    require_local(workspace)
     spelled = os.fspath(folder) if isinstance(folder, os.PathLike) else folder
     if not isinstance(spelled, str) or not spelled.strip() or "\0" in spelled:
         raise InvalidInput(f"Give the path of a folder, not {shown(folder)}.")
@@ -98,8 +106,6 @@ def unregister(workspace: Workspace, path: Path) -> None:
 
 def _own(workspace: Workspace) -> list[Path]:
     """Found by name, from the working folder up to the root. One that has gone is remembered."""
-    if workspace.principal != LOCAL_PRINCIPAL:
-        return []
     root, start = root_of(workspace), workspace.folder.resolve()
     places = [each for each in (*reversed(start.parents), start) if each.is_relative_to(root)] or [root]
     found = [place / name for place in places for name in USUAL_NAMES if _is_folder(place / name)]

@@ -14,10 +14,11 @@ from mossbook.bank.folders import Folder, bank_state
 from mossbook.bank.problems import storable
 from mossbook.core.files import private_folder
 from mossbook.core.ids import digest
+from mossbook.core.space import LOCAL_PRINCIPAL
 from mossbook.recall.indexing import INDEX_VERSION
 from mossbook.store.opening import open_store
 from mossbook.store.protocol import Store
-from mossbook.workspace.workspace import LOCAL_PRINCIPAL, Workspace
+from mossbook.workspace.workspace import Workspace
 
 CHECK_SECONDS = 3.0
 

@@ -74,6 +74,8 @@ def init(workspace: Workspace, folder: object = None) -> Path:
         raise InvalidInput(f"Cannot make {error.filename}: {error.strerror}. Give another folder.") from error
     if path not in [each.path for each in folders_of(workspace)[0]]:
         register(workspace, path)
+    with workspace.writing() as (writer, spaces):
+        spaces.ensure(writer)  # from now on, questions that find nothing are logged
     with indexes_of(workspace) as indexes:
         indexes.find(workspace)
     return path

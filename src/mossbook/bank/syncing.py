@@ -30,7 +30,7 @@ from mossbook.workspace.workspace import Workspace
 
 _FILE, _SCAN = "file", "scan"  # kinds of record: what was read of each file, and of which scan that is all
 _BATCH_SECTIONS, _HURRIED_SECTIONS = 500, 40
-_HURRIED_BYTES = 200_000  # a larger file waits for a caller with time to spare
+_HURRIED_BYTES = 100_000  # a larger file waits for a caller with time to spare
 
 Known = dict[str, Any]
 

@@ -17,7 +17,7 @@ from mossbook.cli.shared import (
     text_or_stdin,
     workspace,
 )
-from mossbook.core.errors import MossbookError
+from mossbook.core.errors import Conflict, MossbookError
 from mossbook.text.display import counted, printable
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def stale_command(days: int | None) -> None:
 
 
 @bank_command.command("suggest")
-@click.option("--propose", is_flag=True, help="File them in the inbox, for `mossbook garden` to review.")
+@click.option("--propose", is_flag=True, help="File them in the inbox, for `mossbook garden review`.")
 @common_options
 def suggest_command(propose: bool) -> None:
     """Suggest a document for each question that keeps finding nothing."""
@@ -137,6 +137,11 @@ def suggest_command(propose: bool) -> None:
             ("path", "title", "why"), [(each.path, each.title, each.reason) for each in drafts], wrap=(1, 2)
         )
     remark(None if drafts else "Nothing to suggest: no question has gone unanswered three times.")
+    for draft in drafts if propose else ():
+        try:
+            remark(f"Filed {book().garden.propose(document=draft).id} for {draft.path}.")
+        except Conflict as error:  # it was rejected before, or the inbox is full
+            remark(str(error))
 
 
 @bank_command.command("capture")

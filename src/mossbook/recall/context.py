@@ -6,22 +6,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mossbook.core.memory import EPISTEMICS, ORIGINS, TYPES, protection
-from mossbook.recall.excerpts import best_passage, is_section
-from mossbook.recall.packing import Packer
+from mossbook.core.memory import protection
+from mossbook.recall.excerpts import best_passage
+from mossbook.recall.filters import INJECTABLE
+from mossbook.recall.packing import Packer, is_section
 from mossbook.recall.results import Context, Match
 from mossbook.recall.search import Options, Search, search
 from mossbook.text.terms import terms
 from mossbook.text.tokens import estimate_tokens
 from mossbook.workspace.workspace import Workspace
-
-# What may be injected unasked. A caller's own filter on one of these takes its place.
-INJECTABLE: Mapping[str, Any] = {
-    "status": ("active", "review"),
-    "type": tuple(each for each in TYPES if each not in ("emotional", "trace")),
-    "epistemic": tuple(each for each in EPISTEMICS if each != "deprecated"),
-    "origin": tuple(each for each in ORIGINS if each != "captured"),
-}
 
 _CONSIDERED = 30
 _FEW_DOCUMENTS, _MOST_DOCUMENTS = 3, 5

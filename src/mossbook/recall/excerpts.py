@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mossbook.core.memory import Memory
+from mossbook.recall.packing import is_section
 from mossbook.recall.question import Question
 from mossbook.recall.results import Match
 from mossbook.text.blocks import GAP, blocks
@@ -15,11 +15,6 @@ _CLOSEST_IN_MEANING = 0.5  # worth half of the question's words
 _SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this only for whole code
 
 _Span = tuple[int, int]
-
-
-def is_section(memory: Memory) -> bool:
-    """From a file of the bank. Its content is a line of headings, a blank line and its text."""
-    return memory.type == "section" and memory.origin == "bank"
 
 
 def best_passage(question: Question, match: Match) -> str:

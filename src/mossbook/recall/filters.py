@@ -18,6 +18,14 @@ FILTERS = (
     *("since", "until", "as_of", "min_importance", "extra"),
 )
 
+# What may be injected unasked. A caller's own filter on one of these takes its place.
+INJECTABLE: Mapping[str, Any] = {
+    "status": ("active", "review"),
+    "type": tuple(each for each in TYPES if each not in ("emotional", "trace")),
+    "epistemic": tuple(each for each in EPISTEMICS if each != "deprecated"),
+    "origin": tuple(each for each in ORIGINS if each != "captured"),
+}
+
 
 def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selection:
     values.only(filters, "filter", FILTERS)

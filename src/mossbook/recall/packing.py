@@ -1,7 +1,6 @@
 """Fitting memories into a token budget."""
 
 from mossbook.core.memory import Memory, citation, protection
-from mossbook.recall.excerpts import is_section
 from mossbook.text.blocks import fit_blocks
 from mossbook.text.tokens import estimate_tokens, fit_tokens
 from mossbook.text.wrapping import element, inert, wrapper
@@ -82,6 +81,11 @@ class Packer:
             "cite": citation(memory.id, self._base_url),
         }
         return element("memory", text, attributes)
+
+
+def is_section(memory: Memory) -> bool:
+    """From a file of the bank. Its content is a line of headings, a blank line and its text."""
+    return memory.type == "section" and memory.origin == "bank"
 
 
 def _document(sections: list[tuple[Memory, str]]) -> str:

@@ -57,4 +57,4 @@ def fit_blocks(text: str, budget: int) -> str:
         room -= estimate_tokens(f"{part}\n\n")
         if part != whole:
             break
-    return "" if kept == [GAP] else "\n\n".join(kept)
+    return "" if set(kept) == {GAP} else "\n\n".join(kept)
