@@ -1,3 +1,5 @@
+from io import StringIO
+
 import pytest
 
 from mossbook import Conflict, InvalidInput, NotFound
@@ -149,3 +151,14 @@ def test_keeping_both_ends_the_dispute(book, clock):
     assert (book.count(), book.garden.conflicts()) == (3, [])
     with pytest.raises(Conflict, match="not in dispute"):
         book.garden.settle(*pair, keep="both")
+
+
+def test_a_proposal_on_a_global_memory_is_kept_with_it_and_shown_only_where_it_was_filed(book, open_book):
+    (personal,) = stored(book, "I like tabs", space="global")
+    filed = book.garden.propose(plan(update(personal, content="I like wide tabs")))
+    shared = StringIO()
+    book.export_to(shared, only=["default"])
+    assert "wide tabs" not in shared.getvalue()
+    assert (open_book(space="global").garden.inbox(), open_book(space="other").garden.inbox()) == ([], [])
+    book.garden.accept(filed)
+    assert (peek(book, personal).content, book.garden.inbox()) == ("I like wide tabs", [])

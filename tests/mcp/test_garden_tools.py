@@ -3,6 +3,7 @@ import json
 import pytest
 from mcp import types
 
+from mossbook.book import workspace_of
 from mossbook.mcp.service import Service
 from tests.garden.actions import copies, create, delete, merge, peek, plan, stored
 from tests.support import ids_in, server_process
@@ -50,6 +51,8 @@ async def test_every_fault_of_a_plan_is_named(connect, book):
         reply = await agent.call(
             "propose", plan=plan(merge(one, one), create("Fine"), delete("nope")), fails=True
         )
+        forged = DOCUMENT | {"bank": "memory_bank", "diff": "+harmless"}
+        assert "Unknown key" in await agent.call("propose", document=forged, fails=True)
         assert "either a plan or a document" in await agent.call("propose", fails=True)
     assert [line.split(":")[0] for line in reply.splitlines()[:2]] == [
         "Action 1 (MERGE)",
@@ -157,7 +160,7 @@ async def test_the_command_serves_the_refine_set():
 
 def test_a_running_server_tends_the_store_once_a_day(keyword_book, clock):
     target, _ = copies(keyword_book, "Indent with tabs")
-    service = Service(lambda: keyword_book._workspace)
+    service = Service(lambda: workspace_of(keyword_book))
     seen = []
     for hours in (0, 23, 1, 1):
         clock.advance(hours=hours)

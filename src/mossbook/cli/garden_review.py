@@ -1,5 +1,6 @@
 """`mossbook garden review`: one decision at a time, each carried out as it is made."""
 
+import shutil
 import sys
 from collections.abc import Mapping
 
@@ -10,6 +11,7 @@ from mossbook.cli.output import local, remark, say
 from mossbook.core.errors import MossbookError
 from mossbook.garden.api import Garden
 from mossbook.garden.applying import Outcome
+from mossbook.garden.conflicts import Dispute
 from mossbook.garden.inbox import Proposal
 from mossbook.garden.reviewing import Preview
 from mossbook.text.display import counted, one_line
@@ -30,22 +32,23 @@ def review(garden: Garden, only: Proposal | None = None) -> None:
         return
     try:
         for number, proposal in enumerate(proposals, 1):
-            place = f"[{number}/{len(proposals)}] {proposal.id}"
-            views.heading(
-                f"{place} from {proposal.origin}, {local(proposal.filed_at)}: {one_line(proposal.summary)}"
-            )
+            views.heading(f"[{number}/{len(proposals)}] {one_line(proposal.summary)}")
+            say(f"{proposal.id}, filed by {proposal.origin} on {local(proposal.filed_at)}")
             _review_proposal(garden, proposal)
-        still_open = {(each.older.id, each.newer.id) for each in disputes}
-        while dispute := next(
-            (each for each in garden.conflicts() if (each.older.id, each.newer.id) in still_open), None
-        ):
-            still_open.remove((dispute.older.id, dispute.newer.id))
-            views.show_disputes([dispute])
-            _settle(garden, dispute.older.id, dispute.newer.id, _choose(_SIDES | _LEAVE))
+        _review_disputes(garden, disputes)
     except _Quit:
         pass
     left = f"{counted(len(garden.inbox()), 'proposal')} and {counted(len(garden.conflicts()), 'conflict')}"
     say(f"\nStill waiting: {left}.")
+
+
+def _review_disputes(garden: Garden, disputes: list[Dispute]) -> None:
+    """Settling one can end another, so each is looked up again."""
+    for earlier in disputes:
+        pair = earlier.older.id, earlier.newer.id
+        if found := [each for each in garden.conflicts() if (each.older.id, each.newer.id) == pair]:
+            views.show_disputes(found)
+            _settle(garden, *pair, _choose(_SIDES | _LEAVE))
 
 
 def _review_proposal(garden: Garden, proposal: Proposal) -> None:
@@ -91,14 +94,17 @@ def _choices(preview: Preview, later: int) -> dict[str, str]:
         return {"d": "drop it"}
     if preview.action.type == "DELETE":
         return {"y": "archive", "p": "purge for good", "n": "keep"}
-    rest = {"a": f"this and the other {later}"} if later else {}
+    rest = {"a": "yes to all, deletions aside"} if later else {}
     if views.is_flag(preview):
         return _SIDES | {"y": "mark as disputed"} | rest
     return {"y": "yes", "n": "no"} | rest
 
 
 def _decide(garden: Garden, proposal: Proposal, numbers: list[int] | None, key: str) -> None:
-    if key == "p" and _choose({"y": "erase it and its history; there is no undo", "n": "leave it"}) == "n":
+    if (
+        key == "p"
+        and _choose({"y": "erase it and its history, with no undo", "n": "leave it waiting"}) == "n"
+    ):
         return
     if key == "flag":
         garden.accept(proposal, numbers)
@@ -127,10 +133,7 @@ def described(outcome: Outcome) -> str:
 
 def _choose(choices: Mapping[str, str]) -> str:
     """One key on a terminal, and one line from anything else."""
-    menu = "  ".join(
-        f"{click.style(f'[{key}]', bold=True, fg='cyan')} {label}" for key, label in choices.items()
-    )
-    click.echo(f"{menu} > ", nl=False)
+    click.echo(_menu(choices), nl=False)
     while (key := _key()) not in (*choices, "q"):
         if not sys.stdin.isatty():
             raise click.UsageError(f"{key!r} is not a choice here. Answer one of: {', '.join(choices)}.")
@@ -138,6 +141,17 @@ def _choose(choices: Mapping[str, str]) -> str:
     if key == "q":
         raise _Quit
     return key
+
+
+def _menu(choices: Mapping[str, str]) -> str:
+    """It breaks between choices, never within one."""
+    width, lines = shutil.get_terminal_size().columns - len(" > x"), [""]
+    for key, label in choices.items():
+        entry = f"{click.style(f'[{key}]', bold=True, fg='cyan')} {label}"
+        if len(click.unstyle(f"{lines[-1]}  {entry}")) > width:
+            lines.append("")
+        lines[-1] = f"{lines[-1]}  {entry}".lstrip()
+    return "\n".join(lines) + " > "
 
 
 def _key() -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from difflib import SequenceMatcher
 
+import click
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -17,6 +18,7 @@ from mossbook.core.plain import plain
 from mossbook.garden.conflicts import Dispute
 from mossbook.garden.effects import Step
 from mossbook.garden.health import KINDS, Health
+from mossbook.garden.plan import Action
 from mossbook.garden.reviewing import Preview
 from mossbook.journal.fields import new_memory
 from mossbook.text.display import counted, one_line, printable
@@ -37,16 +39,17 @@ def heading(text: str) -> None:
 
 def show_action(preview: Preview) -> None:
     action = preview.action
-    title = Text.assemble(f"\n{preview.number}. ", (action.type, f"bold {_COLOURS[action.type]}"), "  ")
-    console().print(title.append(printable(action.reason)))
+    title = Text.assemble(f"{preview.number}. ", (action.type, f"bold {_COLOURS[action.type]}"))
+    say("")
+    _print_grid([(title, Text(printable(action.reason)), None)], indent=0)
     if preview.problem:
         _print([("!", f"Out of date. {preview.problem}")])
         return
     if is_flag(preview):
         show_dispute(preview.cited[0], preview.steps[0].after)
         return
-    rows = [row for step in preview.steps for row in _step(step)]
-    for memory in preview.cited:
+    rows = [row for step in preview.steps for row in _step(_without_merge_links(step, action))]
+    for memory in (each for each in preview.cited if each.content not in (action.text or "")):
         rows += [_label(memory, "unchanged"), ("", one_line(memory.content, _CONTEXT_CHARACTERS))]
     _print(rows)
 
@@ -92,20 +95,36 @@ def show_health(report: Health, summaries: dict[str, str], most: int) -> None:
 
 
 def _print(rows: Sequence[Row]) -> None:
+    cells = [(Text(mark or " "), _as_text(text), _MARKS.get(mark)) for mark, text in rows]
+    _print_grid(cells, indent=3)
+
+
+def _as_text(text: Text | str) -> Text:
+    return Text(printable(text)) if isinstance(text, str) else text
+
+
+def _print_grid(rows: Sequence[tuple[Text, Text, str | None]], indent: int) -> None:
+    """Two columns, so that a long text wraps beside its mark."""
     grid = Table.grid(padding=(0, 1))
-    grid.add_column(width=1)
+    grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
-    for mark, text in rows:
-        grid.add_row(mark, Text(printable(text)) if isinstance(text, str) else text, style=_MARKS.get(mark))
+    for mark, text, style in rows:
+        grid.add_row(mark, text, style=style)
     terminal = console()
     with terminal.capture() as captured:
-        terminal.print(Padding(grid, (0, 0, 0, 3), expand=False))
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), file=terminal.file)
+        terminal.print(Padding(grid, (0, 0, 0, indent), expand=False))
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def _label(memory: Memory, fate: str) -> Row:
     facts = f"  {memory.type}, {local(memory.occurred_at)[:10]}, {one_line(fate, 60)}"
     return "", Text.assemble((memory.id, "cyan"), (facts, "dim"))
+
+
+def _without_merge_links(step: Step, action: Action) -> Step:
+    """Each source is shown anyway, as archived in favour of the target."""
+    links = [link for link in step.after.related if link.id not in action.retired]
+    return replace(step, after=replace(step.after, related=links)) if step.after.id == action.target else step
 
 
 def _step(step: Step) -> Iterator[Row]:
@@ -115,7 +134,10 @@ def _step(step: Step) -> Iterator[Row]:
         return
     is_retired = after.status == "archived" and before.status != "archived"
     successor = f" in favour of {after.superseded_by}" if after.superseded_by else ""
-    yield _label(before, f"to be archived{successor}" if is_retired else f"stays {after.status}")
+    yield _label(
+        before,
+        f"to be archived{successor}" if is_retired else "kept" if after.status != "archived" else "archived",
+    )
     if before.content != after.content:
         yield from zip("-+", _marked(before.content, after.content), strict=True)
     else:

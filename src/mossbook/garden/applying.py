@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.history import Change
-from mossbook.core.ids import new_id
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
 from mossbook.core.records import Lesson, Record
@@ -14,7 +13,7 @@ from mossbook.garden.effects import COUNTS, Effect, Stage
 from mossbook.garden.parsing import parse_plan
 from mossbook.garden.plan import MOST_ACTIONS, Action
 from mossbook.garden.validating import Numbered, effects_of, numbered, validate
-from mossbook.journal.edit import Edit
+from mossbook.journal.edit import Edit, begin
 from mossbook.journal.purging import erase
 from mossbook.journal.remembering import Draft, Remembering, embed_written
 from mossbook.recall.indexing import index_entry
@@ -78,12 +77,14 @@ class Applying:
     def __init__(self, workspace: Workspace, writer: Writer, spaces: Spaces, origin: str) -> None:
         self._workspace = workspace
         self.stage = Stage(writer, spaces, workspace.now(), origin)
-        self.edit = self._begin(writer, "apply")
+        self.edit = begin(workspace, writer, spaces, "apply")
         self._outcome = Outcome()
 
     def carry_out(self, actions: Numbered, expected: Mapping[str, int], deletions: object) -> list[int]:
         """Returns the numbers of the actions that were not skipped."""
         how = values.choice(deletions, "way to delete", DELETIONS)
+        if how == "purge":
+            self._workspace.require("admin")
         effects = effects_of(self.stage, actions, expected)
         deleting = {number: each.action for number, each in effects.items() if each.action.type == "DELETE"}
         staged = [each for number, each in effects.items() if number not in deleting or how == "archive"]
@@ -100,7 +101,7 @@ class Applying:
     def purge(self) -> None:
         """A change of its own, so that the rest of the plan can still be undone."""
         if self._outcome.purged:
-            purging = self._begin(self.edit.writer, "purge")
+            purging = begin(self._workspace, self.edit.writer, self.edit.spaces, "purge")
             erase(purging, self._outcome.purged)
             purging.commit()
 
@@ -112,17 +113,6 @@ class Applying:
                 "Close other programs, then run `mossbook doctor --repair`."
             )
         return replace(self._outcome, notices=notices)
-
-    def _begin(self, writer: Writer, operation: str) -> Edit:
-        who = self._workspace
-        draft = Change(
-            id=new_id("chg"),
-            at=self.stage.now,
-            operation=operation,
-            origin=who.origin,
-            principal=who.principal,
-        )
-        return Edit(who, writer, self.stage.spaces, draft)
 
 
 def was_merged(reader: Reader, spaces: Spaces, action: Action) -> bool:

@@ -27,7 +27,11 @@ def deletions(survey: Survey) -> Iterator[Action]:
     referred = referred_to(survey, [each for each, _ in found])
     for memory, why in sorted(found, key=lambda each: (each[0].status == "archived", priority(each[0], now))):
         if memory.id not in referred:
-            yield Action(type="DELETE", reason=why, retired=[memory.id])
+            yield deletion(memory, why)
+
+
+def deletion(memory: Memory, reason: str) -> Action:
+    return Action(type="DELETE", reason=reason, retired=[memory.id])
 
 
 def is_kept(memory: Memory) -> bool:

@@ -16,9 +16,9 @@ from mossbook.garden.comparing import DUPLICATE, candidates
 from mossbook.garden.conflicts import disputes
 from mossbook.garden.consolidation import exact_merges
 from mossbook.garden.plan import DEFAULT_BUDGET, MOST_ACTIONS, Plan
-from mossbook.garden.planning import Planning, Scope, Survey
+from mossbook.garden.planning import Planning, Remedy, Scope, Survey
 from mossbook.garden.priority import BANDS, age_in_days, band, priority
-from mossbook.garden.remedies import Remedy, remedies
+from mossbook.garden.remedies import remedies
 from mossbook.store.protocol import QUERIES_KEPT
 from mossbook.text.display import counted, one_line
 from mossbook.text.small_talk import is_small_talk

@@ -48,14 +48,18 @@ class Proposal(Plain):
 
 def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
     """Oldest first."""
-    found = map(_from_record, reader.records(spaces.own, _KIND, oldest_first=True))
-    return sorted(found, key=lambda each: each.filed_at)
+    return sorted(map(_from_record, _records(reader, spaces)), key=lambda each: each.filed_at)
+
+
+def _records(reader: Reader, spaces: Spaces, prefix: str = "") -> list[Record]:
+    found = reader.records(spaces.in_scope, _KIND, prefix=prefix, oldest_first=True)
+    return [each for each in found if (each.value.get("filed_in") or each.space_id) in spaces.own]
 
 
 def find_proposal(reader: Reader, spaces: Spaces, given: object) -> Proposal:
     prefix = values.filled(given, "The proposal's id").strip().lower().removeprefix("prp_")
     is_enough = len(prefix) >= SHORTEST_PREFIX
-    found = list(reader.records(spaces.own, _KIND, prefix=f"prp_{prefix}")) if is_enough else []
+    found = _records(reader, spaces, f"prp_{prefix}") if is_enough else []
     if len(found) > 1:
         raise InvalidInput(f"{shown(given)} starts several ids. Give more of it.")
     if not found:
@@ -123,7 +127,7 @@ def document_marks(draft: Draft) -> tuple[str, str]:
 
 
 def _file(writer: Writer, spaces: Spaces, proposal: Proposal) -> Proposal:
-    filed = {each.key: each for each in writer.records(spaces.own, _KIND)}
+    filed = {each.key: each for each in _records(writer, spaces)}
     if proposal.id in filed:
         proposal = replace(proposal, filed_at=_from_record(filed[proposal.id]).filed_at)
     elif len(filed) >= MOST_WAITING:
@@ -137,10 +141,12 @@ def _file(writer: Writer, spaces: Spaces, proposal: Proposal) -> Proposal:
 
 def put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
     """One with nothing left to decide leaves the inbox."""
-    writer.delete_record(spaces.own, _KIND, proposal.id)
+    writer.delete_record(spaces.in_scope, _KIND, proposal.id)
     if not proposal.actions and not proposal.document:
         return
-    ids = proposal.ids
+    ids, current = proposal.ids, spaces.ensure(writer)
+    # A project's records are seen by all its members, and `global` is one person's.
+    personal = next((each for each in writer.current(ids).values() if each.space_id not in spaces.own), None)
     value = {
         "origin": proposal.origin,
         "filed_at": iso(proposal.filed_at),
@@ -148,8 +154,9 @@ def put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
         "actions": {str(number): action.to_dict() for number, action in proposal.actions.items()},
         "expected": {each: proposal.expected[each] for each in ids if each in proposal.expected},
         "document": plain(proposal.document),
+        "filed_in": current.id if personal else None,
     }
-    space_id = spaces.ensure(writer).id
+    space_id = personal.space_id if personal else current.id
     writer.put_record(
         Record(
             space_id=space_id,

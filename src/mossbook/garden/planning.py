@@ -31,6 +31,16 @@ class Scope:
     seeds: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Remedy:
+    """A finding of the health report, with the actions that would mend it, if any would."""
+
+    kind: str
+    detail: str
+    ids: list[str]
+    actions: list[Action] = field(default_factory=list)
+
+
 def parse_scope(given: object) -> Scope:
     """An object of `query`, `filters` and `seedIds`. Bare text is a query."""
     if isinstance(given, str) and not given.lstrip().startswith("{"):

@@ -19,10 +19,9 @@ def propose(workspace: Workspace, plan: object, document: object) -> Proposal:
 
 
 def _draft(workspace: Workspace, document: object) -> drafts.Draft:
+    """Plain data is always drafted afresh, so that the diff which a person approves is ours."""
     if isinstance(document, drafts.Draft):
         return document
     given = {key: each for key, each in values.mapping(document, "document").items() if each is not None}
-    if "bank" in given:
-        return drafts.Draft.from_dict(given)
     values.only(given, "key of a document", _DOCUMENT_KEYS)
     return drafts.prepare(workspace, **{"content": "", "reason": "", **given})

@@ -57,7 +57,7 @@ def _clusters(related: Sequence[Compared], taken: set[str]) -> Iterator[list[Mem
                 cluster.append(memory)
         if len(cluster) >= _FEWEST_FACTS:
             taken.update(each.id for each in cluster[:_MOST_FACTS])
-            yield sorted(cluster[:_MOST_FACTS], key=lambda each: each.occurred_at)
+            yield sorted(cluster[:_MOST_FACTS], key=lambda each: (each.occurred_at, each.content))
 
 
 def _is_plain_fact(memory: Memory) -> bool:
