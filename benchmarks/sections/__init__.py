@@ -13,4 +13,5 @@ SECTIONS = (
     "hooks",
     "bank",
     "importing",
+    "postgresql",
 )
