@@ -60,6 +60,10 @@ class SqlReader(ABC):
     @abstractmethod
     def _record_keys(self, first: str, last: str) -> Clause: ...
 
+    def _filtered(self, sql: str, *bindings: Any) -> list[Row]:
+        """For a query whose best plan depends on how much passes its filters."""
+        return self._rows(sql, *bindings)
+
     def _paging(self, order: Order) -> tuple[str, str]:
         """The table and its key, as a page in this order should name them."""
         return "revisions r", "r.key"
@@ -99,13 +103,13 @@ class SqlReader(ABC):
         condition, bindings = self._filters.where(selection)
         source, start = self._paging(order)
         page = f"SELECT r.key FROM {source} WHERE {condition} AND {start} > ? ORDER BY {_ORDERS[order]}"
-        return self._load(
-            f"r.key IN ({page} LIMIT ? OFFSET ?) ORDER BY {_ORDERS[order]}", *bindings, after, limit, offset
-        )
+        keys = [key for (key,) in self._filtered(f"{page} LIMIT ? OFFSET ?", *bindings, after, limit, offset)]
+        found = self.revisions(keys)
+        return [found[key] for key in keys]
 
     def count(self, selection: Selection) -> int:
         condition, bindings = self._filters.where(selection)
-        return int(self._value(f"SELECT count(*) FROM revisions r WHERE {condition}", *bindings))
+        return int(self._filtered(f"SELECT count(*) FROM revisions r WHERE {condition}", *bindings)[0][0])
 
     def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
         found = self._load("r.fingerprint = ? AND r.until IS NULL", rows.fingerprint(content))

@@ -18,7 +18,7 @@ class PostgresFilters(Filters):
             return exact, values
         # The CASE hides the second test from the planner, which would take the two for independent.
         hashes = ",".join(["hashtextextended(?, 0)"] * len(values))
-        hashed = f"r.{column} IS NOT NULL AND hashtextextended(r.{column}, 0) IN ({hashes})"
+        hashed = f"hashtextextended(r.{column}, 0) IN ({hashes})"
         return f"{hashed} AND CASE WHEN {exact} THEN true END", values * 2
 
     def tagged(self, tag: str) -> Clause:

@@ -1,7 +1,6 @@
 """Finding, within one selection, the revisions nearest to a query and those that hold its words."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -34,7 +33,6 @@ class Finder:
     def __init__(
         self, session: Session, selection: Selection, model: Model | None, query: str | None
     ) -> None:
-        """`query` is the vector's literal. It is bound first, so that the conditions need no numbers."""
         self._session, self._model, self._query = session, model, query
         self._condition, self._bindings = where(selection)
         self._distance = (
@@ -86,10 +84,8 @@ class Finder:
         return f"SELECT r.key FROM revisions r WHERE r.key = {key} AND {self._condition} LIMIT 1"
 
     def _measured(self, source: str) -> Scored:
-        bindings: tuple[Any, ...] = (self._query, *self._bindings)
-        return _scored(
-            self._session.rows(f"SELECT r.key, {self._distance} FROM {source}", *bindings, replan=True)
-        )
+        query = f"SELECT r.key, {self._distance} FROM {source}"
+        return _scored(self._session.rows(query, self._query, *self._bindings, replan=True))
 
 
 def _scored(rows: Sequence[Row]) -> Scored:

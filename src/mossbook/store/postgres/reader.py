@@ -21,6 +21,9 @@ class PostgresReader(SqlReader):
     def _rows(self, sql: str, *bindings: Any) -> list[Row]:
         return self.session.rows(sql, *bindings)
 
+    def _filtered(self, sql: str, *bindings: Any) -> list[Row]:
+        return self.session.rows(sql, *bindings, replan=True)
+
     def _stream(self, sql: str, *bindings: Any) -> Iterator[Row]:
         return self.session.stream(sql, *bindings)
 

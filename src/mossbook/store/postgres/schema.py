@@ -72,11 +72,9 @@ CREATE INDEX revisions_by_change ON revisions (change, key);
 CREATE INDEX revisions_by_fingerprint ON revisions (fingerprint);
 CREATE INDEX revisions_by_type ON revisions (type, status, space);
 CREATE INDEX revisions_working ON revisions (space, importance) WHERE until IS NULL AND category = 'working';
-CREATE INDEX revisions_by_author ON revisions (hashtextextended(author, 0), space) WHERE author IS NOT NULL;
-CREATE INDEX revisions_by_session ON revisions (hashtextextended(session, 0), space, turn)
-    WHERE session IS NOT NULL;
-CREATE INDEX revisions_by_source_key ON revisions (hashtextextended(source_key, 0), space)
-    WHERE source_key IS NOT NULL;
+CREATE INDEX revisions_by_author ON revisions (hashtextextended(author, 0), space);
+CREATE INDEX revisions_by_session ON revisions (hashtextextended(session, 0), space, turn);
+CREATE INDEX revisions_by_source_key ON revisions (hashtextextended(source_key, 0), space);
 ALTER TABLE revisions ALTER author SET STATISTICS 0, ALTER session SET STATISTICS 0,
     ALTER source_key SET STATISTICS 0, ALTER terms SET STATISTICS 0;
 

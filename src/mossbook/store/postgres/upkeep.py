@@ -28,6 +28,8 @@ _WAS_ALONE = """SELECT NOT EXISTS (
     SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() AND datname = current_database()
         AND (state = 'idle' AND state_change < ?) IS NOT TRUE
 )"""
+_BYTES = """SELECT pg_total_relation_size(?1::regclass)
+    + (SELECT coalesce(sum(pg_total_relation_size(relid)), 0) FROM pg_partition_tree(?1::regclass))"""
 _OWNS = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'texts'::regclass"
 
 
@@ -41,7 +43,7 @@ def scrub(session: Session, lock_timeout: float) -> bool:
     try:
         session.script(f"VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) {', '.join(_DERIVED_FROM_TEXT)}")
         for table in _DERIVED_FROM_TEXT:
-            size = session.value("SELECT pg_total_relation_size(?::regclass)", table)
+            size = session.value(_BYTES, table)
             if size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO:
                 session.script(f"VACUUM FULL {table}")
     finally:
