@@ -216,6 +216,23 @@ def test_text_copied_from_a_chat_keeps_its_fence_out_of_the_memories(keyword_boo
     assert (done.problems, texts(keyword_book)) == ([], expected)
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_pages_of_mem0_that_follow_one_another_are_all_read(keyword_book, tmp_path, indent):
+    pages = [json.dumps({"results": [{**MEM0, "id": each}], "next": None}, indent=indent) for each in "ab"]
+    done = keyword_book.import_from(write(tmp_path / "m.json", "\n".join(pages)))
+    assert (done.format, done.added, done.problems) == ("mem0", 2, [])
+
+
+@pytest.mark.parametrize(
+    "more", [{"results": [1]}, {"type": "message", "role": "assistant", "sessionId": "s"}]
+)
+def test_rows_that_resemble_another_format_stay_rows(keyword_book, tmp_path, more):
+    done = keyword_book.import_from(
+        write(tmp_path / "r.jsonl", lines(*({"content": each, **more} for each in "ab")))
+    )
+    assert (done.format, done.added) == ("jsonl", 2)
+
+
 def test_another_column_can_be_named(keyword_book, tmp_path):
     path = write(tmp_path / "t.csv", "Lesson,who\n" + "Long " * 40_000 + ",me\n")
     with pytest.raises(InvalidInput, match=r"Lesson,who.*--column"):

@@ -108,6 +108,11 @@ def test_a_damaged_conversation_costs_no_other(keyword_book, tmp_path):
     assert [each.split(", line ")[1][0] for each in done.problems] == ["2", "4", "5"]
 
 
+def test_a_list_that_is_damage_throughout_is_given_up():
+    with pytest.raises(InvalidInput, match="Too much is damaged"):
+        list(from_text(["[" + '{"a" oops' * 2_000]))
+
+
 def test_bad_lines_are_named_and_cost_no_other(keyword_book):
     data = b'{"text": "cut\n{"text": "One"}\n\0\x81\0\n{"other": 1}\n' + b"[" * 99_999 + b'\n{"text": "Two"}'
     done = keyword_book.import_from(io.BytesIO(data))

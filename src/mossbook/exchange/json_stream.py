@@ -11,6 +11,7 @@ from mossbook.core.errors import InvalidInput
 RECORD_CHARACTERS = 100_000_000
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_DAMAGED_RECORDS = 1_000
 _READ_AHEAD = 1 << 18
 _LONGEST_TOKEN = 16  # an error this near the end of what has been read may only mean that more is needed
 _SCALAR = r'(?:"(?:[^"\\]|\\.){0,2000}+"|[\w.+-]{1,40}+)'
@@ -41,11 +42,11 @@ def is_json(head: str) -> bool:
 def is_lines(head: str) -> bool:
     """Whether text that starts like this has an object on each line."""
     head = head[_gap_end(head) :]
-    if _LIST_OF_OBJECTS.match(head) or (head.startswith("{") and _LIST.match(head)):
-        return False
     lines = [line.rstrip() for line in re.split(r"[\r\n]+", head.strip(), maxsplit=20)[:20]]
-    if lines[0] == "{":
+    if lines[0] == "{" or _LIST_OF_OBJECTS.match(head):
         return False
+    if lines[0].startswith("{") and _LIST.match(head):  # a list under a name, unless it is a row's own field
+        return len(lines) > 1 and lines[0].endswith("}") and lines[1].startswith("{")
     return lines[0].startswith("{") or any(line.startswith('{"') and line.endswith("}") for line in lines[:3])
 
 
@@ -69,23 +70,25 @@ def from_text(chunks: Iterable[str]) -> Iterator[Located]:
 
 def _values(text: "_Window") -> Iterator[Located]:
     is_list, is_wrapped = text.open_list()
-    opening, is_lost = None, False
+    opening, damaged = None, 0
     while following := text.next_character():
-        if following == "]" and is_list and not is_lost:
-            if is_wrapped:
-                return
+        if following == "]" and is_list and not damaged:
             text.advance(text.position + 1)
+            if is_wrapped:
+                text.close_object()
             is_list, is_wrapped = text.open_list()  # files joined with `cat`
             continue
         opening = opening or text.opening()
         line, value = text.line, text.value()
-        if not (is_lost and following in "]}"):  # once lost, we cannot tell whose bracket this is
+        if not (damaged and following in "]}"):  # once lost, we cannot tell whose bracket this is
             yield line, value
         if isinstance(value, Bad):
-            is_lost = True
+            damaged += 1
+            if damaged >= _DAMAGED_RECORDS:
+                raise InvalidInput(f"Too much is damaged to read past line {line:,}. Export it again.")
             if value.why == _CUT_SHORT or not opening or not text.skip_to(opening):
                 return
-    if is_list and not is_lost:
+    if is_list and not damaged:
         yield text.line, Bad(_CUT_SHORT)
 
 
@@ -129,6 +132,15 @@ class _Window:
         if found := _LIST.match(self._text, self.position):
             self.advance(found.end())
         return bool(found), first == "{"
+
+    def close_object(self) -> None:
+        """Step over the members that follow a list in the object around it."""
+        while self.next_character() == '"' and isinstance(self.value(), str) and self.next_character() == ":":
+            self.advance(self.position + 1)
+            self.next_character()
+            self.value()
+        if self.next_character() == "}":
+            self.advance(self.position + 1)
 
     def opening(self) -> str | None:
         found = _FIRST_KEY.match(self._text, self.position)

@@ -139,7 +139,7 @@ def _in_zip(document: Document, report: ImportReport, room: int, depth: int) -> 
         members = [
             Document(f"{document.name}/{path}", path, partial(guarded, partial(archive.open, each)))
             for each in sorted(listed, key=lambda each: each.filename)
-            if not each.is_dir()
+            if not each.filename.endswith("/")
             and all(map(_is_entered, (path := PurePosixPath(each.filename.replace("\\", "/"))).parts[:-1]))
         ]
         packed = sum(each.suffix in (".zip", ".gz", ".zst") for each in members)

@@ -27,7 +27,15 @@ COMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
 }
-DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, zstd.ZstdError, NotImplementedError)
+DAMAGE = (
+    OSError,
+    UnicodeError,
+    EOFError,
+    zlib.error,
+    zipfile.BadZipFile,
+    zstd.ZstdError,
+    NotImplementedError,
+)
 
 
 @contextmanager
@@ -90,8 +98,7 @@ class _Guard(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        with _translated():
-            return self._stream.seek(offset, whence)
+        return self._stream.seek(offset, whence)
 
     def tell(self) -> int:
         return self._stream.tell()

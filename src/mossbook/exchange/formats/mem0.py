@@ -9,11 +9,16 @@ from mossbook.exchange.formats.shape import Format, Found, Item, Reading, key_of
 _NAME = "mem0"
 _SCOPES = ("user_id", "agent_id", "app_id", "run_id")
 _SIGNS = {"hash", "updated_at", "metadata", "categories", *_SCOPES}
+_PAGE_FIELDS = {"results", "relations", "count", "next", "previous"}
 _DEFAULT_PAGE = 20
 
 
 def _recognises(document: Document) -> bool:
-    return any("memory" in each and "id" in each and not _SIGNS.isdisjoint(each) for each in document.sample)
+    return any(
+        ("memory" in each and "id" in each and not _SIGNS.isdisjoint(each))
+        or ("results" in each and each.keys() <= _PAGE_FIELDS)
+        for each in document.sample
+    )
 
 
 def _read(reading: Reading) -> Found:

@@ -29,7 +29,9 @@ _COMMANDS = ("<command-name>", "<command-message>", "<task-notification>")
 def wrote(entry: Entry) -> bool:
     kind = word(entry, "type")
     is_message = kind in ("user", "assistant") and isinstance(entry.get("message"), dict)
-    return is_message or (bool(kind) and ("sessionId" in entry or "leafUuid" in entry))
+    return is_message or (
+        kind in _BOOKKEEPING and not {"sessionId", "leafUuid", "snapshot"}.isdisjoint(entry)
+    )
 
 
 def read(entry: Entry) -> Event | Ignored:

@@ -30,7 +30,8 @@ _TAG = re.compile(r"</?([a-z_]{1,40})(?: [^<>]{0,200})?>")
 def wrote(entry: Entry) -> bool:
     kind = entry.get("type")
     is_wrapped = "payload" in entry and kind in (*_BOOKKEEPING, "event_msg", "response_item")
-    return is_wrapped or "record_type" in entry or kind in _CALLS or (kind == "message" and "role" in entry)
+    is_message = kind == "message" and "role" in entry and isinstance(entry.get("content"), list)
+    return is_wrapped or is_message or kind in _CALLS or entry.get("record_type") == "state"
 
 
 def read(entry: Entry) -> Event | Ignored:
