@@ -10,6 +10,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from benchmarks import postgres
+
 
 class Clock:
     """Stands still until it is moved."""
@@ -97,4 +99,6 @@ def fake_key():
 
 def bytes_beside(store):
     """Everything in the store's files: the database, its log, caches and backups."""
+    if isinstance(store, str):
+        return postgres.stored_bytes(store)
     return b"".join(path.read_bytes() for path in store.parent.iterdir() if path.is_file())
