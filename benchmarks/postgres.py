@@ -34,5 +34,16 @@ def new_database(options: str = "") -> Iterator[str]:
         run(SERVER, f"DROP DATABASE {name} WITH (FORCE)")
 
 
+def stored_bytes(url: str) -> bytes:
+    """Everything in the files of the database's own tables and indexes, and of the planner's samples."""
+    run(url, "CHECKPOINT")
+    files = run(
+        url,
+        """SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class
+        WHERE relkind IN ('r', 'i', 't') AND (oid >= 16384 OR relname = 'pg_statistic')""",
+    )
+    return b"".join(content for (content,) in files)
+
+
 def empty(url: str) -> None:
     run(url, "SET synchronous_commit = off; DROP SCHEMA IF EXISTS mossbook CASCADE")

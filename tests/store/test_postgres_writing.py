@@ -140,15 +140,6 @@ def test_a_write_that_swallowed_a_failure_is_not_acknowledged(book):
 
 
 def test_purged_text_leaves_the_tables_files_once_no_reader_holds_it(store, open_book):
-    def files_holding(word):
-        postgres.run(store, "CHECKPOINT")
-        return postgres.run(
-            store,
-            f"""SELECT relname FROM pg_class WHERE relkind IN ('r', 'i', 't') AND NOT relisshared
-            AND CASE WHEN oid > 16383 OR relname = 'pg_statistic'
-                THEN position('{word}' IN pg_read_binary_file(pg_relation_filepath(oid))) > 0 END""",
-        )
-
     book = open_book(settings={"model": "none", "lock_timeout": 0.2})
     book.remember_many([{"content": f"Filler {number}"} for number in range(5)])
     memory = book.remember("The code is xyzzyplugh", tags=["xyzzyplugh"], author="xyzzyplugh").memory
@@ -158,9 +149,9 @@ def test_purged_text_leaves_the_tables_files_once_no_reader_holds_it(store, open
     with workspace_of(open_book()).reading():
         assert book.purge(memory.id).pending
         assert [finding.subject for finding in book.doctor() if not finding.ok] == ["purge"]
-        assert files_holding("xyzzyplugh")
+        assert b"xyzzyplugh" in postgres.stored_bytes(store)
     assert all(finding.ok for finding in open_book().doctor(repair=True))
-    assert not files_holding("xyzzyplugh")
+    assert b"xyzzyplugh" not in postgres.stored_bytes(store)
 
 
 @pytest.mark.parametrize(

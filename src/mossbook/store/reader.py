@@ -141,7 +141,7 @@ class SqlReader(ABC):
 
     def disputes(self, spaces: Sequence[str]) -> list[Edge]:
         query = f"SELECT source, target FROM links WHERE relation = 'contradicts' AND space IN {EACH}"
-        return [Edge(*pair, "contradicts") for pair in sorted(self._rows(query, spaces))]
+        return [Edge(source, target, "contradicts") for source, target in sorted(self._rows(query, spaces))]
 
     def tag_counts(self, spaces: Sequence[str]) -> dict[str, int]:
         found = self._rows(

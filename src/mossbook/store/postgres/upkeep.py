@@ -28,8 +28,11 @@ _WAS_ALONE = """SELECT NOT EXISTS (
     SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() AND datname = current_database()
         AND (state = 'idle' AND state_change < ?) IS NOT TRUE
 )"""
-_BYTES = """SELECT pg_total_relation_size(?1::regclass)
-    + (SELECT coalesce(sum(pg_total_relation_size(relid)), 0) FROM pg_partition_tree(?1::regclass))"""
+# The tables that are not empty files, with their sizes. A partition stands for itself.
+_USED = """SELECT name, part::regclass::text, pg_total_relation_size(part)
+FROM unnest(?::text[]) name, LATERAL (
+    SELECT name::regclass::oid UNION SELECT relid FROM pg_partition_tree(name::regclass)
+) parts (part) WHERE pg_relation_size(part) > 0"""
 _OWNS = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'texts'::regclass"
 
 
@@ -41,11 +44,13 @@ def scrub(session: Session, lock_timeout: float) -> bool:
         return False
     [(started,)] = session.script(f"SET {waiting(patience)}; SELECT now()")
     try:
-        session.script(f"VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) {', '.join(_DERIVED_FROM_TEXT)}")
-        for table in _DERIVED_FROM_TEXT:
-            size = session.value(_BYTES, table)
-            if size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO:
-                session.script(f"VACUUM FULL {table}")
+        for table, part, size in session.rows(_USED, _DERIVED_FROM_TEXT):
+            is_small = size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO
+            # A rewrite is itself a transaction that begins here, so it would keep what a plain vacuum frees.
+            if is_at_risk or not is_small:
+                session.script(f"VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) {part}")
+            if is_small:
+                session.script(f"VACUUM FULL {part}")
     finally:
         session.script(f"SET {waiting(lock_timeout)}")
     return not is_at_risk or bool(session.value(_WAS_ALONE, started))
