@@ -1,6 +1,8 @@
+import json
 import re
 
 from mossbook.text.tokens import estimate_tokens
+from tests.support import run_mossbook
 
 FILLER = "\n\n".join(
     f"Paragraph {number} rambles on about nothing much at some length." for number in range(40)
@@ -64,3 +66,15 @@ def test_a_deprecated_document_is_found_but_not_injected(book, save):
     save("old.md", "---\nstatus: deprecated\n---\nWebhook retries are off.")
     assert book.recall("webhook retries")[0].memory.epistemic == "deprecated"
     assert book.context("webhook retries").text == ""
+
+
+def test_the_prompt_hook_indexes_a_new_bank_and_injects_its_section(book, save, home):
+    save("hooks.md", "## Retries\nWebhook retries back off for an hour.")
+    event = {
+        "hook_event_name": "UserPromptSubmit",
+        "session_id": "one",
+        "cwd": str(home),
+        "prompt": "How do webhook retries back off?",
+    }
+    done = run_mossbook("hook", input=json.dumps(event).encode(), MOSSBOOK_MODEL="none")
+    assert b"hooks.md" in done.stdout and b"for an hour" in done.stdout

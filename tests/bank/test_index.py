@@ -195,6 +195,14 @@ def test_a_note_of_properties_alone_is_found_by_them(book, save):
     assert section.extra["links"] == ["Ridley Scott"]
 
 
+def test_a_closing_list_of_link_paths_is_not_searched_but_addresses_are(book, save):
+    save("a.md", "See [b].\n\n[b]: notes/b.md 'Badgers'")
+    save("b.md", "See [c].\n\n[c]: https://example.com/c.md")
+    first, second = sections(book)
+    assert (first.content, first.extra["links"]) == ("a\n\nSee [b].", ["notes/b.md"])
+    assert "example.com" in second.content
+
+
 def test_repeated_headings_and_paths_get_ids_of_their_own(book, save, home):
     for folder in ("one", "two"):
         save("a.md", "## Example\nfirst\n## Example\nsecond", home / folder)

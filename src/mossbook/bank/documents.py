@@ -14,6 +14,7 @@ from mossbook.core.files import read_text
 from mossbook.core.ids import derived_id
 from mossbook.core.memory import Memory, tag_key
 from mossbook.text import front_matter, markdown
+from mossbook.text.blocks import blocks
 from mossbook.text.markdown import Link, Section
 from mossbook.text.secrets import redact, redact_data
 from mossbook.text.sentences import summarise
@@ -24,6 +25,7 @@ TRAIL = " > "
 
 _MOST_LABELS = 200  # tags, or links, of one section
 _SUMMARY_CHARACTERS = 240
+_LOCAL_DEFINITION = re.compile(r"\[(?!\^)[^\]]{1,200}+\]: (?:#|<?[^:\s]{1,300}\.md\b)")
 _WORD = re.compile(r"\w")
 
 
@@ -80,7 +82,8 @@ def memories_of(document: Document, modified: datetime, now: datetime) -> list[M
     repeats: Counter[tuple[str, ...]] = Counter()
     memories = []
     for section in document.sections:
-        if not _WORD.search(section.text):
+        text = _without_definitions(section.text)
+        if not _WORD.search(text):
             continue
         repeats[section.headings] += 1
         place = [document.folder.label, path, *section.headings, str(repeats[section.headings])]
@@ -90,8 +93,8 @@ def memories_of(document: Document, modified: datetime, now: datetime) -> list[M
             Memory(
                 id=derived_id("mem", "\n".join(place)),
                 space="",
-                content=f"{trail}\n\n{section.text}",
-                summary=_summary(trail, section.text),
+                content=f"{trail}\n\n{text}",
+                summary=_summary(trail, text),
                 type="section",
                 category="semantic",
                 epistemic="deprecated" if properties.deprecated else "working",
@@ -140,6 +143,15 @@ def _without_secrets(document: Document, section: Section) -> Section:
         section.links = [each for each in section.links if spelled(each) in text]
         section.hashtags = [each for each in section.hashtags if each in text]
     return section
+
+
+def _without_definitions(text: str) -> str:
+    """Some editors end each note with the paths of its links, which match every subject that it cites."""
+    if "]: " not in text:
+        return text
+    start, end, is_code = blocks(text)[-1]
+    is_listing = not is_code and all(map(_LOCAL_DEFINITION.match, text[start:end].split("\n")))
+    return text[:start].rstrip() if is_listing else text
 
 
 def _trail(title: str, headings: tuple[str, ...]) -> str:

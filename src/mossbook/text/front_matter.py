@@ -102,7 +102,8 @@ def _read(source: str, fence: str, first_line: int) -> tuple[dict[str, Any], str
 
 
 def _yaml(source: str, first_line: int) -> dict[str, Any]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     nesting = accumulate(1 if each in "[{" else -1 for each in re.findall(r"[\[\]{}]", source))
     if max(nesting, default=0) > 2 * _DEPTH:  # the scanner's time grows with its square
