@@ -24,6 +24,9 @@ os.environ.setdefault(
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
+# These are about hosts' files and processes, so a second database would add only time.
+ABOUT_THIS_MACHINE = ("tests/hosts/setup/", "tests/hosts/hooks/test_running.py", "tests/mcp/test_stdio.py")
+
 HOST_VARIABLES = (
     "MOSSBOOK_",
     "XDG_",
@@ -66,7 +69,11 @@ def pytest_generate_tests(metafunc):
     marked = metafunc.definition.get_closest_marker
     if marked("postgres_only"):
         metafunc.parametrize("store", ["postgres"], indirect=True)
-    elif not marked("sqlite_only") and "real_book" not in metafunc.fixturenames:
+    elif not (
+        marked("sqlite_only")
+        or "real_book" in metafunc.fixturenames
+        or metafunc.definition.nodeid.startswith(ABOUT_THIS_MACHINE)
+    ):
         metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
 
 
