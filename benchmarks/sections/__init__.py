@@ -13,5 +13,6 @@ SECTIONS = (
     "hooks",
     "bank",
     "importing",
+    "knowledge",
     "postgresql",
 )
