@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from mossbook import NotFound
-from mossbook.book import workspace_of
+from mossbook.book import book_on, workspace_of
 from mossbook.garden.tending import tend_if_due
 
 
@@ -83,10 +85,6 @@ def test_only_unused_routine_logs_are_archived_and_an_undo_holds(book, clock):
 
 
 def test_captured_messages_are_archived_and_imported_history_is_not(book, clock):
-    from dataclasses import replace
-
-    from mossbook.book import book_on
-
     for origin in ("captured", "imported"):
         book_on(replace(workspace_of(book), origin=origin)).remember(f"Was {origin}", type="message")
     clock.advance(days=31)

@@ -112,6 +112,13 @@ def test_agreeing_or_replacing_makes_a_version_and_no_conflict(book):
     assert book.count() == 1
 
 
+def test_a_rendering_that_is_stored_later_is_the_one_given(book):
+    book.remember("Dharma: the teaching", type="term")
+    book.remember("Dharma: the teaching", type="term", extra={"rendering": "Dharma"})
+    assert book.knowledge.term("dharma").rendering == "Dharma"
+    assert book.garden.conflicts() == []
+
+
 def test_a_shared_alias_is_refused_with_the_choices(book):
     book.knowledge.define("Citta", "mind as awareness", aliases=["mind"])
     book.knowledge.define("Manas", "mind as intellect", aliases=["mind"])

@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.memory import protection
+from mossbook.recall.details import explanation
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import INJECTABLE
 from mossbook.recall.packing import Packer, is_section
-from mossbook.recall.results import Context, Match
+from mossbook.recall.results import Context, Hit, Match
 from mossbook.recall.search import Options, Search, search
+from mossbook.recall.standing import named_terms, renderings
 from mossbook.text.terms import terms
 from mossbook.text.tokens import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
 _CONSIDERED = 30
+_GLOSSARY_SHARE = 3  # this part of the budget is kept for named terms that do not fit in full
 _FEW_DOCUMENTS, _MOST_DOCUMENTS = 3, 5
 _SECTIONS_OF_A_DOCUMENT = 3
 _CLOSE_TO_BEST = 0.3  # of its score; a further section, or a document beyond the few, must be that close
@@ -39,7 +42,10 @@ def find_context(
     given = {name: value for name, value in filters.items() if value}
     options = Options(limit=_CONSIDERED, catch_up_seconds=catch_up_seconds)
     found = search(workspace, prompt, {**INJECTABLE, **given}, options)
-    found.matches = [match for match in found.matches if match.hit.strong]
+    named = named_terms(workspace, found.question.text, {**INJECTABLE, **given})
+    strong = {match.hit.memory.id: match for match in found.matches if match.hit.strong}
+    leading = [strong.pop(term.id, None) or Match(Hit(term, 0.0, True)) for term in named]
+    found.matches, found.named = [*leading, *strong.values()], [term.id for term in named]
     return found
 
 
@@ -49,21 +55,34 @@ def pack(
     """`seen` names memories that the reader has already; they and their repeats are passed over."""
     pieces = [piece for piece in _focused(_distinct(found)) if piece.match.hit.memory.id not in seen]
     guarded = [piece for piece in pieces if protection(piece.match.hit.memory)]
-    chosen = (guarded + [piece for piece in pieces if not protection(piece.match.hit.memory)])[:most]
+    unguarded = [piece for piece in pieces if not protection(piece.match.hit.memory)]
+    chosen = (guarded + _terms_first(unguarded, found.named, most))[:most]
     packer = Packer(budget, workspace.settings.base_url)
+    named = [piece.match.hit.memory for piece in unguarded if piece.match.hit.memory.id in found.named]
+    for_terms = estimate_tokens(renderings(named[1:], budget // _GLOSSARY_SHARE))
     # Room is kept for the summary of each protected memory that is still to come.
     kept = [packer.cost(piece.match.hit.memory, piece.match.hit.memory.summary) for piece in guarded[:most]]
     for index, piece in enumerate(chosen):
-        memory, spare = piece.match.hit.memory, sum(kept[index + 1 :])
+        memory, spare = piece.match.hit.memory, sum(kept[index + 1 :]) + for_terms * (index >= len(kept))
         if packer.add(memory, piece.text, spare=spare):
             continue
         if index < len(kept):
             _ = packer.add(memory, memory.summary) or packer.add(memory, "")
         elif not packer.ids:
-            packer.add_cut(memory, piece.text)
+            packer.add_cut(memory, piece.text, spare=spare)
+    if glossary := renderings([each for each in named if each.id not in packer.ids], packer.room - 1):
+        packer.add_element(glossary)
     listed = [match.hit.memory.id for match in found.matches]
     omitted = [each for each in listed if each not in packer.ids and each not in seen]
     return Context(packer.text, estimate_tokens(packer.text), packer.ids, omitted, found.notices)
+
+
+def _terms_first(pieces: list[_Piece], named: Collection[str], most: int) -> list[_Piece]:
+    """The terms that a prompt names take up to half of the places, and any that are left over."""
+    own = [piece for piece in pieces if piece.match.hit.memory.id in named]
+    others = [piece for piece in pieces if piece.match.hit.memory.id not in named]
+    half = max(1, most // 2)
+    return own[:half] + others + own[half:]
 
 
 def _distinct(found: Search) -> list[_Piece]:
@@ -71,7 +90,9 @@ def _distinct(found: Search) -> list[_Piece]:
     for match in found.matches:
         text = best_passage(found.question, match)
         piece = _Piece(match, text, frozenset(terms(text)))
-        if protection(match.hit.memory) or not any(_repeats(piece, earlier) for earlier in pieces):
+        memory = match.hit.memory
+        says_more = memory.id in found.named or explanation(memory)  # than the text that is compared
+        if protection(memory) or says_more or not any(_repeats(piece, earlier) for earlier in pieces):
             pieces.append(piece)
     return pieces
 

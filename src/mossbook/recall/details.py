@@ -2,7 +2,9 @@
 
 from mossbook.core.memory import Memory
 from mossbook.recall.naming import detail, wording
+from mossbook.text.display import one_line
 
+_SHOWN_CHARACTERS = 600
 _DECISION_PARTS = ("chapter", "reasoning", "result")
 
 
@@ -40,4 +42,6 @@ def with_details(memory: Memory, text: str) -> str:
         }
     elif memory.type == "skill":
         parts = {"Skill": detail(memory, "name"), "Verified": "yes" if is_verified(memory) else "no"}
-    return "\n".join([text, *(f"{label}: {value}" for label, value in parts.items() if value)])
+    return "\n".join(
+        [text, *(f"{label}: {one_line(value, _SHOWN_CHARACTERS)}" for label, value in parts.items() if value)]
+    )

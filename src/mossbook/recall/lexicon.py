@@ -17,6 +17,7 @@ from mossbook.text.english import STOP_WORDS
 
 _KEYS_A_PROBE = 500
 _READ_CHARACTERS = 50_000  # of a text that is searched for names
+_LONGEST_MENTION = 20  # words
 _PLURALS = (("s", ""), ("es", ""), ("ies", "y"))
 
 
@@ -55,7 +56,7 @@ class Lexicon:
 
     def mentioned(self, text: str) -> list[Memory]:
         """The terms that a text names, in its order. Each rival definition follows the one that stands."""
-        if not self.has_terms():
+        if not text or not self.has_terms():
             return []
         text = text[:_READ_CHARACTERS]
         keys = self._keys_in(naming.words(text))
@@ -82,7 +83,7 @@ class Lexicon:
         """Names are followed a word at a time, and one that lies within a longer name is not counted."""
         longest: dict[int, tuple[int, str]] = {}
         starts, length = list(range(len(words))), 1
-        while starts:
+        while starts and length <= _LONGEST_MENTION:
             spans = {start: words[start : start + length] for start in starts}
             distinct = {tuple(span) for span in spans.values()}
             held = self._held(key for span in distinct for key in (*_forms(span), naming.opening_key(span)))
@@ -130,11 +131,15 @@ def in_force(bearers: Sequence[Memory], name: str = "") -> list[Memory]:
     exact = [each for each in chosen if wanted in map(naming.spelling, naming.wording(each).names)]
     rivals = {rival for each in exact for rival in each.disputed_by}
     chosen = exact + [each for each in chosen if each.id in rivals and each not in exact] or chosen
-    return sorted(chosen, key=lambda each: (each.created_at, _challenges(each)))
+    ids = {each.id for each in chosen}
 
+    def precedence(term: Memory) -> tuple[bool, bool, bool, datetime]:
+        """Of two that agree, the one that says more."""
+        said = naming.wording(term)
+        challenges = any(link.relation == "contradicts" and link.id in ids for link in term.related)
+        return challenges, not said.rendering, not said.definition, term.created_at
 
-def _challenges(term: Memory) -> int:
-    return sum(link.relation == "contradicts" for link in term.related)
+    return sorted(chosen, key=precedence)
 
 
 def _forms(span: Sequence[str]) -> list[str]:

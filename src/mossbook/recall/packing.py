@@ -1,6 +1,7 @@
 """Fitting memories into a token budget."""
 
 from mossbook.core.memory import Memory, citation, protection
+from mossbook.recall.details import with_details
 from mossbook.text.blocks import fit_blocks
 from mossbook.text.tokens import estimate_tokens, fit_tokens
 from mossbook.text.wrapping import element, inert, wrapper
@@ -80,7 +81,7 @@ class Packer:
             "disputed_by": " ".join(memory.disputed_by),
             "cite": citation(memory.id, self._base_url),
         }
-        return element("memory", text, attributes)
+        return element("memory", with_details(memory, text), attributes)
 
 
 def is_section(memory: Memory) -> bool:

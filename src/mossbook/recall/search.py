@@ -17,6 +17,7 @@ from mossbook.recall.ranking import Ranked, rank
 from mossbook.recall.reranking import RERANKED, rerank
 from mossbook.recall.results import Hit, Hits, Match
 from mossbook.recall.sources import Pool, Source, is_about_annex, pooled, sources_for, statistics_of, summed
+from mossbook.recall.standing import SKILL_REACH, verified_first
 from mossbook.store.search import Candidates, Floats, Probe
 from mossbook.text import values
 from mossbook.text.display import counted
@@ -44,6 +45,7 @@ class Search:
     question: Question
     matches: list[Match] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)  # for a prompt, the ids of the terms that it names
 
     def hits(self) -> Hits:
         return Hits((match.hit for match in self.matches), self.notices)
@@ -113,12 +115,13 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
     )
     pool = pooled(sources, parts, probe)
     ids = pool.candidates.ids
+    reach = wanted + SKILL_REACH * ("skill" in pool.candidates.types)
     ranked = rank(
         question,
         pool.candidates,
         statistics,
         now=workspace.now(),
-        limit=len(ids) if options.classic else max(wanted, RERANKED * bool(workspace.settings.reranker)),
+        limit=len(ids) if options.classic else max(reach, RERANKED * bool(workspace.settings.reranker)),
         profile=meaning.profile,
         feedback=np.array([meaning.lessons.get(each, np.nan) for each in ids], np.float32),
     )
@@ -126,7 +129,7 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
     if options.classic:
         matches = _rank_classically(workspace, question, pool.candidates, matches, options.classic)
     else:
-        matches = _reranked(workspace, found, matches)
+        matches = verified_first(_reranked(workspace, found, matches))
     found.matches = matches[options.offset : wanted]
 
 

@@ -1,15 +1,19 @@
 """What a project has agreed comes first: the terms that a prompt names, and verified skills."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from mossbook.core.memory import Memory
 from mossbook.recall.details import is_verified
+from mossbook.recall.filters import select
+from mossbook.recall.lexicon import Lexicon
 from mossbook.recall.naming import wording
 from mossbook.recall.results import Match
 from mossbook.text.display import one_line
 from mossbook.text.tokens import estimate_tokens
 from mossbook.text.wrapping import element
+from mossbook.workspace.workspace import Workspace
 
 SKILL_REACH = 10  # how far past the limit a verified skill may lie, and still come first
 
@@ -27,6 +31,17 @@ def verified_first(matches: Sequence[Match]) -> list[Match]:
                 why = {**hit.why, "verified": score - hit.score}
                 ordered[place] = replace(match, hit=replace(hit, score=score, why=why))
     return ordered
+
+
+def named_terms(workspace: Workspace, prompt: str, filters: Mapping[str, Any]) -> list[Memory]:
+    """Those that pass the filters."""
+    with workspace.reading() as (reader, spaces):
+        selection = select(filters, spaces, workspace.local_now())
+        if "term" not in (selection.types or ("term",)):
+            return []
+        return Lexicon(workspace.store, reader, selection.spaces, workspace.now(), selection).mentioned(
+            prompt
+        )
 
 
 def renderings(terms: Sequence[Memory], budget: int) -> str:

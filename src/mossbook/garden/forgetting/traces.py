@@ -42,8 +42,7 @@ def finished(workspace: Workspace, reader: Reader, spaces: Spaces, *, asked: boo
             handle and reader.record(spaces.own, ENDED, handle)
         )
         is_presumed = may_presume and space == spaces.current_name and not known
-        is_callers = asked and handle is not None and handle == workspace.session
-        if has_ended or is_presumed or is_callers or _is_abandoned(last, ledger.now):
+        if has_ended or is_presumed or _is_abandoned(last, ledger.now):
             found += traces
     return found
 
