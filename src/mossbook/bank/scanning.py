@@ -85,7 +85,9 @@ def _list(found: Scan, place: str, apart: Collection[str], others: bool) -> list
     with _entries(path) as entries:
         for entry in entries:
             name = entry.name
-            if is_document(name) and entry.is_file(follow_symlinks=False):
+            # The usual case is told without a call, as this runs for every file at every check.
+            is_usual = name[-3:] == ".md" and name[0] not in "._"
+            if (is_usual or is_document(name)) and entry.is_file(follow_symlinks=False):
                 try:
                     status = entry.stat()
                 except FileNotFoundError:  # an editor is replacing it
