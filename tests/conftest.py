@@ -12,6 +12,7 @@ from benchmarks import postgres
 from mossbook import Mossbook
 from mossbook.book import open_whole
 from mossbook.cli.app import app
+from mossbook.store.opening import open_store
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings
 from tests.support import Agent, Clock, WordEmbedder
@@ -96,6 +97,8 @@ def store(request, home, monkeypatch):
         return Path(os.environ["MOSSBOOK_STORE"])
     url = request.getfixturevalue("postgres_database")
     postgres.empty(url)
+    if not request.node.get_closest_marker("postgres_only"):
+        open_store(url, lock_timeout=20).close()  # a hook makes a missing file, but never a shared store
     monkeypatch.setenv("MOSSBOOK_STORE", url)
     return url
 
