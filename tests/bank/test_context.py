@@ -76,5 +76,6 @@ def test_the_prompt_hook_indexes_a_new_bank_and_injects_its_section(book, save, 
         "cwd": str(home),
         "prompt": "How do webhook retries back off?",
     }
-    done = run_mossbook("hook", input=json.dumps(event).encode(), MOSSBOOK_MODEL="none")
+    settings = {"MOSSBOOK_MODEL": "none", "MOSSBOOK_PROMPT_SECONDS": "120"}
+    done = run_mossbook("hook", input=json.dumps(event).encode(), **settings)
     assert b"hooks.md" in done.stdout and b"for an hour" in done.stdout

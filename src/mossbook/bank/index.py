@@ -60,10 +60,11 @@ class Index:
 
     def note_check(self, annexed: Workspace, started: tuple[float, float], notices: Sequence[str]) -> None:
         """A torn write only brings the next check forward, so it need not be atomic."""
-        with suppress(OSError):
-            (self.home / _CHECKED).write_text(
-                json.dumps([annexed.store.location, *started, notices]), "utf-8"
-            )
+        file = self.home / _CHECKED
+        # Emptying a file first would make some file systems wait for the disk.
+        with suppress(OSError), file.open("r+b" if file.exists() else "wb") as stream:
+            stream.write(json.dumps([annexed.store.location, *started, notices]).encode())
+            stream.truncate()
 
     def make_due(self) -> None:
         with suppress(OSError):
