@@ -1,6 +1,6 @@
 """Claude's memory tool on Mossbook. It plays the commands that a model would send, so it needs no API key.
 
-pip install 'mossbook[anthropic]'
+pip install '.[anthropic]'  # in Mossbook's checkout
 """
 
 import tempfile

@@ -1,6 +1,6 @@
 """LangGraph's long-term store on Mossbook.
 
-pip install 'mossbook[langgraph]'
+pip install '.[langgraph]'  # in Mossbook's checkout
 """
 
 import tempfile
