@@ -25,6 +25,9 @@ COMPATIBLE = [
     ("The user has visited Japan.", "The user has visited Peru."),
     ("Debug logging is enabled in staging.", "Debug logging is disabled in production."),
     ("get_user returns None for a missing row.", "get_users returns None for a missing row."),
+    ("The proxy caches images.", "The proxy caches fonts."),
+    ("The user is responsible for hiring.", "The user is responsible for the budget."),
+    ("The user's wife is an architect.", "The user's brother is an architect."),
     ("Admins can delete projects.", "Guests cannot delete projects."),
     ("The user likes tea.", "The user likes green tea with honey."),
 ]
@@ -113,6 +116,16 @@ def test_the_same_words_in_other_circumstances_are_not_duplicates(book, one, oth
     for fields in (one, other):
         book.remember("I restarted the build server.", **fields)
     assert (book.count(), outcome(book)) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("The lift broke yesterday.", []), ("Backups last a month.", ["merge"])]
+)
+def test_a_relative_date_means_another_day_when_said_on_another_day(book, clock, text, expected):
+    for source in "ab":
+        book.remember(text, source=source)
+        clock.advance(days=7)
+    assert outcome(book) == expected
 
 
 def test_copies_and_paraphrases_merge_into_the_oldest_and_then_all_is_well(book, clock):

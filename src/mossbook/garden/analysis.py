@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from mossbook.core.errors import InvalidInput, ModelError
 from mossbook.garden.comparing import CANDIDATE, DUPLICATE
+from mossbook.garden.disagreement import may_conflict
 from mossbook.garden.judging import ready, verdicts_on
 from mossbook.garden.likeness import wording
 from mossbook.garden.neighbours import close_rows
-from mossbook.garden.statements import is_judgeable, may_be_same, may_conflict
+from mossbook.garden.statements import is_judgeable, may_be_same
 from mossbook.recall.search import Options, search
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -87,7 +88,7 @@ def _judge(
     said = {(one, other): (texts[one], texts[other]) for one, other in close}
     readable = [pair for pair in close if all(map(is_judgeable, said[pair]))]
     alike = {pair for pair in readable if close[pair] >= DUPLICATE and may_be_same(*said[pair])}
-    opposed = {pair for pair in readable if may_conflict(*said[pair])}
+    opposed = {pair for pair in readable if may_conflict(*said[pair], close[pair])}
     asked = [pair for pair in readable if pair in alike or pair in opposed]
     if len(asked) > _JUDGED:
         analysis.notices.append(

@@ -1,6 +1,6 @@
 """The one `apply`: all or nothing, as one change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mossbook.core.errors import InvalidInput
@@ -44,7 +44,11 @@ def chosen(actions: Numbered, numbers: object) -> dict[int, Action]:
     """The actions with these numbers, or all of them for None."""
     if numbers is None:
         return dict(actions)
-    listed = values.items(numbers, "actions", MOST_ACTIONS)
+    listed = values.items(
+        list(numbers) if isinstance(numbers, range | Iterator) else numbers, "actions", MOST_ACTIONS
+    )
+    if not listed:
+        raise InvalidInput("No action was chosen. Give at least one number, or None for all of them.")
     wanted = sorted({values.whole(each, "An action's number", 1, MOST_ACTIONS) for each in listed})
     if missing := [each for each in wanted if each not in actions]:
         valid = ", ".join(map(str, list(actions)[:30])) or "none"

@@ -101,7 +101,7 @@ def _guarded(close: ClosePair) -> Compared:
         other,
         close.closeness,
         could_merge=close.closeness >= DUPLICATE and likeness.could_merge(one, other),
-        could_conflict=is_open and likeness.could_conflict(one, other),
+        could_conflict=is_open and likeness.could_conflict(one, other, close.closeness),
     )
 
 

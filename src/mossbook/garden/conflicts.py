@@ -15,8 +15,6 @@ from mossbook.workspace.workspace import Workspace
 
 BOTH = "both"
 
-_EVERY = 2**31
-
 
 @dataclass(frozen=True, slots=True)
 class Dispute(Plain):
@@ -28,8 +26,7 @@ class Dispute(Plain):
 def disputes(workspace: Workspace) -> list[Dispute]:
     """Those of this space and `global`, the latest first."""
     with workspace.reading() as (reader, spaces):
-        edges = reader.edges(spaces.in_scope, reader.ids_starting(spaces.in_scope, "mem_", _EVERY))
-        pairs = {frozenset((each.source, each.target)) for each in edges if each.relation == "contradicts"}
+        pairs = {frozenset((each.source, each.target)) for each in reader.disputes(spaces.in_scope)}
         current = reader.current([each for pair in pairs for each in pair])
     live = {
         memory_id: each.memory

@@ -99,7 +99,7 @@ def _concern(survey: Survey, remedy: Remedy) -> Concern:
 
 
 def _conflicts(survey: Survey) -> Iterator[Remedy]:
-    for each in disputes(survey.workspace) if any(each.disputed_by for each in survey.memories) else ():
+    for each in disputes(survey.workspace):
         ids = [each.older.id, each.newer.id]
         if any(memory_id in survey.revisions for memory_id in ids):
             yield Remedy("conflict", each.reason or "They contradict each other.", ids)

@@ -1,15 +1,21 @@
 """Which memories could be one, or could disagree, by what they are rather than by what they say."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 
 from mossbook.core.memory import Memory, protection
-from mossbook.garden.statements import is_judgeable, may_be_same, may_conflict
+from mossbook.garden.disagreement import may_conflict
+from mossbook.garden.statements import is_judgeable, may_be_same
 from mossbook.text import cues
 
 _CLAIMS = ("fact", "insight", "framework", "decision", "goal")
 _EVENTS = ("log", "emotional")
-_RELATIVE_DAYS = ("today", "yesterday", "tomorrow", "tonight", " ago", "last ", "next ", "this week")
+_RELATIVE_TIME = re.compile(
+    r"\b(?:today|yesterday|tomorrow|tonight|ago"
+    r"|(?:last|next|this) (?:week|month|year|night|morning|[a-z]{3,6}day))\b",
+    re.IGNORECASE,
+)
 
 
 def is_claim(memory: Memory) -> bool:
@@ -39,12 +45,12 @@ def could_merge(one: Memory, other: Memory) -> bool:
     )
 
 
-def could_conflict(one: Memory, other: Memory) -> bool:
+def could_conflict(one: Memory, other: Memory, closeness: float) -> bool:
     speakers = {_speaker(one), _speaker(other)} - {None}
     return (
         len(speakers) < 2
         and (one.type == "goal") == (other.type == "goal")  # an aim differs from how things are
-        and may_conflict(one.content, other.content)
+        and may_conflict(one.content, other.content, closeness)
     )
 
 
@@ -80,8 +86,7 @@ def _occasion(memory: Memory) -> Hashable:
     is_dated = memory.occurred_at != memory.created_at
     if memory.type in _EVENTS:
         return (memory.occurred_at, memory.session, memory.author) if is_dated else memory.id
-    lowered = memory.content.lower()
-    return memory.occurred_at.date() if is_dated or any(each in lowered for each in _RELATIVE_DAYS) else None
+    return memory.occurred_at.date() if is_dated or _RELATIVE_TIME.search(memory.content) else None
 
 
 def _agree(one: Memory, other: Memory) -> bool:

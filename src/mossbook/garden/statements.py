@@ -1,8 +1,7 @@
-"""Guards around the judge, which overlooks a changed digit and takes any difference for a contradiction."""
+"""The particulars of a statement. The judge can overlook a changed digit or name, so we compare them too."""
 
 import re
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import lru_cache
 
 from mossbook.text.calendar import COUNTS, MONTHS, WEEKDAYS
@@ -20,18 +19,16 @@ _NUMBERS = {word: str(number) for word, number in COUNTS.items() if word not in 
 _NUMBERS |= {"zero": "0", "twice": "2", "forty": "40", "fifty": "50", "seventy": "70", "eighty": "80"}
 
 
-def _words(listed: str) -> frozenset[str]:
+def word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-def _stems(listed: str) -> frozenset[str]:
+def stem_set(listed: str) -> frozenset[str]:
     return frozenset(terms(listed))
 
 
-_NEGATIONS = _words("not no never none nobody nothing nowhere neither nor without cannot")
-_HOW_OFTEN = _stems("always never sometimes usually often rarely")
-_CHANGE = _words("now instead anymore longer switched moved changed replaced stopped quit")
-_MEASURES = _stems(
+_NEGATIONS = word_set("not no never none nobody nothing nowhere neither nor without cannot")
+_MEASURES = stem_set(
     "first second third fourth fifth sixth seventh eighth ninth tenth half quarter dozen hundred thousand "
     "million billion sixteen seventeen eighteen nineteen millisecond ms minute hour day week month year pm "
     "kb mb gb tb mg kg ml cm mm km mile metre meter inch today yesterday tomorrow tonight last next"
@@ -39,7 +36,7 @@ _MEASURES = _stems(
 _CALENDAR = {stem: name[:3] for name in (*MONTHS, *WEEKDAYS) for stem in terms(name)}
 # Pairs that the judge often reads as one, since they are small words in an otherwise equal sentence.
 _OPPOSITES = [
-    (_words(one), _words(other))
+    (word_set(one), word_set(other))
     for one, other in (
         ("before until", "after since"),
         ("least minimum min above over more", "most maximum max below under less fewer"),
@@ -51,17 +48,6 @@ _OPPOSITES = [
         ("he his him", "she her"),
     )
 ]
-# Relations that hold of many things at once: liking one thing says nothing against liking another.
-_MANY_VALUED = _stems(
-    "like love enjoy dislike hate avoid fear afraid interested keen fond fan allergic intolerant sensitive "
-    "know speak understand learn study teach read write watch play practise practice collect own visit "
-    "attend meet met try buy bought eat drink cook take wear follow friend member skilled experienced fluent "
-    "support accept handle provide offer expose include contain cover depend integrate import export emit "
-    "show display list track monitor check validate allow available compatible add fix remove implement"
-)
-_OPEN_ENDED = re.compile(r"\b(?:ha(?:s|ve) an?|(?:want|plan|hope|need)s? to|can|also)\b")
-_STATES = _stems("interested keen skilled experienced")
-_AUXILIARIES = _words("is are was were be been")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +87,10 @@ def statement(text: str) -> Statement:
         quoted=tuple("".join(parts) for parts in _QUOTED.findall(text)),
         negations=sum(word in _NEGATIONS or word.endswith("n't") for word in words),
     )
+
+
+def is_calendar(stem: str) -> bool:
+    return stem in _CALENDAR
 
 
 def _stem(token: str) -> str:
@@ -147,67 +137,3 @@ def _mentions(statement: Statement, name: str) -> bool:
 def _opposed(first: Statement, second: Statement) -> bool:
     own, others = set(first.words) - set(second.words), set(second.words) - set(first.words)
     return any(own & one and others & other for one, other in _OPPOSITES)
-
-
-def may_conflict(one: str, other: str) -> bool:
-    """Whether they could give one thing two values, rather than speak of two things or add to a list."""
-    first, second = statement(one), statement(other)
-    swaps = _swaps(first, second)
-    is_denial = first.negations % 2 != second.negations % 2
-    if swaps and _is_other_subject(first, second, swaps[0]):
-        return not is_denial and len(swaps) == 1 and _is_sole_role(first, swaps[0][0])
-    if is_denial or not _CHANGE.isdisjoint(set(first.words) ^ set(second.words)):
-        return True
-    if len(swaps) > 1:
-        return False
-    return not swaps or not _adds_to_a_list(first, second, swaps[0])
-
-
-Swap = tuple[slice, slice]
-
-
-def _swaps(first: Statement, second: Statement) -> list[Swap]:
-    """The places where each has words of substance that the other has nowhere."""
-    keys = [
-        [stem or word for stem, word in zip(each.stems, each.words, strict=True)] for each in (first, second)
-    ]
-    blocks = SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes()
-    spans: list[Swap] = []
-    for kind, start, stop, other_start, other_stop in blocks:
-        if kind != "replace":
-            continue
-        if spans and not any(word.isalnum() for word in first.words[spans[-1][0].stop : start]):
-            start, other_start = (each.start for each in spans.pop())  # two parts of one name
-        spans.append((slice(start, stop), slice(other_start, other_stop)))
-    return [
-        (own, others)
-        for own, others in spans
-        if _is_new(first, own, second) and _is_new(second, others, first)
-    ]
-
-
-def _is_new(statement: Statement, span: slice, other: Statement) -> bool:
-    return any(stem and stem not in other.stems and stem not in _HOW_OFTEN for stem in statement.stems[span])
-
-
-def _is_other_subject(first: Statement, second: Statement, swap: Swap) -> bool:
-    """They differ before they have agreed on anything, and go on alike."""
-    own, others = swap
-    opens = not any(first.stems[: own.start]) and not any(second.stems[: others.start])
-    return opens and not set(first.stems[own.stop :]).isdisjoint(filter(None, second.stems[others.stop :]))
-
-
-def _is_sole_role(statement: Statement, subject: slice) -> bool:
-    """As in "Ana leads the team" or "Ben is the owner"."""
-    return statement.words[subject.stop + 1 : subject.stop + 2] == ("the",)
-
-
-def _adds_to_a_list(first: Statement, second: Statement, swap: Swap) -> bool:
-    own, others = swap
-    if any(stem[:1].isdigit() for stem in first.stems[own] + second.stems[others]):
-        return False
-    words, stems = first.words[: own.start], first.stems[: own.start]
-    verb = max((at + 1 for at, word in enumerate(words) if word in _AUXILIARIES), default=0)
-    if 0 < verb < len(words) and words[verb].endswith(("ed", "en")) and stems[verb] not in _STATES:
-        return False  # "is written in" and "are kept in" give one value
-    return not _MANY_VALUED.isdisjoint(stems[verb:]) or _OPEN_ENDED.search(" ".join(words)) is not None
