@@ -18,7 +18,7 @@ from mossbook.workspace.workspace import Workspace
 _ABANDONED = timedelta(days=2)
 _KEPT = timedelta(days=90)
 _SWEPT = 30
-_SEEN = 2_000
+_SEEN, _GIVEN = 2_000, 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +93,8 @@ def active(ledger: Ledger, caller: Caller) -> Session:
 
 
 def having_seen(session: Session, ids: list[str]) -> Session:
-    return replace(session, seen=list(dict.fromkeys([*session.seen, *ids]))[-_SEEN:])
+    seen, given = (list(dict.fromkeys([*earlier, *ids])) for earlier in (session.seen, session.given))
+    return replace(session, seen=seen[-_SEEN:], given=given[-_GIVEN:])
 
 
 def keep(ledger: OpenLedger, session: Session) -> Session:

@@ -50,6 +50,7 @@ class Session(Plain):
     ended_at: datetime | None = None
     offered: str | None = None  # the session whose checkpoint it was given at its start
     seen: list[str] = field(default_factory=list)  # memories injected since the last compaction
+    given: list[str] = field(default_factory=list)  # the latest injected, kept for a person to look back on
     compacted: bool = False  # and not resumed since
     counts: dict[str, float] = field(default_factory=dict)  # what the score is computed from
 

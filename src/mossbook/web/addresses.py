@@ -38,6 +38,10 @@ class Address:
         name = _name(host)
         return name in _LOCAL_NAMES or name in self.allowed_hosts or name == _parts(self.base_url)[1]
 
+    def is_https(self, host: str) -> bool:
+        """Whether a request to this host came through the proxy that `base_url` names."""
+        return _parts(self.base_url)[:2] == ("https", _name(host))
+
     def admits_origin(self, origin: str, host: str) -> bool:
         """Only our own pages: another port of localhost is another program."""
         scheme, _, authority = origin.lower().partition("://")

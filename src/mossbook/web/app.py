@@ -1,22 +1,72 @@
 """The whole application: pages, the JSON API and `/mcp`, behind one guard."""
 
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from mossbook.web import probes
+from mossbook.web import api, members, probes
 from mossbook.web.agents import McpEndpoint
 from mossbook.web.guard import Guard
 from mossbook.web.logs import RequestLog
+from mossbook.web.pages import (
+    activity,
+    bank,
+    editing,
+    entrance,
+    health,
+    inbox,
+    knowledge,
+    memory,
+    search,
+    sessions,
+)
+from mossbook.web.pages.routing import refusal
+from mossbook.web.refusals import Refused, as_json
 from mossbook.web.site import Site
 
 ROUTES: list[Route] = [
     *probes.ROUTES,
+    *api.ROUTES,
+    *members.ROUTES,
+    *entrance.ROUTES,
+    *search.ROUTES,
+    *memory.ROUTES,
+    *editing.ROUTES,
+    *inbox.ROUTES,
+    *activity.ROUTES,
+    *sessions.ROUTES,
+    *health.ROUTES,
+    *knowledge.ROUTES,
+    *bank.ROUTES,
 ]
 
 
 def build_app(site: Site) -> ASGIApp:
     mcp = McpEndpoint()
-    app = Starlette(routes=[*ROUTES, Route("/mcp", mcp)], lifespan=lambda _: mcp.manager.run())
+    app = Starlette(
+        routes=[*ROUTES, Route("/mcp", mcp), Route("/mcp/", mcp)],
+        lifespan=lambda _: mcp.manager.run(),
+        exception_handlers={HTTPException: _unrouted, Exception: _failed},
+    )
+    app.router.redirect_slashes = False
     app.state.site = site
     return RequestLog(Guard(app, site.address))
+
+
+def _unrouted(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        return _refuse(
+            request, Refused(405, "This address does not take that method.", dict(error.headers or {}))
+        )
+    return _refuse(request, Refused(404, "There is nothing at this address. Check its spelling."))
+
+
+def _failed(request: Request, _: Exception) -> Response:
+    return _refuse(request, Refused(500, "Mossbook failed, which is a bug. The server's log says where."))
+
+
+def _refuse(request: Request, error: Refused) -> Response:
+    return refusal(request, error) if "text/html" in request.headers.get("accept", "") else as_json(error)

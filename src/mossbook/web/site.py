@@ -1,6 +1,7 @@
 """One server's hold on the store, and who a request is from."""
 
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from starlette.requests import Request
 
 from mossbook.access.tokens import authenticate
 from mossbook.core.errors import InvalidInput
+from mossbook.core.space import Space
 from mossbook.mcp.service import Service
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -15,7 +17,7 @@ from mossbook.web import keys
 from mossbook.web.addresses import Address
 from mossbook.web.rates import RateLimit
 from mossbook.web.refusals import Refused
-from mossbook.workspace.project import Project
+from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import space_name
 from mossbook.workspace.workspace import Workspace
@@ -80,9 +82,21 @@ def bearer(request: Request) -> str | None:
 
 
 def moved(workspace: Workspace, home: str | Project) -> Workspace:
-    """In another space, which has nothing to do with the checkout that the server was started in."""
+    """In another space, with that space's checkout and bank rather than those where the server started."""
     there = replace(workspace, home=home, project=None)
-    return workspace if there.spaces().current_name == workspace.spaces().current_name else there
+    spaces = there.spaces()
+    if spaces.current_name == workspace.spaces().current_name:
+        return workspace
+    project = None if workspace.grant or not spaces.current else checkout_of(spaces.current)
+    nowhere = Path(workspace.settings.state_folder).expanduser()
+    return replace(there, project=project, folder=project.root if project else nowhere)
+
+
+def checkout_of(space: Space) -> Project | None:
+    """Its repository on this machine, if that is still where it was last seen."""
+    places = [Path(each.removeprefix("git:")) for each in space.aliases if each.startswith("git:")]
+    found = (find_project(each.parent) for each in reversed(places) if os.path.isdir(each))  # noqa: PTH112
+    return next((each for each in found if each and each.aliases[-1] in space.aliases), None)
 
 
 def _named_home(request: Request) -> str | Project | None:

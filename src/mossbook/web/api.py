@@ -1,0 +1,65 @@
+"""The JSON API. `description.py` describes it, and it grows only by addition."""
+
+from typing import Any
+
+from mossbook.book import book_on
+from mossbook.core.errors import InvalidInput
+from mossbook.journal import correcting, remembering
+from mossbook.text import values
+from mossbook.web.calls import Call, json_route
+from mossbook.web.description import LIST_FILTERS, MOST_RESULTS, SINGLE_FILTERS, description
+
+
+def search(call: Call) -> object:
+    options = _query(call, "q", "limit", "offset", *LIST_FILTERS, *SINGLE_FILTERS)
+    limit = values.whole(options.pop("limit", 10), "limit", 1, MOST_RESULTS)
+    hits = book_on(call.workspace).recall(options.pop("q", ""), limit, **options)
+    return {"hits": hits, "notices": hits.notices}
+
+
+def remember(call: Call) -> object:
+    return remembering.remember(call.workspace, call.body)
+
+
+def get(call: Call) -> object:
+    return book_on(call.workspace).get(call.path["id"])
+
+
+def update(call: Call) -> object:
+    fields = dict(call.body)
+    version, reason = fields.pop("version", None), fields.pop("reason", None)
+    if not fields:
+        raise InvalidInput("There is nothing to change. Give at least one field, such as content.")
+    corrected = correcting.correct(call.workspace, call.path["id"], fields, version=version, reason=reason)
+    return {"memory": corrected.after, "notices": corrected.notices}
+
+
+def context(call: Call) -> object:
+    values.only(call.body, "key", ("prompt", "budget", "limit"))
+    if "prompt" not in call.body:
+        raise InvalidInput("prompt is missing. Give the text to find context for.")
+    return book_on(call.workspace).context(**call.body)
+
+
+def changes(call: Call) -> object:
+    options = _query(call, "since", "before", "limit")
+    limit = values.whole(options.pop("limit", 10), "limit", 1, MOST_RESULTS)
+    return {"changes": book_on(call.workspace).audit(limit=limit, **options)}
+
+
+def _query(call: Call, *names: str) -> dict[str, Any]:
+    """A misspelt filter must not pass for no filter."""
+    values.only(call.query, "parameter", (*names, "space"))
+    given = (name for name in names if name in call.query)
+    return {name: call.query.getlist(name) if name in LIST_FILTERS else call.query[name] for name in given}
+
+
+ROUTES = [
+    json_route("GET", "/api/memories", search),
+    json_route("POST", "/api/memories", remember),
+    json_route("GET", "/api/memories/{id}", get),
+    json_route("PATCH", "/api/memories/{id}", update),
+    json_route("POST", "/api/context", context),
+    json_route("GET", "/api/changes", changes),
+    json_route("GET", "/openapi.json", lambda _: description()),
+]

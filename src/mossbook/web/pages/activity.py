@@ -1,0 +1,95 @@
+"""The audit log, each change as a diff, and undo."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from mossbook.core.history import Change
+from mossbook.core.memory import Memory
+from mossbook.journal.reading import changes_named
+from mossbook.store.protocol import Reader
+from mossbook.web.pages.diffs import FieldDiff, field_diffs
+from mossbook.web.pages.routing import form, page
+from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
+from mossbook.workspace.spaces import Spaces
+
+_CHANGES, _MEMORIES = 30, 10_000  # a page ends at either, since a large change is slow to read
+_GLIMPSED, _DIFFS = 3, 20
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    change: Change
+    ids: list[str]  # the first few
+    count: int
+
+
+def activity_page(visit: Visit) -> Shown:
+    with visit.workspace.reading() as (reader, spaces):
+        before = visit.query.get("before")
+        cursor = changes_named(reader, spaces, before)[0].id if before else None
+        entries, has_more = _entries(reader.changes(spaces.in_scope, before=cursor))
+    return show(
+        "activity.html",
+        visit,
+        entries=entries,
+        memories=visit.memories(each for entry in entries for each in entry.ids),
+        undone={entry.change.undoes for entry in entries},
+        older=entries[-1].change.id if has_more else None,
+    )
+
+
+def _entries(changes: Iterator[Change]) -> tuple[list[Entry], bool]:
+    entries: list[Entry] = []
+    for change in changes:
+        if len(entries) >= _CHANGES or sum(each.count for each in entries) > _MEMORIES:
+            return entries, True
+        ids = change.memory_ids
+        entries.append(Entry(change, ids[:_GLIMPSED], len(ids)))
+    return entries, False
+
+
+def change_page(visit: Visit) -> Shown:
+    """Of a change, or of every change in a group."""
+    with visit.workspace.reading() as (reader, spaces):
+        changes = changes_named(reader, spaces, visit.path["id"])
+        touched = list(
+            chain.from_iterable(((each, change.id) for each in change.memory_ids) for change in changes)
+        )
+        shown = paged(touched, visit.page, _DIFFS)
+        diffs = [(each, *_effect(reader, spaces, each, change_id)) for each, change_id in shown.items]
+        homes = [spaces.root_of(each).name for each in islice(changes[0].touched, 1)]
+    return show(
+        "change.html",
+        visit.in_space(homes[0]) if homes else visit,
+        change=changes[0],
+        name=changes[0].id if len(changes) == 1 else changes[0].group,
+        count=len(touched),
+        diffs=Paged(diffs, shown.number, shown.has_more),
+    )
+
+
+def _effect(
+    reader: Reader, spaces: Spaces, memory_id: str, change_id: str
+) -> tuple[Memory | None, list[FieldDiff]]:
+    """The memory as the change left it, unless it was purged, and what differed."""
+    before = None
+    for revision in (each for each in reader.history(memory_id) if each.space_id in spaces.reachable):
+        if revision.change_id == change_id:
+            return revision.memory, field_diffs(before, revision.memory)
+        before = revision.memory
+    return None, []
+
+
+def undo(visit: Visit) -> Done:
+    change = visit.book.undo(visit.path["id"])
+    ids = change.memory_ids
+    url = visit.url("memory", ids[0]) if len(ids) == 1 and "stay" not in visit.form else visit.url("activity")
+    return Done(url, "Undone.", change.group or change.id)
+
+
+ROUTES = [
+    page("/activity", activity_page),
+    page("/activity/{id}", change_page),
+    form("/activity/{id}/undo", undo),
+]

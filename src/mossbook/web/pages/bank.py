@@ -1,0 +1,81 @@
+"""The bank's documents. They are read from its index, so that no address names a file."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from mossbook.bank.syncing import Known, known_files
+from mossbook.core.errors import NotFound
+from mossbook.core.ids import digest
+from mossbook.web.pages.routing import page
+from mossbook.web.pages.visit import Shown, Visit, paged, show
+
+_DOCUMENTS, _SECTIONS = 100, 50  # to a page
+_PROBLEMS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    key: str
+    bank: str
+    path: str
+    title: str
+    owner: str | None
+    updated: datetime
+    ids: list[str]  # of its sections
+
+    @property
+    def topic(self) -> str:
+        return self.path.rpartition("/")[0].replace("_", " ")
+
+
+def bank_page(visit: Visit) -> Shown:
+    annex = visit.workspace.annex()
+    known = _known(visit)
+    stale = visit.book.bank.stale() if known else []
+    documents = sorted((_document(key, each) for key, each in known.items() if each["ids"]), key=_place)
+    return show(
+        "bank.html",
+        visit,
+        documents=paged(documents, visit.page, _DOCUMENTS),
+        folders=sorted({each.bank for each in documents}),
+        stale={each.path for each in stale},
+        problems=[problem for each in known.values() for problem in each["problems"]][:_PROBLEMS],
+        notices=annex.notices,
+    )
+
+
+def document_page(visit: Visit) -> Shown:
+    named = (_document(key, each) for key, each in _known(visit).items() if _key(key) == visit.path["key"])
+    document, annexed = next(named, None), visit.workspace.annex().workspace
+    if document is None or annexed is None:
+        raise NotFound("That document is no longer in the bank. The bank's page lists those that are.")
+    shown = paged(document.ids, visit.page, _SECTIONS)
+    with annexed.store.reading() as reader:
+        found = reader.current(shown.items)
+    sections = [found[each].memory for each in shown.items if each in found]
+    return show("document.html", visit, document=document, sections=sections, pages=shown)
+
+
+def _known(visit: Visit) -> dict[str, Known]:
+    if not (annexed := visit.workspace.annex().workspace):
+        return {}
+    with annexed.reading() as (reader, spaces):
+        return known_files(reader, spaces)
+
+
+def _document(file: str, known: Known) -> Document:
+    updated = datetime.fromisoformat(known["last_updated"] or known["modified"])
+    return Document(
+        _key(file), known["bank"], known["path"], known["title"], known["owner"], updated, known["ids"]
+    )
+
+
+def _key(file: str) -> str:
+    return digest(file)[:16]
+
+
+def _place(document: Document) -> tuple[str, str]:
+    return document.topic, document.title.casefold()
+
+
+ROUTES = [page("/bank", bank_page), page("/bank/{key}", document_page)]

@@ -1,0 +1,111 @@
+"""How one state of a memory differs from another, word by word."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+from mossbook.core.memory import Link, Memory, differences
+from mossbook.core.plain import iso
+from mossbook.text.display import link_text
+from mossbook.text.sentences import summarise
+
+_LABELS = {
+    "epistemic": "standing",
+    "surface_tags": "comes up when",
+    "context_notes": "notes",
+    "superseded_by": "replaced by",
+    "related": "links",
+    "occurred_at": "happened",
+    "created_at": "stored",
+}
+
+# Scripts without spaces are compared a character at a time.
+_WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|\s+|.", re.DOTALL)
+_COMPARED_WORDS = 600  # the comparison is quadratic, so more than these are compared by line, or not at all
+_COMPARED_CHARACTERS = 200_000
+_CONTEXT, _SHOWN = 160, 20_000  # characters
+
+
+class Piece(NamedTuple):
+    kind: Literal["same", "del", "ins"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class FieldDiff:
+    label: str
+    pieces: list[Piece]
+
+
+def field_diffs(before: Memory | None, after: Memory) -> list[FieldDiff]:
+    if before is None:
+        return [FieldDiff("content", [_abridged(Piece("ins", after.content))])]
+    names = differences(before, after)
+    if "content" in names and not has_own_summary(before) and not has_own_summary(after):
+        names = [name for name in names if name != "summary"]
+    return [
+        FieldDiff(
+            _LABELS.get(name, name.replace("_", " ")),
+            text_diff(_spelled(getattr(before, name)), _spelled(getattr(after, name))),
+        )
+        for name in names
+    ]
+
+
+def has_own_summary(memory: Memory) -> bool:
+    """As opposed to one that was taken from its content."""
+    return memory.summary != summarise(memory.content)
+
+
+def text_diff(before: str, after: str) -> list[Piece]:
+    split = _WORD.findall if len(before) + len(after) <= _COMPARED_CHARACTERS else _lines
+    old, new = split(before), split(after)
+    start = _shared_start(old, new)
+    end = _shared_start(old[start:][::-1], new[start:][::-1])
+    middle = _compared(old[start : len(old) - end], new[start : len(new) - end])
+    pieces = [Piece("same", "".join(old[:start])), *middle, Piece("same", "".join(old[len(old) - end :]))]
+    return [_abridged(each) for each in pieces if each.text]
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    differing = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(old), len(new)))
+
+
+def _compared(old: list[str], new: list[str]) -> list[Piece]:
+    if len(old) + len(new) > _COMPARED_WORDS:
+        old, new = _lines("".join(old)), _lines("".join(new))
+    if len(old) + len(new) > _COMPARED_WORDS:
+        return [Piece("del", "".join(old)), Piece("ins", "".join(new))]
+    pieces: list[Piece] = []
+    at_old = at_new = 0
+    for in_old, in_new, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
+        shared = "".join(old[in_old : in_old + size])
+        if not size or len(shared.strip()) > 2:  # a shared space between two rewordings is only noise
+            removed, added = "".join(old[at_old:in_old]), "".join(new[at_new:in_new])
+            pieces += [Piece("del", removed), Piece("ins", added), Piece("same", shared)]
+            at_old, at_new = in_old + size, in_new + size
+    return pieces
+
+
+def _lines(text: str) -> list[str]:
+    return text.splitlines(keepends=True)
+
+
+def _abridged(piece: Piece) -> Piece:
+    kept = _CONTEXT if piece.kind == "same" else _SHOWN // 2
+    if len(piece.text) <= 3 * kept:
+        return piece
+    gap = f" […{len(piece.text) - 2 * kept:,} characters…] "
+    return Piece(piece.kind, piece.text[:kept] + gap + piece.text[-kept:])
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(link_text(each) if isinstance(each, Link) else each for each in value)
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in value.items())
+    return iso(value) if isinstance(value, datetime) else "" if value is None else str(value)

@@ -1,0 +1,76 @@
+"""Stored text as HTML. Tags in it are shown as text, nothing in it is loaded, and the result is sanitised."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup, escape
+
+from mossbook.text.display import printable
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+# Past these the text is shown as it is, since the parser takes more than linear time on some input.
+RENDERED_CHARACTERS = 60_000
+_RENDERED_MARKS = 4_000
+_MARKS = "[]*_`~|<>"
+
+_ID = re.compile(r"\b(mem|chg|grp)_[a-z2-7]{12}\b")
+_PAGES = {"mem": "memory", "chg": "activity", "grp": "activity"}
+_FOLLOWED = re.compile(r"https?://|mailto:|/memory/mem_[a-z2-7]{12}$", re.IGNORECASE)
+_TAGS = {
+    *("p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"),
+    *("h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"),
+}
+
+
+def markdown(text: str) -> Markup:
+    import nh3
+
+    text = printable(text)
+    if len(text) > RENDERED_CHARACTERS or sum(map(text.count, _MARKS)) > _RENDERED_MARKS:
+        return Markup('<pre class="plain">{}</pre>').format(text)
+    tokens = _parser().parse(text)
+    for token in tokens:
+        if token.type in ("heading_open", "heading_close"):  # below the page's own
+            token.tag = f"h{min(6, int(token.tag[1]) + 2)}"
+    clean = nh3.clean(
+        _parser().renderer.render(tokens, _parser().options, {}),
+        tags=_TAGS,
+        attributes={"a": {"href"}, "ol": {"start"}},
+        url_schemes={"http", "https", "mailto"},
+        link_rel="noopener noreferrer nofollow",
+    )
+    return Markup(clean)
+
+
+def linked(text: str) -> Markup:
+    """Plain text, in which our ids lead to their pages."""
+    safe = str(escape(printable(text)))
+    return Markup(_ID.sub(lambda found: f'<a href="/{_PAGES[found[1]]}/{found[0]}">{found[0]}</a>', safe))
+
+
+def _text(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+    token = tokens[index]
+    return str(escape(printable(token.content)) if token.level else linked(token.content))
+
+
+def _image(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+    token = tokens[index]
+    return str(Markup('<a href="{}">[image: {}]</a>').format(token.attrs["src"], token.content or "untitled"))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    parser.disable("reference")  # a definition would vanish from the page, and hide text from its reader
+    parser.validateLink = lambda url: bool(_FOLLOWED.match(url))  # type: ignore[method-assign]
+    parser.add_render_rule("text", _text)
+    parser.add_render_rule("image", _image)
+    parser.render("*a*")  # the rules are compiled on first use, which is not safe between threads
+    return parser

@@ -1,0 +1,163 @@
+"""One memory: what it says, where it came from and what became of it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mossbook.core.errors import NotFound
+from mossbook.core.history import Change
+from mossbook.core.memory import Memory
+from mossbook.garden.priority import band, priority
+from mossbook.journal import correcting, purging, reading
+from mossbook.text.display import counted
+from mossbook.web.pages.diffs import FieldDiff, field_diffs
+from mossbook.web.pages.routing import form, page
+from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
+from mossbook.web.site import checkout_of
+
+_VERSIONS = 8  # to a page
+_LINKS = 50  # each way
+_SUCCESSION = 100
+
+
+class Tie(NamedTuple):
+    id: str
+    relation: str | None
+    reason: str
+    memory: Memory | None  # None when it was purged, or is a section of a bank
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    memory: Memory
+    reason: str | None
+    change: Change | None
+    diffs: list[FieldDiff]
+
+
+def located(visit: Visit) -> tuple[Visit, Memory]:
+    """The memory that the address names, and the visit moved to its space."""
+    try:
+        memory = reading.get(visit.workspace, visit.path["id"])
+    except NotFound:
+        if found := _in_another_bank(visit):
+            return found
+        raise
+    return visit if memory.origin == "bank" else visit.in_space(memory.space), memory
+
+
+def _in_another_bank(visit: Visit) -> tuple[Visit, Memory] | None:
+    """One process serves the citations of every project, and each project has its own index of sections."""
+    for space in [] if visit.workspace.grant else filter(checkout_of, visit.workspace.spaces().roots()):
+        there = visit.in_space(space.name)
+        with suppress(NotFound):
+            return there, reading.get(there.workspace, visit.path["id"])
+    return None
+
+
+def memory_page(visit: Visit) -> Shown:
+    visit, memory = located(visit)
+    outgoing, (incoming, pointing) = memory.related[:_LINKS], _incoming(visit, memory)
+    others = visit.memories([*(each.id for each in outgoing), *memory.disputed_by[:_LINKS]])
+    urgency = priority(memory, visit.workspace.now())
+    return show(
+        "memory.html",
+        visit,
+        memory=memory,
+        successor=_successor(visit, memory),
+        rivals=[others[each] for each in memory.disputed_by if each in others],
+        outgoing=[Tie(each.id, each.relation, each.reason, others.get(each.id)) for each in outgoing],
+        incoming=incoming,
+        unlisted=len(memory.related) - len(outgoing) + max(0, pointing - _LINKS),
+        history=_history(visit, memory),
+        priority=urgency,
+        band=band(urgency),
+    )
+
+
+def _incoming(visit: Visit, memory: Memory) -> tuple[list[Tie], int]:
+    """The first links to it, and how many memories hold one."""
+    with visit.workspace.reading() as (reader, spaces):
+        edges = reader.edges(spaces.reachable, [memory.id])
+    sources = list(dict.fromkeys(each.source for each in edges if each.target == memory.id))
+    holders = visit.memories(sources[:_LINKS]).values()
+    ties = [
+        Tie(holder.id, link.relation, link.reason, holder)
+        for holder in holders
+        for link in holder.related
+        if link.id == memory.id
+    ]
+    return ties, len(sources)
+
+
+def _successor(visit: Visit, memory: Memory) -> Memory | None:
+    """What stands in its place today, which may be several replacements on."""
+    latest = memory
+    for _ in range(_SUCCESSION):
+        following = latest.superseded_by and visit.memories([latest.superseded_by]).get(latest.superseded_by)
+        if not following:
+            break
+        latest = following
+    return None if latest.id == memory.id else latest
+
+
+def _history(visit: Visit, memory: Memory) -> Paged[Step]:
+    """Newest first."""
+    with visit.workspace.reading() as (reader, spaces):
+        revisions = [each for each in reader.history(memory.id) if each.space_id in spaces.reachable]
+        earlier = [None, *(each.memory for each in revisions)]
+        shown = paged(list(zip(earlier, revisions, strict=False))[::-1], visit.page, _VERSIONS)
+        steps = []
+        for before, each in shown.items:
+            changes = list(reader.changes(spaces.reachable, named=each.change_id)) if each.change_id else []
+            diffs = field_diffs(before, each.memory) if before else []
+            steps.append(Step(each.memory, each.reason, next(iter(changes), None), diffs))
+    return Paged(steps, shown.number, shown.has_more)
+
+
+def archive(visit: Visit) -> Done:
+    visit, memory = located(visit)
+    reason = visit.form.get("reason", "").strip() or "archived on its page"
+    return changed(visit, correcting.archive(visit.workspace, memory.id, reason), "Archived.")
+
+
+def restore(visit: Visit) -> Done:
+    visit, memory = located(visit)
+    return changed(visit, correcting.unarchive(visit.workspace, memory.id), "Restored.")
+
+
+def changed(visit: Visit, corrected: correcting.Corrected, message: str) -> Done:
+    after = corrected.after
+    if after.version == corrected.before.version:
+        return Done(visit.url("memory", after.id), "Nothing changed.", notices=corrected.notices)
+    with visit.workspace.store.reading() as reader:
+        made = (each.change_id for each in reader.history(after.id) if each.memory.version == after.version)
+        return Done(visit.url("memory", after.id), message, next(made, None), corrected.notices)
+
+
+def purge_page(visit: Visit) -> Shown:
+    visit, memory = located(visit)
+    visit.workspace.require("admin")
+    derived = purging.derived_from(visit.workspace, memory.id)
+    listed = visit.memories(derived[:_LINKS]).values()
+    return show("purge.html", visit, memory=memory, derived=list(listed), derived_count=len(derived))
+
+
+def purge(visit: Visit) -> Done:
+    visit, memory = located(visit)
+    purged = purging.purge(visit.workspace, memory.id, derived="derived" in visit.form)
+    pending = (
+        "Another process still holds the text in the store's files. `mossbook doctor --repair` finishes."
+    )
+    return Done(
+        visit.url(), f"Purged {counted(len(purged.ids), 'memory')}.", None, [pending] * purged.pending
+    )
+
+
+ROUTES = [
+    page("/memory/{id}", memory_page),
+    form("/memory/{id}/archive", archive),
+    form("/memory/{id}/restore", restore),
+    page("/memory/{id}/purge", purge_page),
+    form("/memory/{id}/purge", purge),
+]

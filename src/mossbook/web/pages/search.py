@@ -1,0 +1,94 @@
+"""Search. Looking counts as no use: it is not logged, and changes no ranking."""
+
+from dataclasses import dataclass
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput
+from mossbook.core.memory import EPISTEMICS, ORIGINS, STATUSES, TYPES
+from mossbook.recall.classic import Classic
+from mossbook.recall.excerpts import best_passage
+from mossbook.recall.packing import is_section
+from mossbook.recall.question import Question
+from mossbook.recall.results import Hit, Match
+from mossbook.recall.search import Options, Search, search
+from mossbook.text.display import one_line
+from mossbook.text.terms import terms
+from mossbook.web.pages.routing import page
+from mossbook.web.pages.visit import Paged, Shown, Visit, show
+from mossbook.workspace.spaces import EVERY_SPACE
+
+SIGNALS = {
+    "words": "Shares the query's words",
+    "meaning": "Close in meaning",
+    "identifier": "Has the exact identifier",
+    "names": "Has a name from the query",
+    "surface_tags": "Meant for this situation",
+    "neighbours": "Nearby messages match",
+    "substance": "Says little by itself",
+    "date": "From the time named",
+    "when": "Mentions a time",
+    "author": "By the author named",
+    "feedback": "Helped with a similar query",
+    "captured": "Captured, not stored on purpose",
+    "later": "Later than a similar statement",
+}
+CHOICES = {"type": TYPES, "status": (*STATUSES, "all"), "epistemic": EPISTEMICS, "origin": ORIGINS}
+FILTERS = (*CHOICES, "tags", "author", "session", "since", "until", "as_of")
+
+_PAGE = 20
+_EXCERPT, _READ = 300, 20_000  # characters
+_CATCH_UP_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    hit: Hit
+    words: list[tuple[str, bool]]  # of the excerpt, and whether each is one of the query's
+    reasons: list[tuple[str, float]]  # the largest share first
+
+
+def search_page(visit: Visit) -> Shown:
+    text = visit.query.get("q", "")
+    filters = {name: given for name in FILTERS if (given := visit.query.get(name, "").strip())}
+    shared = {"text": text, "filters": filters, "choices": CHOICES, "everywhere": "everywhere" in visit.query}
+    try:
+        found = _search(visit, text, filters | ({"space": EVERY_SPACE} if shared["everywhere"] else {}))
+    except InvalidInput as error:
+        return show("search.html", visit, 400, problem=str(error), **shared)
+    results = [_result(found.question, each) for each in found.matches[:_PAGE]]
+    return show(
+        "search.html",
+        visit,
+        problem=None,
+        results=Paged(results, visit.page, len(found.matches) > _PAGE),
+        is_ranked=bool(found.question.text),
+        notices=found.notices,
+        **shared,
+    )
+
+
+def _search(visit: Visit, text: str, filters: dict[str, str]) -> Search:
+    offset = (visit.page - 1) * _PAGE
+    if text.strip() and offset >= limits.RESULTS:
+        raise InvalidInput(f"Only the best {limits.RESULTS:,} matches can be listed. Narrow the search.")
+    classic = Classic(0.3, 0.3) if visit.workspace.settings.ranking == "classic" else None
+    options = Options(limit=_PAGE + 1, offset=offset, classic=classic, catch_up_seconds=_CATCH_UP_SECONDS)
+    return search(visit.workspace, text, filters, options)
+
+
+def _result(question: Question, match: Match) -> Result:
+    memory, asked = match.hit.memory, set(question.terms)
+    if asked and len(memory.content) <= _READ:
+        excerpt = best_passage(question, match)
+    else:
+        excerpt = memory.content.partition("\n\n")[2] if is_section(memory) else memory.content
+    words = one_line(excerpt, _EXCERPT).split(" ")
+    shares = sorted(match.hit.why.items(), key=lambda each: -each[1])
+    return Result(
+        match.hit,
+        [(word, bool(asked) and not asked.isdisjoint(terms(word))) for word in words],
+        [(SIGNALS.get(name, name.replace("_", " ").capitalize()), share) for name, share in shares],
+    )
+
+
+ROUTES = [page("/", search_page)]
