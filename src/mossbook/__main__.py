@@ -26,7 +26,7 @@ def main() -> None:
 
 def _for_hook(arguments: list[str]) -> list[str] | None:
     """The other arguments, if a host is calling. It must not wait for click, nor get its exit status 2."""
-    valued = ("--store", "--space", "--host", "--config", "--state-folder")
+    valued = ("--store", "--server", "--space", "--host", "--config", "--state-folder")
     words = [
         (index, word)
         for index, word in enumerate(arguments)

@@ -1,6 +1,8 @@
 """The check-up."""
 
 import sys
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +10,9 @@ from mossbook.cli import shared
 from mossbook.cli.output import printed_json, progress_bar, table
 from mossbook.core.errors import MossbookError
 from mossbook.core.records import Finding
+
+if TYPE_CHECKING:
+    from mossbook.workspace.settings import Settings
 
 
 @click.command("doctor")
@@ -34,19 +39,37 @@ def doctor_command(repair: bool) -> None:
 def _findings(repair: bool) -> list[Finding]:
     from mossbook.hosts.hooks import log
     from mossbook.hosts.setup import checks
-    from mossbook.workspace.settings import settings_path
+    from mossbook.workspace.settings import load_any_settings, settings_path
 
     try:
-        settings = shared.settings()
+        settings = load_any_settings(shared.chosen())
     except MossbookError as error:
         return [Finding("settings", False, str(error), "Mend that, and run this again.")]
     path = settings_path()
     findings = [Finding("settings", True, str(path) if path.exists() else f"defaults; {path} does not exist")]
+    findings += _of_server(settings, repair) if settings.server else _of_store(repair)
+    return findings + checks.findings() + log.findings(settings)
+
+
+def _of_store(repair: bool) -> list[Finding]:
     try:
         shared.workspace(patient=False)
         with progress_bar("Embedding") as progress:
-            findings += shared.book().doctor(repair=repair, progress=progress)
-        findings.append(Finding("space", True, shared.book().space))
+            findings = shared.book().doctor(repair=repair, progress=progress)
+        return [*findings, Finding("space", True, shared.book().space)]
     except MossbookError as error:
-        findings.append(Finding("store", False, str(error)))
-    return findings + checks.findings() + log.findings(settings)
+        return [Finding("store", False, str(error))]
+
+
+def _of_server(settings: "Settings", repair: bool) -> list[Finding]:
+    """This machine still needs the model, for the bank."""
+    from mossbook import doctor
+    from mossbook.hosts.team import checks
+    from mossbook.hosts.team.checkout import bank_settings
+
+    try:
+        with closing(shared.open_for(bank_settings(settings), patient=False)) as bank:
+            local = doctor.repair(bank) if repair else doctor.examine(bank)
+    except MossbookError as error:
+        local = [Finding("bank", False, str(error))]
+    return checks.findings(settings) + [each for each in local if each.subject == "model" or not each.ok]

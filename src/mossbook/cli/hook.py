@@ -11,6 +11,7 @@ from mossbook.hosts.hooks.events import EVENTS
 
 @click.group("hook", invoke_without_command=True)
 @click.option("--host", metavar="NAME", help=f"One of {', '.join(EVENTS)}. Default: detected.")
+@click.option("--server", metavar="URL", help="Post to a team's server, with the token that `setup` saved.")
 @click.option("--config", metavar="PATH", help="The settings file.")
 @click.option("--state-folder", metavar="PATH", help="Where bookmarks and the log of failures are kept.")
 @shared.store_options
@@ -47,10 +48,14 @@ def resume() -> None:
 
 
 def _set_paused(paused: bool, outcome: str) -> None:
+    from mossbook.cli.membership import ask_server
     from mossbook.hosts.hooks.control import set_paused
 
-    set_paused(shared.workspace(), paused)
-    space = shared.book().space
+    if answer := ask_server("POST", "/member/hooks/pause", {"paused": paused}):
+        space = answer["space"]
+    else:
+        set_paused(shared.workspace(), paused)
+        space = shared.book().space
     report({"space": space, "paused": paused}, outcome.format(space))
 
 
@@ -58,9 +63,13 @@ def _set_paused(paused: bool, outcome: str) -> None:
 @shared.common_options
 def last() -> None:
     """Show what a hook last injected in this space."""
+    from mossbook.cli.membership import ask_server
     from mossbook.hosts.hooks.control import is_paused, last_injection
 
-    injected, paused = last_injection(shared.workspace()), is_paused(shared.workspace())
+    if answer := ask_server("GET", "/member/hooks/last"):
+        injected, paused = answer["injected"], answer["paused"]
+    else:
+        injected, paused = last_injection(shared.workspace()), is_paused(shared.workspace())
     if printed_json({"paused": paused, "injected": injected}):
         return
     remark("Hooks are paused in this space." * paused)

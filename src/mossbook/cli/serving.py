@@ -2,11 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mossbook.cli import shared
+from mossbook.core.errors import MossbookError
 
 if TYPE_CHECKING:
     from mossbook.workspace.workspace import Workspace
@@ -19,19 +20,38 @@ if TYPE_CHECKING:
     default="memory",
     help="refine offers only tools that read and propose, for an agent that plans a tidy-up.",
 )
+@click.option("--server", metavar="URL", help="Relay to a team's server, with the token that `setup` saved.")
 @shared.store_options
-def mcp_command(tools: str) -> None:
+def mcp_command(tools: str, server: str | None) -> None:
     """Serve MCP on standard input and output, for an agent host."""
+    chosen = {**shared.chosen(), "server": server}
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    folder = Path(project) if project else None
+    if server or _is_member(chosen):
+        from mossbook.hosts.team.relay import serve_relay
+        from mossbook.workspace.settings import load_any_settings
+
+        serve_relay(lambda: load_any_settings(chosen), folder or Path.cwd(), tools)
+    else:
+        _serve_store(chosen, folder, tools)
+
+
+def _is_member(chosen: dict[str, Any]) -> bool:
+    from mossbook.workspace.settings import load_any_settings
+
+    try:
+        return bool(load_any_settings(chosen).server)
+    except MossbookError:  # every tool call reports it
+        return False
+
+
+def _serve_store(chosen: dict[str, Any], folder: Path | None, tools: str) -> None:
     from mossbook.mcp.server import serve_stdio
     from mossbook.mcp.service import Service
-
-    chosen = shared.chosen()
 
     def open_workspace() -> "Workspace":
         from mossbook.workspace.settings import load_settings
 
-        project = os.environ.get("CLAUDE_PROJECT_DIR")
-        folder = Path(project) if project else None
         return shared.open_for(load_settings(chosen), patient=False, origin="agent", folder=folder)
 
     serve_stdio(Service(open_workspace, tends=tools == "memory"), tools)

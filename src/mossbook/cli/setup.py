@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mossbook.workspace.settings import Settings
 
 _CAPTURE = "Also store your prompts and the agents' final replies as memories, with secrets redacted?"
-_PASSED_ON = ("store", "state_folder")
+_PASSED_ON = ("store", "state_folder", "server", "token", "allow_http")
 
 
 @click.command("setup")
@@ -29,10 +29,22 @@ _PASSED_ON = ("store", "state_folder")
     default=None,
     help="Whether hooks store your prompts and the final replies. Default: ask; with --yes, no change.",
 )
+@click.option(
+    "--server",
+    metavar="URL",
+    help="Use a team's server. The token is asked for, or read from standard input or MOSSBOOK_TOKEN.",
+)
+@click.option("--allow-http", is_flag=True, help="Send the token unencrypted to a server on another machine.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
 @shared.common_options
 def setup_command(
-    names: tuple[str, ...], dry_run: bool, remove: bool, capture: bool | None, yes: bool
+    names: tuple[str, ...],
+    dry_run: bool,
+    remove: bool,
+    capture: bool | None,
+    server: str | None,
+    allow_http: bool,
+    yes: bool,
 ) -> None:
     """Register the server and hooks with your agent hosts, and fetch the model.
 
@@ -45,7 +57,10 @@ def setup_command(
 
     if shared.chosen()["space"]:
         raise click.UsageError("Hosts work in each project's own space. To fix one, use the setting `space`.")
-    settings, hosts = shared.settings(), _hosts(names, remove)
+    if server and (remove or shared.chosen()["store"]):
+        raise click.UsageError("--server goes with neither --store nor --remove.")
+    hosts = _hosts(names, remove)
+    settings = _settings(server, allow_http, remove)
     installer = Installer(settings.state_folder, None if remove else launch_for(settings))
     changes = installer.run(hosts, dry_run=True)
     _preview(hosts, changes, capture)
@@ -57,6 +72,8 @@ def setup_command(
         changes = _applied(changes, installer.run(hosts, dry_run=False))
         if not remove:
             _finish(settings, hosts, changes)
+        elif not names:
+            _leave_team()
     elif not shared.wants_json():
         say("This was a dry run: nothing was changed.")
     printed_json(changes)
@@ -71,6 +88,28 @@ def _hosts(names: tuple[str, ...], remove: bool) -> list["Host"]:
         known = ", ".join(host.name for host in all_hosts())
         raise NotFound(f"No agent host was found. Name one to set it up anyway: {known}.")
     return hosts
+
+
+def _settings(server: str | None, allow_http: bool, remove: bool) -> "Settings":
+    """A server and its token are tried before anything is changed."""
+    from mossbook.cli.membership import joining
+    from mossbook.workspace.settings import load_any_settings
+
+    settings = joining(server, allow_http) if server else load_any_settings(shared.chosen())
+    if settings.server and not remove:
+        from mossbook.hosts.team.checks import described, standing_here
+
+        standing = standing_here(settings)
+        _tell(f"{described(settings, standing)}. In other projects, nothing is read or stored.")
+    return settings
+
+
+def _leave_team() -> None:
+    from mossbook.hosts.setup.settings_file import save_settings, saved_settings
+
+    if server := saved_settings().get("server"):
+        save_settings(server=None, token=None, allow_http=None)
+        _tell(f"Forgot {server} and its token. Commands use this machine's own store again.")
 
 
 def _tell(text: str) -> None:
@@ -106,12 +145,15 @@ def _asked_capture(hosts: list["Host"]) -> bool | None:
 
 def _prepare(settings: "Settings", capture: bool | None) -> None:
     from mossbook.hosts.setup import environment
-    from mossbook.hosts.setup.settings_file import save_setting
+    from mossbook.hosts.setup.settings_file import save_settings
 
-    shared.workspace(patient=False)  # a hook neither creates a store nor upgrades one
+    if settings.server:
+        save_settings(server=settings.server, token=settings.token, allow_http=settings.allow_http or None)
+    else:
+        shared.workspace(patient=False)  # a hook neither creates a store nor upgrades one
     environment.save(settings.state_folder)
     if capture is not None:
-        save_setting("capture", capture)
+        save_settings(capture=capture)
 
 
 def _applied(planned: list["FileChange"], made: list["FileChange"]) -> list["FileChange"]:
@@ -128,10 +170,12 @@ def _applied(planned: list["FileChange"], made: list["FileChange"]) -> list["Fil
 def _finish(settings: "Settings", hosts: list["Host"], changes: list["FileChange"]) -> None:
     from mossbook.workspace.settings import settings_path
 
-    _fetch_models()
+    _fetch_models(settings)
     variables = [f"MOSSBOOK_{each.name.upper()}" for each in fields(settings) if each.name not in _PASSED_ON]
     if local := [name for name in variables if os.environ.get(name)]:
         remark(f"Hosts may not see {', '.join(local)}. Put what should hold for them in {settings_path()}.")
+    if settings.server and os.environ.get("MOSSBOOK_STORE"):
+        remark("MOSSBOOK_STORE is set, so commands here still use that store, and not the team's. Unset it.")
     if changed := [host for host in hosts if any(each.edits for each in changes if each.host == host.name)]:
         advice = filter(None, (host.advice for host in changed))
         _tell(
@@ -139,8 +183,10 @@ def _finish(settings: "Settings", hosts: list["Host"], changes: list["FileChange
         )
 
 
-def _fetch_models() -> None:
-    models = shared.workspace(patient=False).models
+def _fetch_models(settings: "Settings") -> None:
+    from mossbook.workspace.models import Models
+
+    models = Models(settings, patient=False)
     try:
         if not models.keywords_only:
             _tell(f"The model {models.embedder(download=True).name} is ready.")

@@ -93,9 +93,9 @@ def chosen() -> dict[str, Any]:
 
 
 def settings() -> "Settings":
-    from mossbook.workspace.settings import load_settings
+    from mossbook.cli.membership import settings_for_command
 
-    return load_settings(chosen())
+    return settings_for_command()
 
 
 def open_for(
@@ -128,7 +128,7 @@ def text_or_stdin(words: tuple[str, ...], what: str) -> str:
     """The words given, or standard input when they are `-` or missing."""
     if words and words != ("-",):
         return " ".join(words)
-    if not words and (sys.stdin is None or sys.stdin.isatty()):
+    if sys.stdin is None or (not words and sys.stdin.isatty()):
         raise click.UsageError(f"Give the {what} as an argument, or on standard input.")
     most = 4 * limits.CONTENT_CHARACTERS + 4
     data = sys.stdin.buffer.read(most + 1)

@@ -47,7 +47,7 @@ def local_caller(workspace: Workspace, session: object = None) -> Caller:
     """The project is read again, since the branch changes under a server that keeps running."""
     handle = redact(values.label(session, "session"))[0] if session is not None else None
     if workspace.grant:  # a team server's folder is not where its callers work
-        return Caller(Place("", None), handle or workspace.session)
+        return Caller(Place(*workspace.place), handle or workspace.session)
     return Caller(place_at(workspace.folder, find_project(workspace.folder)), handle or workspace.session)
 
 

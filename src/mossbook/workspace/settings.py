@@ -18,6 +18,8 @@ RANKINGS = ("hybrid", "classic")
 
 _FILE_BYTES = 1_000_000
 _URL = re.compile(r"https?://[^\s\"'<>()]+", re.IGNORECASE)
+_SERVER = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?(?:/[\w./~-]*)?", re.IGNORECASE)
+_TOKEN = re.compile(r"mb[ko]_[a-z0-9]{1,100}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,6 +45,9 @@ class Settings:
     serve_pages: bool = True
     principal: str = "local"
     requests_per_minute: int = 6_000
+    server: str = ""
+    token: str = field(default="", repr=False)
+    allow_http: bool = False
 
 
 _DEFAULTS = {each.name: each.default for each in fields(Settings)}
@@ -57,17 +62,29 @@ def settings_path() -> Path:
 
 
 def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
+    """For work on a store. A member of a team must not be given one that nobody else reads."""
+    settings = load_any_settings(overrides)
+    if settings.server:
+        raise InvalidInput(
+            f"This machine's memory is on the server {settings.server}, and this needs a store. "
+            "Use an agent or that server's pages, or name a store with --store."
+        )
+    return settings
+
+
+def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
+    """For what can also work through a team's server, which it must do if `server` is set."""
     from_environment = {key: os.environ.get(f"MOSSBOOK_{key.upper()}") or None for key in _DEFAULTS}
     data_folder = user_data_path("mossbook", appauthor=False)
-    return Settings(
-        **{
-            "store": str(data_folder / "memory.db"),
-            "state_folder": str(data_folder / "state"),
-            **settings_in(settings_path()),
-            **checked_settings(from_environment, "a MOSSBOOK_ variable"),
-            **checked_settings(overrides or {}, "the arguments"),
-        }
-    )
+    chosen = {"store": str(data_folder / "memory.db"), "state_folder": str(data_folder / "state")}
+    saved = settings_in(settings_path())
+    variables = checked_settings(from_environment, "a MOSSBOOK_ variable")
+    arguments = checked_settings(overrides or {}, "the arguments")
+    if saved.get("server") not in (None, (saved | variables | arguments).get("server")):
+        saved |= {"token": "", "allow_http": False}  # those were given for another server
+    for layer in (saved, variables, arguments):
+        chosen |= {"server": "", **layer} if "store" in layer else layer
+    return Settings(**chosen)
 
 
 def settings_in(path: Path) -> dict[str, Any]:
@@ -96,6 +113,8 @@ def checked_settings(given: Mapping[str, Any], source: str) -> dict[str, Any]:
 def _value(key: str, value: object) -> Any:
     if key not in _DEFAULTS:
         raise unknown("setting", key, _DEFAULTS)
+    if key in ("server", "token"):
+        return _server(value) if key == "server" else _token(value)
     if key in _CHOICES:
         return values.choice(value, key, _CHOICES[key])
     if isinstance(_DEFAULTS[key], bool):
@@ -109,3 +128,19 @@ def _value(key: str, value: object) -> Any:
     if key.endswith("_url") and checked and not _URL.fullmatch(checked):
         raise InvalidInput(f"{key} must be an http:// or https:// address, not {shown(checked)}.")
     return checked.rstrip("/") if key.endswith("_url") else checked
+
+
+def _server(value: object) -> str:
+    """The address is written to hosts' files, so it may hold nothing secret, and is never quoted."""
+    address = values.text(value, "server").strip().rstrip("/").removesuffix("/mcp")
+    if not _SERVER.fullmatch(address):
+        raise InvalidInput(
+            "server must be an address such as https://memory.example.com, with no password or query."
+        )
+    return address
+
+
+def _token(value: object) -> str:
+    if not isinstance(value, str) or not _TOKEN.fullmatch(value.strip()):
+        raise InvalidInput("token is not a token. Give the one line that `mossbook token create` printed.")
+    return value.strip()

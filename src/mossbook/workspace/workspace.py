@@ -52,6 +52,7 @@ class Workspace:
     principal: str = LOCAL_PRINCIPAL
     grant: Grant | None = None  # None for whoever can open the store itself
     session: str | None = None  # the conversation, where it is known
+    place: tuple[str, str | None] = ("", None)  # a token holder's worktree and branch, as they name them
     annexes: Annexes | None = None
 
     def annex(self) -> Annex:

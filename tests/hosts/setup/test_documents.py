@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mossbook.core.errors import InvalidInput
 from mossbook.hosts.setup.documents import Document
-from mossbook.hosts.setup.settings_file import save_setting
+from mossbook.hosts.setup.settings_file import save_settings
 from mossbook.workspace.settings import load_settings
 
 GAPS = ["", " ", "\n", "\r\n\t", "\n    ", ' /* "a", } */ ', " // it's ], \"\n  "]
@@ -88,10 +88,10 @@ def test_a_toml_table_leaves_without_the_comment_of_the_next():
 def test_a_setting_is_saved_among_the_users_own_lines(home):
     (home / "settings.toml").write_bytes(b"\xef\xbb\xbf# Mine\r\nCapture = false  # for now\r\n")
 
-    assert save_setting("capture", True) and not save_setting("capture", True)
-    assert save_setting("stale_days", 30)
+    save_settings(capture=True)
+    save_settings(capture=True, stale_days=30, server=None)
     with pytest.raises(InvalidInput, match="Did you mean 'capture'"):
-        save_setting("captur", True)
+        save_settings(captur=True)
 
     expected = b"\xef\xbb\xbf# Mine\r\nCapture = true  # for now\r\nstale_days = 30\r\n"
     assert (home / "settings.toml").read_bytes() == expected

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from mossbook.core.files import private_folder, write_atomically
@@ -27,6 +27,7 @@ class Bookmark:
     offset: int = 0
     end: int = 0
     replied: str = ""  # the key of the last final reply
+    sections: list[str] = field(default_factory=list)  # injected from a bank that the server cannot see
 
 
 class Bookmarks:
@@ -34,7 +35,7 @@ class Bookmarks:
 
     def __init__(self, settings: Settings) -> None:
         hooks = Path(settings.state_folder).expanduser() / "hooks"
-        self._folder = hooks / "conversations" / digest(settings.store)[:12]
+        self._folder = hooks / "conversations" / digest(settings.server or settings.store)[:12]
         self._claims = hooks / "claims"
 
     def of(self, call: Call) -> Bookmark | None:

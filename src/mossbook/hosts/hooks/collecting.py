@@ -14,6 +14,7 @@ from mossbook.hosts.hooks.event import Event, Message
 from mossbook.hosts.hooks.parsing import Call, storable
 from mossbook.hosts.hooks.tool_calls import files_changed, todo_change
 from mossbook.sessions.records import Place
+from mossbook.workspace.project import find_project
 
 _UNREAD_BYTES = 32_000_000
 _MESSAGES = 400
@@ -65,12 +66,20 @@ def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark
 
 def unread(bookmarks: list[Bookmark], place: Place, capture: bool) -> Iterator[tuple[Event, Bookmark]]:
     """What conversations here wrote after their last hook. A host that is killed runs none."""
-    near = [each for each in bookmarks if Path(each.folder).is_relative_to(place.worktree)]
+    near = [each for each in bookmarks if _is_at(Path(each.folder), place)]
     grown = [each for each in near if Path(each.transcript).is_file() and _size(each) > each.size]
     for bookmark in reversed(grown[:_CAUGHT_UP]):
         event = bare_event("catch-up", bookmark, place, capture)
         event["at"] = iso(datetime.fromtimestamp(Path(bookmark.transcript).stat().st_mtime, UTC))
         yield event, add_news(event, bookmark)
+
+
+def _is_at(folder: Path, place: Place) -> bool:
+    """A repository inside this folder is another project, whose conversations do not belong here."""
+    if not folder.is_relative_to(place.worktree):
+        return False
+    project = find_project(folder)
+    return project is None or project.root == Path(place.worktree)
 
 
 def _size(bookmark: Bookmark) -> int:

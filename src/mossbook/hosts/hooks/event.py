@@ -23,3 +23,4 @@ class Event(TypedDict):
     todo_changes: NotRequired[list[dict[str, Any]]]
     files: NotRequired[list[str]]
     state_file: NotRequired[dict[str, Any]]
+    taken: NotRequired[dict[str, int]]  # the `tokens` and `memories` that a member's own bank has used

@@ -12,28 +12,34 @@ from mossbook.hosts.hooks.event import Event
 from mossbook.hosts.hooks.log import TOO_SLOW
 from mossbook.journal import usage
 from mossbook.recall.context import find_context, pack
+from mossbook.recall.search import Search
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
 
-_MOST, _BUDGET = 3, 400
+MOST, BUDGET = 3, 400
 _END_CHARACTERS = 2_000
 
 
-def context_for(workspace: Workspace, caller: Caller, event: Event, prompt: str, seen: list[str]) -> str:
+def found_for(workspace: Workspace, prompt: str) -> Search:
     # A long prompt is mostly pasted material, with the request before or after it.
     is_long = len(prompt) > 2 * _END_CHARACTERS
     asked = f"{prompt[:_END_CHARACTERS]}\n{prompt[-_END_CHARACTERS:]}" if is_long else prompt
-    found = _within(
+    return _within(
         workspace.settings.prompt_seconds, lambda: find_context(workspace, asked, {}, catch_up_seconds=0)
     )
-    context = pack(workspace, found, budget=_BUDGET, most=_MOST, seen=seen)
+
+
+def context_for(workspace: Workspace, caller: Caller, event: Event, prompt: str, seen: list[str]) -> str:
+    found, taken = found_for(workspace, prompt), event.get("taken", {})
+    budget, most = max(0, BUDGET - taken.get("tokens", 0)), max(0, MOST - taken.get("memories", 0))
+    context = pack(workspace, found, budget=budget, most=most, seen=seen)
     if context.ids:
         given = [hit for hit in found.hits() if hit.memory.id in context.ids]
         # The query log would keep the prompt, which takes the same consent as capturing it.
-        is_loggable = event["capture"] and not is_long
+        is_loggable = event["capture"] and len(prompt) <= 2 * _END_CHARACTERS
         usage.note_search(workspace, found.question.text if is_loggable else "", given)
         with suppress(StoreError), lifecycle.writing(workspace, casual=True) as ledger:
             lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), context.ids))

@@ -17,9 +17,9 @@ from mossbook.hosts.hooks.events import EVENTS
 from mossbook.hosts.hooks.parsing import INPUT_BYTES, is_check, parse
 from mossbook.hosts.hooks.replies import reply_to
 from mossbook.hosts.setup import environment
-from mossbook.workspace.settings import load_settings
+from mossbook.workspace.settings import load_any_settings
 
-_OPTIONS = ("host", "store", "space", "config", "state-folder")
+_OPTIONS = ("host", "store", "server", "space", "config", "state-folder")
 _PATIENCE_SECONDS = 5.0
 
 
@@ -56,7 +56,8 @@ class Run:
         data = sys.stdin.buffer.read(INPUT_BYTES + 1) if sys.stdin else b""
         if "config" in options:
             os.environ["MOSSBOOK_CONFIG"] = options["config"]
-        settings = load_settings({name: options.get(name) for name in ("store", "space", "state-folder")})
+        named = ("store", "server", "space", "state-folder")
+        settings = load_any_settings({name: options.get(name) for name in named})
         self._state_folder, self._patience = (
             settings.state_folder,
             _PATIENCE_SECONDS + settings.prompt_seconds,

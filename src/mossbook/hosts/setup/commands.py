@@ -19,7 +19,7 @@ Shell = Literal["bash", "powershell"]
 # Without -P, a project's own `click.py` or `mossbook/` would be imported in place of ours.
 _MODULE = ["-P", "-m", "mossbook"]
 _PYTHON = re.compile(r"(?:python|pypy)(?:\d\.?){0,4}[tw]?(?:\.exe)?", re.IGNORECASE)
-_OPTIONS = ("--host", "--store", "--space", "--config", "--state-folder")
+_OPTIONS = ("--host", "--store", "--server", "--space", "--config", "--state-folder")
 _BARE_ON_WINDOWS = re.compile(r"[\w:/.~-]++")
 
 
@@ -29,6 +29,7 @@ class Launch:
 
     python: str
     store: str | None  # None when the settings file names it
+    team_server: str | None = None
     config: str
     state_folder: str
     model_folders: dict[str, str]
@@ -50,13 +51,16 @@ class Launch:
         return _for_windows(words, windows_shell) if self.on_windows else shlex.join(words)
 
     def _store(self) -> list[str]:
+        if self.team_server:
+            return ["--server", self.team_server]
         return ["--store", self.store] if self.store else []
 
 
 def launch_for(settings: Settings) -> Launch:
     store = _located(settings.store)
-    is_named = store == _located(saved_settings().get("store", ""))
-    if not is_named and _has_password(store):
+    saved = saved_settings()
+    is_named = store == _located(saved.get("store", "")) and "server" not in saved
+    if not settings.server and not is_named and _has_password(store):
         raise InvalidInput(
             "The store's URL holds a password, which would be copied into each host's file. "
             f'Put it in {settings_path()} as store = "...", or the password in ~/.pgpass.'
@@ -64,6 +68,7 @@ def launch_for(settings: Settings) -> Launch:
     return Launch(
         python=absolute(sys.executable),
         store=None if is_named else store,
+        team_server=settings.server or None,
         config=absolute(settings_path()),
         state_folder=absolute(settings.state_folder),
         model_folders=model_folders(),

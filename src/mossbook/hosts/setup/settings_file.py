@@ -13,18 +13,23 @@ def saved_settings() -> dict[str, Any]:
     return settings_in(settings_path())
 
 
-def save_setting(name: str, value: str | bool | float) -> bool:
-    """Check a setting and write it, keeping the file's comments and layout. False if it was so already."""
-    ((name, checked),) = checked_settings({name: value}, "the arguments").items()
-    if saved_settings().get(name) == checked:
-        return False
+def save_settings(**given: str | bool | float | None) -> None:
+    """Check settings and write them at once, keeping the file's comments and layout. None deletes one."""
+    checked, saved = checked_settings(given, "the arguments"), saved_settings()
+    changed = [name for name in given if saved.get(name) != checked.get(name)]
     path = settings_path()
     document = Document(path, read_bytes(path), is_toml=True)
-    spelled = next((key for key in document.get(()) if key.lower().replace("-", "_") == name), name)
-    document.put((spelled,), checked)
+    for name in changed:
+        spelled = next((key for key in document.get(()) if key.lower().replace("-", "_") == name), name)
+        if name in checked:
+            document.put((spelled,), checked[name])
+        else:
+            document.delete((spelled,))
     try:
-        private_folder(path.parent)
-        write_atomically(path, document.content)
+        if "token" in checked and path.is_file():
+            path.chmod(0o600)
+        if changed:
+            private_folder(path.parent)
+            write_atomically(path, document.content)
     except OSError as error:
         raise InvalidInput(f"Cannot write {path}: {error.strerror}. Check its permissions.") from error
-    return True

@@ -1,0 +1,1 @@
+"""A member's machine: hosts and hooks that work through a team's server."""
