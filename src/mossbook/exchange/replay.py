@@ -4,7 +4,7 @@ What is here always wins. A memory that was edited on both sides keeps this stor
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from mossbook.core.errors import Forbidden, InvalidInput
@@ -15,6 +15,7 @@ from mossbook.core.records import Lesson, Record
 from mossbook.core.space import LOCAL_PRINCIPAL, Space
 from mossbook.exchange.export import FORMAT
 from mossbook.exchange.export_lines import Item, Usage, read_item
+from mossbook.exchange.replayed_spaces import ReplayedSpaces
 from mossbook.exchange.report import ImportReport
 from mossbook.journal.remembering import redaction_notices
 from mossbook.recall.indexing import INDEX_VERSION, index_entry
@@ -54,7 +55,7 @@ def replay(
         )
     report, secrets = ImportReport("mossbook"), set[str]()
     with workspace.store.reading() as reader:
-        was_empty = reader.index_version() is None
+        was_empty = not any(reader.changes([space.id for space in reader.spaces()]))
     # An empty store becomes a copy. In any other, the import is grouped so that it can be undone.
     replayer = _Replayer(report, None if was_empty else group or new_id("grp"))
     for batch in _batches(_steps(_items(lines, name, report, secrets))):
@@ -129,29 +130,21 @@ def _batches(steps: Iterable[_Step]) -> Iterator[list[_Step]]:
 class _Replayer:
     def __init__(self, report: ImportReport, group: str | None) -> None:
         self._report, self._group = report, group
-        self._space_ids: dict[str, str] = {}  # the export's -> this store's
+        self._spaces = ReplayedSpaces(report.notices)
+        self._space_ids = self._spaces.ids
+        self._purged_there: set[str] = set()
         self._diverged: set[str] = set()
 
     def apply(self, writer: Writer, spaces: Spaces, steps: list[_Step]) -> None:
         for step in steps:
             if isinstance(step, Space):
-                self._space(writer, spaces, step)
+                self._spaces.meet(writer, spaces, step)
             elif isinstance(step, _Replayed):
                 self._replay(writer, spaces, step)
             elif isinstance(step, Usage):
                 self._usage(writer, step)
             elif step.space_id in self._space_ids:
                 self._keep(writer, replace(step, space_id=self._space_ids[step.space_id]))
-
-    def _space(self, writer: Writer, spaces: Spaces, space: Space) -> None:
-        same = spaces.counterpart(space)
-        if same is None:
-            merged_into = self._space_ids.get(space.merged_into or "", space.merged_into)
-            same = spaces.admit(writer, replace(space, merged_into=merged_into))
-        self._space_ids[space.id] = same.id
-        for earlier in spaces.all:
-            if earlier.merged_into == space.id != same.id:
-                spaces.put(writer, replace(earlier, merged_into=same.id))
 
     def _replay(self, writer: Writer, spaces: Spaces, step: _Replayed) -> None:
         change = step.change
@@ -166,7 +159,12 @@ class _Replayer:
         elif change and list(writer.changes(spaces.reachable, named=change.id)):
             change = _stand_in(*fresh) if fresh else None
         elif change:
-            change = self._localised(change, fresh, complete=len(fresh) == len(step.revisions))
+            edits = self._spaces.follow(writer, spaces, change.space_edits)
+            is_void = len(edits) < len(change.space_edits) or (
+                change.operation == "purge" and bool(writer.current(change.memory_ids))
+            )
+            complete = len(fresh) == len(step.revisions) and not is_void
+            change = self._localised(replace(change, space_edits=edits), fresh, complete=complete)
         if change and self._group and fresh:
             change = replace(change, group=self._group)
             self._report.group = self._group
@@ -186,8 +184,7 @@ class _Replayer:
                 )
         for each in fresh:
             touched.setdefault(each.space_id, [each.memory.id])
-        edits = [edit for edit in change.space_edits if self._space_ids.get(edit.after.id) == edit.after.id]
-        return replace(change, touched=touched, space_edits=edits) if touched else None
+        return replace(change, touched=touched) if touched else None
 
     def _follows(self, writer: Writer, spaces: Spaces, revision: Revision, current: Revision | None) -> bool:
         """Whether this revision is the next one of its memory here."""
@@ -205,7 +202,9 @@ class _Replayer:
         if current and memory.id not in self._diverged:
             if memory.version > current.memory.version and memory.updated_at >= current.memory.updated_at:
                 return None
-            if any(_same(revision, each) for each in writer.history(memory.id)):
+            # An export of some spaces leaves out the versions that a memory had in others.
+            rivals = [each for each in writer.history(memory.id) if each.memory.version == memory.version]
+            if memory.version <= current.memory.version and all(_same(revision, each) for each in rivals):
                 return "already here"
             self._diverged.add(memory.id)
             self._report.notices.append(
@@ -214,12 +213,16 @@ class _Replayer:
         if current:
             return "changed on both sides"
         members, key = spaces.members(spaces.root_of(space_id)), memory.source_key
-        # A copy takes everything: its tombstones came with it, and did not stop these memories there.
-        if writer.is_purged(memory.id) or (
-            key and self._group and writer.is_key_purged(members, digest(key))
-        ):
+        if writer.is_purged(memory.id) or (key and self._is_key_purged_here(writer, members, digest(key))):
             return "purged"
         return "already here" if key and writer.with_source_key([space_id], key) else None
+
+    def _is_key_purged_here(self, writer: Writer, members: Sequence[str], key_digest: str) -> bool:
+        """The export's own tombstones did not stop its memories there, and so do not here."""
+        return writer.is_key_purged(members, key_digest) and any(
+            each.key_digest == key_digest and each.id not in self._purged_there
+            for each in writer.tombstones(members)
+        )
 
     def _usage(self, writer: Writer, usage: Usage) -> None:
         """The larger of each figure, so that importing twice counts nothing twice."""
@@ -243,13 +246,16 @@ class _Replayer:
                 f"{item.id} was purged in the exported store. Purge it here too if you wish."
             )
         else:
+            self._purged_there.add(item.id)
             writer.put_tombstone(item)
 
 
 def _same(one: Revision, other: Revision) -> bool:
-    return one.memory.version == other.memory.version and set(differences(one.memory, other.memory)) <= {
-        "space"
-    }
+    """A purge on one side may have blanked the reasons of its links."""
+    is_one_change = one.change_id is not None and one.change_id == other.change_id
+    return set(differences(one.memory, other.memory)) <= (
+        {"space", "related"} if is_one_change else {"space"}
+    )
 
 
 def _stand_in(*revisions: Revision) -> Change:
