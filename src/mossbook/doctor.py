@@ -6,9 +6,9 @@ from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.records import Finding
 from mossbook.recall.embedding import embed_backlog
 from mossbook.recall.indexing import INDEX_VERSION, index_entry
+from mossbook.store.checks import REPAIR
+from mossbook.text.display import counted
 from mossbook.workspace.workspace import Workspace
-
-_REPAIR = "Run `mossbook doctor --repair`."
 
 
 def examine(workspace: Workspace) -> list[Finding]:
@@ -25,13 +25,13 @@ def repair(workspace: Workspace, progress: Progress | None = None) -> list[Findi
     reindex(workspace)
     workspace.store.scrub()
     try:
-        workspace.models.reranker(download=True)
         if not workspace.models.keywords_only:
             model = workspace.models.embedder(download=True).name
-            embed_backlog(workspace, progress)
+            embed_backlog(workspace, progress, "all")
             with workspace.store.writing() as writer:
                 writer.drop_embeddings(keep=model)
         keep_up(workspace, progress)
+        workspace.models.reranker(download=True)
     except ModelError:
         pass  # the examination reports it
     return examine(workspace)
@@ -57,13 +57,13 @@ def _examine_models(workspace: Workspace) -> list[Finding]:
         dimensions = len(embedder.embed_query("a check-up"))
         reranker = workspace.models.reranker()
     except ModelError as error:
-        return [Finding("model", False, str(error), f"{_REPAIR} Until then, search uses keywords only.")]
+        return [Finding("model", False, str(error), f"{REPAIR} Until then, search uses keywords only.")]
     with workspace.store.reading() as reader:
         waiting = reader.count_unembedded(embedder.name)
     reranked = f"; reranker {reranker.name}" if reranker else ""
     return [
         Finding("model", True, f"{embedder.name}, {dimensions} dimensions{reranked}"),
-        Finding("vectors", False, f"{waiting:,} versions are not embedded yet", _REPAIR)
+        Finding("vectors", False, f"not embedded yet: {counted(waiting, 'memory')}", REPAIR)
         if waiting
         else Finding("vectors", True, "complete"),
     ]

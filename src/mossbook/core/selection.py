@@ -27,3 +27,8 @@ class Selection:
     until: datetime | None = None  # occurred before
     min_importance: float | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # top-level keys and the values they must equal
+
+    @property
+    def reaches_back(self) -> bool:
+        """Whether earlier versions or the archive can pass."""
+        return self.as_of is not None or not self.statuses or "archived" in self.statuses

@@ -12,7 +12,7 @@ from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.history import Revision
 from mossbook.recall.indexing import passage_texts
 from mossbook.recall.question import analyse
-from mossbook.store.protocol import Embedding
+from mossbook.store.protocol import Embedding, Wanted
 from mossbook.store.search import Floats
 from mossbook.workspace.models import CheckedEmbedder
 from mossbook.workspace.workspace import Workspace
@@ -42,13 +42,13 @@ def embed(
     return vectors
 
 
-def embed_backlog(workspace: Workspace, progress: Progress | None = None) -> int:
-    """Embed everything that lacks vectors from the current model. Returns how many revisions that was."""
+def embed_backlog(workspace: Workspace, progress: Progress | None = None, wanted: Wanted = "in use") -> int:
+    """Embed what lacks vectors from the current model. Returns how many revisions that was."""
     embedder = workspace.models.embedder()
     with workspace.store.reading() as reader:
-        total = reader.count_unembedded(embedder.name)
+        total = reader.count_unembedded(embedder.name, wanted)
     done = 0
-    while page := _unembedded(workspace, embedder, _PAGE):
+    while page := _unembedded(workspace, embedder, _PAGE, wanted):
         for batch in _batches(page):
             _embed_batch(workspace, embedder, batch, casual=False)
             done += len(batch)
@@ -58,11 +58,17 @@ def embed_backlog(workspace: Workspace, progress: Progress | None = None) -> int
     return done
 
 
-def catch_up(workspace: Workspace, embedder: CheckedEmbedder, spaces: Sequence[str], seconds: float) -> int:
+def catch_up(
+    workspace: Workspace,
+    embedder: CheckedEmbedder,
+    spaces: Sequence[str],
+    seconds: float,
+    wanted: Wanted = "in use",
+) -> int:
     """What a search can spare: a small backlog whole, else a little of it. Returns the revisions left."""
     deadline = time.monotonic() + seconds
     with workspace.store.reading() as reader:
-        backlog = reader.count_unembedded(embedder.name)
+        backlog = reader.count_unembedded(embedder.name, wanted)
         lessons = reader.lessons(spaces, lacking=embedder.name)
     # A search succeeds on a busy or read-only store, and with a text that the model refuses.
     with suppress(StoreError, ModelError):
@@ -71,7 +77,7 @@ def catch_up(workspace: Workspace, embedder: CheckedEmbedder, spaces: Sequence[s
             with workspace.store.writing(casual=True) as writer:
                 writer.put_lesson(lesson, embedder.name, vector)
         while backlog > 0 and time.monotonic() < deadline:
-            page = _unembedded(workspace, embedder, _SMALL_PAGE)
+            page = _unembedded(workspace, embedder, _SMALL_PAGE, wanted)
             batch = next(
                 _batches([each for each in page if len(each.memory.content) < _BATCH_CHARACTERS]), None
             )
@@ -84,9 +90,11 @@ def catch_up(workspace: Workspace, embedder: CheckedEmbedder, spaces: Sequence[s
     return max(backlog, 0)
 
 
-def _unembedded(workspace: Workspace, embedder: CheckedEmbedder, limit: int) -> list[Revision]:
+def _unembedded(
+    workspace: Workspace, embedder: CheckedEmbedder, limit: int, wanted: Wanted
+) -> list[Revision]:
     with workspace.store.reading() as reader:
-        return reader.unembedded(embedder.name, limit)
+        return reader.unembedded(embedder.name, limit, wanted)
 
 
 def _batches(revisions: Sequence[Revision]) -> Iterator[list[Revision]]:

@@ -35,7 +35,7 @@ class Options:
     offset: int = 0
     exact: bool = False  # rank everything that passes the filters, not a pool of candidates
     classic: Classic | None = None
-    catch_up_seconds: float = 3.0
+    catch_up_seconds: float | None = 3.0  # None does not even count what lacks vectors
 
 
 @dataclass(slots=True)
@@ -142,7 +142,8 @@ def _understand(workspace: Workspace, found: Search, sources: list[Source], opti
         vector = embedder.embed_query(found.question.embedding_text)
         for source in sources:
             spaces = source.selection.spaces
-            waiting += catch_up(source.workspace, embedder, spaces, options.catch_up_seconds)
+            if (seconds := options.catch_up_seconds) is not None:
+                waiting += catch_up(source.workspace, embedder, spaces, seconds, source.selection)
             lessons |= source.workspace.store.learned(spaces, embedder.name, vector, _LESSONS)
         meaning = _Meaning(embedder.name, vector, embedder.profile, lessons)
     except ModelError as error:

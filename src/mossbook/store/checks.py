@@ -26,7 +26,8 @@ INDEX_FAULTS = {
     ),
     "vectors are missing": (
         "SELECT count(*) FROM models m JOIN revisions r ON r.key <= m.embedded_through"
-        " WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE revision = r.key AND model = m.key)"
+        " WHERE r.until IS NULL AND r.status != 'archived'"
+        " AND NOT EXISTS (SELECT 1 FROM vectors WHERE revision = r.key AND model = m.key)"
     ),
 }
 

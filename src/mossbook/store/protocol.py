@@ -17,6 +17,7 @@ QUERIES_KEPT = 20_000
 LESSONS_USED = 5_000  # the newest, for each search
 
 Use = Literal["retrieved", "accessed", "relevant"]
+Wanted = Selection | Literal["in use", "all"]  # in use: the current version, unless it is archived
 Order = Literal["newest", "oldest", "written"]  # by `occurred_at`, or by revision key
 
 
@@ -109,10 +110,10 @@ class Reader(Protocol):
     def lessons(self, spaces: Sequence[str], *, lacking: str | None = None) -> list[Lesson]:
         """All lessons, or those that have no vector from the model `lacking`."""
 
-    def unembedded(self, model: str, limit: int) -> list[Revision]:
+    def unembedded(self, model: str, limit: int, wanted: Wanted = "in use") -> list[Revision]:
         """Revisions with no vectors from this model, newest first."""
 
-    def count_unembedded(self, model: str) -> int: ...
+    def count_unembedded(self, model: str, wanted: Wanted = "in use") -> int: ...
 
     def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
         """The passage vectors of those revisions that have any."""
@@ -161,6 +162,9 @@ class Writer(Reader, Protocol):
         """Note feedback on an occasion. False when that was noted already."""
 
     def put_query(self, query: LoggedQuery) -> None: ...
+
+    def blank_reasons(self, spaces: Sequence[str], text: str, marker: str) -> None:
+        """Replace a text wherever the reason for a revision, or for one of its links, quotes it."""
 
     def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
         """Delete the logged queries and lessons whose text passes the test."""

@@ -14,7 +14,7 @@ from mossbook.core.selection import Selection
 from mossbook.core.space import Space, merged_roots
 from mossbook.store import rows
 from mossbook.store.filtering import Filters
-from mossbook.store.protocol import Order
+from mossbook.store.protocol import Order, Wanted
 from mossbook.store.rows import micros, moment, to_json
 from mossbook.store.search import Statistics
 from mossbook.store.sql import EACH, Clause, Row, all_of
@@ -38,10 +38,14 @@ FROM revisions r CROSS JOIN texts t ON t.key = r.key
     LEFT JOIN changes c ON c.seq = r.change LEFT JOIN usage u ON u.memory = r.memory
 """
 
-UNEMBEDDED = """
-FROM revisions r WHERE r.key > coalesce((SELECT embedded_through FROM models WHERE name = ?1), 0) AND (
+_NO_VECTORS = """(
     SELECT 1 FROM vectors WHERE revision = r.key AND model = (SELECT key FROM models WHERE name = ?1) LIMIT 1
-) IS NULL
+) IS NULL"""
+
+# A revision that has ended or is archived is never in use again, so the mark can pass over it.
+UNEMBEDDED = f"""
+FROM revisions r WHERE r.key > coalesce((SELECT embedded_through FROM models WHERE name = ?1), 0)
+    AND +r.until IS NULL AND r.status != 'archived' AND {_NO_VECTORS}
 """
 
 
@@ -252,12 +256,26 @@ class SqlReader(ABC):
         query += " AND (model IS NULL OR model < ?2 OR model > ?2)"  # unlike `!=`, this can use the index
         return [Lesson(*row) for row in self._rows(query, spaces, lacking)]
 
-    def unembedded(self, model: str, limit: int) -> list[Revision]:
-        keys = f"SELECT r.key {UNEMBEDDED} ORDER BY r.key DESC LIMIT ?2"
-        return self._load(f"r.key IN ({keys}) ORDER BY r.key DESC", model, limit)
+    def unembedded(self, model: str, limit: int, wanted: Wanted = "in use") -> list[Revision]:
+        source, bindings = self._lacking_vectors(wanted)
+        keys = f"SELECT r.key {source} ORDER BY r.key DESC LIMIT ?"
+        return self._load(f"r.key IN ({keys}) ORDER BY r.key DESC", model, *bindings, limit)
 
-    def count_unembedded(self, model: str) -> int:
-        return int(self._value(f"SELECT count(*) {UNEMBEDDED}", model))
+    def count_unembedded(self, model: str, wanted: Wanted = "in use") -> int:
+        source, bindings = self._lacking_vectors(wanted)
+        return int(self._value(f"SELECT count(*) {source}", model, *bindings))
+
+    def _lacking_vectors(self, wanted: Wanted) -> Clause:
+        """The model is bound first."""
+        everything = f"FROM revisions r WHERE {_NO_VECTORS}"
+        if not isinstance(wanted, Selection):
+            return everything if wanted == "all" else UNEMBEDDED, ()
+        condition, bindings = self._filters.where(wanted)
+        if wanted.reaches_back:
+            return f"{everything} AND {condition}", bindings
+        # Only what lies past the mark need be read, whichever index would suit the filters.
+        source = UNEMBEDDED.replace("revisions r", self._paging("written")[0])
+        return f"{source} AND {condition}", bindings
 
     def statistics(self, spaces: Sequence[str], terms: Sequence[str]) -> Statistics:
         return statistics(self._rows, spaces, terms)

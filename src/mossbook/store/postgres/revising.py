@@ -127,7 +127,9 @@ class Reviser:
             JOIN texts earlier ON earlier.key = r.previous JOIN texts later ON later.key = r.key
             JOIN vectors ON revision = r.previous
             WHERE r.key = ANY(?) AND earlier.content = later.content
-                AND earlier.details::json ->> 'surface_tags' = later.details::json ->> 'surface_tags'""",
+                AND earlier.details::json ->> 'surface_tags' = later.details::json ->> 'surface_tags'
+                AND earlier.extra -> 'reasoning' IS NOT DISTINCT FROM later.extra -> 'reasoning'
+                AND earlier.extra -> 'result' IS NOT DISTINCT FROM later.extra -> 'result'""",
             keys,
         )
 

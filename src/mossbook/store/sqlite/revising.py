@@ -91,7 +91,9 @@ class Reviser:
             """INSERT INTO vectors (revision, model, part, vector)
             SELECT new.key, model, part, vector FROM vectors, texts old, texts new
             WHERE revision = ?1 AND old.key = ?1 AND new.key = ?2 AND old.content = new.content
-                AND old.details -> 'surface_tags' = new.details -> 'surface_tags' ORDER BY seq""",
+                AND old.details -> 'surface_tags' = new.details -> 'surface_tags'
+                AND old.details -> '$.extra.reasoning' IS new.details -> '$.extra.reasoning'
+                AND old.details -> '$.extra.result' IS new.details -> '$.extra.result' ORDER BY seq""",
             (previous, key),
         )
 

@@ -16,10 +16,10 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from mossbook.core.errors import ModelError
 from mossbook.core.ids import new_id
 from mossbook.core.workers import for_each
 from mossbook.store.quantising import Bytes, inverse_norms, quantise
+from mossbook.store.rows import check_dimensions
 from mossbook.store.search import Floats
 from mossbook.store.sqlite.rows import meta
 
@@ -44,15 +44,9 @@ def cache_files(store: Path) -> list[Path]:
 
 
 def model_key(db: apsw.Connection, model: str, dimensions: int | None) -> int | None:
-    key, stored = db.execute("SELECT key, dimensions FROM models WHERE name = ?", (model,)).get or (
-        None,
-        None,
-    )
-    if stored and dimensions and stored != dimensions:
-        raise ModelError(
-            f"The model {model} now gives {dimensions} dimensions, and its stored vectors have {stored}. "
-            "Give the new model a name of its own."
-        )
+    found = db.execute("SELECT key, dimensions FROM models WHERE name = ?", (model,)).get
+    key, stored = found or (None, None)
+    check_dimensions(model, stored, dimensions)
     return key
 
 
