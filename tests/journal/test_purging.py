@@ -123,3 +123,30 @@ def test_pitfall_23_no_write_path_puts_a_secret_on_disk(book, open_book, store, 
     report = book.import_from(io.BytesIO(exported(source).replace("PLACEHOLDER", fake_key()).encode()))
     assert (report.added, "redacted" in report.notices[0]) == (1, True)
     assert fake_key().encode() not in bytes_beside(store)
+
+
+def test_pitfall_11_reasons_that_quote_a_purged_text_lose_it(book, store):
+    text = 'The "quokkaphone" is hidden'
+    memory = book.remember(text).memory
+    other = book.remember("Mind the attic", related={"id": memory.id, "reason": f"See: {text}"}).memory
+    book.update(other.id, importance="high", reason=f"Because {text}!")
+
+    book.purge(memory.id)
+
+    assert "quokkaphone" not in exported(book) and b"quokkaphone" not in bytes_beside(store)
+    assert (book.get(other.id).related[0].reason, book.history(other.id)[1].reason) == (
+        "See: [purged]",
+        "Because [purged]!",
+    )
+    book.undo(book.history(other.id)[1].change_id)
+    assert book.get(other.id).importance == 0.5
+
+
+def test_purging_a_short_text_spares_what_was_learned_of_others(book):
+    memory = book.remember("Rooms are booked at the front desk").memory
+    book.recall("how do I book a room?")
+    book.mark_relevant([memory.id])
+
+    book.purge(book.remember("ok").memory.id)
+
+    assert "how do I book a room?" in exported(book)

@@ -1,9 +1,11 @@
 """Purge: the one true deletion."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mossbook.core import limits
 from mossbook.core.history import Revision, Tombstone
 from mossbook.core.ids import digest
 from mossbook.core.plain import Plain
@@ -54,6 +56,8 @@ def erase(edit: Edit, ids: list[str]) -> None:
     texts = _texts([revision for revisions in histories for revision in revisions])
     edit.writer.forget_queries(_overlap(edit, texts))
     for text in sorted((each for each in texts if len(each) >= _QUOTABLE), key=len, reverse=True):
+        if len(text) <= limits.NOTE_CHARACTERS:
+            edit.writer.blank_reasons(edit.spaces.reachable, text, _MARKER)
         for record in list(edit.writer.records(edit.spaces.reachable, holding=text)):
             edit.writer.put_record(replace(record, value=_blanked(record.value, text)))
     edit.writer.demand_scrub()
@@ -85,10 +89,17 @@ def _overlap(edit: Edit, texts: set[str]) -> Callable[[str], bool]:
 
     def overlaps(query: str) -> bool:
         asked = query.casefold()
-        quoted = any(text in asked or (len(asked) >= _QUOTABLE and asked in text) for text in folded)
+        quoted = any(_holds(asked, text) or (len(asked) >= _QUOTABLE and asked in text) for text in folded)
         return quoted or not vanished.isdisjoint(terms(query))
 
     return overlaps
+
+
+def _holds(query: str, text: str) -> bool:
+    """A short text counts only as whole words: "ok" is not in "book"."""
+    if text not in query:
+        return False
+    return len(text) >= _QUOTABLE or bool(re.search(rf"(?<![a-z0-9]){re.escape(text)}(?![a-z0-9])", query))
 
 
 def _blanked(value: Any, text: str) -> Any:

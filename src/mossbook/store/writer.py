@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -16,7 +17,7 @@ from mossbook.core.space import Space
 from mossbook.store.protocol import Embedding, Use
 from mossbook.store.quantising import quantise
 from mossbook.store.reader import UNEMBEDDED, SqlReader
-from mossbook.store.rows import micros, to_json
+from mossbook.store.rows import details, micros, to_json
 from mossbook.store.sql import EACH, Row
 
 EMBEDDED_THROUGH = f"""coalesce(
@@ -121,6 +122,17 @@ class SqlWriter(SqlReader):
     def first_mark(self, memory_id: str, occasion: str) -> bool:
         query = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
         return bool(self._write_aside(query, memory_id, occasion))
+
+    def blank_reasons(self, spaces: Sequence[str], text: str, marker: str) -> None:
+        quoting = "(instr(t.reason, ?) > 0 OR instr(t.details, ?) > 0)"
+        for each in self._load(f"{quoting} AND +r.space IN {EACH}", text, to_json(text)[1:-1], spaces):
+            links = [replace(link, reason=link.reason.replace(text, marker)) for link in each.memory.related]
+            self._write(
+                "UPDATE texts SET reason = ?, details = ? WHERE key = ?",
+                each.reason and each.reason.replace(text, marker),
+                details(replace(each.memory, related=links)),
+                each.key,
+            )
 
     def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
         for table in ("queries", "lessons"):
