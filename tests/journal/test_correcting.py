@@ -74,3 +74,12 @@ def test_a_clock_that_steps_back_keeps_versions_in_order(book, clock):
     clock.advance(hours=-1)
     assert book.update(memory.id, "Second").updated_at == memory.updated_at
     assert contents(book.recall("", as_of=memory.updated_at)) == ["Second"]
+
+
+def test_losing_a_written_summary_to_new_content_is_said(book, caplog):
+    written = book.remember("We deploy on Fridays", summary="Friday is deploy day").memory
+    book.update(book.remember("Lunch is at noon").memory.id, "Lunch is at one")
+    assert caplog.text == ""
+
+    assert book.update(written.id, "We deploy on Tuesdays").summary == "We deploy on Tuesdays"
+    assert "summary" in caplog.text

@@ -270,3 +270,12 @@ def test_traces_are_not_journalled(book):
     with pytest.raises(InvalidInput, match="cannot become"):
         book.update(trace.id, type="fact")
     assert all(finding.ok for finding in book.doctor())
+
+
+def test_a_key_that_leads_to_the_archive_says_so(book):
+    memory = book.remember("We deploy on Fridays", source_key="deploys").memory
+    book.archive(memory.id, "no longer")
+
+    stored = book.remember("We deploy on Fridays", source_key="deploys")
+
+    assert not stored.created and "archived or expired" in stored.notices[0]

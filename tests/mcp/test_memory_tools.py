@@ -155,3 +155,14 @@ async def test_the_workflow_prompt_explains_the_types(connect):
         assert "memory_workflow" in [prompt.name for prompt in (await agent.client.list_prompts()).prompts]
         (message,) = (await agent.client.get_prompt("memory_workflow")).messages
     assert all(word in message.content.text for word in ("framework", "insight", "speculative", "deprecated"))
+
+
+async def test_nothing_given_twice_is_dropped_unsaid(connect, book):
+    async with connect() as agent:
+        olds = [await agent.store(text) for text in ("On Fridays", "On Mondays")]
+        await agent.call(
+            "store_chunk", content="On Tuesdays", supersedes=olds[:1], metadata={"supersedes": olds[1:]}
+        )
+        refused = await agent.call("store_chunk", content="Title", metadata={"content": "Body"}, fails=True)
+
+    assert book.count() == 1 and "content" in refused

@@ -12,6 +12,7 @@ from mossbook.journal.edit import editing
 from mossbook.journal.remembering import as_written, embed_written, redaction_notices, remarks
 from mossbook.text import values
 from mossbook.text.secrets import redact
+from mossbook.text.sentences import summarise
 from mossbook.workspace.workspace import Workspace
 
 
@@ -49,6 +50,11 @@ def correct(
         edit.revise(after, why)
     notices = redaction_notices(secrets) + embed_written(workspace, edit)[1]
     after = as_written(edit, after) if before.id in edit.written else before
+    if "summary" not in checked and after.summary != before.summary != summarise(before.content):
+        notices.append(
+            f"The summary written for {before.id} described its old text, and is now the opening of the new. "
+            "Give a summary to replace that."
+        )
     return Corrected(before, after, notices + remarks(workspace, before, after))
 
 

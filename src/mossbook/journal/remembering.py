@@ -157,6 +157,11 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
         notices.append(
             f"{memory.id} already has this source_key, and was left as it is. Update it to change its text."
         )
+    if not created and not is_live(memory, edit.now):
+        notices.append(
+            f"{memory.id} is archived or expired, so searches leave it out. "
+            "Bring it back, or store this under another source_key."
+        )
     memory = as_written(edit, memory)
     notices += remarks(workspace, None, memory) if created else []
     return Stored(memory, created, close, redaction_notices(new.secrets) + notices)

@@ -28,7 +28,9 @@ def store_chunk(
     workspace: Workspace, content: str, metadata: object = None, supersedes: object = None
 ) -> str:
     given = present(metadata, "metadata")
-    replaced = values.items(supersedes or given.pop("supersedes", None), "supersedes")
+    if given.get("content", content) != content:
+        raise InvalidInput("content was given twice, in two wordings. Leave it out of metadata.")
+    replaced = [*values.items(supersedes, "supersedes"), *values.items(given.get("supersedes"), "supersedes")]
     stored = remembering.remember(workspace, {**given, "content": content, "supersedes": replaced})
     memory, now = stored.memory, workspace.now()
     return lines(
