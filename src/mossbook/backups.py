@@ -53,15 +53,20 @@ def restore(settings: Settings, backup: Path) -> Restored:
 
 def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
     """What was purged stays purged, and a revoked token stays revoked."""
-    tombstones = live.tombstones([space.id for space in live.spaces()])
+    known = {space.id: space for space in live.spaces()}
+    tombstones = live.tombstones(list(known))
     with staged.store.writing() as writer:
         ids = list(writer.current([each.id for each in tombstones]))
         if ids:
             edit = begin(staged, writer, Spaces(writer.spaces(), None, staged.home), "purge")
             erase(edit, ids)
             edit.commit()
+        spaces = Spaces(writer.spaces(), None, staged.home)
         for tombstone in tombstones:
-            writer.put_tombstone(tombstone)
+            # Its space may be younger than the backup, and a tombstone outside any would not be seen again.
+            space = replace(known[tombstone.space_id], merged_into=None)
+            space = spaces.counterpart(space) or spaces.admit(writer, space)
+            writer.put_tombstone(replace(tombstone, space_id=space.id))
         for record in live.records([WHOLE_STORE]):
             writer.put_record(record)
     return len(ids)

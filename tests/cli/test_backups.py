@@ -76,3 +76,26 @@ def test_a_lost_store_is_restored_and_a_wrong_file_is_refused(cli, tmp_path):
         (tmp_path / "wrong.db").write_bytes(content)
         assert "wrong.db" in cli("restore", tmp_path / "wrong.db", "--yes", status=1).stderr
     assert "Kept" in cli("list").stdout
+
+
+def test_a_purge_outlasts_the_restore_of_a_backup_older_than_its_space(cli, book, tmp_path, open_book):
+    book.remember("First")
+    cli("backup", tmp_path / "early.db")
+    later = open_book(space="later")
+    memory = later.remember("The quokkaphone is hidden").memory
+    cli("backup", tmp_path / "late.db")
+    later.purge(memory.id)
+
+    cli("restore", tmp_path / "early.db", "--yes")
+    cli("restore", tmp_path / "late.db", "--yes")
+
+    assert contents(later.recall()) == []
+
+
+def test_a_backup_used_as_the_store_can_be_written_while_it_is_read(cli, book, tmp_path, open_book):
+    book.remember("First")
+    cli("backup", tmp_path / "copy.db")
+    copy = open_book(tmp_path / "copy.db", settings={"model": "none", "lock_timeout": 0.1})
+
+    with workspace_of(copy).reading():
+        assert copy.remember("Second").created

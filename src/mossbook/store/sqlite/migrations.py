@@ -28,7 +28,7 @@ def format_version(db: apsw.Connection, path: Path) -> int:
 
 def upgrade(db: apsw.Connection, path: Path, timeout: float) -> None:
     """Apply the missing migrations and their ledger rows in one transaction, after a backup."""
-    _use_write_ahead_log(db, timeout)
+    use_write_ahead_log(db, timeout)
     db.execute("BEGIN IMMEDIATE")
     version = format_version(db, path)  # another process may have got here first
     if 0 < version < len(schema.MIGRATIONS):
@@ -46,7 +46,7 @@ def backups(path: Path) -> list[Path]:
     return [each for each in path.parent.iterdir() if each.name.startswith(ours)]
 
 
-def _use_write_ahead_log(db: apsw.Connection, timeout: float) -> None:
+def use_write_ahead_log(db: apsw.Connection, timeout: float) -> None:
     # SQLite does not wait for this lock, and several processes may be creating the store at once.
     deadline = time.monotonic() + timeout
     while True:

@@ -2,8 +2,9 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -24,6 +25,7 @@ from mossbook.store.sqlite.vectors import VectorIndex, cache_files, model_key
 from mossbook.store.sqlite.writer import SqliteWriter
 
 _CASUAL_WAIT = 0.1
+_ONE_WAIT = 0.5
 _READERS_WAIT = 2.0
 
 
@@ -55,6 +57,8 @@ class SqliteStore:
             raise StoreError(f"{self._path} is not a Mossbook store. Give another path.")
         with self._connections.borrow() as db:
             if migrations.format_version(db, self._path) == len(schema.MIGRATIONS):
+                with suppress(apsw.Error):  # a backup has no log; it can be read even if it cannot get one
+                    migrations.use_write_ahead_log(db, 0)
                 return
             if not migrate:
                 raise StoreError(f"The store {self._path} needs upgrading. Run `mossbook doctor`.")
@@ -82,14 +86,24 @@ class SqliteStore:
     def writing(self, *, casual: bool = False) -> Iterator[SqliteWriter]:
         with self._connections.borrow() as db:
             db.execute(f"PRAGMA synchronous = {'NORMAL' if casual else 'FULL'}")
-            with self._waiting(db, _CASUAL_WAIT if casual else self._connections.lock_timeout):
-                db.execute("BEGIN IMMEDIATE")
+            self._begin_writing(db, _CASUAL_WAIT if casual else self._connections.lock_timeout)
             if db.execute("PRAGMA user_version").get != len(schema.MIGRATIONS):
                 raise StoreError(
                     f"A newer Mossbook has upgraded {self._path}. Restart this program to write again."
                 )
             yield SqliteWriter(db)
             db.execute("COMMIT")
+
+    def _begin_writing(self, db: apsw.Connection, seconds: float) -> None:
+        """SQLite's own wait is deaf to Ctrl-C, so it is taken a little at a time."""
+        deadline = time.monotonic() + seconds
+        with self._waiting(db, min(seconds, _ONE_WAIT)):
+            while not db.in_transaction:
+                try:
+                    db.execute("BEGIN IMMEDIATE")
+                except apsw.BusyError:
+                    if time.monotonic() >= deadline:
+                        raise
 
     @contextmanager
     def _waiting(self, db: apsw.Connection, seconds: float) -> Iterator[None]:
