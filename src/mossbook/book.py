@@ -56,10 +56,10 @@ class Mossbook:
         embedder: Embedder | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
+        values.function(clock, "clock")
+        given = {str(key): each for key, each in values.mapping(settings, "settings").items()}
         named = {"store": os.fspath(store) if isinstance(store, os.PathLike) else store, "space": space}
-        chosen = load_settings(
-            {**(settings or {}), **{key: each for key, each in named.items() if each is not None}}
-        )
+        chosen = load_settings({**given, **{key: each for key, each in named.items() if each is not None}})
         self._workspace = open_whole(chosen, models=Models(chosen, embedder), clock=clock)
         self._warned: set[str] = set()
 
@@ -115,6 +115,7 @@ class Mossbook:
         self, items: Iterable[Mapping[str, Any]], *, progress: Progress | None = None
     ) -> list[Memory]:
         """Store memories as one change: all of them, or none."""
+        values.function(progress, "progress")
         return remembering.remember_many(self._workspace, items, progress)
 
     def recall(
@@ -166,7 +167,7 @@ class Mossbook:
         self._warn(context.notices)
         if with_prompt:
             return replace(
-                context, text="\n".join(filter(None, [context.text, element("user_prompt", prompt)]))
+                context, text="\n".join(filter(None, [context.text, element("user_prompt", prompt or "")]))
             )
         return context
 
@@ -233,8 +234,11 @@ class Mossbook:
 
     def export_to(self, file: TextIO, *, only: Iterable[str] = (), progress: Progress | None = None) -> int:
         """Write every space, or those named, as JSON Lines. Returns the number of memories."""
-        if not hasattr(file, "write"):
-            raise InvalidInput(f"Give a file opened for writing text, not {shown(file)}.")
+        values.function(progress, "progress")
+        try:
+            file.write("")
+        except (AttributeError, TypeError, ValueError):
+            raise InvalidInput(f"Give a file opened for writing text, not {shown(file)}.") from None
         return export(self._workspace, file, values.labels(only, "only"), progress)
 
     def import_from(
@@ -249,6 +253,7 @@ class Mossbook:
         progress: Progress | None = None,
     ) -> ImportReport:
         """Import a file, folder, zip or binary stream. Importing it again adds only what is new."""
+        values.function(progress, "progress")
         return import_from(
             self._workspace,
             source,
@@ -262,6 +267,7 @@ class Mossbook:
 
     def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> list[Finding]:
         """Check the store, its indexes and the model. `repair` first rebuilds everything derived."""
+        values.function(progress, "progress")
         return doctor.repair(self._workspace, progress) if repair else doctor.examine(self._workspace)
 
     def _corrected(self, corrected: correcting.Corrected) -> Memory:

@@ -34,7 +34,10 @@ class ModelError(MossbookError):
 
 def shown(value: object) -> str:
     """A value as an error message quotes it: escaped, and short whatever its size."""
-    text = repr(value[:80] if isinstance(value, str | bytes) else value)
+    try:
+        text = repr(value[:80] if isinstance(value, str | bytes) else value)
+    except (ValueError, RecursionError):
+        return f"a huge {type(value).__name__}"
     return text if len(text) <= 70 else text[:67] + "..."
 
 

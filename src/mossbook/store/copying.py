@@ -8,6 +8,7 @@ import apsw
 
 from mossbook.core.errors import StoreError
 from mossbook.core.ids import new_id
+from mossbook.store.opening import store_path
 from mossbook.store.protocol import Writer
 from mossbook.store.sqlite.migrations import copy_of, format_version
 from mossbook.store.sqlite.replacing import replace_contents
@@ -19,7 +20,7 @@ def file_of(location: str) -> Path:
         raise StoreError(
             "Back up and restore PostgreSQL with pg_dump and pg_restore, or use `mossbook export`."
         )
-    return Path(location).expanduser().resolve()
+    return store_path(location)
 
 
 def copy_store(source: Path, target: Path) -> None:

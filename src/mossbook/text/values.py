@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, KeysView, Mapping, Sequence, ValuesView
+from io import IOBase
+from itertools import islice
 from typing import Any
 
 from mossbook.core import limits
@@ -41,7 +43,7 @@ def filled(value: object, name: str, limit: int = limits.LABEL_CHARACTERS) -> st
 
 def label(value: object, name: str) -> str:
     """A short name, which a number may stand for."""
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
     return text(str(value) if is_number else value, name).strip()
 
 
@@ -82,6 +84,10 @@ def items(value: object, name: str, limit: int = limits.LIST_ITEMS) -> list[Any]
         value = parsed
     if value is None or value == "":
         return []
+    if isinstance(value, Iterator | KeysView | ValuesView) and not isinstance(value, IOBase):
+        value = list(islice(value, limit + 1))
+        if len(value) > limit:
+            raise InvalidInput(f"{name} has more items than the limit of {limit:,}. Send fewer at a time.")
     if not isinstance(value, list | tuple | set | frozenset):
         return [value]
     if len(value) > limit:
@@ -104,6 +110,11 @@ def mapping(value: object, name: str) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise InvalidInput(f"{name} must be an object of names and values, not {shown(value)}.")
     return dict(value)
+
+
+def function(value: object, name: str) -> None:
+    if value is not None and not callable(value):
+        raise InvalidInput(f"{name} must be a function, not {shown(value)}.")
 
 
 def only(given: Mapping[str, Any], what: str, valid: Sequence[str]) -> None:

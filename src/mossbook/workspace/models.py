@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from mossbook.core.errors import ModelError
+from mossbook.core.errors import InvalidInput, ModelError, shown
 from mossbook.inference import loading
 from mossbook.inference.profile import Profile, measure
 from mossbook.inference.protocols import Embedder, Judge, Reranker
@@ -90,6 +90,11 @@ class Models:
     """`patient` says whether a call may wait for a download; a server or a hook must not."""
 
     def __init__(self, settings: Settings, embedder: Embedder | None = None, *, patient: bool = True) -> None:
+        if embedder is not None and not isinstance(getattr(embedder, "name", None), str):
+            raise InvalidInput(
+                f"embedder must have a name, embed_documents and embed_query, unlike {shown(embedder)}. "
+                "To choose a model by its name, use the setting `model`."
+            )
         self._settings, self._given, self.patient = settings, embedder, patient
         self._embedder = Lazy(self._load_embedder, settings.offline)
         self._reranker = Lazy(
@@ -117,7 +122,7 @@ class Models:
         return self._judge.get(download=download or self.patient)
 
     def _load_embedder(self, download: bool) -> CheckedEmbedder:
-        if self._given:
+        if self._given is not None:
             return CheckedEmbedder(self._given)
         settings = self._settings
         key = os.environ.get(settings.model_key_env) if settings.model_key_env else None
