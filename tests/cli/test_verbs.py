@@ -136,3 +136,26 @@ def test_the_demo_does_the_main_job_on_a_scratch_store(store):
         True,
         False,
     )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="TZ is not read there")
+def test_a_bare_date_is_shown_as_that_day_in_any_zone(cli):
+    remember(cli, "We launched", "--occurred-at", "2025-03-01")
+    assert b"2025-03-01" in run_mossbook("list", TZ="EST5").stdout
+
+
+def test_undo_with_no_change_named_takes_back_a_whole_import(cli, tmp_path):
+    source = tmp_path / "source.db"
+    for text in ("First", "Second"):
+        cli("remember", text, "--store", source)
+    remember(cli, "Mine")
+    cli("import", "-", input=cli("export", "--store", source).stdout)
+
+    cli("undo", input="y\n")
+
+    assert [each["content"] for each in data(cli, "list")] == ["Mine"]
+
+
+def test_only_what_is_archived_is_called_archived(cli):
+    remember(cli, "We deploy on Fridays")
+    assert "archived" not in cli("recall", "deploy Fridays", "--ranking", "classic", "--min-score", 1).stderr

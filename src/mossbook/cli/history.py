@@ -37,8 +37,11 @@ def undo_command(change: str | None) -> None:
         latest = book().audit(limit=1)
         if not latest:
             raise click.ClickException("There is no change to undo in this space.")
-        change = latest[0].id
-        if not click.confirm(f"Undo {change}, {latest[0].operation} of {_subject(latest[0])}?", err=True):
+        change = latest[0].group or latest[0].id
+        what = f"{latest[0].operation} of {_subject(latest[0])}"
+        if not click.confirm(
+            f"Undo {change}, {'which ends with the ' * bool(latest[0].group)}{what}?", err=True
+        ):
             raise click.ClickException("Not confirmed, so nothing was changed.")
     undone = book().undo(change)
     report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.group or undone.id}` redoes it.")

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime, time
 from typing import TYPE_CHECKING
 
 import click
@@ -40,6 +40,9 @@ def report(data: object, text: str) -> None:
 
 
 def local(moment: datetime) -> str:
+    """A bare date is stored as midnight in UTC, and must not show as the day before."""
+    if moment.astimezone(UTC).time() == time.min:
+        return moment.astimezone(UTC).date().isoformat()
     try:
         return f"{moment.astimezone():%Y-%m-%d %H:%M}"
     except (OSError, OverflowError):  # Windows has no local time before 1970
@@ -50,7 +53,8 @@ def console() -> "Console":
     from rich.console import Console
 
     # Into a pipe, a row stays on one line so that grep finds it.
-    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 2_000)
+    width = None if sys.stdout and sys.stdout.isatty() else 2_000
+    return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: Sequence[int] = (-1,)) -> None:

@@ -102,7 +102,7 @@ def edit_command(id: str, reason: str | None, version: int | None, **fields: Any
 
 
 def _edited(memory: Memory) -> str:
-    if not sys.stdin.isatty() and not {"EDITOR", "VISUAL"} & os.environ.keys():
+    if not (sys.stdin and sys.stdin.isatty()) and not {"EDITOR", "VISUAL"} & os.environ.keys():
         raise click.UsageError("Say what to change, such as --content TEXT.")
     text = click.edit(memory.content, extension=".md")
     if text is None:
