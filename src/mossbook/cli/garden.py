@@ -54,6 +54,7 @@ def plan_command(
       repair         mend what the health report finds
       cleanup        recommend deletions
       decay          recompute priorities
+      forgetting     archive old logs, keeping their terms, patterns and critical decisions
     """
     garden, scope = book().garden, {"query": query, "seedIds": seeds, "filters": filters}
     with progress_bar("Judging") as progress:
@@ -249,6 +250,7 @@ def run_command() -> None:
         tended = book().garden.run(progress=progress)
     lines = [f"Applied. {each}" for each in tended.applied]
     lines += [f"`mossbook undo {each.id}` takes back its changes to memories." for each in tended.changes]
+    lines += [f"Erased {counted(tended.erased, 'trace')}."] * bool(tended.erased)
     later = f" {tended.held_back:,} more are left for a later week." * bool(tended.held_back)
     lines.append(f"Filed {counted(len(tended.filed), 'proposal')}.{later}")
     lines += [f"`mossbook garden review` goes through the {tended.waiting:,} waiting."] * bool(tended.waiting)

@@ -22,6 +22,13 @@ _METADATA = {
     "occurred_at": string("ISO date"),
     "expires": string("ISO date"),
     "space": string("global for the person's own preferences"),
+    "extra": record(
+        {
+            **{name: string() for name in ("rendering", "chapter", "reasoning", "result", "name")},
+            "aliases": array(),
+        },
+        "Any JSON. A term: rendering, aliases. A decision: chapter, reasoning, result. A skill: name",
+    ),
 }
 _REVISABLE = {
     **{name: string() for name in ("summary", "type", "epistemic", "status", "importance", "context_notes")},
@@ -44,9 +51,7 @@ TOOLS = (
         description="Remember one self-contained thing that would change a later answer. Safe to repeat.",
         arguments={
             "content": string(),
-            "metadata": record(
-                _METADATA, "Also: category, confidence, stability, author, session, source, extra"
-            ),
+            "metadata": record(_METADATA, "Also: category, confidence, stability, author, session, source"),
             "supersedes": array("Ids of the memories that this replaces; they are archived"),
         },
         required=("content",),
@@ -113,7 +118,10 @@ TOOLS = (
         description="What memory holds on a task, in one call: strong matches, cited, within a budget.",
         arguments={
             "query": string(),
-            "scope": string("Default all", ["all", "episodic", "semantic", "procedural", "bank", "session"]),
+            "scope": string(
+                "Default all. episodic: the latest decisions, in order",
+                ["all", "episodic", "semantic", "procedural", "bank", "session"],
+            ),
             "depth": integer("Most memories; default 10"),
             "budget": integer("Tokens; default 1500"),
             "session": _SESSION,
@@ -141,11 +149,14 @@ TOOLS = (
         description="Plan a tidy-up to pass to propose, or report health or tags. "
         "With no operation, do the end-of-session work.",
         arguments={
-            "operation": string(choices=["consolidation", "decay", "cleanup", "repair", "health", "tags"]),
+            "operation": string(
+                choices=["consolidation", "decay", "cleanup", "forgetting", "repair", "health", "tags"]
+            ),
             "scope": record({"query": string(), "seedIds": array()}, "Also: filters, as in query"),
             "budget": integer("Most actions; default 100"),
         },
         idempotent=False,
+        destructive=True,  # it erases traces
         module="garden_tools",
     ),
     Tool(

@@ -1,6 +1,7 @@
 """The tools that tidy memory, and that offer plans and documents to the person."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,10 +9,11 @@ from mossbook.core.ids import digest
 from mossbook.garden import proposing, reviewing
 from mossbook.garden.health import KINDS, Health, health, tags_in_use
 from mossbook.garden.inbox import Proposal
-from mossbook.garden.plan import DEFAULT_BUDGET, Plan, summary_of
+from mossbook.garden.plan import DEFAULT_BUDGET, Action, Plan, summary_of
 from mossbook.garden.planners import PLANNERS, make_plan
 from mossbook.garden.planning import parse_scope
 from mossbook.garden.tending import tend
+from mossbook.journal import reading
 from mossbook.mcp.rendering import lines, listing
 from mossbook.mcp.tool import Question
 from mossbook.text import values
@@ -21,6 +23,7 @@ from mossbook.workspace.workspace import Workspace
 _REPLY_CHARACTERS = 30_000  # hosts cut a longer reply, and half a plan is not JSON
 _DIFF_CHARACTERS = 6_000  # a longer change is not for a dialogue box
 _CONCERNS_SHOWN = 5
+_DEFINITIONS_SHOWN = 10
 _TAGS_SHOWN = 200
 _REVIEW = "The person decides with `mossbook garden review`."
 
@@ -42,11 +45,21 @@ def _tend(workspace: Workspace) -> str:
     tended = tend(workspace)
     return lines(
         *(f"Applied. {each}" for each in tended.applied),
+        f"Erased {counted(tended.erased, 'trace')}." if tended.erased else None,
         listing("Changes that the person can undo", (each.id for each in tended.changes)),
         f"Filed {counted(len(tended.filed), 'proposal')}; {tended.waiting} in the inbox."
         + f" {_REVIEW}" * bool(tended.waiting),
         *tended.notices,
+        *_to_word(workspace, tended.definitions[:_DEFINITIONS_SHOWN]),
     )
+
+
+def _to_word(workspace: Workspace, definitions: list[Action]) -> Iterator[str]:
+    if definitions:
+        yield "These entries seem to define terms. If you can word one better, store it with the type term:"
+    for action in definitions:
+        entry = reading.get(workspace, action.cited[0])
+        yield f"{one_line(action.text or '')} | from {entry.id}: {one_line(entry.content, 600)}"
 
 
 def _as_json(plan: Plan) -> str:

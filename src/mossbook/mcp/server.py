@@ -27,6 +27,7 @@ class _ToolSet:
     instructions: str
     prompt: types.Prompt
     prompt_text: str
+    serves_skills: bool = False
 
 
 _SETS = {
@@ -35,6 +36,7 @@ _SETS = {
         guidance.INSTRUCTIONS,
         types.Prompt(name="memory_workflow", description="How to look up, write and tend memories well"),
         guidance.WORKFLOW,
+        serves_skills=True,
     ),
     "refine": _ToolSet(
         REFINE_TOOLS,
@@ -71,10 +73,23 @@ class _Handlers:
         return _text(reply) if isinstance(reply, str) else reply
 
     async def list_prompts(self, *_: Any) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[self._offered.prompt])
+        def skills() -> list[types.Prompt]:
+            from mossbook.mcp import prompts
+
+            return prompts.listed(self._service.workspace())
+
+        served = await _answer(skills) if self._offered.serves_skills else []
+        return types.ListPromptsResult(prompts=[self._offered.prompt, *served])
 
     async def get_prompt(self, _: Any, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        def skill() -> types.GetPromptResult:
+            from mossbook.mcp import prompts
+
+            return prompts.filled(self._service.workspace(), params.name, params.arguments, [prompt.name])
+
         prompt = self._offered.prompt
+        if params.name != prompt.name and self._offered.serves_skills:
+            return await _answer(skill)
         if params.name != prompt.name:
             raise MCPError(types.INVALID_PARAMS, str(unknown("prompt", params.name, [prompt.name])))
         message = types.PromptMessage(

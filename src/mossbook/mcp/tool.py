@@ -68,6 +68,7 @@ class Tool:
     required: tuple[str, ...] = ()
     read_only: bool = False
     idempotent: bool = True
+    destructive: bool = False  # it can do something that cannot be undone
     always_load: bool = False  # Claude Code otherwise hides a tool until the agent searches for it
     module: str
 
@@ -76,10 +77,9 @@ class Tool:
             name=self.name,
             description=self.description,
             input_schema=record(self.arguments, required=self.required),
-            # Nothing here destroys, since every change can be undone.
             annotations=types.ToolAnnotations(
                 read_only_hint=self.read_only,
-                destructive_hint=False,
+                destructive_hint=self.destructive,
                 idempotent_hint=self.idempotent,
                 open_world_hint=False,
             ),
