@@ -15,4 +15,5 @@ SECTIONS = (
     "importing",
     "knowledge",
     "postgresql",
+    "team",
 )
