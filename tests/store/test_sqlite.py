@@ -202,3 +202,45 @@ def test_a_cache_left_by_another_store_is_ignored(open_book, store):
         ["A fresh start"],
         False,
     )
+
+
+@posix_only
+def test_a_read_only_store_can_be_backed_up_and_restored_from():
+    script = """
+import os, pathlib, shutil, tempfile
+from mossbook import Mossbook
+from mossbook.backups import back_up, restore
+from mossbook.workspace.settings import load_settings
+shelf, desk = (pathlib.Path(tempfile.mkdtemp()) for _ in range(2))
+with Mossbook(shelf / "m.db", settings={"model": "none"}) as book:
+    book.remember("Kept")
+frozen, live = (load_settings({"store": str(each / "m.db")}) for each in (shelf, desk))
+(shelf / "m.db").chmod(0o444), shelf.chmod(0o555), desk.chmod(0o777), os.chdir(desk)
+user = os.geteuid()
+os.seteuid(user or 65534)  # root may write anything
+back_up(frozen, desk / "copy.db"), restore(live, shelf / "m.db")
+os.seteuid(user)
+for name in ("copy.db", "m.db"):
+    with Mossbook(desk / name) as book:
+        print(book.count())
+shelf.chmod(0o700), shutil.rmtree(shelf), shutil.rmtree(desk)
+"""
+    assert python(script).split() == ["1", "1"]
+
+
+@posix_only
+def test_waiting_for_the_lock_can_be_interrupted(store):
+    script = """
+import apsw, signal, sys
+from mossbook import Mossbook
+with Mossbook(sys.argv[1], settings={"model": "none", "lock_timeout": 1_000_000}) as book:
+    holder = apsw.Connection(sys.argv[1])
+    holder.execute("BEGIN IMMEDIATE")
+    signal.signal(signal.SIGALRM, signal.default_int_handler), signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        book.remember("Never")
+    except KeyboardInterrupt:
+        holder.close()
+        print(book.remember("After").created, book.count())
+"""
+    assert python(script, store).split() == ["True", "1"]

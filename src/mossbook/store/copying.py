@@ -10,6 +10,7 @@ from mossbook.core.errors import StoreError
 from mossbook.core.ids import new_id
 from mossbook.store.opening import store_path
 from mossbook.store.protocol import Writer
+from mossbook.store.sqlite.connections import read_only
 from mossbook.store.sqlite.migrations import copy_of, format_version
 from mossbook.store.sqlite.replacing import replace_contents
 from mossbook.store.sqlite.store import SqliteStore
@@ -25,7 +26,7 @@ def file_of(location: str) -> Path:
 
 def copy_store(source: Path, target: Path) -> None:
     try:
-        with closing(apsw.Connection(str(source), flags=apsw.SQLITE_OPEN_READONLY)) as db:
+        with closing(read_only(source)) as db:
             if not format_version(db, source):
                 raise StoreError(f"{source} is empty, not a Mossbook store. Give another path.")
         copy_of(source, target)

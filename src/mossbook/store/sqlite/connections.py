@@ -67,9 +67,8 @@ class Connections:
         db.close(force=True)
 
     def _connect(self) -> apsw.Connection:
-        if self._is_frozen():
-            flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-            db = apsw.Connection(f"{self.path.as_uri()}?immutable=1", flags=flags)
+        if _is_frozen(self.path):
+            db = read_only(self.path)
         else:
             db = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
         db.set_busy_timeout(int(self.lock_timeout * 1000))
@@ -79,10 +78,17 @@ class Connections:
         ).fetchall()
         return db
 
-    def _is_frozen(self) -> bool:
-        """Read-only with no writer about: SQLite could not make the side files that it reads through."""
-        effective = os.access in os.supports_effective_ids
-        writable = all(
-            os.access(each, os.W_OK, effective_ids=effective) for each in (self.path, self.path.parent)
-        )
-        return not writable and not self.path.with_name(f"{self.path.name}-wal").exists()
+
+def read_only(path: Path) -> apsw.Connection:
+    path = path.resolve()
+    if not _is_frozen(path):
+        return apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    return apsw.Connection(f"{path.as_uri()}?immutable=1", flags=flags)
+
+
+def _is_frozen(path: Path) -> bool:
+    """Read-only with no writer about: SQLite could not make the side files that it reads through."""
+    effective = os.access in os.supports_effective_ids
+    writable = all(os.access(each, os.W_OK, effective_ids=effective) for each in (path, path.parent))
+    return not writable and not path.with_name(f"{path.name}-wal").exists()

@@ -9,6 +9,7 @@ import apsw
 
 from mossbook.core.errors import StoreError
 from mossbook.store.sqlite import schema
+from mossbook.store.sqlite.connections import read_only
 
 
 def format_version(db: apsw.Connection, path: Path) -> int:
@@ -65,7 +66,7 @@ def copy_of(path: Path, target: Path) -> None:
     partial.unlink(missing_ok=True)
     partial.touch(mode=0o600)
     try:
-        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as source:
+        with closing(read_only(path)) as source:
             source.set_busy_timeout(20_000)
             source.execute("VACUUM INTO ?", (str(partial),))
         with partial.open("rb+") as file:
