@@ -83,3 +83,12 @@ def test_losing_a_written_summary_to_new_content_is_said(book, caplog):
 
     assert book.update(written.id, "We deploy on Tuesdays").summary == "We deploy on Tuesdays"
     assert "summary" in caplog.text
+
+
+def test_an_update_to_a_superseded_memory_names_its_successor(book, caplog):
+    old = book.remember("We deploy on Fridays").memory
+    new = book.remember("We deploy on Tuesdays", supersedes=old.id).memory
+
+    book.update(old.id, "We deploy on Mondays")
+
+    assert f"superseded by {new.id}" in caplog.text

@@ -279,3 +279,14 @@ def test_a_key_that_leads_to_the_archive_says_so(book):
     stored = book.remember("We deploy on Fridays", source_key="deploys")
 
     assert not stored.created and "archived or expired" in stored.notices[0]
+
+
+def test_pitfall_28_a_retry_with_relative_times_is_a_repeat(book, clock):
+    def stored():
+        return book.remember("The office is shut", expires="in 30 days", occurred_at="2 days ago")
+
+    first = stored().memory
+    clock.advance(seconds=40)
+    assert stored().memory.id == first.id
+    clock.advance(days=7)
+    assert stored().created

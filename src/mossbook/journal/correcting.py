@@ -6,7 +6,7 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.errors import Conflict
-from mossbook.core.memory import Memory
+from mossbook.core.memory import Memory, is_live
 from mossbook.journal import fields
 from mossbook.journal.edit import editing
 from mossbook.journal.remembering import as_written, embed_written, redaction_notices, remarks
@@ -55,6 +55,9 @@ def correct(
             f"The summary written for {before.id} described its old text, and is now the opening of the new. "
             "Give a summary to replace that."
         )
+    if not checked.keys() & {"status", "expires"} and not is_live(after, edit.now):
+        state = f"superseded by {after.superseded_by}" if after.superseded_by else "archived or expired"
+        notices.append(f"{after.id} is {state}, so searches still leave it out.")
     return Corrected(before, after, notices + remarks(workspace, before, after))
 
 

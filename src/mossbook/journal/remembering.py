@@ -107,11 +107,21 @@ class Remembering:
         for earlier in (*stored, *self._by_content.get(wanted.content, ())):
             memory = self._edit.latest(earlier)
             differing = set(differences(_own_links(memory), _own_links(wanted))) - undated - {"id", "origin"}
+            differing -= {name for name in ("expires", "occurred_at") if _as_far_off(name, memory, wanted)}
             if memory.type == "term" and {*wanted.related} <= {*memory.related}:  # a term gathers edges
                 differing.discard("related")
             if not differing and is_live(memory, self._edit.now):
                 return memory
         return None
+
+
+def _as_far_off(name: str, earlier: Memory, wanted: Memory) -> bool:
+    """A time such as "in 30 days" has moved a little by the time that a call is retried."""
+    first, second = getattr(earlier, name), getattr(wanted, name)
+    if first is None or second is None:
+        return False
+    span = first - earlier.created_at
+    return bool(span == second - wanted.created_at and abs(second - first) <= abs(span) / 100)
 
 
 def _own_links(memory: Memory) -> Memory:
