@@ -53,3 +53,8 @@ def test_ids_and_tags_may_come_from_any_iterable(book):
 
 def test_no_prompt_is_an_empty_one(book):
     assert book.context(None, with_prompt=True) == book.context("", with_prompt=True)
+
+
+def test_importance_is_filtered_in_the_words_that_set_it(book):
+    book.remember_many([{"content": "Vital", "importance": "high"}, {"content": "Passing"}])
+    assert book.count(min_importance="high") == 1

@@ -13,7 +13,6 @@ from mossbook.core.memory import (
     CATEGORIES,
     CATEGORY_OF_TYPE,
     EPISTEMICS,
-    IMPORTANCE_WORDS,
     STABILITIES,
     STATUSES,
     TYPES,
@@ -27,11 +26,7 @@ from mossbook.text.secrets import redact, redact_data
 from mossbook.text.sentences import summarise
 from mossbook.workspace.spaces import space_name
 
-
-def importance(value: object, name: str) -> float:
-    if isinstance(value, str) and value.strip().isalpha():
-        return IMPORTANCE_WORDS[values.choice(value, name, tuple(IMPORTANCE_WORDS))]
-    return values.number(value, name)
+importance = values.level
 
 
 def _tags(value: object, name: str) -> list[str]:

@@ -55,7 +55,7 @@ def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selecti
         tags=tuple(map(tag_key, tags)),
         since=since,
         until=until,
-        min_importance=None if least is None else values.number(least, "min_importance"),
+        min_importance=None if least is None else values.level(least, "min_importance"),
         extra=extra,
     )
 

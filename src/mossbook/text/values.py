@@ -9,6 +9,7 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, shown, unknown
+from mossbook.core.memory import IMPORTANCE_WORDS
 
 
 def text(value: object, name: str, limit: int = limits.LABEL_CHARACTERS) -> str:
@@ -64,6 +65,13 @@ def number(value: object, name: str, low: float = 0, high: float = 1) -> float:
     if not low <= parsed <= high:
         raise InvalidInput(f"{name} must be a number from {low:,} to {high:,}, not {shown(value)}.")
     return parsed
+
+
+def level(value: object, name: str) -> float:
+    """From 0 to 1, or a word for that."""
+    if isinstance(value, str) and value.strip().isalpha():
+        return IMPORTANCE_WORDS[choice(value, name, tuple(IMPORTANCE_WORDS))]
+    return number(value, name)
 
 
 def whole(value: object, name: str, low: int, high: int) -> int:
