@@ -21,7 +21,7 @@ def main() -> None:
 
     from mossbook.cli.app import app
 
-    app(prog_name="mossbook")
+    app(prog_name="mossbook", windows_expand_args=False)  # or `*` and `%NAME%` in a memory would be replaced
 
 
 def _for_hook(arguments: list[str]) -> list[str] | None:

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from mossbook.core.grant import Grant
 from mossbook.core.history import Change, Revision
-from mossbook.core.records import Edge
+from mossbook.core.records import Edge, Record
 from mossbook.store.protocol import Reader, Store, Writer
 from mossbook.store.search import IndexEntry
 from mossbook.workspace.spaces import visible_spaces
@@ -65,6 +65,9 @@ class _Confined:
     def disputes(self, spaces: Sequence[str]) -> list[Edge]:
         return self._visible(self._inner.disputes(spaces))
 
+    def records(self, *arguments: Any, **options: Any) -> Iterator[Record]:
+        return (each for each in self._inner.records(*arguments, **options) if not _quotes_a_bank(each))
+
     def _visible(self, edges: list[Edge]) -> list[Edge]:
         hidden = self._hidden(each for edge in edges for each in (edge.source, edge.target))
         return [edge for edge in edges if hidden.isdisjoint((edge.source, edge.target))]
@@ -95,6 +98,11 @@ class _Confined:
         wanted = set(ids)
         found = self._inner.current(sorted(wanted)).values() if wanted else ()
         return wanted - {each.memory.id for each in found if each.space_id in self._spaces}
+
+
+def _quotes_a_bank(record: Record) -> bool:
+    """A proposed document holds the path and some lines of a file on its proposer's machine."""
+    return record.kind == "proposal" and bool(record.value.get("document"))
 
 
 def _references(revision: Revision) -> Iterator[str]:

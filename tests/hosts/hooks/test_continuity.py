@@ -54,6 +54,7 @@ def test_work_survives_compaction_a_kill_and_a_change_of_host(host, book, projec
     assert (score.factors["continuity"], score.status, failures()) == (1, "GOOD", "")
 
 
+@pytest.mark.sqlite_only
 def test_the_first_session_makes_the_store(host, store, failures):
     claude = host()
     assert claude.handle in claude.start()

@@ -9,6 +9,7 @@ from typing import Any
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode
 from mossbook.hosts.hooks.events import MOMENTS
+from mossbook.text import json_size
 
 INPUT_BYTES = 32_000_000
 
@@ -75,10 +76,13 @@ def storable(text: str) -> str:
 def _object(data: bytes) -> dict[str, Any]:
     if len(data) > INPUT_BYTES:
         raise InvalidInput(f"The event is over the limit of {INPUT_BYTES:,} bytes, and was passed over.")
+    text = decode(data, "The event")
+    if json_size.has_too_many(text):
+        raise InvalidInput(
+            f"The event is over the limit of {json_size.VALUES:,} values, and was passed over."
+        )
     try:
-        given = json.loads(decode(data, "The event"))
-    except InvalidInput:
-        raise
+        given = json.loads(text)
     except (ValueError, RecursionError):
         given = None
     if not isinstance(given, dict):

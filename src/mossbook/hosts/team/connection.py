@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -48,7 +49,7 @@ class Connection:
             timeout=httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
             follow_redirects=False,
             trust_env=is_secure,  # a proxy would see the token of a plain request
-            verify=is_secure,  # loading certificates is slow, and a plain request has none to check
+            verify=is_secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # loading certificates is slow
         )
 
     def close(self) -> None:

@@ -42,7 +42,8 @@ class Relay:
         self._load_settings, self._folder, self._tools = load_settings, folder, tools
         self.bank = Service(self._open_bank, tends=False)
         self._lock = threading.Lock()
-        self._held: tuple[Settings, Connection] | None = None
+        self._connections: dict[Settings, Connection] = {}
+        self._admitted: set[Settings] = set()
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> str:
         if self._tools == "refine":
@@ -65,8 +66,8 @@ class Relay:
 
     def close(self) -> None:
         self.bank.stop()
-        if self._held:
-            self._held[1].close()
+        for connection in self._connections.values():
+            connection.close()
 
     def _call_server(self, name: str, arguments: Mapping[str, Any]) -> str:
         result = self.request("tools/call", {"name": name, "arguments": arguments})
@@ -76,24 +77,17 @@ class Relay:
         return text
 
     def _connection(self) -> "Connection":
-        """One is kept only once the token is known to cover this project."""
+        """Nothing is sent until the token is known to cover this project."""
         from mossbook.hosts.team.connection import Connection
 
         settings = self._load_settings()
-        if self._held and self._held[0] == settings:
-            return self._held[1]
-        connection = Connection(settings, self._folder)
-        try:
-            connection.admitted()
-        except MossbookError:
-            connection.close()
-            raise
         with self._lock:
-            if self._held and self._held[0] == settings:  # another thread was quicker
-                connection.close()
-            else:
-                self._held = settings, connection
-            return self._held[1]
+            if settings not in self._connections:
+                self._connections[settings] = Connection(settings, self._folder)
+        if settings not in self._admitted:
+            self._connections[settings].admitted()
+            self._admitted.add(settings)
+        return self._connections[settings]
 
     def _open_bank(self) -> "Workspace":
         from mossbook.book import open_whole

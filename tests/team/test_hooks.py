@@ -1,0 +1,142 @@
+from datetime import UTC, datetime
+
+import httpx2
+import pytest
+
+from mossbook.hosts.setup.settings_file import save_settings, saved_settings
+from mossbook.text.tokens import estimate_tokens
+from tests.hosts.hooks.conftest import Host
+from tests.support import bytes_beside, contents, run_mossbook
+from tests.team.test_relay import relayed
+
+pytestmark = pytest.mark.sqlite_only
+
+ASKED = "How do I roll back a failed release?"
+
+
+@pytest.fixture
+def clock():
+    """Transcripts carry the system's time."""
+    return lambda: datetime.now(UTC)
+
+
+@pytest.fixture
+def host(checkout, cli):
+    def run(arguments, event):
+        return cli("hook", *arguments, input=event).stdout
+
+    return lambda folder=checkout: Host("claude-code", folder, run)
+
+
+@pytest.fixture
+def failures(home):
+    path = home / "state" / "hooks" / "failures.log"
+    return lambda: path.read_text() if path.exists() else ""
+
+
+def test_a_conversation_is_captured_and_resumed_through_the_server(host, checkout, team, open_book, failures):
+    first = host()
+    first.start()
+    first.ask("Move the billing tables to the new cluster")
+    first.use("TodoWrite", todos=[{"content": "Copy the invoices", "status": "pending"}])
+    first.answer("The schema is dumped.")
+    first.send("end", reason="other")
+
+    def apart(arguments, event):
+        return run_mossbook("hook", *arguments, "--server", team.url, input=event.encode()).stdout
+
+    resumed = Host("codex", checkout, apart).start()
+    assert "Move the billing tables" in resumed and "Copy the invoices" in resumed
+    assert "The schema is dumped." in contents(open_book(space="app").recall("schema"))
+    assert not failures()
+
+
+@pytest.mark.anyio
+async def test_a_checkpoint_saved_without_a_handle_is_restored_at_the_next_start(host, checkout):
+    async with relayed(checkout) as agent:
+        await agent.call("checkpoint", task="Rotate the keys", next=["Tell the vendor"])
+    assert "Next: Tell the vendor" in host().start()
+
+
+def test_a_prompt_gets_memories_and_sections_once_and_within_the_budget(host, open_book, team, failures):
+    for number in range(5):
+        open_book(space="app").remember(f"To roll back a failed release of service {number}, page its owner")
+    conversation = host()
+    injected = conversation.ask(ASKED)
+    assert "amber lever" in injected and injected.count("<memory ") == 2
+    assert injected.count("<knowledge_base_context>") == 1 and estimate_tokens(injected) <= 400
+    assert "amber lever" not in conversation.ask(ASKED)
+    conversation.compact()
+    assert not failures()
+    with team.stopped():
+        assert "amber lever" in conversation.ask(ASKED)
+    assert "cannot be reached" in failures()
+
+
+def test_what_was_said_while_the_server_was_down_arrives_later(host, team, open_book):
+    conversation = host()
+    with team.stopped():
+        conversation.ask("Rename the ledger column")
+        conversation.answer("The ledger column is renamed.")
+    host().start()
+    assert open_book(space="app").count() == 2
+
+
+def test_a_transcript_larger_than_one_request_arrives_whole(host, open_book, monkeypatch):
+    monkeypatch.setattr("mossbook.hosts.team.hooking._BATCH_BYTES", 200)
+    conversation = host()
+    for number in range(6):
+        conversation.write("user", f"Check ledger {number} against the bank statement")
+    conversation.answer("All six ledgers agree.")
+    assert open_book(space="app").count() == 7
+
+
+def test_a_repository_that_is_not_covered_is_told_so_and_leaves_nothing(host, repository, store, failures):
+    private = host(repository("app/vendor/diary", "ann/diary"))
+    assert "does not cover this project (diary)" in private.start()
+    private.ask("Plan the zugzwang surprise")
+    private.answer("The zugzwang surprise is planned.")
+    private.write("user", "And the zugzwang cake, which no hook saw")
+    host().start()
+    assert b"zugzwang" not in bytes_beside(store) and not failures()
+
+
+def test_hooks_are_paused_on_the_server(host, cli, store):
+    conversation = host()
+    conversation.start()
+    assert conversation.handle in cli("hook", "last").output
+    cli("hook", "pause")
+    assert conversation.ask(f"{ASKED} Zugzwang") == ""
+    cli("hook", "resume")
+    conversation.ask("Now rename the ledger column")
+    conversation.answer("It is renamed.")
+    assert b"Zugzwang" not in bytes_beside(store) and b"ledger" in bytes_beside(store)
+
+
+def test_a_reader_is_given_context_and_captures_nothing(host, token, open_book, failures):
+    save_settings(token=token("auditor", "app", role="read"))
+    book = open_book(space="app")
+    book.remember("To roll back a failed release, page its owner")
+    conversation = host()
+    conversation.start()
+    assert "page its owner" in conversation.ask(ASKED)
+    conversation.answer("Page its owner first.")
+    assert book.count() == 1 and not failures()
+
+
+def test_a_malformed_event_is_refused_with_its_cause(checkout, team):
+    event = {"moment": "reply", "host": "codex", "session": "s", "worktree": "/w", "branch": None}
+    wrong = [
+        *(
+            {name: 5}
+            for name in (*event, "messages", "todo_changes", "files", "state_file", "taken", "cause")
+        ),
+        {"messages": [{"role": "user", "text": "a\0"}]},
+        {"at": "never"},
+    ]
+    headers = {"Authorization": f"Bearer {saved_settings()['token']}"}
+    with httpx2.Client(base_url=team.url, headers=headers, trust_env=False) as client:
+        assert client.post("/member/hooks", json={**event, "from_a_later_version": 1}).status_code == 200
+        assert [client.post("/member/hooks", json=event | each).status_code for each in wrong] == [400] * len(
+            wrong
+        )
