@@ -22,6 +22,7 @@ VERIFYING = "verify_skill"  # the one operation that can both change a skill and
 REDEFINES = "redefines the term"
 
 _ABOUT_ITS_WORDING = ("supersedes", "contradicts", "derived_from")  # these do not pass to a term's successor
+_LINKED_CHARACTERS = 50_000  # they are parsed while the store is locked
 _CITED = re.compile(r"mem_[a-z2-7]{12}\b")
 
 Step = tuple[Memory | None, Memory]  # a memory before and after
@@ -59,7 +60,7 @@ def _needs_relinking(before: Memory | None, after: Memory) -> bool:
     if after.type in naming.UNLINKED_TYPES or (before and before.content == after.content):
         return False
     had_links = before is not None and any(link.relation == LINKS_TO for link in after.related)
-    return had_links or "[[" in after.content or "](" in after.content
+    return had_links or "]]" in after.content or "](" in after.content
 
 
 def _is_newly_defined(before: Memory | None, after: Memory, edit: "Edit") -> bool:
@@ -142,7 +143,7 @@ def _targets(content: str) -> Iterator[str]:
     """The ids and names that a text links to."""
     from mossbook.text.markdown import links  # hooks write, and rarely need the parser
 
-    for link in links(content):
+    for link in links(content[:_LINKED_CHARACTERS]):
         if cited := _CITED.search(link.target):
             yield cited[0]
         elif link.wiki and not link.embed:
