@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import time
@@ -160,6 +161,10 @@ def without_personal_settings(scratch: Path) -> Iterator[None]:
     """For this process and its children."""
     personal = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("MOSSBOOK_")}
     ours = {"MOSSBOOK_CONFIG": str(scratch / "absent.toml"), "MOSSBOOK_SPACE": SPACE}
+    with socket.create_server(
+        ("127.0.0.1", 0)
+    ) as free:  # stdio servers serve pages, but not on the real port
+        ours["MOSSBOOK_BASE_URL"] = f"http://localhost:{free.getsockname()[1]}"
     os.environ.update(ours)
     try:
         yield

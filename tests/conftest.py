@@ -53,6 +53,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MOSSBOOK_CONFIG", str(folder / "settings.toml"))
     monkeypatch.setenv("MOSSBOOK_STORE", str(folder / "data" / "memory.db"))
     monkeypatch.setenv("MOSSBOOK_STATE_FOLDER", str(folder / "state"))
+    monkeypatch.setenv("MOSSBOOK_SERVE_PAGES", "false")  # or a stdio server would take the real port
     monkeypatch.chdir(folder)
     return folder
 

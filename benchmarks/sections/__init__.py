@@ -14,6 +14,7 @@ SECTIONS = (
     "bank",
     "importing",
     "knowledge",
+    "pages",
     "postgresql",
     "team",
 )

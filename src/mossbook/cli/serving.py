@@ -48,10 +48,12 @@ def _is_member(chosen: dict[str, Any]) -> bool:
 def _serve_store(chosen: dict[str, Any], folder: Path | None, tools: str) -> None:
     from mossbook.mcp.server import serve_stdio
     from mossbook.mcp.service import Service
+    from mossbook.web.alongside import pages_alongside
+    from mossbook.workspace.settings import load_settings
 
     def open_workspace() -> "Workspace":
-        from mossbook.workspace.settings import load_settings
-
         return shared.open_for(load_settings(chosen), patient=False, origin="agent", folder=folder)
 
-    serve_stdio(Service(open_workspace, tends=tools == "memory"), tools)
+    service = Service(open_workspace, tends=tools == "memory")
+    with pages_alongside(service, lambda: load_settings(chosen)):
+        serve_stdio(service, tools)

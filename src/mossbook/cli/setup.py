@@ -181,6 +181,15 @@ def _finish(settings: "Settings", hosts: list["Host"], changes: list["FileChange
         _tell(
             "\n".join(["Restart the hosts. `mossbook doctor` checks that they can reach Mossbook.", *advice])
         )
+    if not settings.server:
+        from mossbook.web.keys import sign_in_link
+
+        when = (
+            "While an agent or `mossbook web` runs" if settings.serve_pages else "While `mossbook web` runs"
+        )
+        _tell(
+            f"{when}, open this link once, and citations will open in that browser:\n{sign_in_link(settings)}"
+        )
 
 
 def _fetch_models(settings: "Settings") -> None:

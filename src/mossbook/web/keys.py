@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mossbook.core.errors import StoreError
 from mossbook.core.files import private_folder, write_atomically
+from mossbook.core.ids import digest
 from mossbook.workspace.settings import Settings
 
 OWNER_PREFIX = "mbo_"
@@ -17,9 +18,14 @@ _KEY_BYTES = 32
 
 def owner_token(settings: Settings) -> str:
     """Each store has its own, so that a link never signs in to another store that holds the port."""
-    store = settings.store
-    place = store if "://" in store else os.path.normcase(Path(store).expanduser().resolve())
-    return OWNER_PREFIX + signed(_machine_key(Path(settings.state_folder).expanduser() / _FILE), place)
+    key = _machine_key(Path(settings.state_folder).expanduser() / _FILE)
+    return OWNER_PREFIX + signed(key, _place(settings.store))
+
+
+def store_tag(settings: Settings) -> str:
+    """Tells stores apart. It is no secret, so a URL's password has no part in it."""
+    place = _place(settings.store)
+    return digest(place.rpartition("@")[2].partition("?")[0] if "://" in place else place)[:8]
 
 
 def sign_in_link(settings: Settings) -> str:
@@ -36,6 +42,10 @@ def signed(key: str, purpose: str) -> str:
 
 def same(one: str, other: str) -> bool:
     return hmac.compare_digest(_bytes(one), _bytes(other))
+
+
+def _place(store: str) -> str:
+    return store if "://" in store else os.path.normcase(Path(store).expanduser().resolve())
 
 
 def _bytes(text: str) -> bytes:

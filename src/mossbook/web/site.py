@@ -24,6 +24,7 @@ from mossbook.workspace.workspace import Workspace
 
 SPACE_HEADER = "X-Mossbook-Space"
 PROJECT_HEADER = "X-Mossbook-Project"
+PLACE_HEADER = "X-Mossbook-Place"
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="mossbook"'}
 _TOKEN_CHARACTERS = 200
@@ -46,7 +47,7 @@ class Site:
         if workspace.grant:
             self._rate.spend(workspace.grant.id, workspace.now())
         settings = replace(workspace.settings, base_url=self.address.base_url)
-        workspace = replace(workspace, origin=origin, settings=settings)
+        workspace = replace(workspace, origin=origin, settings=settings, place=_place(request))
         home = _named_home(request)
         return moved(workspace, home) if home else workspace
 
@@ -104,6 +105,15 @@ def _named_home(request: Request) -> str | Project | None:
         return space_name(name)
     described = _header(request, PROJECT_HEADER)
     return _project(described) if described else None
+
+
+def _place(request: Request) -> tuple[str, str | None]:
+    """Only labels for the caller's checkpoints. Nothing on this machine is opened by them."""
+    given = values.mapping(_header(request, PLACE_HEADER), PLACE_HEADER)
+    worktree, branch = (
+        redact(values.text(given.get(each) or "", each))[0] for each in ("worktree", "branch")
+    )
+    return worktree, branch or None
 
 
 def _header(request: Request, name: str) -> str:

@@ -64,7 +64,7 @@ def _name(site: Site) -> str:
     """Cookies ignore ports, so on one machine each store needs a name of its own."""
     if site.address.is_shared:
         return _PREFIX
-    return f"{_PREFIX}_{keys.signed(keys.owner_token(site.settings), 'cookie')[:8]}"
+    return f"{_PREFIX}_{keys.store_tag(site.settings)}"
 
 
 def _set(request: Request, response: Response, name: str, value: str, seconds: int | None) -> None:

@@ -36,10 +36,11 @@ async def sign_in(request: Request) -> Response:
 
 async def sign_out(request: Request) -> Response:
     try:
+        token = cookies.token_of(request) or ""
+        await run_in_threadpool(site_of(request).admit, request, token, "person")
         given = parsed_form(await read_body(request, _FORM_BYTES))
-        token = cookies.token_of(request)
-        if not token or not keys.same(given.get("csrf", ""), cookies.csrf_token(token)):
-            raise Refused(403 if token else 401, "That form is not from your current sign-in. Reload it.")
+        if not keys.same(given.get("csrf", ""), cookies.csrf_token(token)):
+            raise Refused(403, "That form is not from your current sign-in. Reload it.")
     except MossbookError as error:
         return refusal(request, error)
     response = RedirectResponse("/", 303)

@@ -7,7 +7,6 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.memory import EPISTEMICS, ORIGINS, STATUSES, TYPES
 from mossbook.recall.classic import Classic
 from mossbook.recall.excerpts import best_passage
-from mossbook.recall.packing import is_section
 from mossbook.recall.question import Question
 from mossbook.recall.results import Hit, Match
 from mossbook.recall.search import Options, Search, search
@@ -77,18 +76,25 @@ def _search(visit: Visit, text: str, filters: dict[str, str]) -> Search:
 
 
 def _result(question: Question, match: Match) -> Result:
-    memory, asked = match.hit.memory, set(question.terms)
-    if asked and len(memory.content) <= _READ:
-        excerpt = best_passage(question, match)
-    else:
-        excerpt = memory.content.partition("\n\n")[2] if is_section(memory) else memory.content
-    words = one_line(excerpt, _EXCERPT).split(" ")
+    asked = set(question.terms)
+    words = _excerpt(question, match)
     shares = sorted(match.hit.why.items(), key=lambda each: -each[1])
     return Result(
         match.hit,
         [(word, bool(asked) and not asked.isdisjoint(terms(word))) for word in words],
         [(SIGNALS.get(name, name.replace("_", " ").capitalize()), share) for name, share in shares],
     )
+
+
+def _excerpt(question: Question, match: Match) -> list[str]:
+    """Its words. On one line, the rules and fences of Markdown would only be noise."""
+    memory = match.hit.memory
+    is_one_line = "\n" not in memory.content[:_READ].strip()
+    if question.text and len(memory.content) <= _READ:
+        text = best_passage(question, match)
+    else:
+        text = memory.content if is_one_line else memory.summary
+    return [each for each in one_line(text, _EXCERPT).split(" ") if is_one_line or each.strip("#|-:`")]
 
 
 ROUTES = [page("/", search_page)]

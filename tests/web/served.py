@@ -1,0 +1,147 @@
+"""A server in this process, and a person who uses its pages without a browser."""
+
+import re
+import socket
+from collections import Counter
+from html.parser import HTMLParser
+
+import httpx2
+
+from mossbook.access import tokens
+from mossbook.book import open_whole
+from mossbook.mcp.service import Service
+from mossbook.web import addresses, keys
+from mossbook.web.server import serving
+from mossbook.web.site import Site
+from mossbook.workspace.models import Models
+from mossbook.workspace.settings import load_settings
+from tests.support import WordEmbedder
+
+
+class Served:
+    def __init__(self, stack, store, clock, *, settings=None, claimed_bind=addresses.LOOPBACK, hosts=()):
+        """It always listens on loopback, whichever address it is told that it has."""
+        chosen = load_settings({"store": str(store), **(settings or {})})
+        listener = addresses.listen(addresses.LOOPBACK, 0)
+        self.port = listener.getsockname()[1]
+        self.url = f"http://localhost:{self.port}"
+        self.service = Service(lambda: open_whole(chosen, models=Models(chosen, WordEmbedder()), clock=clock))
+        site = Site(
+            self.service, chosen, addresses.address_for(chosen.base_url, claimed_bind, self.port, hosts)
+        )
+        self.token, self.link = keys.owner_token(chosen), keys.sign_in_link(site.settings)
+        self._stack = stack
+        stack.callback(self.service.stop)
+        stack.enter_context(serving(site, listener))
+
+    def client(self, token=None, **options):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return self._stack.enter_context(local_client(self.url, headers=headers, **options))
+
+    def person(self, token=None):
+        client = self.client(follow_redirects=True)
+        client.get("/sign-in", params={"token": token or self.token}).raise_for_status()
+        return Person(client)
+
+    def new_token(self, name="member", spaces=("default",), **options):
+        return tokens.create(self.service.workspace(), name, spaces=list(spaces), **options)[1]
+
+
+def local_client(url, **options):
+    return httpx2.Client(base_url=url, trust_env=False, verify=False, timeout=60, **options)
+
+
+def free_port():
+    with socket.create_server((addresses.LOOPBACK, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Page(HTMLParser):
+    """Its words, links and forms, as a browser would read them."""
+
+    def __init__(self, client, response):
+        super().__init__()
+        self.client, self.status, self.html, self.url = (
+            client,
+            response.status_code,
+            response.text,
+            response.url,
+        )
+        self.words, self.links, self.buttons, self.tags = [], [], [], []
+        self._form = self._open = self._select = None
+        self.feed(response.text)
+        self.text = " ".join("".join(self.words).split())
+
+    def handle_starttag(self, tag, pairs):
+        given = dict(pairs)
+        self.tags.append((tag, given))
+        if tag == "a":
+            self.links.append(given.get("href", ""))
+        elif tag == "form":
+            self._form = {"action": given["action"], "fields": []}
+        elif tag == "input" and given.get("type") != "checkbox":
+            self._form["fields"].append([given["name"], given.get("value") or ""])
+        elif tag == "option" and "selected" in given:
+            self._form["fields"].append([self._select, given["value"]])
+        elif tag == "select":
+            self._select = given["name"]
+        elif tag == "textarea" and "name" in given:
+            self._form["fields"].append(field := [given["name"], ""])
+            self._open = field
+        elif tag == "button":
+            self.buttons.append(button := [given, "", self._form])
+            self._open = button
+
+    def handle_endtag(self, tag):
+        if tag == "textarea" and self._open:
+            self._open[1] = self._open[1].removeprefix("\n").replace("\r\n", "\n").replace("\n", "\r\n")
+        self._open = None
+
+    def handle_data(self, data):
+        self.words.append(data)
+        if self._open:
+            self._open[1] += data
+
+    @property
+    def labels(self):
+        return [label for _, label, _ in self.buttons]
+
+    def press(self, label, nth=0, **typed):
+        button, _, form = [each for each in self.buttons if each[1] == label][nth]
+        sent = {}
+        for name, value in [*form["fields"], (button.get("name"), button.get("value", ""))]:
+            sent.setdefault(name, []).append(value)
+        sent.pop(None, None)
+        return Page(self.client, self.client.post(form["action"], data=sent | typed))
+
+
+class Person:
+    def __init__(self, client):
+        self.client = client
+
+    def open(self, path, status=200, **query):
+        page = Page(self.client, self.client.get(path, params=query or None))
+        assert page.status == status, page.text
+        return page
+
+    def crawl(self, of_each_kind=3):
+        """The pages that links lead to, but only a few of those whose addresses differ in an id or a value."""
+        pages, waiting, kinds = {}, ["/"], Counter()
+        while waiting:
+            path = waiting.pop(0)
+            kind = re.sub(r"\w{3}_\w{12}|=[^&]*|\w{16}", "", path)
+            if path not in pages and kinds[kind] < of_each_kind:
+                kinds[kind] += 1
+                pages[path] = Page(self.client, self.client.get(path))
+                waiting += [each for each in pages[path].links if each.startswith("/")]
+        return pages
+
+
+def tags_plan(*ids):
+    update = {"type": "UPDATE", "metadataUpdates": {"tags": ["tidied"]}, "reason": "It lacks a tag."}
+    return {"summary": "Tag them", "actions": [{**update, "id": each} for each in ids]}
+
+
+def dispute(book, earlier="The limit is ten.", later="The limit is twenty."):
+    one = book.remember(earlier).memory
+    return one, book.remember(later, related=[{"id": one.id, "relation": "contradicts"}]).memory
