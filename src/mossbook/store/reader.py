@@ -262,6 +262,9 @@ class SqlReader(ABC):
         return self._load(f"r.key IN ({keys}) ORDER BY r.key DESC", model, *bindings, limit)
 
     def count_unembedded(self, model: str, wanted: Wanted = "in use") -> int:
+        # Every search asks, and usually nothing is waiting, so its filters need not be run.
+        if isinstance(wanted, Selection) and not wanted.reaches_back and not self.count_unembedded(model):
+            return 0
         source, bindings = self._lacking_vectors(wanted)
         return int(self._value(f"SELECT count(*) {source}", model, *bindings))
 
