@@ -12,6 +12,7 @@ from mossbook.core.plain import Plain
 from mossbook.doctor import reindex_if_outdated
 from mossbook.journal.edit import begin
 from mossbook.journal.purging import erase
+from mossbook.sessions.compression.pieces import KIND as PIECE
 from mossbook.store.copying import copy_store, file_of, replacing
 from mossbook.store.protocol import Reader
 from mossbook.workspace.settings import Settings
@@ -67,6 +68,8 @@ def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
             space = replace(known[tombstone.space_id], merged_into=None)
             space = spaces.counterpart(space) or spaces.admit(writer, space)
             writer.put_tombstone(replace(tombstone, space_id=space.id))
+            if not live.record(list(known), PIECE, tombstone.id):
+                writer.delete_record(spaces.reachable, PIECE, tombstone.id)
         for record in live.records([WHOLE_STORE]):
             writer.put_record(record)
     return len(ids)

@@ -99,3 +99,17 @@ def test_a_backup_used_as_the_store_can_be_written_while_it_is_read(cli, book, t
 
     with workspace_of(copy).reading():
         assert copy.remember("Second").created
+
+
+def test_a_purged_piece_comes_back_from_neither_a_backup_nor_an_export(cli, book, tmp_path):
+    output = "\n".join(f"row {number} was read" for number in range(2_000))
+    turns = [("user", "Why?"), ("tool", output), ("assistant", "A column is missing."), ("user", "Add it.")]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    (pointer,) = book.sessions.compress(messages, target_reduction=5_000).persisted_items
+    cli("backup", tmp_path / "copy.db")
+    cli("export", "-o", tmp_path / "old.jsonl")
+    cli("purge", pointer, "--yes")
+    for command in (("import", tmp_path / "old.jsonl"), ("restore", tmp_path / "copy.db", "--yes")):
+        cli(*command)
+        assert "purged" in cli("session", "fetch", pointer, status=1).stderr
+    cli("import", "-", "--store", tmp_path / "other.db", input=cli("export").stdout)

@@ -58,6 +58,7 @@ def test_export_pipes_into_import(cli, tmp_path):
     remember(cli, "Travels")
     text, other = cli("export").stdout, ("--store", tmp_path / "other.db")
     assert "Added 1 memory" in cli(*other, "import", "-", input=text).stdout
+    cli("export", "-o", tmp_path / "again.jsonl", "--only", "nowhere", status=1)  # leaves no file in the way
     cli("export", "-o", tmp_path / "again.jsonl", *other)
     assert (tmp_path / "again.jsonl").read_text() == text
     assert "exists already" in cli("export", "-o", tmp_path / "again.jsonl", status=1).stderr

@@ -2,8 +2,10 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -27,13 +29,25 @@ def export_command(output: Path | None, only: tuple[str, ...]) -> None:
             )
             sys.stdout.flush()
         else:
-            if output.exists():
-                raise click.ClickException(f"{output} exists already. Name a new file.")
-            with open(
-                output, "x", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
-            ) as file:
+            with _new_file(output) as file:
                 count = source.export_to(file, only=only, progress=progress)
     remark(f"Exported {counted(count, 'memory')}.")
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[TextIO]:
+    """Private, on disk when the block ends, and gone if it fails."""
+    if path.exists():
+        raise click.ClickException(f"{path} exists already. Name a new file.")
+    path.touch(mode=0o600, exist_ok=False)
+    try:
+        with path.open("w", encoding="utf-8") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        path.unlink()
+        raise
 
 
 @click.command("import")

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 
-_ID = re.compile(r"[a-z]{3}_[a-z2-7]{12}")
+_ID = re.compile(r"[a-z]{3,4}_[a-z2-7]{12}")
 
 
 def new_id(prefix: str) -> str:

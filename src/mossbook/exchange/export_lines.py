@@ -82,7 +82,7 @@ def _space(line: Line) -> Space:
 
 def _tombstone(line: Line) -> Tombstone:
     key = values.filled(line["key_digest"], "key_digest") if line.get("key_digest") else None
-    return Tombstone(_id(line, "id", "mem"), _id(line, "space_id", "spc"), key, _time(line, "at"))
+    return Tombstone(_id(line, "id", "mem", "blob"), _id(line, "space_id", "spc"), key, _time(line, "at"))
 
 
 def _change(line: Line) -> Change:

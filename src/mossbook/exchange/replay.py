@@ -239,7 +239,9 @@ class _Replayer:
             writer.put_lesson(item)
         elif isinstance(item, Record):
             is_new = writer.record([item.space_id], item.kind, item.key) is None
-            if is_new and not any(map(writer.is_purged, item.quotes)):
+            # A piece that was purged there and then made again has both a tombstone and a record.
+            own_key = [] if item.key in self._purged_there else [item.key]
+            if is_new and not any(map(writer.is_purged, [*item.quotes, *own_key])):
                 writer.put_record(item)
         elif writer.current([item.id]):
             self._report.notices.append(

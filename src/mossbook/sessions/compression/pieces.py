@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.errors import InvalidInput, NotFound, shown
+from mossbook.core.history import Tombstone
 from mossbook.core.ids import derived_id
 from mossbook.core.records import Record
 from mossbook.sessions.compression import messages
@@ -70,10 +71,12 @@ def fetch_text(workspace: Workspace, pointer: object) -> str:
 def erase(workspace: Workspace, pointer: object) -> bool:
     """Delete a piece for good. True while another reader still holds its text in the store's files."""
     with workspace.writing() as (writer, spaces):
-        key = _find(writer, spaces.reachable, pointer).key
+        record = _find(writer, spaces.reachable, pointer)
+        key = record.key
         if writer.record(spaces.in_scope, KIND, key) is None:
             raise InvalidInput(f"{key} belongs to another space. Name that space to erase it.")
         writer.delete_record(spaces.in_scope, KIND, key)
+        writer.put_tombstone(Tombstone(key, record.space_id, None, workspace.now()))
         writer.demand_scrub()
     return not workspace.store.scrub()
 
