@@ -104,9 +104,11 @@ def held_by(book, folder):
     """All that a space holds, and every file of the server's checkout."""
     written = io.StringIO()
     book.export_to(written, only=[book.space])
-    return written.getvalue().splitlines()[1:], {
-        each: each.read_bytes() for each in folder.rglob("*") if each.is_file()
-    }
+    return set(written.getvalue().splitlines()[1:-1]) | files_in(folder)
+
+
+def files_in(folder):
+    return {(each, each.read_bytes()) for each in folder.rglob("*") if each.is_file()}
 
 
 @pytest.fixture
@@ -189,7 +191,8 @@ def test_a_token_for_another_space_learns_nothing(team, second, first, holder, t
             for tie in [*ties, {}] if _NAMED.search(json.dumps(given)) else [{}]:
                 answer = bob.ask(kind, name, given, {**mine, **tie})
                 assert not [each for each in secrets if each in answer], (name, given, answer)
-    assert held_by(first, team.folder) == before
+    # Purging the memory that was moved erased its earlier version too.
+    assert held_by(first, team.folder) == {each for each in before if "crane" not in each}
 
 
 def tied_across(first, own, theirs):
@@ -222,6 +225,17 @@ def settled(answer, name):
     return _USE.sub(r"\1", answer.replace(name, "NAME"))
 
 
+def test_a_purge_leaves_what_another_space_has_learned(team, second, first, holder, token):
+    fee = first.remember("The harbour fee is ten").memory
+    first.recall("harbour fee for a tug")
+    first.mark_relevant([fee.id])
+    before, doomed = held_by(first, team.folder), second.remember("Our tug is late").memory
+    assert any("for a tug" in each for each in before)
+    bob = holder(token("bob", "second", role="admin"))
+    assert bob.ask("route", "POST /memory/{id}/purge", {"id": doomed.id}, {}).startswith("303")
+    assert held_by(first, team.folder) == before
+
+
 def test_naming_another_space_is_like_naming_none(team, first, holder, token, usual):
     theirs = furnish(first, HIDDEN)
     secret, names = token("bob", "second", role="admin"), {**usual, **likeliest(theirs)}
@@ -238,7 +252,7 @@ def test_naming_another_space_is_like_naming_none(team, first, holder, token, us
                 each.ask(kind, name, given, names).replace("firsk", "first") for each in holders.values()
             }
             assert len({re.sub(r"ses_\w+", "", each) for each in answers}) == 1, (name, answers)
-    assert held_by(first, team.folder) == before
+    assert held_by(first, team.folder) ^ before == set()
 
 
 def test_what_a_holder_sees_does_not_move_when_another_space_fills(second, first, holder, token, usual):
@@ -276,7 +290,7 @@ def test_a_member_sees_the_space_but_not_the_servers_files_or_anothers_global(
     assert ON_DISK in owner.ask("route", "GET /bank/{key}", {"key": document}, {})
     names, files = (
         {**usual, **theirs, "own": theirs["rival"], "document": document},
-        held_by(first, team.folder)[1],
+        files_in(team.folder),
     )
     place = json.dumps({"worktree": str(team.folder), "branch": "main"})
     ann = holder(token("ann", "*", role="admin"), **{"X-Mossbook-Place": place})
@@ -286,7 +300,7 @@ def test_a_member_sees_the_space_but_not_the_servers_files_or_anothers_global(
             answer = ann.ask(kind, name, given, names)
             assert not [each for each in (ON_DISK, "numbat", personal.id) if each in answer], (name, answer)
             telling |= {name} if HIDDEN in answer else set()
-    assert held_by(first, team.folder)[1] == files
+    assert files_in(team.folder) == files
     assert telling >= {
         "query",
         "get_chunks",

@@ -5,7 +5,7 @@ link to one that they may not. Those ids are removed on the way out, and put bac
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -66,7 +66,12 @@ class _Confined:
         return self._visible(self._inner.disputes(spaces))
 
     def records(self, *arguments: Any, **options: Any) -> Iterator[Record]:
-        return (each for each in self._inner.records(*arguments, **options) if not _quotes_a_bank(each))
+        is_purging = bool(options.get("holding"))  # which must reach every copy of a text
+        found = self._inner.records(*arguments, **options)
+        return (each for each in found if is_purging or not _quotes_a_bank(each))
+
+    def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
+        self._inner.forget_queries(overlaps, self._spaces)
 
     def _visible(self, edges: list[Edge]) -> list[Edge]:
         hidden = self._hidden(each for edge in edges for each in (edge.source, edge.target))

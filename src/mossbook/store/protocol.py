@@ -1,6 +1,6 @@
 """What a database must do to hold a Mossbook store. Nothing outside `store` knows which one it is."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -166,8 +166,8 @@ class Writer(Reader, Protocol):
     def blank_reasons(self, spaces: Sequence[str], text: str, marker: str) -> None:
         """Replace a text wherever the reason for a revision, or for one of its links, quotes it."""
 
-    def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
-        """Delete the logged queries and lessons whose text passes the test."""
+    def forget_queries(self, overlaps: Callable[[str], bool], spaces: Container[str] | None = None) -> None:
+        """Delete the logged queries and lessons whose text passes the test, in these spaces or in all."""
 
     def put_lesson(self, lesson: Lesson, model: str | None = None, vector: Floats | None = None) -> None: ...
 

@@ -1,7 +1,7 @@
 """The writes that are the same on either database."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -134,9 +134,12 @@ class SqlWriter(SqlReader):
                 each.key,
             )
 
-    def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
+    def forget_queries(self, overlaps: Callable[[str], bool], spaces: Container[str] | None = None) -> None:
         for table in ("queries", "lessons"):
-            keys = [key for key, text in self._stream(f"SELECT key, text FROM {table}") if overlaps(text)]
+            held = self._stream(f"SELECT key, space, text FROM {table}")
+            keys = [
+                key for key, space, text in held if (spaces is None or space in spaces) and overlaps(text)
+            ]
             self._write_aside(f"DELETE FROM {table} WHERE key IN {EACH}", keys)
 
     def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None:
