@@ -20,6 +20,7 @@ from mossbook.exchange.json_stream import (
     is_json,
     is_lines,
 )
+from mossbook.text import json_size
 
 NOTE_CHARACTERS = 10_000_000
 
@@ -103,7 +104,10 @@ class Document:
         """The lines that are not blank. Where the encoding allows, one damaged line costs no other."""
         by_bytes = not self._is_wide and (b"\n" in self._first_bytes or b"\r" not in self._first_bytes)
         with self.open() as stream:
-            yield from _lines(stream) if by_bytes else read_lines(stream, self.name, limit=RECORD_CHARACTERS)
+            lines = _lines(stream) if by_bytes else read_lines(stream, self.name, limit=RECORD_CHARACTERS)
+            for number, line in lines:
+                is_crowded = isinstance(line, str) and json_size.has_too_many(line)
+                yield number, Bad(json_size.TOO_MANY) if is_crowded else line
 
 
 def _outline(record: dict[str, Any]) -> dict[str, Any]:

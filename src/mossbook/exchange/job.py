@@ -42,7 +42,8 @@ def run(
             job.take(Reading(document, report, column, date_order), name)
     if not report.format:
         cause = " ".join(report.problems[:3]) or "It holds no file in a known format."
-        raise InvalidInput(f"Nothing in {source} can be imported. {cause} {detection.known_formats()}")
+        given = source if isinstance(source, str | os.PathLike) else "the input"
+        raise InvalidInput(f"Nothing in {given} can be imported. {cause} {detection.known_formats()}")
     job.finish(embed=embed)
     return report
 
@@ -96,7 +97,7 @@ class _Job:
         except InvalidInput as error:
             if document.was_named and not is_started:
                 raise InvalidInput(f"Cannot import {document.name}. {error}") from None
-            report.problem(document.name, error)
+            report.stopped(document.name, error)
 
     def finish(self, *, embed: bool) -> None:
         report = self._report

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
+from mossbook.text import json_size
 
 RECORD_CHARACTERS = 100_000_000
 
@@ -85,7 +86,9 @@ def _values(text: "_Window") -> Iterator[Located]:
         if isinstance(value, Bad):
             damaged += 1
             if damaged >= _DAMAGED_RECORDS:
-                raise InvalidInput(f"Too much is damaged to read past line {line:,}. Export it again.")
+                raise InvalidInput(
+                    f"Too much is damaged to read past line {line:,}: {damaged:,} records. Export it again."
+                )
             if value.why == _CUT_SHORT or not opening or not text.skip_to(opening):
                 return
     if is_list and not damaged:
@@ -154,16 +157,22 @@ class _Window:
                 if not error.msg.startswith("Unterminated") and error.pos < len(self._text) - _LONGEST_TOKEN:
                     self.advance(error.pos)
                     return _bad(error)
-                if len(self._text) - self.position > RECORD_CHARACTERS:
+                if refusal := self._past_a_limit(len(self._text)):
                     self.advance(len(self._text) - 1)
-                    return Bad(f"It is over the limit of {RECORD_CHARACTERS:,} characters. Split it.")
+                    return refusal
                 if not self._extend():
                     return _bad(error) if self._text[error.pos :].strip() in ("]", "}") else Bad(_CUT_SHORT)
             except (ValueError, RecursionError) as error:
                 return _bad(error)
             else:
+                refusal = self._past_a_limit(end)
                 self.advance(end)
-                return value
+                return refusal or value
+
+    def _past_a_limit(self, end: int) -> Bad | None:
+        if end - self.position > RECORD_CHARACTERS:
+            return Bad(f"It is over the limit of {RECORD_CHARACTERS:,} characters. Split it.")
+        return Bad(json_size.TOO_MANY) if json_size.has_too_many(self._text, self.position, end) else None
 
     def skip_to(self, opening: str) -> bool:
         """Go on to the next object that starts as the first record did."""
@@ -179,10 +188,12 @@ class _Window:
         """Doubles what is unread, so that a long record is not parsed again for every chunk."""
         pieces = [self._text[self.position :]]
         wanted = min(max(len(pieces[0]), _READ_AHEAD), RECORD_CHARACTERS // 4)
+        values = json_size.VALUES // 2
         try:
-            while wanted > 0 and (chunk := next(self._chunks, None)) is not None:
+            while wanted > 0 and values > 0 and (chunk := next(self._chunks, None)) is not None:
                 pieces.append(chunk)
                 wanted -= len(chunk)
+                values -= json_size.at_most(chunk)
         except InvalidInput as error:  # raised once the text before the damage has been used
             self.failure = error
         if not any(pieces[1:]):

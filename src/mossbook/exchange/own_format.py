@@ -11,6 +11,7 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput
 from mossbook.exchange.export import export
 from mossbook.exchange.formats.shape import Reading
+from mossbook.exchange.record_shapes import damage_in
 from mossbook.exchange.replay import is_export, replay
 from mossbook.exchange.report import ImportReport
 from mossbook.store.opening import open_store
@@ -47,7 +48,9 @@ def _lines(reading: Reading, progress: Progress | None) -> Iterator[tuple[int, s
     for number, line in reading.document.lines():
         if progress and number % _LINES_BETWEEN_REPORTS == 0:
             progress(number, None)
-        if isinstance(line, str):
-            yield number, line
-        else:
+        if not isinstance(line, str):
             reading.problem(number, line.why)
+        elif damage := damage_in(line):
+            reading.problem(number, damage)
+        else:
+            yield number, line

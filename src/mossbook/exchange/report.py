@@ -32,6 +32,11 @@ class ImportReport(Plain):
         if len(self.problems) < _LISTED:
             self.problems.append(f"{place}: {what}")
 
+    def stopped(self, place: str, why: object) -> None:
+        """That the rest of a file was not read must be listed, however many problems came before."""
+        del self.problems[_LISTED - 1 :]
+        self.problem(place, why)
+
     def include(self, other: "ImportReport") -> None:
         self.added += other.added
         self.updated += other.updated

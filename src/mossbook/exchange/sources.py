@@ -130,6 +130,8 @@ def _unpacked(document: Document, report: ImportReport, room: int = 0, depth: in
 
 def _in_zip(document: Document, report: ImportReport, room: int, depth: int) -> Iterator[Document]:
     with document.open() as stream:
+        if _lists_too_many(stream):
+            raise _too_many(document.name)
         try:
             archive = zipfile.ZipFile(stream)
         except (*DAMAGE, ValueError):
@@ -146,6 +148,16 @@ def _in_zip(document: Document, report: ImportReport, room: int, depth: int) -> 
         yield from _each(members, report, room // max(packed, 1), depth + 1)
 
 
+def _lists_too_many(stream: BinaryIO) -> bool:
+    """Counts the entries at a zip's end, which `zipfile` would first load at ten times their size."""
+    stream.seek(max(0, stream.seek(0, os.SEEK_END) - FREE_BYTES))
+    return sum(chunk.count(b"PK\x01\x02") for chunk in iter(partial(stream.read, 1 << 20), b"")) > FILES
+
+
+def _too_many(name: str) -> InvalidInput:
+    return InvalidInput(f"{name} holds more than {FILES:,} files. Unpack it, and name a part of it.")
+
+
 def _check_zip(name: str, members: list[zipfile.ZipInfo], room: int) -> None:
     """The sizes that an archive declares can be trusted, since reading stops at them."""
     for each in members:
@@ -158,6 +170,6 @@ def _check_zip(name: str, members: list[zipfile.ZipInfo], room: int) -> None:
         if each.flag_bits & 1 or each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise InvalidInput(f"{name} is encrypted, or packed by an unusual method. Unpack it first.")
     if len(members) > FILES:
-        raise InvalidInput(f"{name} holds more than {FILES:,} files. Unpack it, and name a part of it.")
+        raise _too_many(name)
     if sum(each.file_size for each in members) > room:
         raise too_large(name)

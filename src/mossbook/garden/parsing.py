@@ -71,6 +71,7 @@ def _data(given: object) -> dict[str, Any]:
         given = {"actions": given}
     if not isinstance(given, Mapping):
         raise InvalidInput(f"{shown(given)} is not a plan. {_SHAPE}")
+    values.items(given.get("actions"), "actions", MOST_ACTIONS)  # counting is quicker than copying
     return _present(values.data(given, "The plan", PLAN_CHARACTERS))
 
 

@@ -1,10 +1,12 @@
 """The decision log."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from itertools import islice
 from typing import Any, BinaryIO
 
 from mossbook.core import limits
@@ -117,13 +119,18 @@ def complete(workspace: Workspace, memory_id: object, result: object) -> Decisio
 
 
 def decisions(
-    workspace: Workspace, theme: object = None, chapter: object = None, limit: object = None
+    workspace: Workspace,
+    theme: object = None,
+    chapter: object = None,
+    limit: object = None,
+    *,
+    considered: int = _CONSIDERED,
 ) -> Decisions:
     """The last `limit`, among them those that forgetting archived."""
     most = None if limit is None else values.whole(limit, "limit", 1, 2**31)
     asked = values.text(theme or "", "The theme", limits.QUERY_CHARACTERS).strip()
     wanted = None if chapter is None else episodes.chapter_key(values.label(chapter, "chapter"))
-    ids, notices = _on_theme(workspace, asked) if asked else (None, [])
+    ids, notices = _on_theme(workspace, asked, considered) if asked else (None, [])
     with workspace.reading() as (reader, spaces):
         revisions = _all(reader, spaces.in_scope) if ids is None else reader.current(ids).values()
         kept = [
@@ -154,14 +161,14 @@ def in_order(reader: Reader, revisions: Sequence[Revision]) -> list[Decision]:
     return [decision for decision, _ in sorted(found, key=lambda each: place(*each))]
 
 
-def _on_theme(workspace: Workspace, theme: str) -> tuple[list[str], list[str]]:
+def _on_theme(workspace: Workspace, theme: str, considered: int) -> tuple[list[str], list[str]]:
     """Strong matches. A theme that is a term is also looked for under the term's other names."""
     with workspace.reading() as (reader, spaces):
         terms = lexicon_of(workspace, reader, spaces).listed([naming.name_key(theme)])
     others = [name for each in terms for name in naming.wording(each).names]
     others = [name for name in others if naming.folded(name) != naming.folded(theme)][:_OTHER_NAMES]
     filters = {"type": "decision", "status": "all"}
-    searches = [search(workspace, each, filters, Options(limit=_CONSIDERED)) for each in (theme, *others)]
+    searches = [search(workspace, each, filters, Options(limit=considered)) for each in (theme, *others)]
     ids = [hit.memory.id for found in searches for hit in found.hits() if hit.strong]
     return list(dict.fromkeys(ids)), searches[0].notices
 
@@ -195,8 +202,7 @@ def _identity(memory: Memory) -> tuple[date, str, str]:
 def _drafts(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> Iterator[remembering.Draft]:
     name, text = _read(source)
     now = workspace.local_now()
-    lines = [(number, line.strip()) for number, line in enumerate(plain_lines(text).split("\n"), 1)]
-    entries = [(number, line) for number, line in lines if line and not _is_heading(line)]
+    entries = list(islice(_entries(plain_lines(text)), limits.BATCH_MEMORIES + 1))
     if len(entries) > limits.BATCH_MEMORIES:
         raise InvalidInput(f"{name} has more than {limits.BATCH_MEMORIES:,} decisions. Split it.")
     for number, line in entries:
@@ -207,6 +213,15 @@ def _drafts(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> 
             yield remembering.draft(as_fields(found.decision, parts, fields), workspace.origin, now)
         except InvalidInput as error:
             raise InvalidInput(f"{name}, line {number}: {error} Nothing was stored.") from None
+
+
+def _entries(text: str) -> Iterator[tuple[int, str]]:
+    """One at a time, since short lines take many times their size when all are held."""
+    number, position = 1, 0
+    for found in re.finditer(r"\S.*+", text):
+        number, position = number + text.count("\n", position, found.start()), found.end()
+        if not _is_heading(line := found[0].strip()):
+            yield number, line
 
 
 def _is_heading(line: str) -> bool:

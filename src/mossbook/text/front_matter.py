@@ -10,6 +10,8 @@ CHARACTERS = 50_000
 
 _VALUES = 10_000  # aliases can make a few lines stand for millions of values
 _DEPTH = 20
+_TOO_DEEP = f"it is nested more than {_DEPTH} levels deep"
+_DOTS = 500  # on one line of TOML
 _OPENING = re.compile(r"(?:[ \t]*+\n)*+(---|\+\+\+)[ \t]*+\n")
 _CLOSING = {
     "---": re.compile(r"^(?:---|\.\.\.)[ \t]*+(?:\n|\Z)", re.MULTILINE),
@@ -94,11 +96,17 @@ def _read(source: str, fence: str, first_line: int) -> tuple[dict[str, Any], str
     if len(source) > CHARACTERS:
         return {}, f"The front matter is over the limit of {CHARACTERS:,} characters. Shorten it."
     try:
-        return (_yaml(source, first_line) if fence == "---" else _as_text(tomllib.loads(source))), None
+        return (_yaml(source, first_line) if fence == "---" else _toml(source)), None
     except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        cause = _TOO_DEEP if isinstance(error, RecursionError) else error
         language = "YAML" if fence == "---" else "TOML"
         return _salvaged(source), f"The front matter is not valid {language}: {cause}. Mend or quote that."
+
+
+def _toml(source: str) -> Any:
+    if any(line.count(".") > _DOTS for line in source.split("\n")):  # a dotted key takes its square in memory
+        raise RecursionError
+    return _as_text(tomllib.loads(source))
 
 
 def _yaml(source: str, first_line: int) -> dict[str, Any]:
@@ -145,11 +153,13 @@ def _from_nodes(root: Any, source: str) -> Any:
     return value(root, 0)
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: Any, depth: int = 0) -> Any:
+    if depth > _DEPTH:
+        raise RecursionError
     if isinstance(value, dict):
-        return {key: _as_text(each) for key, each in value.items()}
+        return {key: _as_text(each, depth + 1) for key, each in value.items()}
     if isinstance(value, list):
-        return [_as_text(each) for each in value]
+        return [_as_text(each, depth + 1) for each in value]
     text = str(value).lower() if isinstance(value, bool) else str(value)
     return text.replace("\0", "").encode(errors="replace").decode()  # escapes can spell what no text holds
 

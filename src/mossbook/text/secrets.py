@@ -51,6 +51,8 @@ _CODE = (
 )
 # A form's label, a message or a variable's name, rather than a passphrase.
 _LABEL = r"[Pp]assword|^[A-Z]+(?:_[A-Z]+)+$|^[A-Z ].* |\b(?:is|be|the|to|of|for|not|must|too) "
+_VARIABLE_OR_ALGORITHM = r"(?i)[\w.]*(?:pass|pwd)[a-z_]*\d?|(?:sha|md|argon|base|utf|pbkdf)-?\d+\w*"
+_MIXED = r"[!#$%&*+@^~].*\w|[a-z][A-Z].*[#%@^]"
 _NAME_CUES = ("pass", "pwd", "secret", "token", "key", "_auth")
 
 _compiled = cache(lambda pattern: re.compile(pattern, re.ASCII))
@@ -229,14 +231,12 @@ def _is_password(value: str, literal: bool) -> bool:
         return False
     if literal:
         return not (_compiled(_LABEL).search(value[:200]) and _is_wording(value))
-    if _compiled(r"(?i)[\w.]*(?:pass|pwd)[a-z_]*\d?|(?:sha|md|argon|base|utf|pbkdf)-?\d+\w*").fullmatch(
-        value
-    ):
+    if len(value) <= 200 and _compiled(_VARIABLE_OR_ALGORITHM).fullmatch(value):
         return False
     has_digit = any(map(str.isdigit, value))
     if is_made_of_words(value):
         return has_digit and not _compiled(r"[._/:]|^\d+-").search(value)
-    return has_digit or _compiled(r"[!#$%&*+@^~].*\w|[a-z][A-Z].*[#%@^]").search(value[:200]) is not None
+    return has_digit or _compiled(_MIXED).search(value[:200]) is not None
 
 
 def _is_wording(value: str) -> bool:

@@ -10,6 +10,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.exchange.transcripts.conversation import Conversation
 from mossbook.exchange.transcripts.events import Entry
 from mossbook.exchange.transcripts.turns import Turn
+from mossbook.text import json_size
 
 LINE_BYTES = 64_000_000  # a longer line is passed over
 
@@ -51,8 +52,9 @@ def _turns(
 
 
 def _entry(line: bytes) -> Entry | None:
+    text = line.decode("utf-8-sig", "replace")
     try:
-        entry = json.loads(line.decode("utf-8-sig", "replace"))
+        entry = None if json_size.has_too_many(text) else json.loads(text)
     except (ValueError, RecursionError):
         return None
     return entry if isinstance(entry, dict) else None

@@ -33,18 +33,27 @@ def checked(given: object) -> list[Message]:
     """A copy of the messages as JSON data."""
     if not isinstance(given, list | tuple):
         raise InvalidInput(f"messages must be a list of objects with a role and content, not {shown(given)}.")
-    try:
-        spelled = json.dumps(values.items(given, "messages", MESSAGES), default=_as_data, ensure_ascii=False)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidInput(f"messages cannot be read: {error}. Give a list of JSON objects.") from None
-    if len(spelled) > CHARACTERS:
-        raise InvalidInput(
-            f"messages are over the limit of {CHARACTERS:,} characters. Compress them in parts."
-        )
+    spelled, room = bytearray(), CHARACTERS
+    for piece in _as_json(values.items(given, "messages", MESSAGES)):
+        if (room := room - len(piece)) < 0:
+            raise InvalidInput(
+                f"messages are over the limit of {CHARACTERS:,} characters. Compress them in parts."
+            )
+        spelled += piece.encode(errors="surrogatepass")
     messages: list[Message] = json.loads(spelled)
     for number, message in enumerate(messages):
         _check(message, f"messages[{number}]")
     return messages
+
+
+def _as_json(messages: list[Any]) -> Iterator[str]:
+    """In pieces, since a list that holds one text many times is small until it is written out."""
+    try:
+        yield from json.JSONEncoder(default=_as_data, ensure_ascii=False).iterencode(messages)
+    except RecursionError:
+        raise InvalidInput(f"messages are nested more than {DEPTH} levels deep. Flatten them.") from None
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"messages cannot be read: {error}. Give a list of JSON objects.") from None
 
 
 def _as_data(value: object) -> object:
