@@ -70,7 +70,7 @@ class Reading:
         try:
             yield from self.document.records()
         except InvalidInput as error:
-            self.report.problem(self.document.name, error)
+            self.report.stopped(self.document.name, error)
 
     def each(self, read: Callable[[dict[str, Any], str], Found]) -> Found:
         """What `read` finds in each object, given it and its place. One that it refuses is reported."""
