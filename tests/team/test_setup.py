@@ -114,6 +114,13 @@ def test_other_commands_do_not_fall_back_on_a_local_store(checkout, team, cli, h
     cli("remember", "Mine alone", "--store", home / "own.db")
 
 
+def test_a_teams_own_certificates_are_passed_on_to_hosts(checkout, cli, home, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(home / "authority.pem"))
+    cli("setup", "claude-code", "--yes")
+    entry = json.loads((home / ".claude.json").read_text())["mcpServers"]["mossbook"]
+    assert entry["env"]["SSL_CERT_FILE"] == str(home / "authority.pem")
+
+
 def test_removing_forgets_the_server_and_the_token(checkout, cli):
     cli("setup", "--remove", "--yes")
     assert saved_settings() == {"capture": True}

@@ -287,7 +287,7 @@ def test_windows_commands_suit_each_shell_and_are_known_again():
         store=r"C:\a$b\m.db",
         config=r"C:\O'Neil\s.toml",
         state_folder=r"C:\s",
-        model_folders={},
+        passed_on={},
         on_windows=True,
     )
     tail = """-P -m mossbook hook --host codex --store 'C:/a$b/m.db'"""

@@ -10,7 +10,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from mossbook.core.errors import InvalidInput
-from mossbook.hosts.setup.environment import absolute, model_folders
+from mossbook.hosts.setup.environment import absolute, passed_on
 from mossbook.hosts.setup.settings_file import saved_settings
 from mossbook.workspace.settings import Settings, settings_path
 
@@ -32,7 +32,7 @@ class Launch:
     team_server: str | None = None
     config: str
     state_folder: str
-    model_folders: dict[str, str]
+    passed_on: dict[str, str]
     on_windows: bool = os.name == "nt"
 
     def server(self) -> list[str]:
@@ -42,7 +42,7 @@ class Launch:
         return {
             "MOSSBOOK_CONFIG": self.config,
             "MOSSBOOK_STATE_FOLDER": self.state_folder,
-            **self.model_folders,
+            **self.passed_on,
         }
 
     def hook(self, host: str, windows_shell: Shell) -> str:
@@ -71,7 +71,7 @@ def launch_for(settings: Settings) -> Launch:
         team_server=settings.server or None,
         config=absolute(settings_path()),
         state_folder=absolute(settings.state_folder),
-        model_folders=model_folders(),
+        passed_on=passed_on(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Where the models are. Hosts filter the environment, so what says so is saved at set-up."""
+"""Where the models and certificates are. Hosts filter the environment, so what says so is saved at set-up."""
 
 import json
 import os
@@ -8,11 +8,12 @@ from pathlib import Path
 from mossbook.core.files import private_folder, write_atomically
 
 _FOLDERS = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_ASSETS_CACHE", "HUGGINGFACE_ASSETS_CACHE")
+_PATHS = (*_FOLDERS, "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
-def model_folders() -> dict[str, str]:
-    """The variables that move the models from their usual place, with absolute paths."""
-    named = {name: value for name in _FOLDERS if (value := os.environ.get(name))}
+def passed_on() -> dict[str, str]:
+    """The variables that move those from their usual places, with absolute paths."""
+    named = {name: value for name in _PATHS if (value := os.environ.get(name))}
     if cache := os.environ.get("XDG_CACHE_HOME"):
         named.setdefault("HF_HOME", str(Path(cache) / "huggingface"))
     return {name: absolute(os.path.expandvars(value)) for name, value in sorted(named.items())}
@@ -25,7 +26,7 @@ def absolute(path: str | Path) -> str:
 
 def save(state_folder: str) -> None:
     """For hooks, whose entries cannot set variables. Raises `OSError`."""
-    if (folders := model_folders()) != _saved(state_folder):
+    if (folders := passed_on()) != _saved(state_folder):
         private_folder(_path(state_folder).parent)
         write_atomically(_path(state_folder), json.dumps(folders).encode())
 
@@ -37,7 +38,7 @@ def restore(state_folder: str) -> None:
 def _saved(state_folder: str) -> dict[str, str]:
     with suppress(OSError, ValueError, AttributeError):
         saved = json.loads(_path(state_folder).read_bytes())
-        return {name: value for name, value in saved.items() if name in _FOLDERS and isinstance(value, str)}
+        return {name: value for name, value in saved.items() if name in _PATHS and isinstance(value, str)}
     return {}
 
 

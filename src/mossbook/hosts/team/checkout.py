@@ -1,6 +1,5 @@
 """A member's bank. It is searched on their machine, and its text is never sent to the server."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from mossbook.text.tokens import estimate_tokens
 from mossbook.text.wrapping import CONTEXT_TAG
 from mossbook.workspace.settings import Settings
 
-_WRAPPED = re.compile(rf"^<{CONTEXT_TAG}>\n.*\n</{CONTEXT_TAG}>$", re.DOTALL | re.MULTILINE)
 _OPENING, _CLOSING = f"<{CONTEXT_TAG}>\n", f"</{CONTEXT_TAG}>"
 
 
@@ -20,8 +18,10 @@ def bank_settings(settings: Settings) -> Settings:
 
 def used_by(reply: str) -> tuple[int, int]:
     """The tokens and the memories in the wrapper of a server's reply."""
-    found = _WRAPPED.search(reply) if _CLOSING in reply else None
-    return (estimate_tokens(found[0]), found[0].count("\n<memory ")) if found else (0, 0)
+    if _CLOSING not in reply:
+        return 0, 0
+    wrapped = reply[reply.find(_OPENING) : reply.rfind(_CLOSING)] + _CLOSING
+    return estimate_tokens(wrapped), wrapped.count("\n<memory ")
 
 
 def with_sections(reply: str, sections: str) -> str:
