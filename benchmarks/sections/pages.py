@@ -77,6 +77,7 @@ def _furnished(book: Mossbook, bank: Path, sentences: list[str]) -> dict[str, st
         "sessions": "/sessions",
         "session": f"/sessions/one?handle={session}",
         "health": "/health",
+        "graph and glossary": "/graph",
         "graph, two steps": f"/graph?of={terms[0].memory.id}&depth=2",
         "decisions": "/decisions",
         "decisions on a theme": f"/decisions?q={QUERY}",

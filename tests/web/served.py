@@ -125,7 +125,7 @@ class Person:
         return page
 
     def crawl(self, of_each_kind=3):
-        """The pages that links lead to, but only a few of those whose addresses differ in an id or a value."""
+        """The pages that links lead to, but only a few of those that differ in an id or a value."""
         pages, waiting, kinds = {}, ["/"], Counter()
         while waiting:
             path = waiting.pop(0)

@@ -41,7 +41,7 @@ def test_the_sample_fills_every_page_and_no_link_is_broken(person, book):
     )
     assert all(each in pages["/inbox"].text for each in ("Conflicts", "Plans", "For the bank"))
     assert "stale" in pages["/bank"].text
-    sessions = [page for path, page in pages.items() if path.startswith("/sessions/")]
+    sessions = [page for path, page in pages.items() if path.startswith("/sessions/one?handle")]
     assert ["without a fresh snapshot" in each.text for each in sessions] == [True, True]  # one has ended
 
 

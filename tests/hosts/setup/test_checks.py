@@ -28,8 +28,9 @@ async def test_the_written_commands_work_from_an_awkward_place(cli, home, write)
     cli("setup", "codex", "claude-code", "--yes", "--store", store)
     project = write(home / "project" / "click.py", "raise SystemExit('the project shadows us')").parent
     server = json.loads((home / ".claude.json").read_text())["mcpServers"]["mossbook"]
+    variables = server["env"] | {"MOSSBOOK_SERVE_PAGES": "false"}
     command = StdioServerParameters(
-        command=server["command"], args=server["args"], env=server["env"], cwd=project
+        command=server["command"], args=server["args"], env=variables, cwd=project
     )
     async with Client(command) as client:
         await Agent(client).store("Never deploy on a Friday.", tags=["safety-critical"])

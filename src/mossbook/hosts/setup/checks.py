@@ -19,7 +19,7 @@ from mossbook.text.secrets import redact
 _SECONDS = 30
 # A hook reads its settings for an event that no host sends, and then does nothing.
 _CHECK_EVENT = {"hook_event_name": "MossbookCheck", "session_id": "doctor"}
-_NO_DOWNLOADS = {"MOSSBOOK_OFFLINE": "1"}
+_ONLY_A_TRIAL = {"MOSSBOOK_OFFLINE": "1", "MOSSBOOK_SERVE_PAGES": "false"}
 
 _Outcome = tuple[bool, str]
 _Words = tuple[str, ...]
@@ -83,7 +83,7 @@ async def _ask_server(words: _Words, variables: dict[str, str], errors: IO[str])
     import anyio
     from mcp import Client, StdioServerParameters, stdio_client
 
-    command = StdioServerParameters(command=words[0], args=list(words[1:]), env=variables | _NO_DOWNLOADS)
+    command = StdioServerParameters(command=words[0], args=list(words[1:]), env=variables | _ONLY_A_TRIAL)
     with anyio.fail_after(_SECONDS):
         async with Client(stdio_client(command, errors), mode="legacy") as client:  # type: ignore[arg-type]
             tools = (await client.list_tools()).tools

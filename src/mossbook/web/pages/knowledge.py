@@ -3,7 +3,7 @@
 from mossbook.core.errors import InvalidInput, NotFound
 from mossbook.core.memory import STATUSES
 from mossbook.core.selection import Selection
-from mossbook.knowledge.decisions import Decision, in_order
+from mossbook.knowledge.decisions import Decision, decisions, in_order
 from mossbook.knowledge.episodes import is_on_record
 from mossbook.web.pages.drawing import draw, draw_narrow
 from mossbook.web.pages.routing import form, page
@@ -11,12 +11,13 @@ from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
 
 _NODES = {1: 18, 2: 30}  # drawn at each depth
 _TERMS, _DECISIONS, _SKILLS = 60, 25, 20  # to a page
+_ON_A_THEME = 100  # the best matches
 
 
 def graph_page(visit: Visit) -> Shown:
     knowledge, of = visit.book.knowledge, visit.query.get("of", "").strip()
     depth = 2 if visit.query.get("depth") == "2" else 1
-    terms = knowledge.terms()
+    terms = [] if of else knowledge.terms()
     centre = of or (max(terms, key=lambda each: len(each.memory.related)).memory.id if terms else "")
     graph, problem = None, None
     try:
@@ -42,9 +43,9 @@ def decisions_page(visit: Visit) -> Shown:
     theme = visit.query.get("q", "").strip()
     if not theme:
         return show("decisions.html", visit, theme=theme, decisions=_latest(visit), notices=[])
-    found = visit.book.knowledge.decisions(theme)
-    decisions = paged(found[::-1], visit.page, _DECISIONS)
-    return show("decisions.html", visit, theme=theme, decisions=decisions, notices=found.notices)
+    found = decisions(visit.workspace, theme, considered=_ON_A_THEME)
+    shown = paged(found[::-1], visit.page, _DECISIONS)
+    return show("decisions.html", visit, theme=theme, decisions=shown, notices=found.notices)
 
 
 def _latest(visit: Visit) -> Paged[Decision]:

@@ -94,7 +94,8 @@ def _excerpt(question: Question, match: Match) -> list[str]:
         text = best_passage(question, match)
     else:
         text = memory.content if is_one_line else memory.summary
-    return [each for each in one_line(text, _EXCERPT).split(" ") if is_one_line or each.strip("#|-:`")]
+    words = one_line(text, _EXCERPT).split(" ")
+    return words if is_one_line else [each.replace("**", "") for each in words if each.strip("#|-:`")]
 
 
 ROUTES = [page("/", search_page)]
