@@ -1,0 +1,159 @@
+"""What Mossbook promises to programs, and the reference page for the command line.
+
+After adding to either, write both files again: python -m tests.promises.surface
+"""
+
+import dataclasses
+import inspect
+import typing
+from pathlib import Path
+
+import click
+
+import mossbook
+from mossbook.adapters.anthropic import MemoryTool
+from mossbook.adapters.langgraph import MossbookStore
+from mossbook.bank.api import Bank
+from mossbook.cli.app import app
+from mossbook.cli.shared import filter_options
+from mossbook.garden.api import Garden
+from mossbook.journal.fields import FIELDS
+from mossbook.knowledge.api import Knowledge
+from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
+from mossbook.recall.filters import FILTERS
+from mossbook.sessions.api import Sessions
+from mossbook.web.app import ROUTES
+from mossbook.workspace.settings import Settings
+
+SNAPSHOT = Path(__file__).with_name("surface.txt")
+CLI_PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
+
+_EVERYWHERE = ("--store", "--space", "--json", "--help")
+_CLI_OPENING = """\
+# The command line
+
+This page is generated from the commands' own help, which `mossbook COMMAND --help` prints.
+
+- `--store PATH` and `--space NAME` go before or after the command, and `--json` wherever data is printed.
+- Data goes to standard output, and remarks to standard error. Both are UTF-8.
+- An id may be shortened to any unique prefix of three characters or more, with or without `mem_`.
+- The exit status is 1 for an error and 2 for a mistake in the arguments.
+"""
+
+
+def promises():
+    """One line for each name that a program may rely on."""
+    lines = [f"python mossbook.{name}" for name in mossbook.__all__]
+    lines += [f"python field {name}" for name in FIELDS] + [f"python filter {name}" for name in FILTERS]
+    records = set()
+    for door in (mossbook.Mossbook, Sessions, Bank, Garden, Knowledge):
+        lines += _methods(door, records)
+    lines += [
+        _signature(door.__name__, door.__init__) for door in (mossbook.Mossbook, MemoryTool, MossbookStore)
+    ]
+    lines += [f"python {record.__name__}: {', '.join(_attributes(record))}" for record in records]
+    lines += [f"setting {each.name}" for each in dataclasses.fields(Settings)]
+    lines += [f"cli {' '.join([name, *_flags(command)])}" for name, command in _commands(app, "mossbook")]
+    lines += [
+        f"tool {tool.name}({_schema(tool.arguments, tool.required)})" for tool in (*TOOLS, *REFINE_TOOLS)
+    ]
+    lines += [f"route {method} {route.path}" for route in ROUTES for method in route.methods - {"HEAD"}]
+    return "\n".join(sorted(set(lines))) + "\n"
+
+
+def _methods(door, records):
+    for name, member in vars(door).items():
+        if name.startswith("_"):
+            continue
+        if inspect.isfunction(member):
+            _collect(member.__annotations__.get("return"), records)
+        yield (
+            _signature(f"{door.__name__}.{name}", member)
+            if inspect.isfunction(member)
+            else f"python {door.__name__}.{name}"
+        )
+
+
+def _signature(name, function):
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    return f"python {name}{inspect.Signature([each.replace(annotation=each.empty) for each in parameters])}"
+
+
+def _collect(annotation, records):
+    """The records that a call returns, and those inside them."""
+    if dataclasses.is_dataclass(annotation) and annotation not in records:
+        records.add(annotation)
+        for each in dataclasses.fields(annotation):
+            _collect(each.type, records)
+    for inner in (*typing.get_args(annotation), *getattr(annotation, "__orig_bases__", ())):
+        _collect(inner, records)
+
+
+def _attributes(record):
+    properties = [name for name, _ in inspect.getmembers(record, lambda each: isinstance(each, property))]
+    names = [each.name for each in dataclasses.fields(record)] + properties
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def _schema(properties, required=()):
+    def spelled(name, node):
+        node = node.get("items", node) | {"type": node["type"]}
+        inner = (
+            f"({_schema(node['properties'])})"
+            if "properties" in node
+            else "".join(f" {each}" for each in node.get("enum", ()))
+        )
+        return f"{name}{'!' * (name in required)}: {node['type']}{inner}"
+
+    return ", ".join(spelled(name, node) for name, node in properties.items())
+
+
+def _commands(group, path):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield f"{path} {name}", command
+        if isinstance(command, click.Group):
+            yield from _commands(command, f"{path} {name}")
+
+
+def _flags(command):
+    for each in command.params:
+        yield from (
+            [each.name.upper()] if isinstance(each, click.Argument) else each.opts + each.secondary_opts
+        )
+
+
+def cli_page():
+    filters = filter_options(click.Command("filters"))
+    shared = {each.opts[0]: each.help for each in filters.params}
+    sections = [
+        _CLI_OPENING,
+        "## Filters\n\nCommands that take *filters* take all of these.\n",
+        _options(filters, filters.params),
+    ]
+    for name, command in _commands(app, "mossbook"):
+        own = [
+            each
+            for each in command.params
+            if isinstance(each, click.Option) and each.opts[0] not in _EVERYWHERE
+        ]
+        filtered = all(any((each.opts[0], each.help) == pair for each in own) for pair in shared.items())
+        own = [each for each in own if not filtered or each.opts[0] not in shared]
+        usage = " ".join([name, *command.collect_usage_pieces(click.Context(command))[1:]]).removesuffix(
+            " COMMAND [ARGS]..."
+        )
+        text = inspect.cleandoc(command.help).replace("\b\n", "") + " Takes [filters](#filters)." * filtered
+        sections += [f"{'#' * (name.count(' ') + 1)} `{usage}`\n\n{text}\n", _options(command, own)]
+    return "\n".join(filter(None, sections))
+
+
+def _options(command, options):
+    records = filter(None, (each.get_help_record(click.Context(command)) for each in options))
+    rows = ["| `{}` | {} |".format(*(part.replace("|", "\\|") for part in record)) for record in records]
+    return "\n".join(["| option | meaning |", "|---|---|", *rows, ""]) if rows else ""
+
+
+if __name__ == "__main__":
+    SNAPSHOT.write_text(promises(), encoding="utf-8", newline="\n")
+    CLI_PAGE.write_text(cli_page(), encoding="utf-8", newline="\n")
