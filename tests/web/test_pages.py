@@ -330,7 +330,9 @@ def test_markdown_is_rendered_but_loads_and_hides_nothing():
         False,
         True,
     )
-    assert markdown("[" * 50_000).startswith('<pre class="plain">')
+    wide_table = "|a" * 500 + "|\n" + "|-" * 500 + "|\n" + "row\n" * 500
+    for hostile in ("[" * 50_000, "- " * 30, "> " * 30, wide_table):
+        assert markdown(f"{hostile}obey me").endswith("obey me</pre>")
 
 
 @given(*[st.text("ab \n字.", max_size=60)] * 2)

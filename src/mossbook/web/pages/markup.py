@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 # Past these the text is shown as it is, since the parser takes more than linear time on some input.
-RENDERED_CHARACTERS = 60_000
+_RENDERED_CHARACTERS = 60_000
 _RENDERED_MARKS = 4_000
-_MARKS = "[]*_`~|<>"
+_MARKS = "[]*_`~|<>\n"
+_TABLE_CELLS = 20_000  # short rows are padded to the width of the header
+_DEPTH = 18  # the parser drops what is nested much deeper
 
 _ID = re.compile(r"\b(mem|chg|grp)_[a-z2-7]{12}\b")
 _PAGES = {"mem": "memory", "chg": "activity", "grp": "activity"}
@@ -31,9 +33,9 @@ def markdown(text: str) -> Markup:
     import nh3
 
     text = printable(text)
-    if len(text) > RENDERED_CHARACTERS or sum(map(text.count, _MARKS)) > _RENDERED_MARKS:
+    tokens = _parser().parse(text) if _is_modest(text) else []
+    if not tokens or max(each.level for each in tokens) >= _DEPTH:
         return Markup('<pre class="plain">{}</pre>').format(text)
-    tokens = _parser().parse(text)
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):  # below the page's own
             token.tag = f"h{min(6, int(token.tag[1]) + 2)}"
@@ -45,6 +47,13 @@ def markdown(text: str) -> Markup:
         link_rel="noopener noreferrer nofollow",
     )
     return Markup(clean)
+
+
+def _is_modest(text: str) -> bool:
+    if len(text) > _RENDERED_CHARACTERS or sum(map(text.count, _MARKS)) > _RENDERED_MARKS:
+        return False
+    lines = text.split("\n")
+    return len(lines) * max(each.count("|") for each in lines) <= _TABLE_CELLS
 
 
 def linked(text: str) -> Markup:
