@@ -39,6 +39,7 @@ def is_part_of(old, new):
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("number", range(1, len(MIGRATIONS) + 1))
 def test_a_store_of_each_format_opens_whole(number, open_book, tmp_path):
+    (tmp_path / "old.db").touch(mode=0o600)
     (tmp_path / "old.db").write_bytes(gzip.decompress((FORMATS / f"{number}.db.gz").read_bytes()))
     book, file = open_book(tmp_path / "old.db", "old-name"), io.StringIO()
     book.export_to(file)
