@@ -110,7 +110,9 @@ def test_a_server_outlives_a_crash_of_postgresql(cluster):
         assert readiness(server) == (200, 200)
         log = server.log()
     said = {each.text for each in outcomes if each.failed}
-    assert all("PostgreSQL" in each or "postgresql://" in each for each in said), said
+    assert all("its database" in each or "PostgreSQL" in each or "postgresql://" in each for each in said), (
+        said
+    )
     assert urlsplit(url).password not in log + "".join(said)
     with Mossbook(url, "app", settings={"model": "none"}) as book:
         assert_nothing_is_lost(book, outcomes)

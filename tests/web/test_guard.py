@@ -178,6 +178,8 @@ def test_a_broken_store_is_alive_but_not_ready_and_says_why_only_when_asked_with
     ]
     answer = site.client(site.token).get("/")
     assert (answer.status_code, store.name in answer.text) == (503, True)
+    stranger = site.client("mbk_" + "a" * 60).get("/")
+    assert (stranger.status_code, store.name in stranger.text) == (503, False)
     store.unlink()
     assert site.client().get("/readyz").status_code == 200
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from starlette.requests import Request
 
 from mossbook.access.tokens import authenticate
-from mossbook.core.errors import InvalidInput
+from mossbook.core.errors import InvalidInput, StoreError
 from mossbook.core.space import Space
 from mossbook.mcp.service import Service
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.web import keys
 from mossbook.web.addresses import Address
+from mossbook.web.logs import log
 from mossbook.web.rates import RateLimit
 from mossbook.web.refusals import Refused
 from mossbook.workspace.project import Project, find_project
@@ -56,8 +57,12 @@ class Site:
             raise Refused(401, "A token is needed. Send it as `Authorization: Bearer TOKEN`.", _CHALLENGE)
         if token.startswith(keys.OWNER_PREFIX):
             return self._owner(token)
-        if len(token) <= _TOKEN_CHARACTERS and (found := authenticate(self.service.workspace(), token)):
-            return found
+        try:
+            if len(token) <= _TOKEN_CHARACTERS and (found := authenticate(self.service.workspace(), token)):
+                return found
+        except StoreError as error:  # it names the database, and this caller is not known yet
+            log.warning(str(error))
+            raise Refused(503, "The server cannot reach its database. Try again shortly.") from None
         raise Refused(401, "That token is unknown, expired or revoked. Ask for a new one.", _CHALLENGE)
 
     def _owner(self, token: str) -> Workspace:
