@@ -92,5 +92,5 @@ def _is_empty_without(book: Mossbook, prompt: str, ids: Sequence[str]) -> bool:
         book.archive(each, "evidence removed")
     empty = not whole(book.context(prompt)).text
     for each in ids:
-        book.restore(each)
+        book.unarchive(each)
     return empty

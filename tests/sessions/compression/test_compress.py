@@ -23,7 +23,7 @@ KEY = fake_key()
 
 
 @pytest.fixture
-def workspace(clock):
+def workspace(store, clock):
     opened = open_workspace(load_settings({"model": "none"}), clock=clock)
     yield opened
     opened.close()
