@@ -1,6 +1,10 @@
 """A tokeniser and an ONNX graph that run together."""
 
+import os
+import platform
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -86,19 +90,40 @@ def _tokenizer(files: ModelFiles, definition: str, max_tokens: int) -> Any:
 
 
 def _session(files: ModelFiles) -> Any:
-    path = conversion.graph_path(files)
+    """A published graph is optimised once and kept, since that is a third of the time to load it."""
     if conversion.needs_conversion(files):
-        if path.exists():
-            try:
-                return _open(files, path)
-            except ModelError:
-                pass  # our own copy is damaged, and can be made again
-        conversion.convert(files)
+        return _converted(files)
+    name = cache.fingerprint(
+        conversion.graph_identity(files), onnxruntime.__version__, os.name, platform.machine()
+    )
+    kept = cache.assets_folder() / "optimised" / f"{name}.onnx"
+    with suppress(ModelError):  # our own copy is missing or damaged, and can be made again
+        return _open(files, kept, is_optimised=True)
+    draft = kept.with_suffix(f".{os.getpid()}-{threading.get_ident()}.onnx")
+    with suppress(ModelError, OSError):  # the cache may be read-only or full
+        try:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            session = _open(files, files.weights(), save_as=draft)
+            draft.replace(kept)
+            return session
+        finally:
+            draft.unlink(missing_ok=True)
+    return _open(files, files.weights())
+
+
+def _converted(files: ModelFiles) -> Any:
+    path = conversion.graph_path(files)
+    with suppress(ModelError):
+        return _open(files, path)
+    conversion.convert(files)
     return _open(files, path)
 
 
-def _open(files: ModelFiles, path: Path) -> Any:
-    options = onnxruntime.SessionOptions()
+def _open(files: ModelFiles, path: Path, *, is_optimised: bool = False, save_as: Path | None = None) -> Any:
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    # The level above this one is for convolutions, and would tie a saved graph to one processor.
+    options.graph_optimization_level = levels.ORT_DISABLE_ALL if is_optimised else levels.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(save_as or "")
     options.log_severity_level = 4  # failures reach us as exceptions
     options.intra_op_num_threads = 1  # texts run side by side instead, and no idle thread spins
     options.enable_mem_pattern = False  # it would keep a plan for every length of text

@@ -1,6 +1,7 @@
 """The one search pipeline: analyse the query, take candidates from the store, and rank them."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +17,16 @@ from mossbook.recall.question import Question, analyse, term_weights
 from mossbook.recall.ranking import Ranked, rank
 from mossbook.recall.reranking import RERANKED, rerank
 from mossbook.recall.results import Hit, Hits, Match
-from mossbook.recall.sources import Pool, Source, is_about_annex, pooled, sources_for, statistics_of, summed
+from mossbook.recall.sources import (
+    Pool,
+    Source,
+    is_about_annex,
+    pooled,
+    sources_for,
+    statistics_of,
+    summed,
+    warming,
+)
 from mossbook.recall.standing import SKILL_REACH, verified_first
 from mossbook.store.search import Candidates, Floats, Probe
 from mossbook.text import values
@@ -98,7 +108,8 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
     if not sources:
         return
     question, wanted = found.question, options.offset + options.limit
-    meaning = _understand(workspace, found, sources, options)
+    with warming(sources[0]) if workspace.models.is_cold else nullcontext():
+        meaning = _understand(workspace, found, sources, options)
     parts = statistics_of(sources, question.probe_terms)
     statistics = summed(parts)
     recent = _newest(sources[0], Options(limit=_RECENT_FOR_CLASSIC)) if options.classic else []

@@ -17,9 +17,9 @@ _CLOSE_IN_WORDS = 0.5
 
 
 def similar(workspace: Workspace, revision: Revision, vector: Floats | None) -> list[Memory]:
-    """By the vector of its first passage where both have one, and else by the words that they share."""
+    """By the vector of its first passage, or without one by the words that they share."""
     now = workspace.now()
-    question = analyse(revision.memory.content[:_OPENING], now)
+    question = analyse(revision.memory.content[:_OPENING] if vector is None else "", now)
     embedder = None if vector is None else workspace.models.embedder()
     with workspace.reading() as (reader, spaces):
         kinds = tuple(kind for kind in TYPES if kind not in UNJOURNALLED_TYPES)

@@ -1,13 +1,15 @@
 """The stores that one search covers: the workspace's own, and its annex of bank sections."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from mossbook.core.errors import StoreError
+from mossbook.core.errors import MossbookError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.selection import Selection
 from mossbook.store.search import Candidates, Probe, Statistics
@@ -63,6 +65,29 @@ def is_about_annex(error: StoreError, workspace: Workspace, sources: Sequence[So
     return any(
         each.workspace is not workspace and each.workspace.store.location in str(error) for each in sources
     )
+
+
+@contextmanager
+def warming(source: Source) -> Iterator[None]:
+    """Meanwhile, on another core, the store works out which memories pass the filters."""
+
+    def warm() -> None:
+        nothing = Probe(
+            selection=source.selection,
+            terms=(),
+            weights=np.empty(0, np.float32),
+            frequencies=np.empty(0, np.int64),
+            depth=1,
+        )
+        with suppress(MossbookError):  # the search itself will meet the same error
+            source.workspace.store.candidates(nothing)
+
+    thread = threading.Thread(target=warm, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
 
 
 def statistics_of(sources: Sequence[Source], terms: Sequence[str]) -> list[Statistics]:

@@ -62,6 +62,10 @@ class Lazy(Generic[Model]):
         self._lock, self._download_lock = threading.Lock(), threading.Lock()
         self._failure: tuple[float, str] | None = None
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._model is not None
+
     def get(self, *, download: bool) -> Model:
         try:
             return self._from_disk()
@@ -105,6 +109,11 @@ class Models:
     @property
     def keywords_only(self) -> bool:
         return self._given is None and self._settings.model == NO_MODEL
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether the next search must first load the embedder."""
+        return not self.keywords_only and not self._embedder.is_loaded
 
     def embedder(self, *, download: bool = False) -> CheckedEmbedder:
         if self.keywords_only:
