@@ -16,7 +16,7 @@ from mossbook.text.sentences import summarise
 from mossbook.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Corrected:
     before: Memory
     after: Memory

@@ -19,7 +19,7 @@ from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class _Staged:
     memory: Memory
     space_id: str

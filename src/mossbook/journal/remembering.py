@@ -39,7 +39,7 @@ class Stored(Plain):
     notices: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Draft:
     """A checked memory, prepared before the write lock is taken."""
 

@@ -18,7 +18,7 @@ from mossbook.workspace.workspace import Workspace
 _BATCH = 2_000  # memories to a transaction; a change is never split
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class _Span:
     """What some changes did to one memory."""
 

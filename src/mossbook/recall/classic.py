@@ -9,7 +9,7 @@ from mossbook.core.memory import Memory
 from mossbook.text.terms import terms
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Classic:
     recency_weight: float = 0.3
     min_score: float = 0.3

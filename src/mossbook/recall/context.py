@@ -29,7 +29,7 @@ _NEGATION = re.compile(r"\b(?:not|no|never|none|without|cannot)\b|n['â€™]t\b|[ä¸
 _PARTICULAR = re.compile(r"\d+|(?<=[\w,] )[A-Z]\w*")  # numbers, and names inside a sentence
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class _Piece:
     match: Match
     text: str

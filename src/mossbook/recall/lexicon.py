@@ -21,7 +21,7 @@ _LONGEST_MENTION = 20  # words
 _PLURALS = (("s", ""), ("es", ""), ("ies", "y"))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Lexicon:
     """The live memories of some spaces, by index key. It sees what has been committed."""
 

@@ -16,7 +16,7 @@ ANY_TERM = "="  # every term is listed under this
 UNLINKED_TYPES = ("message", "trace", "section")  # links in their text make no edges
 
 _BARE_NAME_WORDS = 6
-_WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}]){LETTER})++(?:(?:\+\+|#)(?!\w))?")
+_WORD = rf"[{UNSPACED}]|(?:(?![{UNSPACED}]){LETTER})++(?:(?:\+\+|#)(?!\w))?"  # slow to compile, so not yet
 _SEPARATOR = re.compile(r"[:：](?<!\w:(?=//))(?<!::)(?!:)|\s[—–=→-]\s|—|\n")
 _VERB = re.compile(r"\s(?:means|is|are|refers to|stands for)\s")
 _ARTICLE = re.compile(r"(?:an?|the(?: term| word)?)\s", re.IGNORECASE)
@@ -25,7 +25,7 @@ _DECORATION = " \t\r\n*`\"“”'‘’"
 _WIKILINK = re.compile(r"\[\[([^\[\]\n|#]{1,200}+)")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Wording:
     name: str  # empty when none could be read
     definition: str
@@ -79,7 +79,7 @@ def detail(memory: Memory, key: str) -> str | None:
 
 def words(text: str) -> list[str]:
     """Without letter case, diacritics or punctuation. In an unspaced script, each character is one."""
-    return _WORD.findall(unaccented(text).casefold())
+    return re.findall(_WORD, unaccented(text).casefold())
 
 
 def folded(name: str) -> str:

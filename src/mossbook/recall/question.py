@@ -26,7 +26,7 @@ _CHARACTER_WORTH = 0.25  # one word of an unspaced script yields about four term
 _REPEATS_SATURATE = 2.0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Question:
     """The ranker needs candidates and statistics for the `probe_terms`, in their order."""
 

@@ -26,7 +26,7 @@ _REASONS = ("words", "surface_tags", "date", "feedback")
 _STANDING = ("identifier", "surface_tags", "date", "author", "feedback", "captured")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Ranked:
     row: int
     score: float

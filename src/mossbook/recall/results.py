@@ -16,7 +16,7 @@ class Hit(Plain):
     why: dict[str, float] = field(default_factory=dict)  # each signal's share of the score
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Match:
     """A hit, with what the pipeline knows of it."""
 

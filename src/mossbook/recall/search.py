@@ -39,7 +39,7 @@ _LESSONS = 20
 _RECENT_FOR_CLASSIC = 100
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Options:
     limit: int = 10
     offset: int = 0
@@ -48,7 +48,7 @@ class Options:
     catch_up_seconds: float | None = 3.0  # None does not even count what lacks vectors
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Search:
     """A search's matches, with what packing and logging need to know of it."""
 
@@ -61,7 +61,7 @@ class Search:
         return Hits((match.hit for match in self.matches), self.notices)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class _Meaning:
     model: str | None = None
     vector: Floats | None = None

@@ -17,13 +17,13 @@ from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Source:
     workspace: Workspace
     selection: Selection
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Pool:
     """The candidates of several sources, as one table for one scorer."""
 

@@ -21,7 +21,7 @@ Wanted = Selection | Literal["in use", "all"]  # in use: the current version, un
 Order = Literal["newest", "oldest", "written"]  # by `occurred_at`, or by revision key
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Embedding:
     """A revision's unit vectors: one for each passage, then one for each surface tag."""
 

@@ -13,7 +13,7 @@ Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class IndexEntry:
     """What the analyser makes of one revision, for the store to index.
 
@@ -25,7 +25,7 @@ class IndexEntry:
     traits: int = 0  # bits that the ranker defines; the store hands them back
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Statistics:
     """Word statistics over the unarchived memories of some spaces."""
 
@@ -34,7 +34,7 @@ class Statistics:
     frequencies: Integers  # for each term asked about, the memories that hold it
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Probe:
     """Candidates wanted: the best `depth` by words, by meaning and within each period.
 
@@ -53,7 +53,7 @@ class Probe:
     depth: int = 100
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Candidates:
     """One row for each candidate, in columns."""
 

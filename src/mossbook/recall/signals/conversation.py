@@ -15,7 +15,7 @@ _OFFSETS = np.array([-2, -1, 1, 2])
 _ORDINARY_MESSAGE = 20  # terms
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Threads:
     """How the candidates that belong to sessions lie beside one another."""
 

@@ -12,7 +12,7 @@ from mossbook.store.search import Candidates, Floats
 _ENOUGH_TO_COMPARE = 50  # candidates; what a handful have in common says little
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Scale:
     """Turns one query's cosines into points."""
 

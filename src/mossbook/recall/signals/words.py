@@ -11,7 +11,7 @@ from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats, Statistics
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class WordMatch:
     held: Flags  # candidates x words
     worth: Floats  # of each word, in units of the spread of BM25 over the store

@@ -16,7 +16,7 @@ _KEPT = 16
 _FOR_EVER = 2**62
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class _Known:
     passing: Mask  # indexed by revision key
     erasures: int

@@ -31,7 +31,7 @@ _SCANNED_ROWS = 12_500  # at a time, by one thread
 _UNCACHED_ROWS = 2_000  # with a twentieth of the cache's size, how many rows may wait outside it
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class _Block:
     revisions: Indices
     parts: Indices
