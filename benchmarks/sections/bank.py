@@ -33,7 +33,7 @@ def run(bench: Bench) -> Result:
     for suite in filter(_has_pages, bench.suites):
         bench.say(f"bank: {suite.name}")
         scores, spent, drawn_on = _measure(bench, suite)
-        lost = (scores["memories"].mean or 0) - (scores["sections"].mean or 0)
+        lost = round((scores["memories"].mean or 0) - (scores["sections"].mean or 0), 9)  # float error
         recall.append(
             [
                 suite.name,

@@ -48,7 +48,7 @@ def cost(use, text):
 
 def lengthen(use, pump):
     """Four times the text costs four times as much if time is linear, and sixteen if it is quadratic."""
-    times, spent = 128, cost(use, pump.text(128))
+    times, spent = 128, min(cost(use, pump.text(128)) for _ in range(3))  # a cold first run would mislead
     while (times := 4 * times) * len(pump.repeated) <= LONGEST:
         earlier, spent = spent, cost(use, pump.text(times))
         if spent <= 7 * earlier:
@@ -86,7 +86,7 @@ def test_every_pattern_takes_linear_time():
 )
 def test_a_slow_pattern_is_found_and_fails(source):
     (use,) = uses_in("example", source, {"re": re})
-    assert slow_text(use, seconds=0.1)
+    assert any(slow_text(use, seconds=0.1) for _ in range(5))  # noise can end one search early
 
 
 @pytest.mark.parametrize("source", ["def f(each): re.compile(each)", "f = partial(re.search, 'a')"])

@@ -27,7 +27,7 @@ _PAIRED_TERMS = 2_000  # pairs are kept for these, which bounds what a very long
 
 def index_entry(memory: Memory) -> IndexEntry:
     content = terms(memory.content)
-    title = "" if memory.type == "message" else cues.title(memory.content)
+    title = "" if memory.type == "message" else _title(memory)
     labels = terms(" ".join([*memory.tags, *memory.surface_tags, *other_names(memory)]))
     counts = Counter(content + labels + terms(f"{memory.context_notes or ''} {explanation(memory)}"))
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
@@ -41,7 +41,7 @@ def index_entry(memory: Memory) -> IndexEntry:
 
 def passage_texts(memory: Memory) -> list[str]:
     """One text to embed for each span of `passages(memory.content)`. Each carries the title, if any."""
-    title = cues.title(memory.content)[:40]
+    title = _title(memory)[:40]
     first, *rest = (memory.content[start:end] for start, end in passages(memory.content))
     first = "\n".join(filter(None, (first, explanation(memory))))
     return [first, *(f"{title}\n{text}" if title else text for text in rest)]
@@ -55,6 +55,13 @@ def pairs(sequence: Sequence[str]) -> list[str]:
 def headlines(sequence: Iterable[str]) -> list[str]:
     """The form that terms take when they say what a memory is about: in its title, tags or aliases."""
     return [f"^ {term}" for term in sequence]
+
+
+def _title(memory: Memory) -> str:
+    """A section starts with the trail of its headings, however long, and the last is its own."""
+    if memory.type == "section":
+        return memory.content.partition("\n")[0].rpartition(" > ")[2]
+    return cues.title(memory.content)
 
 
 def _traits(content: str, *, titled: bool) -> int:

@@ -25,7 +25,7 @@ _DECORATION = " \t\r\n*`\"“”'‘’"
 _WIKILINK = re.compile(r"\[\[([^\[\]\n|#]{1,200}+)")
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(frozen=True, slots=True)
 class Wording:
     name: str  # empty when none could be read
     definition: str
