@@ -73,7 +73,7 @@ def sample_memories(now: datetime) -> list[dict[str, Any]]:
 # What follows is for `demo --web` alone.
 
 # Name, definition, aliases.
-TERMS = (
+TERMS: tuple[tuple[str, str, list[str]], ...] = (
     ("Sailing", "One crossing of a route by one vessel, at a set time.", ["departure"]),
     ("Vessel", "A ship of the fleet, with its own seat plan and car deck.", ["ship"]),
     ("Booking", "Paid places on a sailing, for passengers and their vehicles.", ["reservation"]),

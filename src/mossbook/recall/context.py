@@ -44,7 +44,7 @@ def find_context(
     found = search(workspace, prompt, {**INJECTABLE, **given}, options)
     named = named_terms(workspace, found.question.text, {**INJECTABLE, **given})
     strong = {match.hit.memory.id: match for match in found.matches if match.hit.strong}
-    leading = [strong.pop(term.id, None) or Match(Hit(term, 0.0, True)) for term in named]
+    leading = [strong.pop(term.id, Match(Hit(term, 0.0, True))) for term in named]
     found.matches, found.named = [*leading, *strong.values()], [term.id for term in named]
     return found
 

@@ -76,7 +76,10 @@ def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
     """For what can also work through a team's server, which it must do if `server` is set."""
     from_environment = {key: os.environ.get(f"MOSSBOOK_{key.upper()}") or None for key in _DEFAULTS}
     data_folder = user_data_path("mossbook", appauthor=False)
-    chosen = {"store": str(data_folder / "memory.db"), "state_folder": str(data_folder / "state")}
+    chosen: dict[str, Any] = {
+        "store": str(data_folder / "memory.db"),
+        "state_folder": str(data_folder / "state"),
+    }
     saved = settings_in(settings_path())
     variables = checked_settings(from_environment, "a MOSSBOOK_ variable")
     arguments = checked_settings(overrides or {}, "the arguments")
