@@ -1,6 +1,7 @@
 """A large ChatGPT export: the memory that importing it takes, and when it can first be searched."""
 
 import json
+import os
 import random
 import sys
 import time
@@ -35,7 +36,8 @@ def run(bench: Bench) -> Result:
         export, bench.corpus.sentences, (QUICK_MEGABYTES if bench.quick else MEGABYTES) * 10**6
     )
     bench.say(f"importing: {written:,} messages with {bench.model.name}")
-    with spawn([sys.executable, "-m", __name__, export, store, str(bench.count(REALLY_EMBEDDED))]) as child:
+    command = [sys.executable, "-m", __name__, export, store, str(bench.count(REALLY_EMBEDDED))]
+    with spawn(command, {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}) as child:
         while "peak" not in (measured := child.receive()):
             pass
     if measured.get("stored") != written or not measured["searched"]:
