@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mossbook.core.errors import ModelError
-from mossbook.inference.loading import is_ready, load_embedder, load_judge, load_reranker
+from mossbook.inference.loading import load_embedder, load_judge, load_reranker
 from tests.inference.tiny import Tiny, agree, softmax, write_json, write_safetensors
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -95,9 +95,7 @@ def test_settings_saved_on_windows_give_the_same_model(tiny, encoding):
 
 
 def test_conversion_happens_once_and_heals(tiny, empty_cache):
-    assert not is_ready(tiny.path)
     vector = load(tiny).embed_query(TEXT)
-    assert is_ready(tiny.path)
     (graph,) = empty_cache.rglob("*.onnx")
     written = graph.stat().st_mtime_ns
     load(tiny)
@@ -173,6 +171,5 @@ def test_a_cache_that_cannot_be_written_is_named(tiny, empty_cache):
 
 @pytest.mark.parametrize("model", ["", "multilingal", "./not/here", "a\0b", "x" * 9000], ids=range(5))
 def test_a_name_that_means_nothing_is_refused(model):
-    assert not is_ready(model)
     with pytest.raises(ModelError, match=r"not a preset|cannot be read"):
         load_embedder(model, download=True)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from mossbook.core.errors import ModelError
-from mossbook.inference.loading import is_ready, load_embedder
+from mossbook.inference.loading import load_embedder
 from tests.inference.tiny import Tiny, write_json
 
 NAME, COMMIT = "example/tiny", "a" * 40
@@ -45,10 +45,11 @@ def test_a_download_takes_what_is_needed_once_and_keeps_off_standard_output(hub,
     assert fetched == {"config.json", "tokenizer.json", "1_Pooling/config.json", "model.safetensors"}
     hub.requests.clear()
     assert result.stdout == load_embedder(NAME, download=True).name + "\n"
-    assert is_ready(NAME) and not hub.requests
+    assert not hub.requests
 
     (hub.snapshot / "1_Pooling/config.json").unlink()
-    assert not is_ready(NAME)
+    with pytest.raises(ModelError, match="not downloaded"):
+        load_embedder(NAME, download=False)
     assert python(DOWNLOAD).stdout == result.stdout
 
     weights = hub.snapshot / "model.safetensors"
@@ -59,7 +60,6 @@ def test_a_download_takes_what_is_needed_once_and_keeps_off_standard_output(hub,
 
 
 def test_nothing_is_asked_when_downloads_are_off(hub, monkeypatch):
-    assert not is_ready(NAME)
     with pytest.raises(ModelError, match="not downloaded"):
         load_embedder(NAME, download=False)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
@@ -120,4 +120,5 @@ def test_a_stalled_download_in_a_daemon_thread_lets_the_process_end(hub, python,
     finally:
         release.set()
     assert (result.returncode, result.stdout) == (0, "")
-    assert not is_ready(NAME)
+    with pytest.raises(ModelError, match="not downloaded"):
+        load_embedder(NAME, download=False)

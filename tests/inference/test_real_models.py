@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from mossbook.inference.loading import DEFAULT_EMBEDDER, is_ready, load_embedder, load_judge, load_reranker
+from mossbook.inference.loading import load_embedder, load_judge, load_reranker
 from mossbook.inference.profile import measure
 
 TEXTS = ["We deploy on Fridays.", "Her cat is called Miso. " * 20, "The invoice is overdue.", ""]
@@ -53,12 +53,11 @@ def test_the_known_profile_is_the_measured_one_and_costs_nothing(model):
 
 
 def test_a_cached_model_imports_no_more_than_it_needs(model, python):
-    assert is_ready("default") and is_ready(DEFAULT_EMBEDDER)
     result = python(
-        "heavy = lambda: sorted({'numpy', 'onnx', 'huggingface_hub', 'httpx2'} & set(sys.modules))\n"
-        "print(is_ready('default'), heavy(), load_embedder('default', download=True).name, heavy())"
+        "heavy = lambda: sorted({'numpy', 'huggingface_hub', 'httpx2'} & set(sys.modules))\n"
+        "print(heavy(), load_embedder('default', download=True).name, heavy())"
     )
-    assert (result.stdout, result.stderr) == (f"True [] {model.name} ['numpy']\n", "")
+    assert (result.stdout, result.stderr) == (f"[] {model.name} ['numpy']\n", "")
 
 
 def test_a_process_ends_cleanly_while_a_daemon_thread_embeds(model, python):

@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from mossbook.core.files import write_atomically
+
 _QUICK_TO_HASH = 4_000_000  # bytes
 
 
@@ -67,7 +69,7 @@ def digest(path: Path) -> str:
             return remembered
     value = _sha256(path)
     with suppress(OSError):  # a read-only cache only costs time
-        write_atomically(note, value.encode())
+        save(note, value.encode())
     return value
 
 
@@ -79,21 +81,14 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def save(path: Path, data: bytes) -> None:
     """Readers see the whole file or none, however many processes write it at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write_atomically(path, data, private=False)
     except PermissionError:
         if not path.exists():  # Windows will not replace the twin that another process has open
             raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _sha256(path: Path) -> str:

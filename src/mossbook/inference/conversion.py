@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from mossbook.core.errors import ModelError
-from mossbook.core.workers import native_call
 from mossbook.inference import cache
 from mossbook.inference.files import SAFETENSORS, ModelFiles
 
@@ -38,11 +37,11 @@ def graph_path(files: ModelFiles) -> Path:
 
 
 def convert(files: ModelFiles) -> None:
-    with native_call():
-        from mossbook.inference.graph import build_graph
+    from mossbook.inference.graph import build_graph
+
     path, graph = graph_path(files), build_graph(files)
     try:
-        cache.write_atomically(path, graph)
+        cache.save(path, graph)
     except OSError as error:
         raise ModelError(
             f"The converted model {files.label} cannot be saved ({error}). "

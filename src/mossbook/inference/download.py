@@ -66,10 +66,10 @@ def _fetch(hub: HfApi, name: str, info: ModelInfo) -> ModelFiles:
     files = ModelFiles(fetch("config.json").parent, name)
     weights = files.choose_weights(listed.__contains__)
     for file in {*OPTIONAL, *WEIGHTS} - listed:
-        cache.write_atomically(cache.absence_marker(files.folder, file), b"")
+        cache.save(cache.absence_marker(files.folder, file), b"")
     for file in (*REQUIRED, *OPTIONAL, f"{weights}_data", f"{weights}.data", weights):
         if file in listed:
             fetch(file)
     with suppress(OSError):  # without the reference, the snapshot is still found
-        cache.write_atomically(cache.repository_folder(name) / "refs" / "main", files.folder.name.encode())
+        cache.save(cache.repository_folder(name) / "refs" / "main", files.folder.name.encode())
     return files

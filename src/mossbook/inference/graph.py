@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 
 from mossbook.inference.files import ModelFiles
+from mossbook.inference.onnx_file import FLOAT, INT64, Attribute, OnnxFile
 from mossbook.inference.recipe import first_position
 from mossbook.inference.weights import Weights
 
@@ -53,41 +53,26 @@ class _Builder:
     def __init__(self, config: dict[str, Any], weights: Weights) -> None:
         self._config = config
         self._weights = weights
-        inputs = [
-            helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])
-            for name in ("input_ids", "token_type_ids")
-        ]
-        self._model = helper.make_model(
-            helper.make_graph([], "encoder", inputs, []),
-            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)],
-            ir_version=8,
-        )
+        self._file = OnnxFile({"": 17, _RUNTIME: 1})
 
     def build(self) -> bytes:
+        for name in ("input_ids", "token_type_ids"):
+            self._file.input(name, INT64, [1, "tokens"])
         states = self._embeddings()
         for number in range(self._config["num_hidden_layers"]):
             states = self._layer(states, f"encoder.layer.{number}")
         logits = self._classifier(states)
         name = "logits" if logits else "last_hidden_state"
-        self._model.graph.node.append(helper.make_node("Identity", [logits or states], [name]))
-        self._model.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
-        return bytes(self._model.SerializeToString())
+        self._file.output(self._file.node("Identity", [logits or states], {}, name), FLOAT)
+        return self._file.to_bytes()
 
-    def _node(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
-        domain, _, kind = operator.rpartition(".")
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        output = f"{kind}_{len(self._model.graph.node)}"
-        self._model.graph.node.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
-        return output
-
-    def _constant(self, values: NDArray[Any]) -> str:
-        name = f"constant_{len(self._model.graph.initializer)}"
-        self._model.graph.initializer.append(numpy_helper.from_array(values, name))
-        return name
+    def _node(self, operator: str, *inputs: str | NDArray[Any], **attributes: Attribute) -> str:
+        names = [each if isinstance(each, str) else self._file.constant(each) for each in inputs]
+        return self._file.node(operator, names, attributes)
 
     def _embeddings(self) -> str:
         table, scales = _quantise(self._weights["embeddings.word_embeddings.weight"], _TABLE_RANGE)
-        words = self._node("Cast", self._node("Gather", table, "input_ids"), to=TensorProto.FLOAT)
+        words = self._node("Cast", self._node("Gather", table, "input_ids"), to=FLOAT)
         words = self._node("Mul", words, self._node("Gather", scales[:, None], "input_ids"))
         positions = self._weights["embeddings.position_embeddings.weight"][first_position(self._config) :]
         length = self._node("Shape", "input_ids", start=1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mossbook.core.errors import ModelError, shown
 from mossbook.core.workers import native_call
-from mossbook.inference import cache, conversion
+from mossbook.inference import cache
 from mossbook.inference.files import REQUIRED, ModelFiles, cached
 from mossbook.inference.protocols import Embedder, Judge, Reranker
 
@@ -47,17 +47,6 @@ def load_judge(model: str, *, download: bool) -> Judge:
         with native_call():
             from mossbook.inference.local import LocalJudge
         return LocalJudge(files)
-
-
-def is_ready(model: str) -> bool:
-    """Whether an embedder can be loaded now, with no download and no conversion."""
-    try:
-        with _as_model_error(model):
-            files = _find(model, _EMBEDDERS, download=False)
-            files.weights_digest()  # refuses damaged weights
-            return conversion.graph_path(files).is_file()
-    except ModelError:
-        return False
 
 
 @contextmanager
