@@ -195,7 +195,7 @@ class Mossbook:
         return self._corrected(correcting.correct(self._workspace, id, given, reason=reason, version=version))
 
     def archive(self, id: str, reason: str) -> Memory:
-        """Take a memory out of default reads. It keeps its history, and can be restored."""
+        """Take a memory out of default reads. It keeps its history, and can be unarchived."""
         return self._corrected(correcting.archive(self._workspace, id, reason))
 
     def unarchive(self, id: str) -> Memory:

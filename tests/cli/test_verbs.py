@@ -160,3 +160,10 @@ def test_undo_with_no_change_named_takes_back_a_whole_import(cli, tmp_path):
 def test_only_what_is_archived_is_called_archived(cli):
     remember(cli, "We deploy on Fridays")
     assert "archived" not in cli("recall", "deploy Fridays", "--ranking", "classic", "--min-score", 1).stderr
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("command", [["recall", "deploys"], ["list"], ["log"], ["export"], ["space", "list"]])
+def test_reading_a_mistyped_store_is_an_error_and_makes_nothing(cli, tmp_path, command):
+    assert "There is no store" in cli(*command, "--store", tmp_path / "memroy.db", status=1).stderr
+    assert not list(tmp_path.iterdir())

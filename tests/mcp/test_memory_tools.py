@@ -134,8 +134,9 @@ async def test_the_audit_log_and_the_resources_are_paged(connect, book):
         rest = await agent.client.list_resources(cursor=first.next_cursor)
         assert [each.name for each in first.resources + rest.resources] == ids[::-1]
         assert "Fact 51" in (await agent.client.read_resource(first.resources[0].uri)).contents[0].text
-        with pytest.raises(MCPError, match="no memory"):
+        with pytest.raises(MCPError, match="no memory") as refusal:
             await agent.client.read_resource("mossbook://memory/mem_aaaaaaaaaaaa")
+        assert refusal.value.error.data == {"uri": "mossbook://memory/mem_aaaaaaaaaaaa"}
 
 
 async def test_retrieve_context_keeps_to_its_scope_and_budget(connect):

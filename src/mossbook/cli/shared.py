@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_ONLY_READING = ("recall", "context", "show", "list", "log", "export")  # commands
+
 
 class _Text(click.ParamType[str]):
     """UTF-8 whatever the locale: bytes that Python could not decode are read again."""
@@ -111,10 +113,22 @@ def workspace(*, patient: bool = True) -> "Workspace":
     """Opened once for the command, and closed when it ends."""
     ctx = click.get_current_context()
     if "mossbook.workspace" not in ctx.meta:
+        _refuse_mistyped_store(ctx)
         ctx.meta["mossbook.workspace"] = open_for(settings(), patient=patient)
         ctx.call_on_close(ctx.meta["mossbook.workspace"].close)
     opened: Workspace = ctx.meta["mossbook.workspace"]
     return opened
+
+
+def _refuse_mistyped_store(ctx: click.Context) -> None:
+    """Making it would let a slip of the keyboard look like a store that has lost everything."""
+    from mossbook.store.opening import store_path
+
+    named = chosen()["store"]
+    if ctx.info_name in _ONLY_READING and named and "://" not in named and not store_path(named).exists():
+        raise InvalidInput(
+            f"There is no store at {named}. Check --store; `mossbook remember` makes a new one."
+        )
 
 
 def book() -> "Mossbook":

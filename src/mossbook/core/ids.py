@@ -5,6 +5,8 @@ import hashlib
 import os
 import re
 
+MEMORY_ID = re.compile(r"mem_[a-z2-7]{12}\b")
+
 _ID = re.compile(r"[a-z]{3,4}_[a-z2-7]{12}")
 
 

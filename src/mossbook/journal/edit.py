@@ -123,7 +123,7 @@ class Edit:
     def commit(self) -> None:
         if not self._draft.undoes:  # an undo puts back exactly what was there
             steps = [(each.base.memory if each.base else None, each.memory) for each in self._staged.values()]
-            weave(self, self.workspace.store, self._draft.operation, steps)
+            weave(self, self._draft.operation, steps)
         staged = [
             each
             for each in self._staged.values()

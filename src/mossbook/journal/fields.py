@@ -108,7 +108,9 @@ def _without_secrets(name: str, value: Any, secrets: list[str]) -> Any:
 
 
 def reason(value: object) -> str | None:
-    return redact(_note(value, "reason"))[0].strip() or None if value is not None else None
+    if value is None:
+        return None
+    return redact(_note(value, "reason"))[0].strip() or None
 
 
 def new_memory(memory_id: str, checked: Mapping[str, Any], origin: str, now: datetime) -> Memory:

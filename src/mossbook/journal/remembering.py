@@ -170,7 +170,7 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
     if not created and not is_live(memory, edit.now):
         notices.append(
             f"{memory.id} is archived or expired, so searches leave it out. "
-            "Bring it back, or store this under another source_key."
+            "Unarchive it, or store this under another source_key."
         )
     memory = as_written(edit, memory)
     notices += remarks(workspace, None, memory) if created else []

@@ -75,7 +75,7 @@ class _Undoing:
         # New memories can be withdrawn without the purged ones; anything else would be half undone.
         if purged and revises:
             raise Conflict(
-                f"Cannot undo {self.name}: {purged} was purged since. Edit or restore the others instead."
+                f"Cannot undo {self.name}: {purged} was purged since. Edit or unarchive the others instead."
             )
         earlier = next(reader.changes(spaces.reachable, named=undone_by), None) if undone_by else None
         if earlier and not is_left:

@@ -1,18 +1,17 @@
 """What follows from a write, whichever way it came: edges from its links, and disputes over terms."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from mossbook.core import limits
+from mossbook.core.ids import MEMORY_ID
 from mossbook.core.memory import Link, Memory, is_live
 from mossbook.core.space import GLOBAL
 from mossbook.recall import naming
 from mossbook.recall.details import is_verified
 from mossbook.recall.lexicon import Lexicon, by_name, in_force
-from mossbook.store.protocol import Store
 
 if TYPE_CHECKING:
     from mossbook.journal.edit import Edit
@@ -23,12 +22,11 @@ REDEFINES = "redefines the term"
 
 _ABOUT_ITS_WORDING = ("supersedes", "contradicts", "derived_from")  # these do not pass to a term's successor
 _LINKED_CHARACTERS = 50_000  # they are parsed while the store is locked
-_CITED = re.compile(r"mem_[a-z2-7]{12}\b")
 
 Step = tuple[Memory | None, Memory]  # a memory before and after
 
 
-def weave(edit: "Edit", store: Store, operation: str, steps: Sequence[Step]) -> None:
+def weave(edit: "Edit", operation: str, steps: Sequence[Step]) -> None:
     """Stage the consequences of these steps, as part of the same change."""
     for before, after in steps:
         if is_verified(after) and operation != VERIFYING and _needs_checking(before, after):
@@ -38,7 +36,7 @@ def weave(edit: "Edit", store: Store, operation: str, steps: Sequence[Step]) -> 
     for space in {each.space for each in relinked + defined}:
         own = edit.spaces.members(edit.spaces.named(space))
         shared = edit.spaces.members(edit.spaces.named(GLOBAL))
-        weaver = _Weaver(edit, Lexicon(store, edit.writer, tuple({*own, *shared}), edit.now))
+        weaver = _Weaver(edit, Lexicon(edit.workspace.store, edit.writer, tuple({*own, *shared}), edit.now))
         weaver.weave(
             space,
             [each for each in relinked if each.space == space],
@@ -129,7 +127,7 @@ class _Weaver:
 
     def _resolve(self, target: str) -> str | None:
         """A name that several terms share makes no edge, unless they are rival definitions."""
-        if _CITED.fullmatch(target):
+        if MEMORY_ID.fullmatch(target):
             found = self._edit.writer.current([target]).get(target)
             return target if found and found.space_id in self._edit.spaces.reachable else None
         terms = in_force(self._bearers.get(naming.name_key(target), []), target)
@@ -144,7 +142,7 @@ def _targets(content: str) -> Iterator[str]:
     from mossbook.text.markdown import links  # hooks write, and rarely need the parser
 
     for link in links(content[:_LINKED_CHARACTERS]):
-        if cited := _CITED.search(link.target):
+        if cited := MEMORY_ID.search(link.target):
             yield cited[0]
         elif link.wiki and not link.embed:
             yield link.target or link.anchor

@@ -101,7 +101,7 @@ TOOLS = (
     ),
     Tool(
         name="mark_obsolete",
-        description="Archive an outdated memory. A person can restore it.",
+        description="Archive an outdated memory. A person can bring it back.",
         arguments={"id": string(), "reason": string("Why, and what replaces it")},
         required=("id", "reason"),
         module="memory_tools",

@@ -88,7 +88,7 @@ def query(
     session: object = None,
 ) -> str:
     chosen = present(filters, "filters")
-    values.only(chosen, "filter", FILTERS)
+    values.only(chosen, "filter", FILTERS)  # or `exact` would pass for one
     book = book_on(in_session(workspace, session))
     hits = book.recall(search_text, values.whole(limit, "limit", 1, _MOST_RESULTS), **chosen)
     backlinks, now = reading.backlinks(workspace, [hit.memory.id for hit in hits]), workspace.now()

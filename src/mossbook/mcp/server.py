@@ -116,19 +116,21 @@ class _Handlers:
     ) -> types.ReadResourceResult:
         from mossbook.mcp import resources
 
-        return await _answer(lambda: resources.read(self._service.workspace(), params.uri))
+        return await _answer(
+            lambda: resources.read(self._service.workspace(), params.uri), {"uri": params.uri}
+        )
 
 
 def _text(text: str, *, failed: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
 
-async def _answer(work: Callable[[], Result]) -> Result:
+async def _answer(work: Callable[[], Result], about: dict[str, str] | None = None) -> Result:
     try:
         return await anyio.to_thread.run_sync(work)
     except MossbookError as error:
         code = types.INVALID_PARAMS if isinstance(error, NotFound | InvalidInput) else types.INTERNAL_ERROR
-        raise MCPError(code, str(error)) from None
+        raise MCPError(code, str(error), about) from None
 
 
 def build_server(service: Service, tools: str = "memory") -> Server[Any]:

@@ -25,10 +25,6 @@ def integer(description: str = "") -> Schema:
     return _node("integer", description)
 
 
-def number(description: str = "") -> Schema:
-    return _node("number", description)
-
-
 def boolean(description: str = "") -> Schema:
     return _node("boolean", description)
 

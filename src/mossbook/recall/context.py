@@ -67,7 +67,8 @@ def pack(
         if packer.add(memory, piece.text, spare=spare):
             continue
         if index < len(kept):
-            _ = packer.add(memory, memory.summary) or packer.add(memory, "")
+            if not packer.add(memory, memory.summary):
+                packer.add(memory, "")
         elif not packer.ids:
             packer.add_cut(memory, piece.text, spare=spare)
     if glossary := renderings([each for each in named if each.id not in packer.ids], packer.room - 1):

@@ -16,8 +16,6 @@ from mossbook.recall.strength import strong_by_content
 from mossbook.recall.weights import Weights
 from mossbook.store.search import Candidates, Floats, Statistics
 
-__all__ = ["Ranked", "Weights", "rank"]
-
 _DEFAULT_WEIGHTS = Weights()
 _COMPARED = 30  # the best rows, among which restatements are looked for
 # A memory needs one of these, or a vector, to be returned at all.
@@ -71,12 +69,8 @@ class _Sheet:
         profile: Profile | None,
         weights: Weights,
     ) -> None:
-        self.question, self.candidates, self.statistics, self.weights = (
-            question,
-            candidates,
-            statistics,
-            weights,
-        )
+        self.question, self.candidates = question, candidates
+        self.statistics, self.weights = statistics, weights
         self.match = words.match_words(question, candidates, statistics, weights)
         self.scale = meaning.scale_for(question, candidates, profile, weights)
         self.messages = among(candidates.types, "message")

@@ -71,9 +71,8 @@ class _Meaning:
 
 def search(workspace: Workspace, query: object, filters: Mapping[str, Any], options: Options) -> Search:
     """Find memories, and leave no record of it. An empty query lists by recency."""
-    text = redact(values.text("" if query is None else query, "The query", limits.QUERY_CHARACTERS))[
-        0
-    ].strip()
+    given = values.text("" if query is None else query, "The query", limits.QUERY_CHARACTERS)
+    text = redact(given)[0].strip()
     now = workspace.local_now()
     found = Search(analyse(text, now))
     spaces = workspace.spaces()

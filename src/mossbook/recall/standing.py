@@ -39,9 +39,8 @@ def named_terms(workspace: Workspace, prompt: str, filters: Mapping[str, Any]) -
         selection = select(filters, spaces, workspace.local_now())
         if "term" not in (selection.types or ("term",)):
             return []
-        return Lexicon(workspace.store, reader, selection.spaces, workspace.now(), selection).mentioned(
-            prompt
-        )
+        lexicon = Lexicon(workspace.store, reader, selection.spaces, workspace.now(), selection)
+        return lexicon.mentioned(prompt)
 
 
 def renderings(terms: Sequence[Memory], budget: int) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.history import Revision
-from mossbook.core.ids import is_id
+from mossbook.core.ids import MEMORY_ID, is_id
 from mossbook.core.memory import Memory
 from mossbook.store.protocol import Reader
 from mossbook.workspace.spaces import Spaces
@@ -13,7 +13,6 @@ from mossbook.workspace.workspace import Workspace
 
 SHORTEST_PREFIX = 3
 
-_CITED = re.compile(r"mem_[a-z2-7]{12}\b")
 _PREFIX = re.compile(rf"[a-z2-7]{{{SHORTEST_PREFIX},12}}")
 
 
@@ -24,7 +23,7 @@ def full_id(reader: Reader, spaces: Spaces, given: object, kind: str = "mem") ->
     text = given[:300].strip().lower()
     if is_id(text, kind):
         return text
-    if kind == "mem" and (cited := _CITED.search(text)):
+    if kind == "mem" and (cited := MEMORY_ID.search(text)):
         return cited[0]
     prefix = text.removeprefix(f"{kind}_")
     if not _PREFIX.fullmatch(prefix):
