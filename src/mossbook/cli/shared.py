@@ -127,7 +127,7 @@ def _refuse_mistyped_store(ctx: click.Context) -> None:
     named = chosen()["store"]
     if ctx.info_name in _ONLY_READING and named and "://" not in named and not store_path(named).exists():
         raise InvalidInput(
-            f"There is no store at {named}. Check --store; `mossbook remember` makes a new one."
+            f"There is no store at {named}. Check --store; only a write makes one."
         )
 
 
