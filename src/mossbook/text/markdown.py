@@ -1,9 +1,9 @@
 """Markdown as sections, links and hashtags. The parser is loaded on first use."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -11,10 +11,12 @@ from mossbook.text.front_matter import plain_lines
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 _INLINE_CHARACTERS = 5_000  # a longer paragraph is read in pieces, which keeps the parser's time linear
+_STEPS = "label_steps"  # in the parser's environment: how far it may still look for the end of a bracket
 _WIKILINK = re.compile(r"(!?)\[\[([^\[\]\n]{1,500}+)\]\]")
 _HASHTAG = re.compile(r"(?<!\S)#([\w/-]{1,100}+)")
 _COLOUR = re.compile(r"(?=.*\d)(?:[0-9a-f]{3}){1,2}|f{3}|f{6}", re.IGNORECASE)
@@ -46,6 +48,10 @@ class Section:
     text: str = ""  # as written, without the heading; it may be empty
     links: list[Link] = field(default_factory=list)
     hashtags: list[str] = field(default_factory=list)
+
+
+class _Thicket(Exception):
+    pass
 
 
 def sections(body: str, first_line: int = 1) -> list[Section]:
@@ -137,8 +143,36 @@ def _links(tokens: Iterable["Token"], line: int) -> Iterator[Link]:
 
 
 def _inline(text: str, references: dict[str, Any]) -> list["Token"]:
+    """Each unclosed bracket makes the parser look far ahead, so a thicket of them is taken as plain text."""
+    from markdown_it.token import Token
+
     parser = _parser()
-    return parser.inline.parse(text, parser, references, [])
+    try:
+        return parser.inline.parse(text, parser, {**references, _STEPS: 16 + len(text) // 2}, [])
+    except _Thicket:
+        return [Token("text", "", 0, content=text)]
+
+
+def _counted_step(step: Callable[["StateInline"], None], state: "StateInline") -> None:
+    state.env[_STEPS] -= 1
+    if state.env[_STEPS] < 0:
+        raise _Thicket
+    step(state)
+
+
+def _quotation(rule: Callable[..., bool], state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+    """The parser's own rule reads on to the next blank line, which takes quadratic time if there is none.
+
+    A paragraph in the quotation still takes in the unmarked lines that continue it.
+    """
+    is_quotation = rule(state, start, end, True)
+    if silent or not is_quotation:
+        return is_quotation
+    lines = range(start + 1, end)
+    unmarked = (
+        each for each in lines if not state.src.startswith(">", state.bMarks[each] + state.tShift[each])
+    )
+    return rule(state, start, next(unmarked, end), False)
 
 
 def _wikilink(state: "StateInline", silent: bool) -> bool:
@@ -157,10 +191,14 @@ def _wikilink(state: "StateInline", silent: bool) -> bool:
 def _parser() -> "MarkdownIt":
     """It reads blocks; `_inline` reads only those paragraphs that can hold a link or a tag."""
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import blockquote
 
     parser = MarkdownIt("commonmark").disable(["text_join"])
     parser.core.ruler.disable("inline")
     parser.inline.ruler.before("link", "wikilink", _wikilink)
+    parser.inline.skipToken = partial(_counted_step, parser.inline.skipToken)  # type: ignore[method-assign]
+    interrupted = ["paragraph", "reference", "blockquote", "list"]
+    parser.block.ruler.at("blockquote", partial(_quotation, blockquote), {"alt": interrupted})
     parser.parse("a")  # the rules are compiled on first use, which is not safe between threads
     parser.inline.parse("*a*", parser, {}, [])
     return parser
