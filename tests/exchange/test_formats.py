@@ -31,7 +31,7 @@ def test_a_format_is_detected_rehearsed_imported_once_and_taken_back(keyword_boo
     rehearsed = book.import_from(path, dry_run=True)
     assert (book.audit(), book.spaces(), rehearsed.group) == ([], [], None)
     done = book.import_from(path)
-    assert (done.format, done.added, done.problems, texts(book)) == (name, len(expected), [], expected)
+    assert (done.formats, done.added, done.problems, texts(book)) == ([name], len(expected), [], expected)
     assert (rehearsed.added, rehearsed.linked, rehearsed.skipped) == (done.added, done.linked, done.skipped)
     assert {each.origin for each in memories(book)} == {"imported"}
     again = book.import_from(path)
@@ -46,7 +46,7 @@ def test_a_file_saved_another_way_holds_nothing_new(keyword_book, tmp_path, name
     file, text, expected = SAMPLES[name]
     for encoding, end in [("utf-16", "\r\n"), ("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-8", "\r")]:
         done = keyword_book.import_from(write(tmp_path / file, f"\n{text}\n".replace("\n", end), encoding))
-        assert (done.format, done.problems, texts(keyword_book)) == (name, [], expected)
+        assert (done.formats, done.problems, texts(keyword_book)) == ([name], [], expected)
 
 
 @pytest.mark.parametrize("name", ["chatgpt", "claude-ai", "claude-code", "codex"])
@@ -220,7 +220,7 @@ def test_text_copied_from_a_chat_keeps_its_fence_out_of_the_memories(keyword_boo
 def test_pages_of_mem0_that_follow_one_another_are_all_read(keyword_book, tmp_path, indent):
     pages = [json.dumps({"results": [{**MEM0, "id": each}], "next": None}, indent=indent) for each in "ab"]
     done = keyword_book.import_from(write(tmp_path / "m.json", "\n".join(pages)))
-    assert (done.format, done.added, done.problems) == ("mem0", 2, [])
+    assert (done.formats, done.added, done.problems) == (["mem0"], 2, [])
 
 
 @pytest.mark.parametrize(
@@ -230,7 +230,7 @@ def test_rows_that_resemble_another_format_stay_rows(keyword_book, tmp_path, mor
     done = keyword_book.import_from(
         write(tmp_path / "r.jsonl", lines(*({"content": each, **more} for each in "ab")))
     )
-    assert (done.format, done.added) == ("jsonl", 2)
+    assert (done.formats, done.added) == (["jsonl"], 2)
 
 
 def test_another_column_can_be_named(keyword_book, tmp_path):

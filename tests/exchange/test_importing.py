@@ -41,7 +41,7 @@ def test_an_archive_gives_its_shards_and_not_the_files_beside_them(keyword_book)
         "picture.png": "x",
     }
     done = keyword_book.import_from(io.BytesIO(zipped({"part.zip": zipped(inner)})))
-    assert (done.format, done.added, done.problems) == ("chatgpt", 6, [])
+    assert (done.formats, done.added, done.problems) == (["chatgpt"], 6, [])
     assert done.skipped == {"files in no known format": 2, "files of other kinds": 1}
 
 

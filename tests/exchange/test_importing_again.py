@@ -97,3 +97,46 @@ def test_the_log_claims_no_purge_that_did_not_happen_here(source, open_book):
     imported(copy, exported(source))
 
     assert [each.operation for each in copy.audit()] == ["remember"]
+
+
+def test_an_import_that_was_undone_can_be_made_again(source, open_book, clock):
+    old = source.remember("We deploy on Fridays", source_key="k").memory
+    new = source.remember("We deploy on Tuesdays", supersedes=[old.id]).memory
+    other = open_book(space="shop")
+    other.remember("Mine")
+    report = imported(other, exported(source))
+
+    for text in ("We deploy on Tuesdays", "We deploy on Mondays"):
+        clock.advance(minutes=1)
+        source.update(new.id, text)
+        other.undo(report.group)
+        assert contents(other.recall()) == ["Mine"]
+        report = imported(other, exported(source))
+        assert (sorted(contents(other.recall())), report.added, report.notices) == (["Mine", text], 2, [])
+        assert other.get(old.id).source_key == "k"
+
+    before = exported(other)
+    assert (imported(other, exported(source)).notices, exported(other)) == ([], before)
+    assert all(finding.ok for finding in other.doctor())
+
+
+def test_what_a_person_archived_or_undid_by_itself_does_not_come_back(source, open_book):
+    archived = source.remember("We deploy on Fridays").memory
+    source.remember("The till runs Linux")
+    other = open_book(space="shop")
+    other.remember("Mine")
+    imported(other, exported(source))
+    other.undo(source.audit()[0].id)
+    other.archive(archived.id, "wrong")
+
+    assert (imported(other, exported(source)).added, contents(other.recall())) == (0, ["Mine"])
+
+
+def test_an_export_that_holds_the_undo_too_brings_nothing_back(source, open_book):
+    source.remember("We deploy on Fridays")
+    other = open_book(space="shop")
+    other.remember("Mine")
+    other.undo(imported(other, exported(source)).group)
+    before = exported(other)
+
+    assert (imported(other, before).added, exported(other)) == (0, before)

@@ -134,3 +134,9 @@ def test_a_wrong_value_anywhere_is_a_reported_problem_and_never_a_crash(source, 
 def test_an_export_from_a_newer_version_is_refused(book):
     with pytest.raises(InvalidInput, match="newer Mossbook"):
         imported(book, '{"kind": "mossbook", "format": 99}\n')
+
+
+def test_an_export_is_read_after_a_tool_has_indented_it(source, book):
+    text = exported(source)
+    indented = "\n".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines())
+    assert (imported(book, indented).problems, exported(book)) == ([], text)

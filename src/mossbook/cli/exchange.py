@@ -58,9 +58,9 @@ def _new_file(path: Path) -> Iterator[TextIO]:
     "--column", type=TEXT, metavar="NAME", help="The column or field of a table that holds the text."
 )
 @click.option("--date-order", metavar="ORDER", help="How a table's 01/02/2024 is meant: dmy, mdy or ymd.")
-@click.option("--embed/--no-embed", default=True, help="Embed now, or leave it found by keywords for later.")
+@click.option("--no-embed", is_flag=True, help="Leave embedding for later. Keywords find it meanwhile.")
 @common_options
-def import_command(path: str, **options: Any) -> None:
+def import_command(path: str, no_embed: bool, **options: Any) -> None:
     """Import conversations or memories from a file, folder or zip.
 
     \b
@@ -74,7 +74,7 @@ def import_command(path: str, **options: Any) -> None:
     try:
         with progress_bar("Importing") as progress:
             source = sys.stdin.buffer if path == "-" else path
-            done = book().import_from(source, progress=progress, **options)
+            done = book().import_from(source, embed=not no_embed, progress=progress, **options)
     except KeyboardInterrupt:
         remark("Stopped. What was imported is kept; run the same command again to finish.")
         sys.exit(130)
@@ -89,7 +89,7 @@ def _summary(done: ImportReport) -> str:
     counts += [counted(done.updated, "later version")] if done.updated else []
     counts += [counted(done.linked, "link")] if done.linked else []
     added, skipped = ("Would add", "Would skip") if done.dry_run else ("Added", "Skipped")
-    lines = [f"{added} {' and '.join(counts)} ({done.format})."]
+    lines = [f"{added} {' and '.join(counts)} ({', '.join(done.formats)})."]
     lines += [f"{skipped} {count:,}: {why}." for why, count in done.skipped.items()]
     lines += [f"`mossbook undo {done.group}` takes it back."] if done.group else []
     return "\n".join(lines)

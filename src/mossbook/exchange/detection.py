@@ -19,20 +19,19 @@ from mossbook.exchange.json_stream import Bad
 
 OWN = "mossbook"
 
-_MARKDOWN = (basic_memory.FORMAT, claude_memory.FORMAT, instructions.FORMAT)
 # The first that recognises a document takes it, so the general ones come last.
-_FORMATS = (
+_MARKDOWN = (basic_memory.FORMAT, claude_memory.FORMAT, instructions.FORMAT)
+_DATA = (
     chatgpt.FORMAT,
     claude_ai.FORMAT,
     agent_transcripts.CODEX,
     agent_transcripts.CLAUDE_CODE,
     mcp_memory.FORMAT,
     mem0.FORMAT,
-    *_MARKDOWN,
     json_rows.FORMAT,
     csv_rows.FORMAT,
 )
-FORMATS = {each.name: each for each in _FORMATS}
+FORMATS = {each.name: each for each in (*_DATA, *_MARKDOWN)}
 NAMES = (OWN, *FORMATS)
 
 
@@ -55,11 +54,11 @@ def _detected(document: Document, column: str | None) -> str | None:
         return next(
             (each.FORMAT.name for each in (json_rows, csv_rows) if each.has_text(document, column)), None
         )
-    return next((each.name for each in _FORMATS if each.recognises(document)), None)
+    return next((each.name for each in _DATA if each.recognises(document)), None)
 
 
 def known_formats() -> str:
-    lines = [f"  {each.name}: {each.description}" for each in _FORMATS]
+    lines = [f"  {each.name}: {each.description}" for each in FORMATS.values()]
     return "\n".join(["Known formats:", f"  {OWN}: the JSON Lines of `mossbook export`", *lines])
 
 

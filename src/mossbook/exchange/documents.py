@@ -98,13 +98,15 @@ class Document:
 
     def records(self) -> Generator[Located, None, None]:
         """The values of JSON Lines or of a JSON list, each with its line."""
-        yield from from_lines(self.lines()) if is_lines(self.head) else from_text(self.chunks())
+        yield from from_lines(self._lines()) if is_lines(self.head) else from_text(self.chunks())
 
-    def lines(self) -> Iterator[tuple[int, str | Bad]]:
+    def _lines(self) -> Iterator[tuple[int, str | Bad]]:
         """The lines that are not blank. Where the encoding allows, one damaged line costs no other."""
         by_bytes = not self._is_wide and (b"\n" in self._first_bytes or b"\r" not in self._first_bytes)
         with self.open() as stream:
-            lines = _lines(stream) if by_bytes else read_lines(stream, self.name, limit=RECORD_CHARACTERS)
+            lines = (
+                _byte_lines(stream) if by_bytes else read_lines(stream, self.name, limit=RECORD_CHARACTERS)
+            )
             for number, line in lines:
                 is_crowded = isinstance(line, str) and json_size.has_too_many(line)
                 yield number, Bad(json_size.TOO_MANY) if is_crowded else line
@@ -121,7 +123,7 @@ def _outline(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _lines(stream: BinaryIO) -> Iterator[tuple[int, str | Bad]]:
+def _byte_lines(stream: BinaryIO) -> Iterator[tuple[int, str | Bad]]:
     for number in count(1):
         line = stream.readline(RECORD_CHARACTERS)
         if not line:

@@ -12,13 +12,13 @@ from mossbook.core.ids import is_id
 from mossbook.core.memory import ORIGINS, USAGE_FIELDS
 from mossbook.core.records import Lesson, Record
 from mossbook.core.space import Space, SpaceEdit
+from mossbook.exchange.export import Line
+from mossbook.exchange.record_shapes import is_sound
 from mossbook.journal import fields
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.spaces import space_name
-
-Line = dict[str, Any]
 
 _SET_BY_US = ("id", "version", "origin", "updated_at", "superseded_by")
 
@@ -37,11 +37,9 @@ def read_item(line: Line, secrets: set[str]) -> Item:
     kind = values.choice(line.get("kind"), "kind of line", (*_READERS, "revision", "record"))
     if kind == "revision":
         return _revision(line, secrets)
-    return (
-        _record(values.mapping(line.get("record"), "record"), secrets)
-        if kind == "record"
-        else _READERS[kind](line)
-    )
+    if kind == "record":
+        return _record(values.mapping(line.get("record"), "record"), secrets)
+    return _READERS[kind](line)
 
 
 def _id(line: Line, name: str, *prefixes: str) -> str:
@@ -147,11 +145,14 @@ def _lesson(line: Line) -> Lesson:
 
 
 def _record(line: Line, secrets: set[str]) -> Record:
+    kind = _word(line, "kind")
+    if not is_sound(kind, line.get("value")):
+        raise InvalidInput(f"This record of the kind {kind} is damaged. Export the store again.")
     value, found = redact_data(line.get("value"))
     secrets.update(found)
     return Record(
         space_id=_id(line, "space_id", "spc"),
-        kind=_word(line, "kind"),
+        kind=kind,
         key=_word(line, "key"),
         value=value,
         updated_at=_time(line, "updated_at"),

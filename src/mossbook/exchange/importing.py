@@ -1,6 +1,7 @@
 """The door to the importers. They are loaded on first use, since every process that opens a book pays."""
 
 import os
+from dataclasses import asdict
 from typing import BinaryIO
 
 from mossbook.core.clock import Progress
@@ -22,15 +23,9 @@ def import_from(
     embed: bool = True,
 ) -> ImportReport:
     """Progress runs twice: through the records, with no total, and then through the embedding."""
-    from mossbook.exchange.job import run
+    from mossbook.exchange.job import Job
 
-    return run(
-        workspace,
-        source,
-        progress,
-        format=format,
-        dry_run=dry_run,
-        column=column,
-        date_order=date_order,
-        embed=embed,
-    )
+    job = Job(workspace, source, progress, dry_run=dry_run)
+    job.read(format, column, date_order)
+    job.finish(embed=embed)
+    return ImportReport(**asdict(job.tally))

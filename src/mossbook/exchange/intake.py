@@ -14,7 +14,7 @@ from mossbook.core.ids import digest
 from mossbook.core.memory import Link
 from mossbook.core.plain import iso
 from mossbook.exchange.formats.shape import Item, Relation, storable
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.report import KNOWN, Tally
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.remembering import Draft, Remembering, draft, redaction_notices
@@ -27,16 +27,13 @@ _BATCH_ITEMS = 500
 _BATCH_CHARACTERS = 500_000
 _EDITED_AT = "source_updated_at"  # in `extra`
 _UPDATE_REASON = "changed in the imported source"
-KNOWN = "already here"
 _UNLINKED = "relations to something that was not imported"
 
 
 class Intake:
-    def __init__(
-        self, workspace: Workspace, report: ImportReport, group: str, progress: Progress | None
-    ) -> None:
+    def __init__(self, workspace: Workspace, tally: Tally, group: str, progress: Progress | None) -> None:
         self._workspace = self._home = replace(workspace, origin="imported")
-        self._report, self._group, self._progress = report, group, progress
+        self._tally, self._group, self._progress = tally, group, progress
         self._batch: list[Item] = []
         self._characters = self._seen = 0
         self._keys: dict[str, str] = {}  # an item's name -> its key
@@ -66,12 +63,12 @@ class Intake:
             wanted = [each for each in batch if self._is_wanted(reader, spaces.own, each)]
             name = spaces.current_name
         drafts = [(item, new) for item in wanted if (new := self._draft(item))]
-        if self._report.dry_run:
+        if self._tally.dry_run:
             self._count([item for item, _ in drafts])
         elif drafts:
             self._store(drafts)
         if drafts and self._workspace.home != self._home.home:
-            self._report.notice(f"Conversations held in the repository {name} belong to its space.")
+            self._tally.notice(f"Conversations held in the repository {name} belong to its space.")
         self._seen += len(batch)
         if self._progress:
             self._progress(self._seen, None)
@@ -81,10 +78,10 @@ class Intake:
         self._workspace = self._home
         relations = list(dict.fromkeys(self._relations))
         for start in range(0, len(relations), _BATCH_ITEMS):
-            (self._count_links if self._report.dry_run else self._link)(
+            (self._count_links if self._tally.dry_run else self._link)(
                 relations[start : start + _BATCH_ITEMS]
             )
-        self._report.notices += redaction_notices(sorted(self._secrets))
+        self._tally.notices += redaction_notices(sorted(self._secrets))
 
     def _move_to(self, folder: str | None) -> None:
         """A conversation goes where its hooks would have put it, unless a space was chosen."""
@@ -103,7 +100,7 @@ class Intake:
         else:
             why = "purged" if reader.is_key_purged(spaces, digest(item.key)) else None
         if why:
-            self._report.skip(why)
+            self._tally.skip(why)
         return not why
 
     def _draft(self, item: Item) -> Draft | None:
@@ -111,14 +108,14 @@ class Intake:
         if isinstance(given["content"], str):
             given["content"] = storable(given["content"])
             if not given["content"].strip():
-                self._report.skip("records without text")
+                self._tally.skip("records without text")
                 return None
         if item.edited_at:
             given["extra"] = {**given.get("extra", {}), _EDITED_AT: iso(item.edited_at)}
         try:
             new = draft(given, "imported", self._workspace.local_now())
         except InvalidInput as error:
-            self._report.problem(item.place, error)
+            self._tally.problem(item.place, error)
             return None
         self._secrets.update(new.secrets)
         return new
@@ -127,11 +124,11 @@ class Intake:
         with self._workspace.reading() as (reader, spaces):
             for item in items:
                 if hash(item.key) in self._counted:
-                    self._report.skip(KNOWN)
+                    self._tally.skip(KNOWN)
                 elif item.edited_at and reader.with_source_key(spaces.own, item.key):
-                    self._report.updated += 1
+                    self._tally.updated += 1
                 else:
-                    self._report.added += 1
+                    self._tally.added += 1
                 self._counted.add(hash(item.key))
 
     def _store(self, drafts: list[tuple[Item, Draft]]) -> None:
@@ -143,14 +140,14 @@ class Intake:
                     new = replace(new, memory=replace(new.memory, related=[Link(whole, "", "part_of")]))
                 memory, created = remembering.add(new) or (None, False)
                 if memory and created:
-                    self._report.added += 1
+                    self._tally.added += 1
                     ids[item.key] = memory.id
                 elif memory and item.edited_at and item.key not in ids:
                     changes = {name: getattr(new.memory, name) for name in ("content", "tags", "extra")}
                     edit.revise(fields.revised(memory, changes), _UPDATE_REASON)
-                    self._report.updated += 1
+                    self._tally.updated += 1
                 else:
-                    self._report.skip(KNOWN if memory else "purged")
+                    self._tally.skip(KNOWN if memory else "purged")
         self._note(edit)
 
     def _link(self, relations: list[Relation]) -> None:
@@ -158,16 +155,16 @@ class Intake:
             for relation in relations:
                 source, target = self._ends(edit.writer, edit.spaces.own, relation)
                 if not source or not target or source.memory.id == target.memory.id:
-                    self._report.skip(_UNLINKED)
+                    self._tally.skip(_UNLINKED)
                     continue
                 memory, link = edit.latest(edit.adopt(source)), _link_to(target, relation)
                 if _is_linked(memory.related, link):
-                    self._report.skip(KNOWN)
+                    self._tally.skip(KNOWN)
                 elif len(memory.related) >= limits.LINKS:
-                    self._report.skip(f"relations past the limit of {limits.LINKS:,} for one memory")
+                    self._tally.skip(f"relations past the limit of {limits.LINKS:,} for one memory")
                 else:
                     edit.revise(replace(memory, related=[*memory.related, link]))
-                    self._report.linked += 1
+                    self._tally.linked += 1
         self._note(edit)
 
     def _count_links(self, relations: list[Relation]) -> None:
@@ -177,11 +174,11 @@ class Intake:
                 keys = (self._keys.get(relation.source), self._keys.get(relation.target))
                 is_coming = [hash(each) in self._counted for each in keys]
                 if not (source or is_coming[0]) or not (target or is_coming[1]) or keys[0] == keys[1]:
-                    self._report.skip(_UNLINKED)
+                    self._tally.skip(_UNLINKED)
                 elif source and target and _is_linked(source.memory.related, _link_to(target, relation)):
-                    self._report.skip(KNOWN)
+                    self._tally.skip(KNOWN)
                 else:
-                    self._report.linked += 1
+                    self._tally.linked += 1
 
     def _ends(self, reader: Reader, spaces: Sequence[str], relation: Relation) -> list[Revision | None]:
         keys = (self._keys.get(name) for name in (relation.source, relation.target))
@@ -189,7 +186,7 @@ class Intake:
 
     def _note(self, edit: Edit) -> None:
         if edit.change:
-            self._report.group = self._group
+            self._tally.group = self._group
 
 
 def _project_of(folder: str) -> Project | None:

@@ -1,6 +1,5 @@
 """What each kind of record must hold. Features trust their records, so an import lets no damaged one in."""
 
-import json
 from datetime import datetime
 from typing import Any
 
@@ -58,16 +57,9 @@ _SHAPES: dict[str, Any] = {
 }
 
 
-def damage_in(line: str) -> str | None:
-    """What is wrong with the value, if this line of an export is a record. Replay finds every other fault."""
-    try:
-        record = json.loads(line)["record"] if '"record"' in line else {}
-        shape = _SHAPES[record["kind"]]  # another kind may be a later version's, and is kept as it is
-    except (ValueError, RecursionError, LookupError, TypeError):
-        return None
-    if _fits(record.get("value"), shape):
-        return None
-    return f"This record of the kind {record['kind']} is damaged. Export the store again."
+def is_sound(kind: str, value: object) -> bool:
+    """An unknown kind may be a later version's, and is kept as it is."""
+    return kind not in _SHAPES or _fits(value, _SHAPES[kind])
 
 
 def _fits(value: object, shape: Any) -> bool:

@@ -3,20 +3,21 @@
 What is here always wins. A memory that was edited on both sides keeps this store's version, and is named.
 """
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from mossbook.core.errors import Forbidden, InvalidInput
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import digest, new_id
-from mossbook.core.memory import UNJOURNALLED_TYPES, USAGE_FIELDS, differences
+from mossbook.core.memory import UNJOURNALLED_TYPES, USAGE_FIELDS
 from mossbook.core.records import Lesson, Record
 from mossbook.core.space import LOCAL_PRINCIPAL, Space
-from mossbook.exchange.export import FORMAT
+from mossbook.exchange.export import FORMAT, Line
 from mossbook.exchange.export_lines import Item, Usage, read_item
 from mossbook.exchange.replayed_spaces import ReplayedSpaces
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.report import KNOWN, Tally
+from mossbook.exchange.withdrawn import Withdrawn, is_same
 from mossbook.journal.remembering import redaction_notices
 from mossbook.recall.indexing import INDEX_VERSION, index_entry
 from mossbook.store.protocol import Writer
@@ -38,59 +39,48 @@ class _Replayed:
 _Step = Space | Tombstone | Usage | Lesson | Record | _Replayed
 
 
-def is_export(first_line: str) -> bool:
-    return first_line.lstrip().startswith("{") and _parsed(first_line).get("kind") == "mossbook"
-
-
 def replay(
-    workspace: Workspace, lines: Iterator[tuple[int, str]], name: str, group: str | None = None
-) -> ImportReport:
-    """`lines` must start with a line for which `is_export` holds."""
+    workspace: Workspace, lines: Iterator[tuple[int, Line]], name: str, group: str, tally: Tally
+) -> None:
     if workspace.grant:
         raise Forbidden("An export is imported where the store itself can be reached, not with a token.")
-    version = _parsed(next(lines)[1]).get("format")
-    if values.whole(version, "The export's format", 1, 2**31) > FORMAT:
-        raise InvalidInput(
-            f"{name} has format {version}, from a newer Mossbook. Upgrade Mossbook to import it."
-        )
-    report, secrets = ImportReport("mossbook"), set[str]()
+    _check_opening(next(lines, (1, {}))[1])
     with workspace.store.reading() as reader:
         was_empty = not any(reader.changes([space.id for space in reader.spaces()]))
     # An empty store becomes a copy. In any other, the import is grouped so that it can be undone.
-    replayer = _Replayer(report, None if was_empty else group or new_id("grp"))
-    for batch in _batches(_steps(_items(lines, name, report, secrets))):
+    replayer, secrets = _Replayer(tally, None if was_empty else group), set[str]()
+    for batch in _batches(_steps(_items(lines, name, tally, secrets))):
         with workspace.store.writing() as writer:
             replayer.apply(writer, Spaces(writer.spaces(), None, workspace.home), batch)
-    report.notices += redaction_notices(sorted(secrets))
-    return report
+    returning = replayer.withdrawn.returning()
+    for start in range(0, len(returning), _BATCH):
+        with workspace.store.writing() as writer:
+            replayer.bring_back(writer, returning[start : start + _BATCH], workspace.now())
+    tally.notices += redaction_notices(sorted(secrets))
 
 
-def _parsed(text: str) -> dict[str, object]:
-    try:
-        line = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-    return line if isinstance(line, dict) else {}
+def _check_opening(line: Line) -> None:
+    if line.get("kind") != "mossbook":
+        raise InvalidInput(
+            "Its first line is not that of `mossbook export`. Check --format, or export again."
+        )
+    if (version := values.whole(line.get("format"), "The export's format", 1, 2**31)) > FORMAT:
+        raise InvalidInput(f"It has format {version}, from a newer Mossbook. Upgrade Mossbook to import it.")
 
 
-def _items(
-    lines: Iterator[tuple[int, str]], name: str, report: ImportReport, secrets: set[str]
-) -> Iterator[Item]:
+def _items(lines: Iterator[tuple[int, Line]], name: str, tally: Tally, secrets: set[str]) -> Iterator[Item]:
     seen, expected = 1, None
-    for number, text in lines:
-        line = _parsed(text)
+    for number, line in lines:
         if line.get("kind") == "end":
             expected = line.get("lines")
             continue
         seen += 1
         try:
-            if not line:
-                raise InvalidInput("This is not a JSON object. Export the store again, or mend the line.")
             yield read_item(line, secrets)
         except InvalidInput as error:
-            report.problem(f"{name}, line {number}", error)
+            tally.problem(f"{name}, line {number:,}", error)
     if expected != seen:
-        report.problem(
+        tally.stopped(
             name, "The export is cut short or has lost lines. What it holds was imported; export again."
         )
 
@@ -128,12 +118,13 @@ def _batches(steps: Iterable[_Step]) -> Iterator[list[_Step]]:
 
 
 class _Replayer:
-    def __init__(self, report: ImportReport, group: str | None) -> None:
-        self._report, self._group = report, group
-        self._spaces = ReplayedSpaces(report.notices)
+    def __init__(self, tally: Tally, group: str | None) -> None:
+        self._tally, self._group = tally, group
+        self._spaces = ReplayedSpaces(tally.notices)
         self._space_ids = self._spaces.ids
         self._purged_there: set[str] = set()
         self._diverged: set[str] = set()
+        self.withdrawn = Withdrawn()
 
     def apply(self, writer: Writer, spaces: Spaces, steps: list[_Step]) -> None:
         for step in steps:
@@ -145,6 +136,25 @@ class _Replayer:
                 self._usage(writer, step)
             elif step.space_id in self._space_ids:
                 self._keep(writer, replace(step, space_id=self._space_ids[step.space_id]))
+
+    def bring_back(self, writer: Writer, returning: list[tuple[Revision, Revision]], now: datetime) -> None:
+        """Each pair is a memory as an undo left it, and as the export has it."""
+        current = writer.current([undone.memory.id for undone, _ in returning])
+        at = max(now, *(undone.memory.updated_at for undone, _ in returning))
+        revisions = []
+        for undone, wanted in returning:
+            memory, space_id = wanted.memory, self._space_ids[wanted.space_id]
+            holder = writer.with_source_key([space_id], memory.source_key) if memory.source_key else None
+            is_untouched = memory.id in current and current[memory.id].key == undone.key
+            if not is_untouched or (holder and holder.memory.id != memory.id):
+                self._tally.skip(KNOWN)
+                continue
+            memory = replace(memory, version=undone.memory.version + 1, updated_at=at)
+            revisions.append(Revision(memory=memory, space_id=space_id, reason="imported again"))
+            self._tally.added += undone.memory.status == "archived"
+            self._tally.updated += undone.memory.status != "archived"
+        if revisions:
+            self._append(writer, _stand_in(*revisions), revisions)
 
     def _replay(self, writer: Writer, spaces: Spaces, step: _Replayed) -> None:
         change = step.change
@@ -165,13 +175,16 @@ class _Replayer:
             )
             complete = len(fresh) == len(step.revisions) and not is_void
             change = self._localised(replace(change, space_edits=edits), fresh, complete=complete)
-        if change and self._group and fresh:
-            change = replace(change, group=self._group)
-            self._report.group = self._group
         if change or fresh:
-            writer.append(change, [(each, index_entry(each.memory)) for each in fresh], INDEX_VERSION)
-        self._report.added += sum(each.memory.id not in known for each in fresh)
-        self._report.updated += sum(each.memory.id in known for each in fresh)
+            self._append(writer, change, fresh)
+        self._tally.added += sum(each.memory.id not in known for each in fresh)
+        self._tally.updated += sum(each.memory.id in known for each in fresh)
+
+    def _append(self, writer: Writer, change: Change | None, revisions: list[Revision]) -> None:
+        if change and self._group and revisions:
+            change = replace(change, group=self._group)
+            self._tally.group = self._group
+        writer.append(change, [(each, index_entry(each.memory)) for each in revisions], INDEX_VERSION)
 
     def _localised(self, change: Change, fresh: list[Revision], *, complete: bool) -> Change | None:
         """The change as it happens here: in this store's spaces, and to the memories that it could reach."""
@@ -188,9 +201,15 @@ class _Replayer:
 
     def _follows(self, writer: Writer, spaces: Spaces, revision: Revision, current: Revision | None) -> bool:
         """Whether this revision is the next one of its memory here."""
+        if (
+            current
+            and revision.space_id in self._space_ids
+            and self.withdrawn.claims(writer, revision, current)
+        ):
+            return False
         why = self._obstacle(writer, spaces, revision, current)
         if why:
-            self._report.skip(why)
+            self._tally.skip(why)
         return not why
 
     def _obstacle(
@@ -203,19 +222,19 @@ class _Replayer:
             if memory.version > current.memory.version and memory.updated_at >= current.memory.updated_at:
                 return None
             # An export of some spaces leaves out the versions that a memory had in others.
-            rivals = [each for each in writer.history(memory.id) if each.memory.version == memory.version]
-            if memory.version <= current.memory.version and all(_same(revision, each) for each in rivals):
-                return "already here"
+            history = writer.history(memory.id)
+            has_rival = any(each.memory.version == memory.version for each in history)
+            is_known = not has_rival or any(is_same(revision, each) for each in history)
+            if memory.version <= current.memory.version and is_known:
+                return KNOWN
             self._diverged.add(memory.id)
-            self._report.notices.append(
-                f"{memory.id} was changed on both sides; this store's version was kept."
-            )
+            self._tally.notice(f"{memory.id} was changed on both sides; this store's version was kept.")
         if current:
             return "changed on both sides"
         members, key = spaces.members(spaces.root_of(space_id)), memory.source_key
         if writer.is_purged(memory.id) or (key and self._is_key_purged_here(writer, members, digest(key))):
             return "purged"
-        return "already here" if key and writer.with_source_key([space_id], key) else None
+        return KNOWN if key and writer.with_source_key([space_id], key) else None
 
     def _is_key_purged_here(self, writer: Writer, members: Sequence[str], key_digest: str) -> bool:
         """The export's own tombstones did not stop its memories there, and so do not here."""
@@ -244,24 +263,14 @@ class _Replayer:
             if is_new and not any(map(writer.is_purged, [*item.quotes, *own_key])):
                 writer.put_record(item)
         elif writer.current([item.id]):
-            self._report.notices.append(
-                f"{item.id} was purged in the exported store. Purge it here too if you wish."
-            )
+            self._tally.notice(f"{item.id} was purged in the exported store. Purge it here too if you wish.")
         else:
             self._purged_there.add(item.id)
             writer.put_tombstone(item)
 
 
-def _same(one: Revision, other: Revision) -> bool:
-    """A purge on one side may have blanked the reasons of its links."""
-    is_one_change = one.change_id is not None and one.change_id == other.change_id
-    return set(differences(one.memory, other.memory)) <= (
-        {"space", "related"} if is_one_change else {"space"}
-    )
-
-
 def _stand_in(*revisions: Revision) -> Change:
-    """A change for revisions whose own is unreadable, or came without them in an earlier import."""
+    """A change for revisions whose own is unreadable, was undone, or came without them in an earlier import."""
     touched: dict[str, list[str]] = {}
     for each in revisions:
         touched.setdefault(each.space_id, []).append(each.memory.id)

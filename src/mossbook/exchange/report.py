@@ -4,20 +4,37 @@ from dataclasses import dataclass, field
 
 from mossbook.core.plain import Plain
 
+KNOWN = "already here"
+
 _LISTED = 100
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ImportReport(Plain):
-    format: str  # several are joined by commas
-    added: int = 0  # new memories
-    updated: int = 0  # later versions of memories
-    skipped: dict[str, int] = field(default_factory=dict)  # why -> how many
-    problems: list[str] = field(default_factory=list)  # what could not be read, each with its place
+    formats: list[str]
+    added: int  # new memories
+    updated: int  # later versions of memories
+    linked: int  # relations that became links
+    skipped: dict[str, int]  # why -> how many
+    problems: list[str]  # what could not be read, each with its place
+    notices: list[str]
+    group: str | None  # give it to `undo` to take the whole import back
+    dry_run: bool  # then the counts are of what would happen
+
+
+@dataclass(slots=True)
+class Tally:
+    """The report while it is being made."""
+
+    formats: list[str] = field(default_factory=list)
+    added: int = 0
+    updated: int = 0
+    linked: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    group: str | None = None  # give it to `undo` to take the whole import back
-    linked: int = 0  # relations that became links
-    dry_run: bool = False  # then the counts are of what would happen
+    group: str | None = None
+    dry_run: bool = False
 
     def skip(self, why: str, count: int = 1) -> None:
         if count:
@@ -36,12 +53,3 @@ class ImportReport(Plain):
         """That the rest of a file was not read must be listed, however many problems came before."""
         del self.problems[_LISTED - 1 :]
         self.problem(place, why)
-
-    def include(self, other: "ImportReport") -> None:
-        self.added += other.added
-        self.updated += other.updated
-        self.group = self.group or other.group
-        self.problems += other.problems[: _LISTED - len(self.problems)]
-        self.notices += other.notices
-        for why, count in other.skipped.items():
-            self.skip(why, count)

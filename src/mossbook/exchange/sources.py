@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.exchange.documents import Document
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.report import Tally
 from mossbook.exchange.streams import COMPRESSORS, DAMAGE, EXPANSION, expanded, guarded, spooled, too_large
 
 FREE_BYTES = 50_000_000  # any archive may expand to this
@@ -23,22 +23,20 @@ _HOST_FOLDERS = {".claude", ".codex"}
 _CHAT_EXPORT_FILES = {"user.json", "users.json", "chat.html", "message_feedback.json"}
 
 
-def documents(
-    source: str | os.PathLike[str] | BinaryIO, report: ImportReport
-) -> Generator[Document, None, None]:
+def documents(source: str | os.PathLike[str] | BinaryIO, tally: Tally) -> Generator[Document, None, None]:
     """Each is readable until the next is asked for."""
     if not isinstance(source, str | os.PathLike):
-        yield from _from_stream(source, "the input", report)
+        yield from _from_stream(source, "the input", tally)
         return
     try:
         path = Path(source).expanduser()
         if path.is_dir():
-            yield from _each(_in_folder(path, report), report)
+            yield from _each(_in_folder(path, tally), tally)
         elif path.is_file():
-            yield from _unpacked(_on_disk(path), report)
+            yield from _unpacked(_on_disk(path), tally)
         else:
             with path.open("rb") as pipe:
-                yield from _from_stream(pipe, _printable(path), report)
+                yield from _from_stream(pipe, _printable(path), tally)
     except InvalidInput:
         raise
     except (OSError, ValueError, RuntimeError) as error:
@@ -46,11 +44,11 @@ def documents(
         raise InvalidInput(f"Cannot read {_printable(source)}: {cause}. Check the path.") from None
 
 
-def _from_stream(stream: BinaryIO, name: str, report: ImportReport) -> Iterator[Document]:
+def _from_stream(stream: BinaryIO, name: str, tally: Tally) -> Iterator[Document]:
     if isinstance(stream, io.TextIOBase) or not hasattr(stream, "read"):
         raise InvalidInput(f"Give a path, or a file opened for reading bytes, not {shown(stream)}.")
     with spooled(stream) as opener:
-        yield from _unpacked(Document(name, PurePosixPath(), opener), report)
+        yield from _unpacked(Document(name, PurePosixPath(), opener), tally)
 
 
 def _printable(path: str | os.PathLike[str]) -> str:
@@ -62,44 +60,44 @@ def _on_disk(path: Path) -> Document:
     return Document(_printable(path), whole, partial(guarded, partial(path.open, "rb")))
 
 
-def _in_folder(folder: Path, report: ImportReport) -> list[Document]:
+def _in_folder(folder: Path, tally: Tally) -> list[Document]:
     found: list[Document] = []
     root = folder.resolve()
-    for parent, folders, names in os.walk(folder, onerror=lambda error: _note_folder(error, report)):
+    for parent, folders, names in os.walk(folder, onerror=lambda error: _note_folder(error, tally)):
         folders[:] = sorted(filter(_is_entered, folders))
         for path in (Path(parent, name) for name in sorted(names)):
             if path.is_file() and path.resolve().is_relative_to(root):
                 found.append(_on_disk(path))
             else:
-                report.skip("links out of the folder, and special files")
+                tally.skip("links out of the folder, and special files")
         if len(found) > FILES:
             raise InvalidInput(f"{folder} holds more than {FILES:,} files. Name a folder inside it.")
     return found
 
 
-def _note_folder(error: OSError, report: ImportReport) -> None:
-    report.problem(_printable(error.filename), f"Cannot read it: {error.strerror}. Check its permissions.")
+def _note_folder(error: OSError, tally: Tally) -> None:
+    tally.problem(_printable(error.filename), f"Cannot read it: {error.strerror}. Check its permissions.")
 
 
 def _is_entered(folder: str) -> bool:
     return folder in _HOST_FOLDERS or not (folder.startswith(".") or folder in ("node_modules", "__MACOSX"))
 
 
-def _each(found: list[Document], report: ImportReport, room: int = 0, depth: int = 0) -> Iterator[Document]:
+def _each(found: list[Document], tally: Tally, room: int = 0, depth: int = 0) -> Iterator[Document]:
     exports = _chat_exports(each.path for each in found)
     found.reverse()
     while found:  # a document that has been read is let go, with what it cached
         document = found.pop()
         if document.suffix not in _SUFFIXES or document.path.name.startswith("."):
-            report.skip("files of other kinds")
+            tally.skip("files of other kinds")
             continue
         path = document.path
         is_app_data = not exports.isdisjoint(path.parents) or not _HOST_FOLDERS.isdisjoint(path.parts)
         try:
             member = replace(document, was_named=False, is_app_data=is_app_data)
-            yield from _unpacked(member, report, room, depth)
+            yield from _unpacked(member, tally, room, depth)
         except InvalidInput as error:
-            report.problem(document.name, error)
+            tally.problem(document.name, error)
 
 
 def _chat_exports(paths: Iterable[PurePosixPath]) -> set[PurePosixPath]:
@@ -108,7 +106,7 @@ def _chat_exports(paths: Iterable[PurePosixPath]) -> set[PurePosixPath]:
     return with_chats & {each.parent for each in listed if each.name in _CHAT_EXPORT_FILES}
 
 
-def _unpacked(document: Document, report: ImportReport, room: int = 0, depth: int = 0) -> Iterator[Document]:
+def _unpacked(document: Document, tally: Tally, room: int = 0, depth: int = 0) -> Iterator[Document]:
     """`room` is how many bytes it may expand to, when an archive around it has settled that."""
     with document.open() as stream:
         start = stream.read(4)
@@ -123,12 +121,12 @@ def _unpacked(document: Document, report: ImportReport, room: int = 0, depth: in
         raise InvalidInput(f"Archives are opened {ARCHIVE_DEPTH} deep at most. Unpack this one first.")
     elif depth:
         with document.open() as stream, spooled(stream) as opener:  # seeking in an archive is slow
-            yield from _in_zip(replace(document, open=opener), report, room, depth)
+            yield from _in_zip(replace(document, open=opener), tally, room, depth)
     else:
-        yield from _in_zip(document, report, room, depth)
+        yield from _in_zip(document, tally, room, depth)
 
 
-def _in_zip(document: Document, report: ImportReport, room: int, depth: int) -> Iterator[Document]:
+def _in_zip(document: Document, tally: Tally, room: int, depth: int) -> Iterator[Document]:
     with document.open() as stream:
         if _lists_too_many(stream):
             raise _too_many(document.name)
@@ -145,7 +143,7 @@ def _in_zip(document: Document, report: ImportReport, room: int, depth: int) -> 
             and all(map(_is_entered, (path := PurePosixPath(each.filename.replace("\\", "/"))).parts[:-1]))
         ]
         packed = sum(each.suffix in (".zip", ".gz", ".zst") for each in members)
-        yield from _each(members, report, room // max(packed, 1), depth + 1)
+        yield from _each(members, tally, room // max(packed, 1), depth + 1)
 
 
 def _lists_too_many(stream: BinaryIO) -> bool:

@@ -14,10 +14,10 @@ def _read(host: str, reading: Reading) -> Found:
     unknown: set[str] = set()
     for line, entry in reading.objects():
         if ignored := conversation.add(entry, line, line):
-            reading.report.skip("records of unknown types" if ignored.is_unknown else ignored.reason)
+            reading.tally.skip("records of unknown types" if ignored.is_unknown else ignored.reason)
             if ignored.is_unknown and ignored.reason not in unknown:
                 unknown.add(ignored.reason)
-                reading.report.notice(f"{reading.document.place(line)}: {ignored.reason}, passed over.")
+                reading.tally.notice(f"{reading.document.place(line)}: {ignored.reason}, passed over.")
         yield from _items(conversation.take(), reading)
     conversation.finish()
     yield from _items(conversation.take(), reading)
@@ -26,7 +26,7 @@ def _read(host: str, reading: Reading) -> Found:
 def _items(turns: list[Turn], reading: Reading) -> Found:
     for turn in turns:
         if turn.role != "user" and not turn.is_final:
-            reading.report.skip("remarks between tool calls" if turn.text else TOOL_OUTPUT.reason)
+            reading.tally.skip("remarks between tool calls" if turn.text else TOOL_OUTPUT.reason)
             continue
         fields = {
             "content": turn.text,

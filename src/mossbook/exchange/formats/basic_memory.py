@@ -23,8 +23,6 @@ _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)")
 
 
 def _recognises(document: Document) -> bool:
-    if not notes.is_markdown(document):
-        return False
     front = notes.front_of(document)
     bullets = [text for _, text in _bullets(front_matter.plain_lines(document.head).split("\n"))]
     is_structured = any(_CATEGORY.match(each) or _RELATION.fullmatch(each) for each in bullets)

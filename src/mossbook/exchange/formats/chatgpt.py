@@ -31,7 +31,7 @@ def _recognises(document: Document) -> bool:
 
 
 def _read(reading: Reading) -> Found:
-    return reading.each(lambda record, place: chats.items(_chat(record), place, reading.report))
+    return reading.each(lambda record, place: chats.items(_chat(record), place, reading.tally))
 
 
 def _chat(record: dict[str, Any]) -> Chat:

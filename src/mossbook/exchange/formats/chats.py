@@ -6,10 +6,11 @@ from datetime import datetime
 
 from mossbook.core.errors import InvalidInput
 from mossbook.exchange.formats.shape import Found, Item, key_of, label, moment
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.report import Tally
 from mossbook.exchange.transcripts import own_words, session_handle
+from mossbook.exchange.transcripts.events import TOOL_OUTPUT
 
-NOT_SPOKEN = "tool calls, tool output and thinking"
+NOT_SPOKEN = TOOL_OUTPUT.reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,26 +32,26 @@ class Chat:
     last: object = None  # the id of the message at which the person left it
 
 
-def items(chat: Chat, place: str, report: ImportReport) -> Found:
+def items(chat: Chat, place: str, tally: Tally) -> Found:
     """The messages on the kept path, in order. One without a time takes that of the one before."""
     kept = _kept_path(chat)
     if abandoned := sum(each.role is not None for key, each in chat.messages.items() if key not in kept):
-        report.skip("messages on abandoned branches", abandoned)
+        tally.skip("messages on abandoned branches", abandoned)
         if chat.last and str(chat.last) not in chat.messages:
-            report.notice(
+            tally.notice(
                 f"{place}: the message that ends the conversation is missing; the newest branch was taken."
             )
     conversation = str(chat.id or f"{chat.started} {chat.title}")
     title = label(chat.title)
-    at = _time(chat.started, None, place, report)
+    at = _time(chat.started, None, place, tally)
     for message_id, message in kept.items():
         if message.role is None:
             continue
         text = own_words(message.text)
         if message.left_out or not text:
-            report.skip(message.left_out or "messages without text")
+            tally.skip(message.left_out or "messages without text")
             continue
-        at = _time(message.at, at, place, report)
+        at = _time(message.at, at, place, tally)
         fields = {
             "content": text,
             "type": "message",
@@ -62,11 +63,11 @@ def items(chat: Chat, place: str, report: ImportReport) -> Found:
         yield Item(place, key_of(chat.host, conversation, message_id, text), fields)
 
 
-def _time(written: object, before: datetime | None, place: str, report: ImportReport) -> datetime | None:
+def _time(written: object, before: datetime | None, place: str, tally: Tally) -> datetime | None:
     try:
         return moment(written, "The time") or before
     except InvalidInput as error:
-        report.notice(f"{place}: the time of the message before was used. {error}")
+        tally.notice(f"{place}: the time of the message before was used. {error}")
         return before
 
 

@@ -14,10 +14,10 @@ _ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
 
 def _read(reading: Reading) -> Found:
     def conversation(record: dict[str, Any], place: str) -> Found:
-        yield from chats.items(_chat(record), place, reading.report)
+        yield from chats.items(_chat(record), place, reading.tally)
         messages = objects_in(record["chat_messages"])
         if attached := sum(len(objects_in(each.get("attachments"))) for each in messages):
-            reading.report.skip("attachments", attached)
+            reading.tally.skip("attachments", attached)
 
     return reading.each(conversation)
 

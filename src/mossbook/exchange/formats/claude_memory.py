@@ -22,8 +22,6 @@ def _kind(front: dict[str, Any]) -> str | None:
 
 
 def _recognises(document: Document) -> bool:
-    if not notes.is_markdown(document):
-        return False
     front, path = notes.front_of(document), document.path
     is_placed = path.name.lower() == _INDEX or path.parent.name == "memory"
     return "permalink" not in front and (is_placed or bool(_kind(front) and "name" in front))
@@ -35,7 +33,7 @@ def _read(reading: Reading) -> Found:
     if not kind:
         is_index = reading.document.path.name.lower() == _INDEX
         body, pointers = _POINTER.subn("", note.body) if is_index else (note.body, 0)
-        reading.report.skip("index lines that point to another file", pointers)
+        reading.tally.skip("index lines that point to another file", pointers)
         yield from read_sections(reading, replace(note, body=body))
         return
     name, description = label(note.data.get("name")), label(note.data.get("description"))

@@ -75,7 +75,7 @@ def _read(reading: Reading) -> Found:
             "Name the column with --column, or add a header row."
         )
     csv.field_size_limit(max(csv.field_size_limit(), _ROW_CHARACTERS))
-    reading.report.skip("lines above the header", header.line - 1)
+    reading.tally.skip("lines above the header", header.line - 1)
     return read_rows(reading, lambda each: _rows(each, header))
 
 
@@ -85,7 +85,7 @@ def _rows(reading: Reading, header: _Header) -> Rows:
         if not any(map(str.strip, cells)) or cells == header.names or cells == ["```"]:
             continue
         if _is_total(cells):
-            reading.report.skip("rows of totals")
+            reading.tally.skip("rows of totals")
         elif len(names) == 1:
             yield line, {names[0]: header.delimiter.join(cells)}
         elif any(map(str.strip, cells[len(names) :])):

@@ -15,8 +15,7 @@ _INCLUDE = re.compile(r"(?:[-*+] )?@[\w~./-]{1,500}+")
 
 def _recognises(document: Document) -> bool:
     is_rule = (".claude", "rules") in zip(document.path.parts, document.path.parts[1:], strict=False)
-    is_known = document.path.name.lower() in _FILES or is_rule
-    return notes.is_markdown(document) and (is_known or document.was_named)
+    return document.was_named or is_rule or document.path.name.lower() in _FILES
 
 
 def read_sections(reading: Reading, note: notes.Note) -> Found:
@@ -26,7 +25,7 @@ def read_sections(reading: Reading, note: notes.Note) -> Found:
         heading, rules = " / ".join(headings), _rules(section.text)
         for text in filter(None, rules or [section.text]):
             if all(map(_INCLUDE.fullmatch, text.splitlines())):
-                reading.report.skip("@ lines that include another file")
+                reading.tally.skip("@ lines that include another file")
                 continue
             content = (f"{heading}: {text}" if rules else f"# {heading}\n\n{text}") if heading else text
             place = reading.document.place(section.first_line)

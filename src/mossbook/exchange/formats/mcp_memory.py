@@ -47,7 +47,7 @@ def _entity(reading: Reading, record: dict[str, Any], place: str) -> Found:
     observations = record.get("observations") or []
     for each in observations if isinstance(observations, list) else [observations]:
         if not isinstance(each, str):
-            reading.report.problem(place, f"The observation {shown(each)} is not text. Quote it.")
+            reading.tally.problem(place, f"The observation {shown(each)} is not text. Quote it.")
         elif each.strip():
             content = f"{name}: {each.strip()}"
             yield Item(

@@ -27,7 +27,7 @@ def _read(reading: Reading) -> Found:
         count += 1
         yield item
     if count == _DEFAULT_PAGE:
-        reading.report.notice(
+        reading.tally.notice(
             f"{reading.document.name} holds exactly {count} memories, which is where mem0 stops by default. "
             "If there are more, export again with a larger top_k."
         )

@@ -9,6 +9,8 @@ from mossbook.exchange.documents import Document
 from mossbook.exchange.formats.shape import Reading, label, moment
 from mossbook.text import front_matter
 
+SUFFIXES = (".md", ".markdown")
+
 _DATES = ("date", "created", "created_at", "modified", "updated")
 
 
@@ -21,7 +23,7 @@ class Note:
 
 
 def is_markdown(document: Document) -> bool:
-    return document.suffix in (".md", ".markdown")
+    return document.suffix in SUFFIXES
 
 
 def front_of(document: Document) -> dict[str, Any]:
@@ -32,7 +34,7 @@ def read_note(reading: Reading) -> Note:
     document = reading.document
     split = front_matter.split(document.text())
     if split.problem:
-        reading.report.notice(f"{document.name}: {split.problem}")
+        reading.tally.notice(f"{document.name}: {split.problem}")
     data = _lowered(split.data)
     fields = {
         "source": label(document.path.name or document.name),
@@ -60,5 +62,5 @@ def _date(data: dict[str, Any], reading: Reading) -> datetime | None:
     try:
         return moment(data.get(name), name)
     except InvalidInput as error:
-        reading.report.notice(f"{reading.document.name} was imported without its date: {error}")
+        reading.tally.notice(f"{reading.document.name} was imported without its date: {error}")
         return None

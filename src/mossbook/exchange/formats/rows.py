@@ -15,7 +15,7 @@ from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES
 from mossbook.core.plain import plain
 from mossbook.exchange.formats.notes import tags_in
 from mossbook.exchange.formats.shape import Found, Item, Reading, key_of, label
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.report import Tally
 from mossbook.journal.fields import importance
 from mossbook.text.dates import parse_moment
 
@@ -61,7 +61,7 @@ def text_column(names: Iterable[str], chosen: str | None) -> str | None:
 
 def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
     """The rows are read twice, since one date far down may settle how all the others are meant."""
-    order = reading.date_order or _evident_order(reading, rows(replace(reading, report=ImportReport(""))))
+    order = reading.date_order or _evident_order(reading, rows(replace(reading, tally=Tally())))
     for line, row in rows(reading):
         try:
             fields = _fields(*_sorted(row, reading.column), order)
@@ -69,7 +69,7 @@ def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
             reading.problem(line, error)
             continue
         for name in (each for each in ("type", "importance") if each in fields["extra"]):
-            reading.report.notice(
+            reading.tally.notice(
                 f"{reading.document.name}: a value of {name} that is not one of ours was kept in extra."
             )
         key = key_of(

@@ -11,7 +11,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
 from mossbook.exchange.documents import Document
 from mossbook.exchange.json_stream import Bad, Located
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.report import Tally
 from mossbook.text.dates import parse_moment
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -48,12 +48,12 @@ class Reading:
     """One document on its way in."""
 
     document: Document
-    report: ImportReport = field(repr=False)
+    tally: Tally = field(repr=False)
     column: str | None = None
     date_order: str | None = None
 
     def problem(self, line: int, what: object) -> None:
-        self.report.problem(self.document.place(line), what)
+        self.tally.problem(self.document.place(line), what)
 
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The document's JSON objects. Anything else in it is reported."""
@@ -70,7 +70,7 @@ class Reading:
         try:
             yield from self.document.records()
         except InvalidInput as error:
-            self.report.stopped(self.document.name, error)
+            self.tally.stopped(self.document.name, error)
 
     def each(self, read: Callable[[dict[str, Any], str], Found]) -> Found:
         """What `read` finds in each object, given it and its place. One that it refuses is reported."""
