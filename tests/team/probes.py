@@ -128,7 +128,7 @@ ROUTES = {
     "GET /memory/{id}/edit": ("write", MEM),
     "POST /memory/{id}/edit": ("write", {**MEM, "version": 1, "author": "me"}),
     "POST /memory/{id}/archive": ("write", MEM),
-    "POST /memory/{id}/restore": ("write", MEM),
+    "POST /memory/{id}/unarchive": ("write", MEM),
     "GET /memory/{id}/purge": ("admin", MEM),
     "GET /inbox": ("read", {}),
     "POST /inbox": ("write", *({"plan": each} for each in PLANS)),

@@ -93,6 +93,18 @@ def test_it_works_without_javascript(visit, book):
     assert book.get(memory.id).version == 1
 
 
+def test_asking_to_archive_moves_no_button(visit, book):
+    tab = visit()
+    tab.goto(f"/memory/{book.remember('A passing thought.').memory.id}")
+    purge = tab.get_by_role("link", name="Purge…")
+    before = purge.bounding_box()
+    tab.get_by_text("Archive…").click()
+    assert purge.bounding_box() == before
+    press(tab, "Archive")
+    press(tab, "Unarchive")
+    expect(tab.get_by_role("status")).to_contain_text("Unarchived")
+
+
 def plant(book, folder):
     """Markup in every field that a page shows."""
     texts = dict.fromkeys(("summary", "author", "session", "source", "source_key", "context_notes"), MARKUP)

@@ -157,12 +157,12 @@ def test_a_refused_edit_keeps_what_was_typed(person, book):
         assert (refused.status, "An hour of typing." in refused.text) == (status, True)
 
 
-def test_archive_restore_and_purge(person, book):
+def test_archive_unarchive_and_purge(person, book):
     memory = book.remember("A passing thought.").memory
     book.remember("Made from it.", related=[{"id": memory.id, "relation": "derived_from"}])
     archived = person.open(f"/memory/{memory.id}").press("Archive", reason="stale")
     assert (book.get(memory.id).status, book.audit()[0].reason) == ("archived", "stale")
-    archived.press("Restore from the archive")
+    archived.press("Unarchive")
     assert book.get(memory.id).status == "active"
     assert (
         "Purged 2 memories"
@@ -219,8 +219,12 @@ def test_activity_pages_and_names_what_blocks_an_undo(person, book):
     assert (blocked.status, f"/activity/{book.audit()[0].id}" in blocked.links) == (409, True)
     undone = page.press("Undo")
     assert book.get(memory.id).content == "Version 30."
-    undone.press("Redo")
+    assert "Redone." in undone.press("Redo").text
     assert book.get(memory.id).content == "Version 31."
+    page = person.open("/activity")
+    assert page.words.count("undone") == 1  # the undo, and no longer the edit
+    page.press("Undo", 1)
+    assert book.get(memory.id).content == "Version 30."
 
 
 def test_health_counts_and_offers_a_remedy(person, book, clock):

@@ -134,7 +134,7 @@ _PATHS = {
         "get": _operation("get", "One memory, in any status", _named("Memory")),
         "patch": _operation(
             "update",
-            "Change some fields; `status` archives and restores. A stale `version` is refused with 409",
+            "Change some fields; `status` archives and unarchives. A stale `version` is refused with 409",
             _object(memory=_named("Memory"), notices=_list()),
             _object([], **_WRITABLE, version=_WHOLE, reason=_TEXT),
         ),

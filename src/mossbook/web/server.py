@@ -15,7 +15,7 @@ from mossbook.web.site import Site
 _DRAIN_SECONDS = 25  # longer than a write waits for a lock, and shorter than most supervisors wait
 
 
-def server_for(site: Site, drain_seconds: int = _DRAIN_SECONDS) -> uvicorn.Server:
+def _server_for(site: Site, drain_seconds: int) -> uvicorn.Server:
     return uvicorn.Server(
         uvicorn.Config(
             build_app(site),
@@ -32,7 +32,7 @@ def server_for(site: Site, drain_seconds: int = _DRAIN_SECONDS) -> uvicorn.Serve
 
 def serve(site: Site, listener: socket.socket) -> None:
     """Until interrupted or terminated. Requests under way are finished, and then the store is closed."""
-    server = server_for(site)
+    server = _server_for(site, _DRAIN_SECONDS)
     for name in (signal.SIGINT, signal.SIGTERM):
         # Uvicorn raises the signal again when it has drained, which would end the process there and then.
         signal.signal(name, server.handle_exit)
@@ -48,7 +48,7 @@ def serve(site: Site, listener: socket.socket) -> None:
 @contextmanager
 def serving(site: Site, listener: socket.socket, drain_seconds: int = _DRAIN_SECONDS) -> Iterator[None]:
     """In a thread, for as long as the block lasts."""
-    server = server_for(site, drain_seconds)
+    server = _server_for(site, drain_seconds)
     thread = threading.Thread(target=server.run, args=([listener],), name="mossbook-web", daemon=True)
     thread.start()
     try:

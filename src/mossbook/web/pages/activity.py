@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
@@ -10,7 +10,7 @@ from mossbook.journal.reading import changes_named
 from mossbook.store.protocol import Reader
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
 from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
+from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, revisions, show
 from mossbook.workspace.spaces import Spaces
 
 _CHANGES, _MEMORIES = 30, 10_000  # a page ends at either, since a large change is slow to read
@@ -22,6 +22,7 @@ class Entry:
     change: Change
     ids: list[str]  # the first few
     count: int
+    is_undone: bool
 
 
 def activity_page(visit: Visit) -> Shown:
@@ -34,18 +35,21 @@ def activity_page(visit: Visit) -> Shown:
         visit,
         entries=entries,
         memories=visit.memories(each for entry in entries for each in entry.ids),
-        undone={entry.change.undoes for entry in entries},
         older=entries[-1].change.id if has_more else None,
     )
 
 
 def _entries(changes: Iterator[Change]) -> tuple[list[Entry], bool]:
+    """Newest first, so an undo that was itself undone is known as such before it is counted."""
     entries: list[Entry] = []
+    undone: set[str] = set()
     for change in changes:
         if len(entries) >= _CHANGES or sum(each.count for each in entries) > _MEMORIES:
             return entries, True
-        ids = change.memory_ids
-        entries.append(Entry(change, ids[:_GLIMPSED], len(ids)))
+        ids, is_undone = change.memory_ids, not undone.isdisjoint((change.id, change.group))
+        entries.append(Entry(change, ids[:_GLIMPSED], len(ids), is_undone))
+        if change.undoes and not is_undone:
+            undone.add(change.undoes)
     return entries, False
 
 
@@ -53,9 +57,7 @@ def change_page(visit: Visit) -> Shown:
     """Of a change, or of every change in a group."""
     with visit.workspace.reading() as (reader, spaces):
         changes = changes_named(reader, spaces, visit.path["id"])
-        touched = list(
-            chain.from_iterable(((each, change.id) for each in change.memory_ids) for change in changes)
-        )
+        touched = [(each, change.id) for change in changes for each in change.memory_ids]
         shown = paged(touched, visit.page, _DIFFS)
         diffs = [(each, *_effect(reader, spaces, each, change_id)) for each, change_id in shown.items]
         homes = [spaces.root_of(each).name for each in islice(changes[0].touched, 1)]
@@ -74,7 +76,7 @@ def _effect(
 ) -> tuple[Memory | None, list[FieldDiff]]:
     """The memory as the change left it, unless it was purged, and what differed."""
     before = None
-    for revision in (each for each in reader.history(memory_id) if each.space_id in spaces.reachable):
+    for revision in revisions(reader, spaces, memory_id):
         if revision.change_id == change_id:
             return revision.memory, field_diffs(before, revision.memory)
         before = revision.memory
@@ -85,7 +87,7 @@ def undo(visit: Visit) -> Done:
     change = visit.book.undo(visit.path["id"])
     ids = change.memory_ids
     url = visit.url("memory", ids[0]) if len(ids) == 1 and "stay" not in visit.form else visit.url("activity")
-    return Done(url, "Undone.", change.group or change.id)
+    return Done(url, "Redone." if "redo" in visit.form else "Undone.", change.group or change.id)
 
 
 ROUTES = [

@@ -5,6 +5,7 @@ All three follow from the visitor's token, so that any server can check what ano
 
 import base64
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from starlette.requests import Request
@@ -13,6 +14,7 @@ from starlette.responses import Response
 from mossbook.text.display import one_line
 from mossbook.web import keys
 from mossbook.web.pages.visit import Done
+from mossbook.web.refusals import Refused
 from mossbook.web.site import Site, bearer, site_of
 
 _PREFIX = "mossbook"
@@ -40,6 +42,11 @@ def sign_out(request: Request, response: Response) -> None:
 
 def csrf_token(token: str) -> str:
     return keys.signed(token, "csrf")
+
+
+def check_csrf(form: Mapping[str, str], token: str) -> None:
+    if not keys.same(form.get("csrf", ""), csrf_token(token)):
+        raise Refused(403, "That form is not from your current sign-in, so nothing changed. Reload it.")
 
 
 def leave_message(request: Request, response: Response, token: str, done: Done) -> None:

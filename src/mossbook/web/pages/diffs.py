@@ -13,8 +13,6 @@ from mossbook.text.display import link_text
 from mossbook.text.sentences import summarise
 
 _LABELS = {
-    "epistemic": "standing",
-    "surface_tags": "comes up when",
     "context_notes": "notes",
     "superseded_by": "replaced by",
     "related": "links",

@@ -15,7 +15,7 @@ from mossbook.text.front_matter import plain_lines
 from mossbook.web.pages.diffs import field_diffs, has_own_summary, text_diff
 from mossbook.web.pages.memory import changed, located
 from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Shown, Visit, show
+from mossbook.web.pages.visit import Done, Shown, Visit, revisions, show
 
 _CHOICES = {
     "type": tuple(each for each in TYPES if each != "section"),
@@ -74,8 +74,8 @@ def _editor(
 def _as_of_version(visit: Visit, current: Memory, version: int) -> Memory:
     """A trace keeps no history, so its present state must do."""
     with visit.workspace.reading() as (reader, spaces):
-        history = [each.memory for each in reader.history(current.id) if each.space_id in spaces.reachable]
-    return next((each for each in history if each.version == version), current)
+        history = revisions(reader, spaces, current.id)
+    return next((each.memory for each in history if each.memory.version == version), current)
 
 
 def _texts(memory: Memory) -> dict[str, str]:

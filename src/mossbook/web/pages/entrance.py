@@ -8,11 +8,9 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from mossbook.core.errors import MossbookError, NotFound
-from mossbook.web import keys
 from mossbook.web.calls import read_body
 from mossbook.web.pages import cookies, templating
 from mossbook.web.pages.routing import parsed_form, refusal
-from mossbook.web.refusals import Refused
 from mossbook.web.site import site_of
 
 _FORM_BYTES = 20_000
@@ -38,9 +36,7 @@ async def sign_out(request: Request) -> Response:
     try:
         token = cookies.token_of(request) or ""
         await run_in_threadpool(site_of(request).admit, request, token, "person")
-        given = parsed_form(await read_body(request, _FORM_BYTES))
-        if not keys.same(given.get("csrf", ""), cookies.csrf_token(token)):
-            raise Refused(403, "That form is not from your current sign-in. Reload it.")
+        cookies.check_csrf(parsed_form(await read_body(request, _FORM_BYTES)), token)
     except MossbookError as error:
         return refusal(request, error)
     response = RedirectResponse("/", 303)

@@ -12,7 +12,7 @@ from mossbook.journal import correcting, purging, reading
 from mossbook.text.display import counted
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
 from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
+from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, revisions, show
 from mossbook.web.site import checkout_of
 
 _VERSIONS = 8  # to a page
@@ -104,9 +104,9 @@ def _successor(visit: Visit, memory: Memory) -> Memory | None:
 def _history(visit: Visit, memory: Memory) -> Paged[Step]:
     """Newest first."""
     with visit.workspace.reading() as (reader, spaces):
-        revisions = [each for each in reader.history(memory.id) if each.space_id in spaces.reachable]
-        earlier = [None, *(each.memory for each in revisions)]
-        shown = paged(list(zip(earlier, revisions, strict=False))[::-1], visit.page, _VERSIONS)
+        history = revisions(reader, spaces, memory.id)
+        earlier = [None, *(each.memory for each in history)]
+        shown = paged(list(zip(earlier, history, strict=False))[::-1], visit.page, _VERSIONS)
         steps = []
         for before, each in shown.items:
             changes = list(reader.changes(spaces.reachable, named=each.change_id)) if each.change_id else []
@@ -121,9 +121,9 @@ def archive(visit: Visit) -> Done:
     return changed(visit, correcting.archive(visit.workspace, memory.id, reason), "Archived.")
 
 
-def restore(visit: Visit) -> Done:
+def unarchive(visit: Visit) -> Done:
     visit, memory = located(visit)
-    return changed(visit, correcting.unarchive(visit.workspace, memory.id), "Restored.")
+    return changed(visit, correcting.unarchive(visit.workspace, memory.id), "Unarchived.")
 
 
 def changed(visit: Visit, corrected: correcting.Corrected, message: str) -> Done:
@@ -157,7 +157,7 @@ def purge(visit: Visit) -> Done:
 ROUTES = [
     page("/memory/{id}", memory_page),
     form("/memory/{id}/archive", archive),
-    form("/memory/{id}/restore", restore),
+    form("/memory/{id}/unarchive", unarchive),
     page("/memory/{id}/purge", purge_page),
     form("/memory/{id}/purge", purge),
 ]

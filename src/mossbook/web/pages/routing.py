@@ -10,12 +10,11 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from mossbook.core.errors import InvalidInput, MossbookError
-from mossbook.web import keys
 from mossbook.web.calls import read_body
 from mossbook.web.pages import cookies, templating
 from mossbook.web.pages.frame import frame_of
 from mossbook.web.pages.visit import Done, Shown, Visit, show
-from mossbook.web.refusals import Refused, headers_of, status_of
+from mossbook.web.refusals import headers_of, status_of
 from mossbook.web.site import site_of
 from mossbook.workspace.workspace import Workspace
 
@@ -57,8 +56,8 @@ def _answer(request: Request, token: str, workspace: Workspace, body: bytes, han
         space=request.query_params.get("space") or None,
     )
     try:
-        if request.method == "POST" and not keys.same(visit.form.get("csrf", ""), cookies.csrf_token(token)):
-            raise Refused(403, "That form is not from your current sign-in, so nothing changed. Reload it.")
+        if request.method == "POST":
+            cookies.check_csrf(visit.form, token)
         answer = handle(visit)
     except MossbookError as error:
         unsaved = visit.form.get("content")

@@ -70,7 +70,7 @@ def _search(visit: Visit, text: str, filters: dict[str, str]) -> Search:
     offset = (visit.page - 1) * _PAGE
     if text.strip() and offset >= limits.RESULTS:
         raise InvalidInput(f"Only the best {limits.RESULTS:,} matches can be listed. Narrow the search.")
-    classic = Classic(0.3, 0.3) if visit.workspace.settings.ranking == "classic" else None
+    classic = Classic() if visit.workspace.settings.ranking == "classic" else None
     options = Options(limit=_PAGE + 1, offset=offset, classic=classic, catch_up_seconds=_CATCH_UP_SECONDS)
     return search(visit.workspace, text, filters, options)
 
