@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mossbook.access.tokens import WHOLE_STORE
+from mossbook.access import tokens
 from mossbook.core.errors import InvalidInput, StoreError
 from mossbook.core.files import private_folder
 from mossbook.core.plain import Plain
@@ -63,6 +63,7 @@ def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
             erase(edit, ids)
             edit.commit()
         spaces = Spaces(writer.spaces(), None, staged.home)
+        tokens.carry_over(live, writer, spaces)
         for tombstone in tombstones:
             # Its space may be younger than the backup, and a tombstone outside any would not be seen again.
             space = replace(known[tombstone.space_id], merged_into=None)
@@ -70,6 +71,4 @@ def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
             writer.put_tombstone(replace(tombstone, space_id=space.id))
             if not live.record(list(known), PIECE, tombstone.id):
                 writer.delete_record(spaces.reachable, PIECE, tombstone.id)
-        for record in live.records([WHOLE_STORE]):
-            writer.put_record(record)
     return len(ids)

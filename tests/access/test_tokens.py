@@ -45,6 +45,19 @@ def test_a_token_works_until_it_is_revoked_or_expires(cli, book, clock):
     ]
 
 
+def test_a_misspelt_space_is_pointed_out(cli, open_book):
+    open_book(space="shop").remember("Open on Sundays")
+    assert (
+        "in shop, shpo (a new space)."
+        in cli("token", "create", "one", "--spaces", "shop", "--spaces", "shpo").stderr
+    )
+
+
+def test_the_owner_keeps_their_own_memories_with_a_token_for_local(holder, book):
+    book.remember("I prefer tabs", space="global")
+    assert [holder("laptop", principal="local").count(), holder("another").count()] == [1, 0]
+
+
 @pytest.mark.sqlite_only
 def test_a_secret_is_never_stored_even_in_a_memory(book, store):
     _, secret = tokens.create(workspace_of(book), "one", spaces="*")
@@ -87,7 +100,7 @@ def test_roles(holder):
 
 
 def test_global_memories_are_each_persons_own_and_move_with_the_store(holder, book, open_book, tmp_path):
-    laptop, desktop = (holder(name, "*", person="one", role="admin") for name in ("laptop", "desktop"))
+    laptop, desktop = (holder(name, "*", principal="one", role="admin") for name in ("laptop", "desktop"))
     memory = laptop.remember("I prefer tabs", space="global").memory
     assert (desktop.get(memory.id).content, desktop.audit()[0].principal) == ("I prefer tabs", "one (laptop)")
     for other in (holder("two", "*", role="admin"), book):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mossbook.access import tokens
-from mossbook.book import workspace_of
+from mossbook.book import book_on, workspace_of
 from tests.support import bytes_beside, contents
 
 pytestmark = pytest.mark.sqlite_only
@@ -38,6 +38,21 @@ def test_a_restore_revives_neither_a_purged_memory_nor_a_revoked_token(cli, book
     assert "Left out 1 memory" in cli("restore", tmp_path / "copy.db", "--yes").stderr
     assert (book.count(status="all"), tokens.authenticate(workspace_of(book), secret)) == (0, None)
     assert b"quokkaphone" not in bytes_beside(store)
+
+
+def test_a_token_for_a_space_younger_than_the_backup_still_works(cli, book, tmp_path):
+    book.remember("Early")
+    cli("backup", tmp_path / "copy.db")
+    secret = cli("token", "create", "one", "--spaces", "young").stdout.strip()
+    cli("restore", tmp_path / "copy.db", "--yes")
+    assert [each["spaces"] for each in json.loads(cli("token", "list", "--json").stdout)] == [["young"]]
+    assert book_on(tokens.authenticate(workspace_of(book), secret)).remember("Late").memory.space == "young"
+
+
+def test_postgresql_is_refused_before_any_question(cli, tmp_path):
+    (tmp_path / "copy.db").touch()
+    refused = cli("restore", tmp_path / "copy.db", "--store", "postgresql:///memory", status=1)
+    assert ("pg_restore" in refused.stderr, "Replace" in refused.stderr) == (True, False)
 
 
 def test_every_write_made_meanwhile_is_in_the_store_or_in_the_copy_kept(

@@ -22,7 +22,7 @@ from mossbook.knowledge.api import Knowledge
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.recall.filters import FILTERS
 from mossbook.sessions.api import Sessions
-from mossbook.web.app import ROUTES
+from mossbook.web.app import PROMISED
 from mossbook.workspace.settings import Settings
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -57,7 +57,7 @@ def promises():
     lines += [
         f"tool {tool.name}({_schema(tool.arguments, tool.required)})" for tool in (*TOOLS, *REFINE_TOOLS)
     ]
-    lines += [f"route {method} {route.path}" for route in ROUTES for method in route.methods - {"HEAD"}]
+    lines += [f"route {method} {route.path}" for route in PROMISED for method in route.methods - {"HEAD"}]
     return "\n".join(sorted(set(lines))) + "\n"
 
 

@@ -164,7 +164,7 @@ def test_bad_state_is_refused_and_nothing_is_saved(book, given, message):
 def test_on_a_team_server_each_member_has_their_own_and_no_file_is_touched(book, home):
     def member(name, role="write"):
         _, secret = tokens.create(
-            workspace_of(book), f"{name} {role}", spaces=["app"], role=role, person=name
+            workspace_of(book), f"{name} {role}", spaces=["app"], role=role, principal=name
         )
         return book_on(tokens.authenticate(workspace_of(book), secret)).sessions
 

@@ -17,6 +17,7 @@ from benchmarks.servers import load, web_server
 from mossbook import Mossbook
 from mossbook.access import tokens
 from mossbook.book import workspace_of
+from mossbook.web.site import NO_DATABASE
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "postgres"
 PATH = os.environ["PATH"]
@@ -110,9 +111,9 @@ def test_a_server_outlives_a_crash_of_postgresql(cluster):
         assert readiness(server) == (200, 200)
         log = server.log()
     said = {each.text for each in outcomes if each.failed}
-    assert all("its database" in each or "PostgreSQL" in each or "postgresql://" in each for each in said), (
-        said
-    )
+    # Only a caller whose token could be checked is told which database it is.
+    assert all(NO_DATABASE in each or "postgresql://" in each for each in said), said
+    assert "postgresql://" in log
     assert urlsplit(url).password not in log + "".join(said)
     with Mossbook(url, "app", settings={"model": "none"}) as book:
         assert_nothing_is_lost(book, outcomes)

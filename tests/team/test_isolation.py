@@ -314,7 +314,7 @@ def test_a_member_sees_the_space_but_not_the_servers_files_or_anothers_global(
 def test_each_tool_and_route_needs_its_role(team, second, holder, token, usual):
     names = {**usual, **likeliest(furnish(second, "otter"))}
     names["own"] = names["rival"]
-    holders = {role: holder(token(role, "second", role=role, person="bob")) for role in ROLES}
+    holders = {role: holder(token(role, "second", role=role, principal="bob")) for role in ROLES}
     nobody = holder("")
     for kind, name, needed, (given, *_) in probes.EVERYTHING:
         if needed is None:

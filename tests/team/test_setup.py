@@ -41,7 +41,7 @@ def test_doctor_starts_the_relay_and_names_a_server_that_is_down(checkout, team,
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_piped_token_replaces_the_saved_one(checkout, team, token, cli, encoding):
-    secret = token("laptop", "app", person="ann")
+    secret = token("laptop", "app", principal="ann")
     cli(
         "setup",
         "claude-code",

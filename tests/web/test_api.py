@@ -22,6 +22,14 @@ def test_the_description_names_exactly_the_routes(api):
     assert described == {(min(each.methods), each.path) for each in ROUTES if each.path.startswith("/api/")}
 
 
+def closed(schema):
+    """The same schema, refusing any field that it does not name."""
+    if not isinstance(schema, dict):
+        return schema
+    inner = {name: closed(each) for name, each in schema.items()}
+    return inner | ({"additionalProperties": False} if "properties" in schema else {})
+
+
 def test_every_operation_does_what_the_description_says(api, book):
     description = api.get("/openapi.json").json()
 
@@ -35,7 +43,7 @@ def test_every_operation_does_what_the_description_says(api, book):
             (answer.json(), operation["responses"]["200"]),
         ):
             schema = part["content"]["application/json"]["schema"] if part else {}
-            jsonschema.validate(value, {**schema, "components": description["components"]})
+            jsonschema.validate(value, closed({**schema, "components": description["components"]}))
         return answer.json()
 
     memory = call("post", "/api/memories", {"content": "We deploy on Fridays.", "tags": ["a", "b"]})["memory"]
@@ -104,6 +112,16 @@ def test_a_request_names_its_space_or_its_repository(api):
     ]
     for bad in ("{", "[]", '{"name": "app"}', '{"name": "app", "aliases": ["name:shop"]}'):
         assert "X-Mossbook-Project" in stored(Project=bad)["error"]
+
+
+def test_a_space_that_the_token_does_not_cover_is_not_taken_for_an_empty_one(site):
+    member = site.client(site.new_token(spaces=["shop"]))
+    for method, path in (("GET", "/api/memories"), ("GET", "/api/changes"), ("POST", "/mcp"), ("GET", "/")):
+        answer = member.request(method, path, params={"space": "shpo"})
+        assert (answer.status_code, "It covers: shop" in answer.text) == (403, True), path
+    assert [
+        member.get("/api/memories", params={"space": each}).status_code for each in ("shop", "global")
+    ] == [200, 200]
 
 
 @pytest.mark.anyio

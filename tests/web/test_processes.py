@@ -7,11 +7,15 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import anyio
 import httpx2
 import pytest
 
+from mossbook.book import workspace_of
+from mossbook.garden.tending import tend_if_due
 from tests.support import server_process
 from tests.web.served import free_port, local_client
 
@@ -80,6 +84,17 @@ def test_a_request_under_way_is_finished_at_shutdown_and_the_log_holds_no_text(p
         "/api/memories",
         "stopped",
     ]
+
+
+def test_the_daily_tidy_up_is_not_journalled_as_a_persons_doing(port, keyword_book):
+    keyword_book.remember_many({"content": "Said twice.", "author": name} for name in "ab")
+    long_ago = datetime(2000, 1, 1, tzinfo=UTC)
+    tend_if_due(
+        replace(workspace_of(keyword_book), clock=lambda: long_ago)
+    )  # the first call only starts the count
+    with running("web"):
+        wait_until(lambda: keyword_book.count() == 1)
+    assert (keyword_book.audit()[0].operation, keyword_book.audit()[0].origin) == ("apply", "agent")
 
 
 def test_a_port_that_is_taken_is_explained(cli, serve, home):

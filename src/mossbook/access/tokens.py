@@ -14,13 +14,14 @@ from mossbook.core.ids import new_id
 from mossbook.core.plain import Plain, plain
 from mossbook.core.records import Record
 from mossbook.core.space import GLOBAL
+from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.workspace.spaces import EVERY_SPACE, Spaces, space_name
 from mossbook.workspace.workspace import Workspace
 
 _KIND = "token"
-WHOLE_STORE = "store"  # in place of a space's id, which also keeps tokens out of exports
+_WHOLE_STORE = "store"  # in place of a space's id, which also keeps tokens out of exports
 _SECRET = re.compile(r"mbk_([a-z2-7]{12})[0-9a-f]{48}")
 _NAME = re.compile(r"\w[\w.@ -]{0,99}")
 
@@ -29,7 +30,7 @@ _NAME = re.compile(r"\w[\w.@ -]{0,99}")
 class Token(Plain):
     id: str
     name: str
-    person: str  # whose `global` it reaches
+    principal: str  # whose `global` it reaches
     role: str
     spaces: list[str]  # names, or `*`
     created_at: datetime
@@ -46,7 +47,7 @@ def create(
     *,
     spaces: object,
     role: object = "write",
-    person: object = None,
+    principal: object = None,
     expires: object = None,
 ) -> tuple[Token, str]:
     """The token and its secret, which cannot be shown again. Spaces that do not exist yet are made."""
@@ -61,7 +62,7 @@ def create(
         )
     value = {
         "name": _name(name, "name"),
-        "person": _name(person or name, "person"),
+        "person": _name(principal or name, "principal"),
         "role": values.choice(role, "role", ROLES),
         "expires": plain(ends),
         "created_at": plain(now),
@@ -69,14 +70,14 @@ def create(
         "digest": _digest(secret),
     }
     with workspace.writing() as (writer, known):
-        tokens = [_token(each, known) for each in writer.records([WHOLE_STORE], _KIND)]
+        tokens = [_token(each, known) for each in writer.records([_WHOLE_STORE], _KIND)]
         if any(each.name == value["name"] and each.is_valid(now) for each in tokens):
             raise InvalidInput(
                 f"There is already a token {value['name']!r}. Revoke it, or choose another name."
             )
         ids = None if names is None else [known.ensure(writer, each).id for each in names]
         record = Record(
-            space_id=WHOLE_STORE, kind=_KIND, key=token_id, value={**value, "spaces": ids}, updated_at=now
+            space_id=_WHOLE_STORE, kind=_KIND, key=token_id, value={**value, "spaces": ids}, updated_at=now
         )
         writer.put_record(record)
         return _token(record, known), secret
@@ -85,7 +86,7 @@ def create(
 def listed(workspace: Workspace) -> list[Token]:
     _require_owner(workspace)
     with workspace.reading() as (reader, known):
-        tokens = [_token(each, known) for each in reader.records([WHOLE_STORE], _KIND)]
+        tokens = [_token(each, known) for each in reader.records([_WHOLE_STORE], _KIND)]
     return sorted(tokens, key=lambda token: (token.created_at, token.name))
 
 
@@ -94,7 +95,7 @@ def revoke(workspace: Workspace, name_or_id: str) -> Token:
     _require_owner(workspace)
     now = workspace.now()
     with workspace.writing() as (writer, known):
-        records = list(writer.records([WHOLE_STORE], _KIND))
+        records = list(writer.records([_WHOLE_STORE], _KIND))
         named = [each for each in records if name_or_id in (each.key, each.value["name"])]
         if not named:
             raise NotFound(f"There is no token {shown(name_or_id[:20])}. `mossbook token list` names them.")
@@ -110,7 +111,7 @@ def authenticate(workspace: Workspace, secret: str) -> Workspace | None:
     if not (match := _SECRET.fullmatch(secret)):
         return None
     with workspace.reading() as (reader, known):
-        record = reader.record([WHOLE_STORE], _KIND, f"tok_{match[1]}")
+        record = reader.record([_WHOLE_STORE], _KIND, f"tok_{match[1]}")
     if not record or not hmac.compare_digest(record.value["digest"], _digest(secret)):
         return None
     token, ids = _token(record, known), record.value["spaces"]
@@ -121,13 +122,23 @@ def authenticate(workspace: Workspace, secret: str) -> Workspace | None:
     # The server's own checkout and bank are nothing to do with the holder.
     return replace(
         workspace,
-        store=ConfinedStore(workspace.store, token.person, grant),
+        store=ConfinedStore(workspace.store, token.principal, grant),
         grant=grant,
-        principal=token.person,
+        principal=token.principal,
         home=home,
         project=None,
         annexes=None,
     )
+
+
+def carry_over(reader: Reader, writer: Writer, spaces: Spaces) -> None:
+    """Copy every token to another store, with the spaces that it names, by id: a name could widen it."""
+    known = {each.id: each for each in reader.spaces()}
+    for record in reader.records([_WHOLE_STORE], _KIND):
+        for space_id in record.value["spaces"] or ():
+            if space_id not in spaces.reachable:
+                spaces.admit(writer, replace(known[space_id], merged_into=None))
+        writer.put_record(record)
 
 
 def _require_owner(workspace: Workspace) -> None:
@@ -165,7 +176,12 @@ def _token(record: Record, known: Spaces) -> Token:
         [EVERY_SPACE] if value["spaces"] is None else [known.root_of(each).name for each in value["spaces"]]
     )
     return Token(
-        id=record.key, name=value["name"], person=value["person"], role=value["role"], spaces=names, **times
+        id=record.key,
+        name=value["name"],
+        principal=value["person"],
+        role=value["role"],
+        spaces=names,
+        **times,
     )
 
 

@@ -34,10 +34,13 @@ def restore_command(path: Path, yes: bool) -> None:
     the backup stays purged. If the store is too damaged to open, move it and its -wal file away first.
     """
     from mossbook.backups import restore
+    from mossbook.store.copying import file_of
 
+    settings = shared.settings()
+    file_of(settings.store)  # PostgreSQL is refused before the question, not after
     if not yes and path.is_file():
         shared.confirm(f"Replace every space with what {path} holds?")
-    restored = restore(shared.settings(), path)
+    restored = restore(settings, path)
     report(restored, f"Restored {path}. The store as it was is in {restored.kept}.")
     if restored.purged:
         remark(f"Left out {counted(restored.purged, 'memory')} purged since the backup.")

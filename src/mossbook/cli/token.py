@@ -28,18 +28,26 @@ def token_command() -> None:
     help="A space that it may use, or * for all. May be repeated. Default: the current one.",
 )
 @click.option("--role", type=click.Choice(ROLES), default="write", show_default=True, help="What it may do.")
-@click.option("--person", type=TEXT, help="Whose global memories it reaches. Default: NAME.")
+@click.option(
+    "--principal", type=TEXT, metavar="WHO", help="Whose global memories and sessions it has. Default: NAME."
+)
 @click.option("--expires", metavar="DATE", help='When it stops working, such as "in 90 days".')
 @common_options
-def create(name: str, spaces: tuple[str, ...], role: str, person: str | None, expires: str | None) -> None:
+def create(name: str, spaces: tuple[str, ...], role: str, principal: str | None, expires: str | None) -> None:
     """Make a token, and print its secret once."""
     from mossbook.access import tokens
+    from mossbook.workspace.spaces import EVERY_SPACE
 
     chosen = spaces or [shared.book().space]
+    known = {each.name for each in shared.workspace().spaces().roots()}
     token, secret = tokens.create(
-        shared.workspace(), name, spaces=chosen, role=role, person=person, expires=expires
+        shared.workspace(), name, spaces=chosen, role=role, principal=principal, expires=expires
     )
-    remark(f"{token.name} may {token.role} in {', '.join(token.spaces)}. Its secret is shown only now.")
+    places = ", ".join(
+        "every space" if each == EVERY_SPACE else each if each in known else f"{each} (a new space)"
+        for each in token.spaces
+    )
+    remark(f"{token.name} has the role {token.role} in {places}. Its secret is shown only now.")
     report({**token.to_dict(), "secret": secret}, secret)
 
 
@@ -51,8 +59,10 @@ def list_tokens() -> None:
 
     found = tokens.listed(shared.workspace())
     if not printed_json(found) and found:
-        rows = ([each.name, each.person, each.role, _state(each), ", ".join(each.spaces)] for each in found)
-        table(["name", "person", "role", "state", "spaces"], rows)
+        rows = (
+            [each.name, each.principal, each.role, _state(each), ", ".join(each.spaces)] for each in found
+        )
+        table(["name", "principal", "role", "state", "spaces"], rows)
     if not found:
         remark("No tokens. `mossbook token create NAME` makes one.")
 

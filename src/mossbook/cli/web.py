@@ -35,7 +35,10 @@ if TYPE_CHECKING:
 def web_command(
     port: int | None, host: str | None, allowed_hosts: tuple[str, ...], log: bool | None, link: bool
 ) -> None:
-    """Serve the pages, the JSON API and /mcp, and print a link that signs you in."""
+    """Serve the pages, the JSON API and /mcp, and print a link that signs you in.
+
+    While it runs, it also does what `garden run` does, once a day.
+    """
     settings = shared.settings()
     bind = host or addresses.local_bind(settings.base_url)
     addresses.host_names(bind, allowed_hosts)
@@ -55,8 +58,10 @@ def web_command(
 
         port = listener.getsockname()[1]
         address = addresses.address_for(settings.base_url, bind, port, allowed_hosts)
-        site = Site(Service(lambda: shared.open_for(settings, patient=False)), settings, address)
-        site.service.workspace()  # a store that cannot be opened is named now, not at the first request
+        # Each request says who acts. What is left is the daily tidy-up, which no person does.
+        service = Service(lambda: shared.open_for(settings, patient=False, origin="agent"))
+        site = Site(service, settings, address)
+        service.workspace()  # a store that cannot be opened is named now, not at the first request
         if address.is_loopback:
             remark("Open this link to sign in. Ctrl-C stops the server.")
             _print_link(settings, port)

@@ -7,13 +7,19 @@ from mossbook.core.errors import InvalidInput
 from mossbook.journal import correcting, remembering
 from mossbook.text import values
 from mossbook.web.calls import Call, json_route
-from mossbook.web.description import LIST_FILTERS, MOST_RESULTS, SINGLE_FILTERS, description
+from mossbook.web.description import (
+    CHANGE_FIELDS,
+    LIST_FILTERS,
+    MOST_RESULTS,
+    RESULTS,
+    SINGLE_FILTERS,
+    description,
+)
 
 
 def search(call: Call) -> object:
     options = _query(call, "q", "limit", "offset", *LIST_FILTERS, *SINGLE_FILTERS)
-    limit = values.whole(options.pop("limit", 10), "limit", 1, MOST_RESULTS)
-    hits = book_on(call.workspace).recall(options.pop("q", ""), limit, **options)
+    hits = book_on(call.workspace).recall(options.pop("q", ""), **options)
     return {"hits": hits, "notices": hits.notices}
 
 
@@ -42,16 +48,19 @@ def context(call: Call) -> object:
 
 
 def changes(call: Call) -> object:
-    options = _query(call, "since", "before", "limit")
-    limit = values.whole(options.pop("limit", 10), "limit", 1, MOST_RESULTS)
-    return {"changes": book_on(call.workspace).audit(limit=limit, **options)}
+    found = book_on(call.workspace).audit(**_query(call, "since", "before", "limit"))
+    return {"changes": [{name: getattr(each, name) for name in CHANGE_FIELDS} for each in found]}
 
 
 def _query(call: Call, *names: str) -> dict[str, Any]:
     """A misspelt filter must not pass for no filter."""
     values.only(call.query, "parameter", (*names, "space"))
-    given = (name for name in names if name in call.query)
-    return {name: call.query.getlist(name) if name in LIST_FILTERS else call.query[name] for name in given}
+    given = {
+        name: call.query.getlist(name) if name in LIST_FILTERS else call.query[name]
+        for name in names
+        if name in call.query
+    }
+    return {**given, "limit": values.whole(given.get("limit", RESULTS), "limit", 1, MOST_RESULTS)}
 
 
 ROUTES = [

@@ -27,10 +27,8 @@ from mossbook.web.pages.routing import refusal
 from mossbook.web.refusals import Refused, as_json
 from mossbook.web.site import Site
 
-ROUTES: list[Route] = [
-    *probes.ROUTES,
-    *api.ROUTES,
-    *members.ROUTES,
+_FOR_PROGRAMS = [*probes.ROUTES, *api.ROUTES, *members.ROUTES]
+_FOR_PEOPLE = [
     *entrance.ROUTES,
     *search.ROUTES,
     *memory.ROUTES,
@@ -42,6 +40,10 @@ ROUTES: list[Route] = [
     *knowledge.ROUTES,
     *bank.ROUTES,
 ]
+ROUTES: list[Route] = [*_FOR_PROGRAMS, *_FOR_PEOPLE]
+
+# Citations and sign-in links outlive a version. The other pages and their forms are free to change.
+PROMISED = _FOR_PROGRAMS + [each for each in _FOR_PEOPLE if each.path in ("/memory/{id}", "/sign-in")]
 
 
 def build_app(site: Site) -> ASGIApp:

@@ -8,7 +8,7 @@ from mossbook.core.memory import CATEGORIES, EPISTEMICS, ORIGINS, STABILITIES, S
 
 Schema = dict[str, Any]
 
-MOST_RESULTS = 1_000
+RESULTS, MOST_RESULTS = 10, 1_000
 LIST_FILTERS = ("type", "category", "status", "epistemic", "origin", "tags", "author", "session")
 SINGLE_FILTERS = ("since", "until", "as_of", "min_importance")
 
@@ -20,7 +20,7 @@ _WHOLE: Schema = {"type": "integer"}
 _NUMBER: Schema = {"type": "number"}
 _SHARE: Schema = {**_NUMBER, "minimum": 0, "maximum": 1}
 _FLAG: Schema = {"type": "boolean"}
-_LIMIT: Schema = {**_WHOLE, "minimum": 1, "maximum": MOST_RESULTS, "default": 10}
+_LIMIT: Schema = {**_WHOLE, "minimum": 1, "maximum": MOST_RESULTS, "default": RESULTS}
 
 
 def _list(items: Schema = _TEXT) -> Schema:
@@ -85,6 +85,7 @@ _SCHEMAS = {
     ),
     "Error": _object(error={**_TEXT, "description": "The cause and the remedy."}),
 }
+CHANGE_FIELDS = tuple(_SCHEMAS["Change"]["properties"])
 
 
 def _json(schema: Schema, **more: Any) -> Schema:

@@ -8,8 +8,8 @@ from pathlib import Path
 from starlette.requests import Request
 
 from mossbook.access.tokens import authenticate
-from mossbook.core.errors import InvalidInput, StoreError
-from mossbook.core.space import Space
+from mossbook.core.errors import Forbidden, InvalidInput, StoreError
+from mossbook.core.space import GLOBAL, Space
 from mossbook.mcp.service import Service
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -26,6 +26,10 @@ from mossbook.workspace.workspace import Workspace
 SPACE_HEADER = "X-Mossbook-Space"
 PROJECT_HEADER = "X-Mossbook-Project"
 PLACE_HEADER = "X-Mossbook-Place"
+
+NO_DATABASE = (
+    "The server cannot read its database, so nothing was changed. Try again shortly; its log has the cause."
+)
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="mossbook"'}
 _TOKEN_CHARACTERS = 200
@@ -50,7 +54,12 @@ class Site:
         settings = replace(workspace.settings, base_url=self.address.base_url)
         workspace = replace(workspace, origin=origin, settings=settings, place=_place(request))
         home = _named_home(request)
-        return moved(workspace, home) if home else workspace
+        if not home:
+            return workspace
+        workspace = moved(workspace, home)
+        if not request.scope["path"].startswith("/member"):  # these report it, to Mossbook on that machine
+            _require_covered(workspace)
+        return workspace
 
     def _holder(self, token: str | None) -> Workspace:
         if not token:
@@ -62,7 +71,7 @@ class Site:
                 return found
         except StoreError as error:  # it names the database, and this caller is not known yet
             log.warning(str(error))
-            raise Refused(503, "The server cannot reach its database. Try again shortly.") from None
+            raise Refused(503, NO_DATABASE) from None
         raise Refused(401, "That token is unknown, expired or revoked. Ask for a new one.", _CHALLENGE)
 
     def _owner(self, token: str) -> Workspace:
@@ -103,6 +112,16 @@ def checkout_of(space: Space) -> Project | None:
     places = [Path(each.removeprefix("git:")) for each in space.aliases if each.startswith("git:")]
     found = (find_project(each.parent) for each in reversed(places) if os.path.isdir(each))  # noqa: PTH112
     return next((each for each in found if each and each.aliases[-1] in space.aliases), None)
+
+
+def _require_covered(workspace: Workspace) -> None:
+    """Or a misspelt space would pass for an empty one. Whether it exists makes no difference."""
+    if not (workspace.grant and workspace.grant.spaces):
+        return
+    spaces = workspace.spaces()
+    if not spaces.current and spaces.current_name != GLOBAL:
+        names = ", ".join(each.name for each in spaces.roots() if not each.owner)
+        raise Forbidden(f"The token does not cover the space {spaces.current_name!r}. It covers: {names}.")
 
 
 def _named_home(request: Request) -> str | Project | None:
