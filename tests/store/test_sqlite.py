@@ -31,6 +31,12 @@ def python(script, *arguments):
     return done.stdout
 
 
+def test_a_repair_leaves_searches_no_backlog_to_look_through(book, store):
+    book.remember_many({"content": f"Note {n}"} for n in range(5))
+    book.doctor(repair=True)
+    assert execute(store, "SELECT embedded_through FROM models") == [(5,)]
+
+
 @posix_only
 def test_files_are_private_to_their_owner(book, store):
     book.remember_many({"content": f"Note {n}"} for n in range(2_100))

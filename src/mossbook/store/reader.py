@@ -16,7 +16,7 @@ from mossbook.store import rows
 from mossbook.store.filtering import Filters
 from mossbook.store.protocol import Order, Wanted
 from mossbook.store.rows import micros, moment, to_json
-from mossbook.store.search import Statistics
+from mossbook.store.search import Floats, Statistics
 from mossbook.store.sql import EACH, Clause, Row, all_of
 from mossbook.store.terms import statistics
 
@@ -53,6 +53,7 @@ class SqlReader(ABC):
     """See `Reader` for what each method promises."""
 
     _filters: Filters
+    _vector_bytes: str  # the expression whose values `_unit_vectors` reads
 
     @abstractmethod
     def _rows(self, sql: str, *bindings: Any) -> list[Row]: ...
@@ -63,6 +64,9 @@ class SqlReader(ABC):
 
     @abstractmethod
     def _record_keys(self, first: str, last: str) -> Clause: ...
+
+    @abstractmethod
+    def _unit_vectors(self, stored: Sequence[bytes]) -> Floats: ...
 
     def _filtered(self, sql: str, *bindings: Any) -> list[Row]:
         """For a query whose best plan depends on how much passes its filters."""
@@ -279,6 +283,17 @@ class SqlReader(ABC):
         # Only what lies past the mark need be read, whichever index would suit the filters.
         source = UNEMBEDDED.replace("revisions r", self._paging("written")[0])
         return f"{source} AND {condition}", bindings
+
+    def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
+        found = self._rows(
+            f"SELECT revision, {self._vector_bytes} FROM vectors WHERE revision IN {EACH} AND part >= 0"
+            " AND model = (SELECT key FROM models WHERE name = ?) ORDER BY revision, part",
+            *(keys, model),
+        )
+        return {
+            key: self._unit_vectors([vector for _, vector in parts])
+            for key, parts in groupby(found, key=lambda row: int(row[0]))
+        }
 
     def statistics(self, spaces: Sequence[str], terms: Sequence[str]) -> Statistics:
         return statistics(self._rows, spaces, terms)

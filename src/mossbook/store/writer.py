@@ -71,9 +71,19 @@ class SqlWriter(SqlReader):
             )
         return int(seq)
 
-    def _note_index_version(self, version: int, *, replace: bool = False) -> None:
-        action = "UPDATE SET value = excluded.value" if replace else "NOTHING"
-        self._write(f"INSERT INTO meta VALUES ('index_version', ?) ON CONFLICT (name) DO {action}", version)
+    def _note_index_version(self, version: int) -> None:
+        self._write("INSERT INTO meta VALUES ('index_version', ?) ON CONFLICT (name) DO NOTHING", version)
+
+    def _advance_mark(self, model: str) -> None:
+        self._write(f"UPDATE models SET embedded_through = {EMBEDDED_THROUGH} WHERE name = ?1", model)
+
+    def _finish_reindexing(self, index_version: int) -> None:
+        """A mark left at 0 would make every search look through the whole store for missing vectors."""
+        self._write("UPDATE models SET embedded_through = 0")
+        for (model,) in self._rows("SELECT name FROM models"):
+            self._advance_mark(model)
+        self._write("DELETE FROM meta WHERE name = 'index_version'")
+        self._note_index_version(index_version)
 
     def _erase_mentions(self, ids: Sequence[str]) -> None:
         for table in ("usage", "marks", "lessons"):

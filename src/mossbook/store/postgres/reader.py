@@ -1,7 +1,6 @@
 """Reads, within one snapshot."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 from mossbook.store.postgres.filtering import PostgresFilters
@@ -14,6 +13,7 @@ from mossbook.store.sql import Clause, Row
 
 class PostgresReader(SqlReader):
     _filters = PostgresFilters()
+    _vector_bytes = "halfvec_send(vector)"
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -28,18 +28,8 @@ class PostgresReader(SqlReader):
         return self.session.stream(sql, *bindings)
 
     def _record_keys(self, first: str, last: str) -> Clause:
-        return "left(key, 200) BETWEEN left(?, 200) AND left(?, 200) AND key BETWEEN ? AND ?", (
-            first,
-            last,
-        ) * 2
+        indexed = "left(key, 200) BETWEEN left(?, 200) AND left(?, 200)"
+        return f"{indexed} AND key BETWEEN ? AND ?", (first, last) * 2
 
-    def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
-        found = self._rows(
-            "SELECT revision, halfvec_send(vector) FROM vectors WHERE revision = ANY(?) AND part >= 0"
-            " AND model = (SELECT key FROM models WHERE name = ?) ORDER BY revision, part",
-            *(keys, model),
-        )
-        return {
-            key: unit_vectors([vector for _, vector in parts])
-            for key, parts in groupby(found, key=lambda row: int(row[0]))
-        }
+    def _unit_vectors(self, stored: Sequence[bytes]) -> Floats:
+        return unit_vectors(stored)

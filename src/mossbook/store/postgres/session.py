@@ -48,9 +48,9 @@ class Session:
         found = self.rows(sql, *bindings)
         return found[0][0] if found else None
 
-    def integers(self, query: str, *bindings: Any, replan: bool = False) -> Integers:
+    def integers(self, query: str, *bindings: Any) -> Integers:
         """A column of bigints. One array is far quicker to fetch than many rows."""
-        return unpacked(self.rows(f"SELECT array_send(ARRAY({query}))", *bindings, replan=replan)[0][0])
+        return unpacked(self.value(f"SELECT array_send(ARRAY({query}))", *bindings))
 
     def script(self, sql: str) -> list[Row]:
         """Statements without bindings, in one round trip. Returns the rows of the last."""

@@ -118,15 +118,13 @@ class PostgresWriter(PostgresReader, SqlWriter):
         # Unlike TRUNCATE, this leaves readers their snapshots.
         self.session.script(
             "DELETE FROM frequencies; DELETE FROM postings; DELETE FROM totals; DELETE FROM tags;"
-            "DELETE FROM links; UPDATE models SET embedded_through = 0"
+            "DELETE FROM links"
         )
         for page in self._every_revision():
             self._reindex_page(page, [analyse(each.memory) for each in page])
         for model in vectors.every_model(self.session):
             vectors.ensure_index(self.session, model)
-        for (name,) in self._rows("SELECT name FROM models"):
-            self._rows(f"UPDATE models SET embedded_through = {EMBEDDED_THROUGH} WHERE name = ?1", name)
-        self._note_index_version(index_version, replace=True)
+        self._finish_reindexing(index_version)
 
     def _reindex_page(self, page: list[Revision], entries: list[IndexEntry]) -> None:
         keys, packed = [each.key for each in page], [pack(each.counts) for each in entries]

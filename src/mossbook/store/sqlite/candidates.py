@@ -19,10 +19,12 @@ from mossbook.store.choosing import (
     promise,
     top,
 )
+from mossbook.store.rows import micros, to_json
 from mossbook.store.search import Candidates, Floats, Integers, Probe
+from mossbook.store.sql import EACH
 from mossbook.store.sqlite.masks import Mask
 from mossbook.store.sqlite.postings import Postings
-from mossbook.store.sqlite.rows import EACH, integers, micros, to_json
+from mossbook.store.sqlite.rows import integers
 from mossbook.store.sqlite.vectors import VectorIndex
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from mossbook.store.protocol import LESSONS_USED
 from mossbook.store.quantising import restore
+from mossbook.store.rows import to_json
 from mossbook.store.search import Floats
-from mossbook.store.sqlite.rows import EACH, meta, to_json
+from mossbook.store.sql import EACH
+from mossbook.store.sqlite.rows import meta
 
 
 class LessonIndex:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.core.selection import Selection
+from mossbook.store.rows import micros
 from mossbook.store.sqlite.filtering import where
-from mossbook.store.sqlite.rows import integers, meta, micros
+from mossbook.store.sqlite.rows import integers, meta
 
 Mask = NDArray[np.bool_]
 

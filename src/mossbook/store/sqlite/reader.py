@@ -1,7 +1,6 @@
 """Reads, within one snapshot."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 import apsw
@@ -11,13 +10,14 @@ from mossbook.store.protocol import Order
 from mossbook.store.quantising import restore
 from mossbook.store.reader import SqlReader
 from mossbook.store.search import Floats
-from mossbook.store.sql import EACH, Clause, Row
+from mossbook.store.sql import Clause, Row
 from mossbook.store.sqlite.filtering import SqliteFilters
-from mossbook.store.sqlite.rows import bound, to_json
+from mossbook.store.sqlite.rows import bound
 
 
 class SqliteReader(SqlReader):
     _filters = SqliteFilters()
+    _vector_bytes = "vector"
 
     def __init__(self, db: apsw.Connection) -> None:
         self.db = db
@@ -35,13 +35,5 @@ class SqliteReader(SqlReader):
         # Walking by key must not sort the whole selection for each page.
         return ("revisions r NOT INDEXED", "r.key") if order == "written" else ("revisions r", "+r.key")
 
-    def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
-        found = self.db.execute(
-            f"SELECT revision, vector FROM vectors WHERE revision IN {EACH} AND part >= 0"
-            " AND model = (SELECT key FROM models WHERE name = ?) ORDER BY revision, part",
-            (to_json(keys), model),
-        )
-        return {
-            key: restore(np.stack([np.frombuffer(vector, np.int8) for _, vector in parts]))
-            for key, parts in groupby(found, key=lambda row: int(row[0]))
-        }
+    def _unit_vectors(self, stored: Sequence[bytes]) -> Floats:
+        return restore(np.stack([np.frombuffer(each, np.int8) for each in stored]))

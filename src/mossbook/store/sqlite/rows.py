@@ -6,11 +6,8 @@ from typing import Any
 import apsw
 import numpy as np
 
-from mossbook.store.rows import micros, to_json
+from mossbook.store.rows import to_json
 from mossbook.store.search import Integers
-from mossbook.store.sql import EACH
-
-__all__ = ["EACH", "bound", "integers", "meta", "micros", "to_json"]
 
 
 def bound(bindings: Sequence[Any]) -> list[Any]:

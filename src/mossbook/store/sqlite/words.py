@@ -9,9 +9,7 @@ import apsw
 
 from mossbook.store.search import Integers
 from mossbook.store.sqlite.rows import integers
-from mossbook.store.terms import Tally, listed, occurrences, term_hash
-
-__all__ = ["WordEdits", "holders", "occurrences"]
+from mossbook.store.terms import Tally, listed, term_hash
 
 
 def holders(db: apsw.Connection, spaces: Sequence[str], term: str, after: int = 0) -> Integers:

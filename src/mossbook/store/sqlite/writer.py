@@ -13,7 +13,7 @@ from mossbook.store.sqlite.reader import SqliteReader
 from mossbook.store.sqlite.revising import Reviser
 from mossbook.store.sqlite.vectors import model_key
 from mossbook.store.terms import pack
-from mossbook.store.writer import EMBEDDED_THROUGH, SqlWriter, query_values, record_values, vector_parts
+from mossbook.store.writer import SqlWriter, query_values, record_values, vector_parts
 
 
 class SqliteWriter(SqliteReader, SqlWriter):
@@ -49,7 +49,7 @@ class SqliteWriter(SqliteReader, SqlWriter):
             "INSERT OR IGNORE INTO vectors SELECT NULL, key, ?, ?, ? FROM revisions WHERE key = ?",
             ((key, part, vector.tobytes(), revision) for revision, part, vector in vector_parts(embeddings)),
         )
-        self._write(f"UPDATE models SET embedded_through = {EMBEDDED_THROUGH} WHERE name = ?1", model)
+        self._advance_mark(model)
 
     def drop_embeddings(self, *, keep: str) -> None:
         self.db.execute("DELETE FROM models WHERE name != ?", (keep,))
@@ -58,7 +58,7 @@ class SqliteWriter(SqliteReader, SqlWriter):
     def reindex(self, analyse: Callable[[Memory], IndexEntry], index_version: int) -> None:
         self.db.execute(
             "INSERT INTO words (words) VALUES ('delete-all'); DELETE FROM frequencies; DELETE FROM totals;"
-            "DELETE FROM tags; DELETE FROM links; UPDATE models SET embedded_through = 0; REINDEX"
+            "DELETE FROM tags; DELETE FROM links; REINDEX"
         )
         for page in self._every_revision():
             reviser = Reviser(self.db)
@@ -72,7 +72,7 @@ class SqliteWriter(SqliteReader, SqlWriter):
                 ).get
                 reviser.index(revision.key, revision, terms, entry.length, is_current=bool(is_current))
             reviser.finish()
-        self._note_index_version(index_version, replace=True)
+        self._finish_reindexing(index_version)
         self.db.execute("UPDATE meta SET value = value + 1 WHERE name IN ('erasures', 'scrubs')")
 
     def put_query(self, query: LoggedQuery) -> None:
