@@ -98,6 +98,14 @@ def test_a_mistake_gets_a_message_and_no_traceback(cli, arguments, message):
     assert message in cli(*arguments, status=1).stderr
 
 
+def test_a_slip_in_a_name_gets_a_suggestion_that_works(cli):
+    assert "Did you mean 'recall'" in cli("recal", "x", status=2).stderr
+    assert "section" not in cli("remember", "x", "--type", "note", status=1).stderr
+    cli("remember", "x")
+    suggested = cli("undo", input="", status=1).stderr.split("`")[1]
+    assert "Undid" in cli(*suggested.split()[1:]).stdout
+
+
 def test_doctor_says_what_is_wrong_and_how_to_mend_it(cli, home, monkeypatch):
     assert all(finding["ok"] for finding in data(cli, "doctor"))
     monkeypatch.setenv("MOSSBOOK_MODEL", "example/not-downloaded")

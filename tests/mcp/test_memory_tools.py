@@ -151,6 +151,12 @@ async def test_retrieve_context_keeps_to_its_scope_and_budget(connect):
         assert "Nothing relevant" in await agent.call("retrieve_context", query="submarine propellers")
 
 
+async def test_retrieve_context_without_arguments_picks_the_task_up(connect):
+    async with connect() as agent:
+        await agent.call("checkpoint", task="Add refunds", next=["webhook tests"])
+        assert "webhook tests" in await agent.call("retrieve_context")
+
+
 async def test_the_workflow_prompt_explains_the_types(connect):
     async with connect() as agent:
         assert "memory_workflow" in [prompt.name for prompt in (await agent.client.list_prompts()).prompts]

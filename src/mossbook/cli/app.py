@@ -7,7 +7,7 @@ import click
 
 from mossbook import __version__
 from mossbook.cli.shared import store_options
-from mossbook.core.errors import MossbookError
+from mossbook.core.errors import MossbookError, unknown
 from mossbook.text.display import printable
 
 # Command -> the module in `mossbook.cli` that defines `<command>_command`, in the order of the help.
@@ -54,6 +54,14 @@ class _App(click.Group):
             import_module(f"mossbook.cli.{_COMMANDS[cmd_name]}"), f"{cmd_name}_command"
         )
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click suggests only commands that are imported already."""
+        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(str(unknown("command", args[0], _COMMANDS)))
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

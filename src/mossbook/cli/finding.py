@@ -72,7 +72,7 @@ def context_command(
     if context.text:
         say(context.text)
     if context.omitted:
-        remark(f"Left out: {', '.join(context.omitted)}.")
+        remark(f"Left out: {counted(len(context.omitted), 'strong match')}. `mossbook recall` lists them.")
     elif not context.ids:
         remark("Nothing relevant is stored.")
 

@@ -3,7 +3,7 @@
 import click
 
 from mossbook.cli.output import local, printed_json, remark, report, table
-from mossbook.cli.shared import book, common_options, id_argument
+from mossbook.cli.shared import book, common_options, confirm, id_argument
 from mossbook.core.history import Change
 from mossbook.text.display import counted, one_line
 
@@ -39,10 +39,8 @@ def undo_command(change: str | None) -> None:
             raise click.ClickException("There is no change to undo in this space.")
         change = latest[0].group or latest[0].id
         what = f"{latest[0].operation} of {_subject(latest[0])}"
-        if not click.confirm(
-            f"Undo {change}, {'which ends with the ' * bool(latest[0].group)}{what}?", err=True
-        ):
-            raise click.ClickException("Not confirmed, so nothing was changed.")
+        question = f"Undo {change}, {'which ends with the ' * bool(latest[0].group)}{what}?"
+        confirm(question, unasked=f"run `mossbook undo {change}`")
     undone = book().undo(change)
     report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.group or undone.id}` redoes it.")
 

@@ -126,9 +126,7 @@ def _refuse_mistyped_store(ctx: click.Context) -> None:
 
     named = chosen()["store"]
     if ctx.info_name in _ONLY_READING and named and "://" not in named and not store_path(named).exists():
-        raise InvalidInput(
-            f"There is no store at {named}. Check --store; only a write makes one."
-        )
+        raise InvalidInput(f"There is no store at {named}. Check --store; only a write makes one.")
 
 
 def book() -> "Mossbook":
@@ -171,11 +169,11 @@ def id_argument(name: str = "id", **more: Any) -> Callable[[Function], Function]
     return click.argument(name, shell_complete=_complete_id, **more)
 
 
-def confirm(question: str) -> None:
+def confirm(question: str, *, unasked: str = "pass --yes") -> None:
     """Stop unless the person says yes."""
     try:
         agreed = click.confirm(question, err=True)
     except click.Abort:
         agreed = False
     if not agreed:
-        raise click.ClickException("Not confirmed, so nothing was changed. In a script, pass --yes.")
+        raise click.ClickException(f"Not confirmed, so nothing was changed. In a script, {unasked}.")

@@ -11,13 +11,13 @@ from mossbook.cli import shared
 from mossbook.cli.output import remark, report
 from mossbook.cli.shared import TEXT, book, common_options, given, id_argument, options, text_or_stdin
 from mossbook.core.errors import MossbookError
-from mossbook.core.memory import TYPES, Memory, differences
+from mossbook.core.memory import GIVEN_TYPES, Memory, differences
 from mossbook.text.display import one_line
 
 _PENDING = "Pending: the store's files still hold it. Close other programs; run `mossbook doctor --repair`."
 
 _field_options = options(
-    click.option("--type", help=f"One of {', '.join(each for each in TYPES if each != 'section')}."),
+    click.option("--type", help=f"One of {', '.join(GIVEN_TYPES)}."),
     click.option("--summary", type=TEXT, help="One or two sentences. Default: the opening."),
     click.option("--tag", "tags", type=TEXT, multiple=True, help="A label. May be repeated."),
     click.option(

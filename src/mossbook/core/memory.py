@@ -23,6 +23,7 @@ CATEGORY_OF_TYPE = {
     "section": "semantic",
 }
 TYPES = tuple(CATEGORY_OF_TYPE)
+GIVEN_TYPES = tuple(each for each in TYPES if each != "section")  # sections come from files
 CATEGORIES = ("working", "episodic", "factual", "procedural", "semantic")
 EPISTEMICS = ("established", "working", "speculative", "deprecated")
 STATUSES = ("active", "dormant", "review", "archived")

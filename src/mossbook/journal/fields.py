@@ -13,9 +13,9 @@ from mossbook.core.memory import (
     CATEGORIES,
     CATEGORY_OF_TYPE,
     EPISTEMICS,
+    GIVEN_TYPES,
     STABILITIES,
     STATUSES,
-    TYPES,
     Link,
     Memory,
     tag_key,
@@ -27,6 +27,11 @@ from mossbook.text.sentences import summarise
 from mossbook.workspace.spaces import space_name
 
 importance = values.level
+
+
+def _type(value: object, name: str) -> str:
+    """The bank gives its own, which a caller's error should not offer."""
+    return "section" if value == "section" else values.choice(value, name, GIVEN_TYPES)
 
 
 def _tags(value: object, name: str) -> list[str]:
@@ -57,12 +62,12 @@ _note = partial(values.text, limit=limits.NOTE_CHARACTERS)
 _CHECKS: dict[str, Callable[[object, str], Any]] = {
     "content": partial(values.filled, limit=limits.CONTENT_CHARACTERS),
     "summary": _note,
-    "type": partial(values.choice, valid=TYPES),
+    "type": _type,
     "category": partial(values.choice, valid=CATEGORIES),
     "epistemic": partial(values.choice, valid=EPISTEMICS),
     "status": partial(values.choice, valid=STATUSES),
-    "importance": importance,
-    "confidence": importance,
+    "importance": values.level,
+    "confidence": values.level,
     "stability": partial(values.choice, valid=STABILITIES),
     "tags": _tags,
     "surface_tags": values.labels,

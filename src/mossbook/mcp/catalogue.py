@@ -1,6 +1,6 @@
 """The tools, in the order in which they are listed. At most 12, in under 10,000 characters."""
 
-from mossbook.core.memory import CATEGORIES, EPISTEMICS, STATUSES, TYPES
+from mossbook.core.memory import CATEGORIES, EPISTEMICS, GIVEN_TYPES, STATUSES
 from mossbook.mcp.tool import Tool, array, boolean, integer, record, string
 
 _LINKS = array(items=record({"id": string(), "reason": string(), "relation": string()}))
@@ -12,7 +12,7 @@ _PLAN = string(
 
 _METADATA = {
     "summary": string("One sentence"),
-    "type": string("Default fact", [each for each in TYPES if each != "section"]),
+    "type": string("Default fact", GIVEN_TYPES),
     "epistemic": string("Default working", EPISTEMICS),
     "importance": string("low, medium, high or 0-1"),
     "tags": array(),
@@ -117,7 +117,7 @@ TOOLS = (
         name="retrieve_context",
         description="What memory holds on a task, in one call: strong matches, cited, within a budget.",
         arguments={
-            "query": string(),
+            "query": string("Without one, your saved task"),
             "scope": string(
                 "Default all. episodic: the latest decisions, in order",
                 ["all", "episodic", "semantic", "procedural", "bank", "session"],

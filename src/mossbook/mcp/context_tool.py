@@ -25,7 +25,7 @@ def retrieve_context(
     chosen = values.choice(scope, "scope", (*_FILTERS, *SCOPES, "session"))
     tokens = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
     workspace = in_session(workspace, session)
-    if chosen == "session":
+    if chosen == "session" or (chosen == "all" and query == ""):
         return resumed(workspace, query, tokens)
     most = values.whole(depth, "depth", 1, 100)
     check = values.text if chosen == "episodic" else values.filled  # with no theme, the latest decisions
