@@ -219,3 +219,11 @@ def test_the_command_says_what_it_did_and_fails_when_something_was_unreadable(cl
     assert "Undid" in cli("undo", result.stdout.split("mossbook undo ")[1].split("`")[0]).stdout
     assert json.loads(cli("import", "-", "--json", input=TABLE).stdout)["added"] == 2
     assert "Valid: mossbook, chatgpt" in cli("import", path, "--format", "evernote", status=1).stderr
+
+
+def test_a_folder_of_plain_markdown_is_pointed_to_the_bank(keyword_book, tmp_path):
+    for number in range(8):
+        write(tmp_path / "vault" / f"{number}.md", f"Note {number}")
+    with pytest.raises(InvalidInput, match=r"4\.md and 3 more.*bank add.*--format markdown"):
+        keyword_book.import_from(tmp_path / "vault")
+    assert keyword_book.import_from(tmp_path / "vault", format="markdown").added == 8

@@ -102,11 +102,9 @@ class Document:
 
     def _lines(self) -> Iterator[tuple[int, str | Bad]]:
         """The lines that are not blank. Where the encoding allows, one damaged line costs no other."""
-        by_bytes = not self._is_wide and (b"\n" in self._first_bytes or b"\r" not in self._first_bytes)
+        is_narrow = not self._is_wide and (b"\n" in self._first_bytes or b"\r" not in self._first_bytes)
         with self.open() as stream:
-            lines = (
-                _byte_lines(stream) if by_bytes else read_lines(stream, self.name, limit=RECORD_CHARACTERS)
-            )
+            lines = _by_bytes(stream) if is_narrow else read_lines(stream, self.name, limit=RECORD_CHARACTERS)
             for number, line in lines:
                 is_crowded = isinstance(line, str) and json_size.has_too_many(line)
                 yield number, Bad(json_size.TOO_MANY) if is_crowded else line
@@ -123,7 +121,7 @@ def _outline(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _byte_lines(stream: BinaryIO) -> Iterator[tuple[int, str | Bad]]:
+def _by_bytes(stream: BinaryIO) -> Iterator[tuple[int, str | Bad]]:
     for number in count(1):
         line = stream.readline(RECORD_CHARACTERS)
         if not line:

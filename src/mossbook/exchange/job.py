@@ -67,7 +67,9 @@ class Job:
     def _format_of(self, document: Document, chosen: str | None, column: str | None) -> str | None:
         try:
             if document.was_named and not document.head.strip():
-                raise InvalidInput(f"{document.name} is empty, or not text. {detection.known_formats()}")
+                raise InvalidInput(
+                    f"{document.name} is empty, or not text. Check the file, or export it again."
+                )
             if name := detection.detect(document, chosen, column):
                 return name
             if document.was_named:
@@ -96,6 +98,8 @@ class Job:
                 self._intake.add(found)
         except InvalidInput as error:
             if document.was_named and not is_started:
+                if str(error).startswith(document.name):
+                    raise
                 raise InvalidInput(f"Cannot import {document.name}. {error}") from None
             self.tally.stopped(document.name, error)
 
@@ -107,9 +111,7 @@ class Job:
             self._bookmark.place()
             if self._bookmark.is_resumed:
                 tally.group = self._bookmark.group
-                tally.notice(
-                    "This finishes an import that was interrupted. Undoing it takes back both parts."
-                )
+                tally.notice("This finishes an interrupted import. Undoing it takes back both parts.")
 
     def _embed(self) -> None:
         """Also when nothing was new, since an earlier run may have left its embedding for later."""

@@ -61,9 +61,7 @@ def replay(
 
 def _check_opening(line: Line) -> None:
     if line.get("kind") != "mossbook":
-        raise InvalidInput(
-            "Its first line is not that of `mossbook export`. Check --format, or export again."
-        )
+        raise InvalidInput("It does not start as `mossbook export` writes. Check --format.")
     if (version := values.whole(line.get("format"), "The export's format", 1, 2**31)) > FORMAT:
         raise InvalidInput(f"It has format {version}, from a newer Mossbook. Upgrade Mossbook to import it.")
 
@@ -141,7 +139,7 @@ class _Replayer:
         """Each pair is a memory as an undo left it, and as the export has it."""
         current = writer.current([undone.memory.id for undone, _ in returning])
         at = max(now, *(undone.memory.updated_at for undone, _ in returning))
-        revisions = []
+        revisions, left = [], []
         for undone, wanted in returning:
             memory, space_id = wanted.memory, self._space_ids[wanted.space_id]
             holder = writer.with_source_key([space_id], memory.source_key) if memory.source_key else None
@@ -151,10 +149,11 @@ class _Replayer:
                 continue
             memory = replace(memory, version=undone.memory.version + 1, updated_at=at)
             revisions.append(Revision(memory=memory, space_id=space_id, reason="imported again"))
+            left += [undone] if undone.space_id != space_id else []
             self._tally.added += undone.memory.status == "archived"
             self._tally.updated += undone.memory.status != "archived"
         if revisions:
-            self._append(writer, _stand_in(*revisions), revisions)
+            self._append(writer, _stand_in(*revisions, *left), revisions)
 
     def _replay(self, writer: Writer, spaces: Spaces, step: _Replayed) -> None:
         change = step.change
@@ -270,7 +269,7 @@ class _Replayer:
 
 
 def _stand_in(*revisions: Revision) -> Change:
-    """A change for revisions whose own is unreadable, was undone, or came without them in an earlier import."""
+    """A change for revisions whose own is unreadable, or is here already."""
     touched: dict[str, list[str]] = {}
     for each in revisions:
         touched.setdefault(each.space_id, []).append(each.memory.id)

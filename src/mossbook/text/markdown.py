@@ -168,11 +168,10 @@ def _quotation(rule: Callable[..., bool], state: "StateBlock", start: int, end: 
     is_quotation = rule(state, start, end, True)
     if silent or not is_quotation:
         return is_quotation
-    lines = range(start + 1, end)
-    unmarked = (
-        each for each in lines if not state.src.startswith(">", state.bMarks[each] + state.tShift[each])
-    )
-    return rule(state, start, next(unmarked, end), False)
+    stop = start + 1
+    while stop < end and state.src.startswith(">", state.bMarks[stop] + state.tShift[stop]):
+        stop += 1
+    return rule(state, start, stop, False)
 
 
 def _wikilink(state: "StateInline", silent: bool) -> bool:
