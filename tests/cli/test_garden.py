@@ -35,6 +35,20 @@ def test_deleting_needs_approval_and_purging_a_confirmation(cli, book, home):
     assert book.count(status="all") == 0
 
 
+def test_accepting_approves_deletions_with_the_same_option(cli, book):
+    filed = book.garden.propose(plan(delete(*stored(book, "Old"))))
+    cli("garden", "accept", filed.id, "--deletions", "purge", input="n\n", status=1)
+    assert "Skipped 1 deletion" in cli("garden", "accept", filed.id, "--deletions", "skip").stdout
+    cli("garden", "accept", filed.id, "--deletions", "purge", "--yes")
+    assert (book.count(status="all"), book.garden.inbox()) == (0, [])
+
+
+def test_a_dry_run_shows_only_the_chosen_actions(cli):
+    text = json.dumps(plan(create("First"), create("Second")))
+    shown = cli("garden", "apply", "-", "--dry-run", "-a", 2, "--json", input=text).stdout
+    assert json.loads(shown) == [create("Second")]
+
+
 def test_a_review_takes_one_decision_at_a_time(cli, book):
     a, b, c, d = stored(book, "Use tabs", "Indent with tabs", "Keep me", "Later")
     book.garden.propose(plan(merge(a, b, mergedText="Use tabs to indent"), delete(c), update(d, tags=["x"])))

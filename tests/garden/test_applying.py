@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mossbook import Conflict, InvalidInput, Mossbook, NotFound
 from mossbook.core.memory import differences
-from tests.garden.actions import create, delete, merge, peek, plan, stored, update
+from tests.garden.actions import copies, create, delete, merge, peek, plan, stored, update
 from tests.support import bytes_beside, contents, fake_key
 
 
@@ -104,6 +104,15 @@ def test_some_actions_can_be_chosen(book):
     assert contents(book.recall()) == ["Second"]
     with pytest.raises(InvalidInput, match="no action 3"):
         book.garden.apply(plan(create("First")), actions=[3])
+
+
+def test_a_plan_can_be_applied_an_action_at_a_time(keyword_book):
+    for text in ("Indent with tabs", "Otters hold hands"):
+        copies(keyword_book, text)
+    planned = keyword_book.garden.plan()
+    for number in (1, 2):
+        keyword_book.garden.apply(planned, actions=[number])
+    assert keyword_book.count() == 2
 
 
 def test_pitfall_05_a_plan_whose_targets_changed_is_refused(book):

@@ -93,9 +93,9 @@ def test_pitfall_06_texts_that_differ_in_a_particular_are_stored_and_never_merge
 
 def test_pitfall_08_nothing_is_retired_on_a_models_guess(book):
     ids = stored(book, *DUPLICATES[0], *CONFLICTS[0])
-    tended = book.garden.run()
+    report = book.garden.run()
     assert [peek(book, each).version for each in ids] == [1] * 4
-    flag, _ = tended.filed
+    flag, _ = report.filed
     book.garden.accept(flag)
     assert (book.count(), len(book.garden.conflicts())) == (4, 1)
 
@@ -142,7 +142,7 @@ def test_without_a_model_only_exact_duplicates_merge_and_the_plan_says_so(open_b
     target, _ = stored(book, "Otters hold hands.", "  otters hold hands\r\n")
     stored(book, *DUPLICATES[0])
     planned = book.garden.plan()
-    assert [each.target for each in planned.actions] == [target]
+    assert [each.ids[0] for each in planned.actions] == [target]
     assert "Only exact duplicates" in planned.notices[0]
 
 
@@ -186,7 +186,7 @@ def test_related_facts_are_summarised_once_and_the_summary_goes_when_one_is_corr
     assert book.garden.plan().actions == book.garden.plan("repair").actions == []
     clock.advance(days=1)
     book.remember("The importer no longer accepts XML files.", supersedes=ids[:1])
-    assert [each.retired for each in book.garden.plan("repair").actions] == [[made]]
+    assert [each.ids for each in book.garden.plan("repair").actions] == [[made]]
 
 
 def test_related_memories_are_linked_once(book):
@@ -209,3 +209,26 @@ def test_memories_often_found_together_become_more_stable(keyword_book):
         "canonical",
         "stable",
     ]
+
+
+def test_a_run_files_a_contradiction_with_the_merge_of_its_other_side(book, cli):
+    *_, corrected = stored(
+        book,
+        "Backups are kept for 30 days.",
+        "We retain backups for 30 days.",
+        "Backups are kept for 90 days.",
+    )
+    (filed,) = book.garden.run().filed
+    assert filed.summary == "Merge 2 memories and flag a contradiction: Backups are kept for 30 days."
+    cli("garden", "review", input="y\n2\n")
+    assert [hit.memory.id for hit in book.recall("backups")] == [corrected]
+    assert book.garden.run().waiting == 0
+
+
+def test_a_plan_says_when_it_leaves_a_contradiction_for_the_next(book):
+    for text in CONFLICTS[1]:
+        copies(book, text)
+    planned = book.garden.plan()
+    assert (planned.summary, "1 contradiction" in planned.notices[0]) == ("Consolidation: 2 merges.", True)
+    book.garden.apply(planned)
+    assert book.garden.plan().summary == "Consolidation: 1 contradiction."

@@ -75,7 +75,7 @@ def test_only_unused_routine_logs_are_archived_and_an_undo_holds(book, clock):
     book.get(used.id)
     book.garden.run()
     clock.advance(days=11)
-    assert [each.target for each in book.garden.plan("forgetting", 1).actions] == [oldest.id]
+    assert [each.ids[0] for each in book.garden.plan("forgetting", 1).actions] == [oldest.id]
 
     (change,) = book.garden.run().changes
     assert texts(book, status="archived") == ["Oldest", "Unused"]
@@ -134,12 +134,12 @@ def test_definitions_are_drawn_from_the_log(book, entry, expected):
 def test_a_definition_waits_for_a_person_even_when_its_chapter_closes(book):
     write_chapters(book, range(1, 6))
     book.knowledge.decide("Render dukkha as unease", chapter=5, reasoning="Suffering is too strong")
-    (proposal,) = (each for each in book.garden.run().filed if "define a term" in each.summary)
+    (proposal,) = (each for each in book.garden.run().filed if "Define a term" in each.summary)
     assert book.knowledge.terms() == []
     book.garden.accept(proposal.id)
     term = book.knowledge.term("dukkha")
     assert (term.rendering, term.memory.context_notes) == ("unease", "Suffering is too strong")
-    assert book.garden.run().definitions == []
+    assert not any("Define a term" in each.summary for each in book.garden.run().filed)
 
 
 def test_a_definition_that_is_rejected_or_worded_better_leaves_the_inbox(book):
@@ -148,7 +148,7 @@ def test_a_definition_that_is_rejected_or_worded_better_leaves_the_inbox(book):
     sangha, _ = book.garden.run().filed
     book.garden.reject(sangha.id)
     book.knowledge.define("Vinaya", "the monastic code")
-    assert book.garden.run().definitions == []
+    assert book.garden.run().filed == []
     assert book.garden.inbox() == []
 
 

@@ -22,13 +22,13 @@ def test_a_noisy_memory_is_narrowed_first_and_archived_only_if_that_fails(book, 
     (noisy,) = stored(book, "The python at the zoo is called Monty", surface_tags=["python", "zoo visits"])
     ask(book, clock, "python packaging", 10)
     (first,) = concerns(book, "noisy")
-    book.garden.apply(first.proposal)
+    book.garden.apply(first.remedy)
     assert peek(book, noisy).surface_tags == ["zoo visits"]
 
     ask(book, clock, "python packaging", 9)
-    assert concerns(book, "noisy")[0].proposal is None
+    assert concerns(book, "noisy")[0].remedy is None
     ask(book, clock, "python packaging", 1)
-    (action,) = concerns(book, "noisy")[0].proposal.actions
+    (action,) = concerns(book, "noisy")[0].remedy.actions
     assert (action.type, "Retrieved 20 times, relevant 0" in action.reason) == ("DELETE", True)
 
 
@@ -44,7 +44,7 @@ def test_tags_are_listed_and_unified(book):
     stored(book, "One", "Two", tags=["Deployment"])
     (odd,) = stored(book, "Three", tags=["deployments", "ops"])
     assert book.garden.tags() == {"deployment": 2, "deployments": 1, "ops": 1}
-    book.garden.apply(concerns(book, "similar_tags")[0].proposal)
+    book.garden.apply(concerns(book, "similar_tags")[0].remedy)
     assert peek(book, odd).tags == ["Deployment", "ops"]
 
 
@@ -72,7 +72,7 @@ def test_age_brings_concerns_of_its_own(book, clock):
     assert book.garden.health().counts == {"expired": 1, "goal_due": 1, "unused": 1, "never_retrieved": 1}
     clock.advance(days=640)
     assert concerns(book, "long_irrelevant")[0].ids == [goal]
-    book.garden.apply(concerns(book, "expired")[0].proposal, deletions="archive")
+    book.garden.apply(concerns(book, "expired")[0].remedy, deletions="archive")
     assert peek(book, passing).status == "archived"
 
 

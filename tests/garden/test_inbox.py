@@ -1,3 +1,4 @@
+import json
 from io import StringIO
 
 import pytest
@@ -20,10 +21,10 @@ def test_some_actions_are_accepted_and_others_rejected(book):
     a, b, c = stored(book, "One", "Two", "Three")
     filed = book.garden.propose(plan(update(a, tags=["x"]), delete(b), update(c, relatedIds=[a])))
 
-    assert book.garden.accept(filed.id, [1]).change.memory_ids == [a]
+    assert book.garden.accept(filed.id, actions=[1]).change.memory_ids == [a]
     with pytest.raises(InvalidInput, match=r"no action 1 .* 2, 3"):
-        book.garden.accept(filed.id, [1])
-    book.garden.reject(filed.id[4:9], [2])
+        book.garden.accept(filed.id, actions=[1])
+    book.garden.reject(filed.id[4:9], actions=[2])
     book.garden.accept(filed)
 
     assert (book.count(), peek(book, c).related[0].id, book.garden.inbox()) == (3, a, [])
@@ -31,30 +32,29 @@ def test_some_actions_are_accepted_and_others_rejected(book):
         book.garden.accept(filed)
 
 
-def test_a_plan_gets_its_versions_on_arrival(book):
+def test_a_plan_gets_its_versions_on_arrival(book, cli):
     a, b = stored(book, "One", "Two")
     filed = book.garden.propose(plan(merge(a, b), create("Three")))
     book.update(b, "Two, corrected")
 
-    stale, sound = book.garden.preview(filed.id)
-    assert (f"{b} changed since" in stale.problem, sound.problem) == (True, None)
+    stale, sound = cli("garden", "inbox", filed.id).stdout.split("2. CREATE")
+    assert (f"{b} changed since" in stale, "Out of date" in sound) == (True, False)
     with pytest.raises(Conflict):
         book.garden.accept(filed)
-    book.garden.accept(filed, [2])
+    book.garden.accept(filed, actions=[2])
     assert sorted(contents(book.recall())) == ["One", "Three", "Two, corrected"]
 
 
-def test_a_preview_shows_what_apply_then_does(book):
+def test_a_dry_run_shows_what_apply_then_does(book, cli):
     a, b, c = stored(book, "One", "Two", "Three")
     proposed = plan(merge(a, b, mergedText="Both", mergedMetadata={"relatedIds": [c]}))
-    (shown,) = book.garden.preview(proposed)
-    assert [step.fields for step in shown.steps] == [
-        ["content", "summary", "related"],
-        ["status", "superseded_by"],
-    ]
-    assert ([each.id for each in shown.cited], peek(book, a).content) == ([c], "One")
+    shown = cli("garden", "apply", "-", "--dry-run", input=json.dumps(proposed)).stdout
+    changed = [line.strip() for line in shown.splitlines() if line.lstrip().startswith(("-", "+"))]
+    assert changed == ["- One", "+ Both", f"+ related: link to {c}", "- Two"]
+    assert f"to be archived in favour of {a}" in shown and "unchanged\n     Three" in shown
+    assert peek(book, a).content == "One"
     book.garden.apply(proposed)
-    assert peek(book, a).related == shown.steps[0].after.related
+    assert (peek(book, a).content, [link.id for link in peek(book, a).related]) == ("Both", [b, c])
 
 
 def test_what_was_rejected_does_not_come_back(book):
@@ -68,9 +68,11 @@ def test_what_was_rejected_does_not_come_back(book):
     assert (list(filed.actions), "actions 1" in filed.notices[0]) == ([2], True)
 
 
-def test_what_was_only_dropped_may_come_back(book):
-    copies(book, "Use tabs")
-    book.garden.reject(book.garden.propose(book.garden.plan()), for_good=False)
+def test_what_was_only_dismissed_may_come_back(book, cli):
+    target, _ = copies(book, "Use tabs")
+    book.garden.propose(book.garden.plan())
+    book.update(target, tags=["style"])
+    cli("garden", "review", input="d\n")
     assert (book.garden.inbox(), len(book.garden.plan().actions)) == ([], 1)
 
 
@@ -85,7 +87,7 @@ def test_a_purge_erases_the_proposals_that_quote_the_memory(book, store):
 def test_purging_one_deletion_leaves_the_other_actions_waiting(book):
     a, b = stored(book, "One", "Two")
     filed = book.garden.propose(plan(delete(a), delete(b)))
-    assert book.garden.accept(filed, [1], deletions="purge").purged == [a]
+    assert book.garden.accept(filed, actions=[1], deletions="purge").purged == [a]
     assert list(book.garden.inbox()[0].actions) == [2]
 
 
@@ -127,7 +129,7 @@ def test_both_sides_of_a_conflict_stay_findable_and_marked(book, clock):
         old: [new],
         new: [old],
     }
-    assert [(each.older.id, each.newer.id, each.reason) for each in book.garden.conflicts()] == [
+    assert [(each.earlier.id, each.later.id, each.reason) for each in book.garden.conflicts()] == [
         (old, new, "why")
     ]
 

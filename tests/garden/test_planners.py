@@ -102,7 +102,7 @@ def test_scope_and_budget_limit_a_plan(keyword_book):
     tabs, otters = copies(keyword_book, "Indent with tabs"), copies(keyword_book, "Otters hold hands")
 
     def targets(**options):
-        return [action.target for action in keyword_book.garden.plan(**options).actions]
+        return [action.ids[0] for action in keyword_book.garden.plan(**options).actions]
 
     assert targets(scope={"query": "otters"}) == targets(scope="otters") == otters[:1]
     assert targets(scope={"seedIds": tabs[1:]}) == tabs[:1]

@@ -47,8 +47,8 @@ def test_the_schema_and_the_validator_agree_on_each_key_left_out(book):
         for left_out in (None, *action):
             proposed = plan({key: value for key, value in action.items() if key != left_out})
             if VALIDATOR.is_valid(proposed):
-                assert book.garden.preview(proposed)[0].steps
+                assert len(book.garden.propose(proposed).actions) == 1
             else:
                 assert left_out
                 with pytest.raises(InvalidInput, match="Action 1"):
-                    book.garden.preview(proposed)
+                    book.garden.propose(proposed)

@@ -10,9 +10,9 @@ def book(keyword_book):
 
 def test_a_run_merges_copies_and_recomputes_priorities(book):
     target, _ = copies(book, "Indent with tabs")
-    tended = book.garden.run()
-    assert (book.count(), peek(book, target).sleep_cycles, tended.filed) == (1, 1, [])
-    assert [each.id for each in tended.changes] == [book.audit()[0].id]
+    report = book.garden.run()
+    assert (book.count(), peek(book, target).sleep_cycles, report.filed) == (1, 1, [])
+    assert [each.id for each in report.changes] == [book.audit()[0].id]
 
 
 def test_a_merge_that_was_undone_is_not_made_again_unasked(book):

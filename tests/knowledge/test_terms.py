@@ -73,8 +73,8 @@ def test_redefining_raises_a_conflict_and_the_first_stands(book, way):
     first = book.knowledge.define("Dharma", "the teaching", aliases=["Dhamma"], rendering="Dharma").memory
     WAYS_TO_REDEFINE[way](book)
     (dispute,) = book.garden.conflicts()
-    assert dispute.older.id == first.id
-    assert book.knowledge.term("dharma").memory.disputed_by == [dispute.newer.id]
+    assert dispute.earlier.id == first.id
+    assert book.knowledge.term("dharma").memory.disputed_by == [dispute.later.id]
     assert book.knowledge.term("dhamma").memory.id == first.id
 
     book.undo(book.audit()[0].id)

@@ -77,6 +77,7 @@ async def test_health_tags_and_the_end_of_a_session(connect, book):
             "consolidate_memory", operation="health"
         )
         assert await agent.call("consolidate_memory", operation="tags") == "sea-life (1)"
+        await agent.call("consolidate_memory", scope={"query": "otters"}, fails=True)
         assert "1 merge" in await agent.call("consolidate_memory")
     assert (book.count(), peek(book, target).sleep_cycles) == (2, 1)
 

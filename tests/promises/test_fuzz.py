@@ -20,6 +20,8 @@ from mossbook import MossbookError
 from mossbook.adapters.anthropic import MemoryTool
 from mossbook.book import workspace_of
 from mossbook.exchange.transcripts import read_transcript
+from mossbook.garden.parsing import parse_plan
+from mossbook.garden.reviewing import preview_plan
 from mossbook.hosts.hooks.control import set_paused
 from mossbook.hosts.hooks.handling import handle
 from mossbook.hosts.hooks.receiving import received
@@ -211,7 +213,7 @@ def test_plans(trial, book, ids):
     plan = json.dumps(plan_for(ids))
     for random in trial.cases(4):
         with trial.of(given := mutation.document(random, plan).decode(errors="surrogateescape")):
-            book.garden.preview(given)
+            preview_plan(workspace_of(book), parse_plan(given))
             if change := book.garden.apply(given, deletions="archive"):
                 book.undo(change.id)
 

@@ -1,5 +1,6 @@
 """`mossbook garden`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +13,7 @@ from mossbook.garden.plan import DEFAULT_BUDGET, PLAN_CHARACTERS
 from mossbook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from mossbook.garden.plan import Plan
+    from mossbook.garden.reviewing import Preview
 
 _actions_option = click.option(
     "--action",
@@ -23,7 +24,20 @@ _actions_option = click.option(
     metavar="N",
     help="Only this action. May be repeated.",
 )
-_yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask before purging.")
+
+
+def _approval_options(deletions: str) -> Callable[[shared.Function], shared.Function]:
+    return shared.options(
+        _actions_option,
+        click.option(
+            "--deletions",
+            type=click.Choice(["skip", "archive", "purge"]),
+            default=deletions,
+            show_default=True,
+            help="What to do with DELETE actions. A purge cannot be undone.",
+        ),
+        click.option("--yes", "-y", is_flag=True, help="Do not ask before purging."),
+    )
 
 
 @click.group("garden")
@@ -56,11 +70,14 @@ def plan_command(
       decay          recompute priorities
       forgetting     archive old logs, keeping their terms, patterns and critical decisions
     """
+    from mossbook.cli.garden_views import show_actions
+    from mossbook.garden.reviewing import preview_plan
+
     garden, scope = book().garden, {"query": query, "seedIds": seeds, "filters": filters}
     with progress_bar("Judging") as progress:
         plan = garden.plan(operation, budget, scope=scope, progress=progress)
     if not printed_json(plan):
-        _show(plan)
+        show_actions(preview_plan(workspace(), plan))
         say(f"\n{plan.summary}" if plan.actions else plan.summary)
     remark(*plan.notices)
     if propose and plan.actions:
@@ -71,47 +88,34 @@ def plan_command(
         )
 
 
-def _show(plan: "Plan | str") -> None:
-    from mossbook.cli.garden_views import show_action
-
-    for preview in book().garden.preview(plan):
-        show_action(preview)
-
-
 @garden_command.command("apply")
 @click.argument("file")
-@_actions_option
-@click.option(
-    "--deletions",
-    type=click.Choice(["skip", "archive", "purge"]),
-    default="skip",
-    show_default=True,
-    help="What to do with DELETE actions.",
-)
+@_approval_options("skip")
 @click.option("--dry-run", is_flag=True, help="Check the plan and show its diff, and change nothing.")
-@_yes_option
 @common_options
-def apply_command(file: str, actions: tuple[int, ...], deletions: str, dry_run: bool, yes: bool) -> None:
+def apply_command(file: str, actions: tuple[int, ...], deletions: str, yes: bool, dry_run: bool) -> None:
     """Carry out the plan in FILE, or - for standard input, as one change that can be undone."""
-    from mossbook.cli.garden_review import described
+    from mossbook.cli.garden_views import described, show_actions
     from mossbook.garden.applying import apply_plan
     from mossbook.garden.parsing import parse_plan
+    from mossbook.garden.reviewing import preview_plan
 
     text = shared.text_or_stdin(("-",), "plan") if file == "-" else read_text(file, limit=PLAN_CHARACTERS)
     plan = parse_plan(text)
     if dry_run:
-        if not printed_json(book().garden.preview(plan)):
-            _show(plan)
+        previews = preview_plan(workspace(), plan, actions or None)
+        if not printed_json([each.action for each in previews]):
+            show_actions(previews)
+        remark(f"Checked {counted(len(previews), 'action')}. Nothing has changed.")
         return
     if deletions == "purge" and not yes:
-        _confirm_purge(plan, actions)
-    outcome = apply_plan(workspace(), plan, actions=actions or None, deletions=deletions)
-    report(outcome, described(outcome))
+        _confirm_purge(preview_plan(workspace(), plan, actions or None))
+    done = apply_plan(workspace(), plan, actions=actions or None, deletions=deletions)
+    report(done, described(done))
 
 
-def _confirm_purge(plan: "Plan | str", actions: tuple[int, ...]) -> None:
-    chosen = (each for each in book().garden.preview(plan) if not actions or each.number in actions)
-    if doomed := [step.after for each in chosen if each.action.type == "DELETE" for step in each.steps]:
+def _confirm_purge(previews: list["Preview"]) -> None:
+    if doomed := [step.after for each in previews if each.action.type == "DELETE" for step in each.steps]:
         remark(*(f"{each.id}: {one_line(each.summary)}" for each in doomed))
         shared.confirm(f"Erase {counted(len(doomed), 'memory')} and all history? This cannot be undone.")
 
@@ -135,13 +139,16 @@ def inbox_command(proposal: str | None) -> None:
 
 
 def _show_proposal(given: str) -> None:
-    from mossbook.cli.garden_views import show_diff
+    from mossbook.cli.garden_views import show_actions, show_diff
     from mossbook.garden.inbox import proposal_named
+    from mossbook.garden.reviewing import preview_proposal
 
     found = proposal_named(workspace(), given)
     if not printed_json(found):
         say(one_line(found.summary))
-        show_diff(found.document.diff) if found.document else _show(found.id)
+        if found.document:
+            show_diff(found.document.diff)
+        show_actions(preview_proposal(workspace(), found))
 
 
 @garden_command.command("review")
@@ -150,25 +157,23 @@ def _show_proposal(given: str) -> None:
 def review_command(proposal: str | None) -> None:
     """Go through the inbox and the open conflicts, with a diff and one key for each decision."""
     from mossbook.cli.garden_review import review
-    from mossbook.garden.inbox import proposal_named
 
-    review(book().garden, proposal_named(workspace(), proposal) if proposal else None)
+    review(workspace(), proposal)
 
 
 @garden_command.command("accept")
 @click.argument("proposal")
-@_actions_option
-@click.option("--purge", is_flag=True, help="Erase for good what it deletes, rather than archive it.")
-@_yes_option
+@_approval_options("archive")
 @common_options
-def accept_command(proposal: str, actions: tuple[int, ...], purge: bool, yes: bool) -> None:
+def accept_command(proposal: str, actions: tuple[int, ...], deletions: str, yes: bool) -> None:
     """Apply a proposal from the inbox, or write its document."""
-    from mossbook.cli.garden_review import described
+    from mossbook.cli.garden_views import described
+    from mossbook.garden.reviewing import preview_proposal
 
-    if purge and not yes:
-        _confirm_purge(proposal, actions)
-    outcome = book().garden.accept(proposal, actions or None, deletions="purge" if purge else "archive")
-    report(outcome, described(outcome))
+    if deletions == "purge" and not yes:
+        _confirm_purge(preview_proposal(workspace(), proposal, actions or None))
+    done = book().garden.accept(proposal, actions=actions or None, deletions=deletions)
+    report(done, described(done))
 
 
 @garden_command.command("reject")
@@ -177,7 +182,7 @@ def accept_command(proposal: str, actions: tuple[int, ...], purge: bool, yes: bo
 @store_options
 def reject_command(proposal: str, actions: tuple[int, ...]) -> None:
     """Turn a proposal down. It is not proposed again."""
-    book().garden.reject(proposal, actions or None)
+    book().garden.reject(proposal, actions=actions or None)
     say("Rejected. It will not be proposed again.")
 
 
@@ -185,12 +190,12 @@ def reject_command(proposal: str, actions: tuple[int, ...]) -> None:
 @common_options
 def conflicts_command() -> None:
     """List the memories that contradict each other."""
-    from mossbook.cli.garden_views import show_disputes
+    from mossbook.cli.garden_views import show_conflicts
 
-    disputes = book().garden.conflicts()
-    if not printed_json(disputes):
-        show_disputes(disputes)
-    remark("\n`mossbook garden review` settles them." if disputes else "There are no open conflicts.")
+    conflicts = book().garden.conflicts()
+    if not printed_json(conflicts):
+        show_conflicts(conflicts)
+    remark("\n`mossbook garden review` settles them." if conflicts else "There are no open conflicts.")
 
 
 @garden_command.command("settle")
@@ -212,7 +217,7 @@ def settle_command(one: str, other: str, keep: str, reason: str | None) -> None:
     type=click.IntRange(0, 50),
     default=5,
     show_default=True,
-    help="The most findings of each kind.",
+    help="The most concerns of each kind.",
 )
 @common_options
 def health_command(limit: int) -> None:
@@ -224,7 +229,7 @@ def health_command(limit: int) -> None:
         with workspace().store.reading() as reader:
             named = reader.current([each for concern in health.concerns for each in concern.ids[:2]])
         show_health(health, {key: each.memory.summary for key, each in named.items()}, limit)
-        if any(each.proposal for each in health.concerns):
+        if any(each.remedy for each in health.concerns):
             remark("\n`mossbook garden plan` with repair, consolidation or cleanup shows the remedies.")
     remark(*health.notices, None if health.counts else "Nothing needs attention.")
 
@@ -247,12 +252,16 @@ def run_command() -> None:
     It asks nothing, so it suits a scheduler.
     """
     with progress_bar("Judging") as progress:
-        tended = book().garden.run(progress=progress)
-    lines = [f"Applied. {each}" for each in tended.applied]
-    lines += [f"`mossbook undo {each.id}` takes back its changes to memories." for each in tended.changes]
-    lines += [f"Erased {counted(tended.erased, 'trace')}."] * bool(tended.erased)
-    later = f" {tended.held_back:,} more are left for a later week." * bool(tended.held_back)
-    lines.append(f"Filed {counted(len(tended.filed), 'proposal')}.{later}")
-    lines += [f"`mossbook garden review` goes through the {tended.waiting:,} waiting."] * bool(tended.waiting)
-    report(tended, "\n".join(lines))
-    remark(*tended.notices)
+        done = book().garden.run(progress=progress)
+    lines = [f"Applied. {each}" for each in done.applied]
+    for change in done.changes:
+        changed = counted(len(change.memory_ids), "memory")
+        lines.append(f"`mossbook undo {change.id}` takes back the change to {changed}.")
+    if done.erased:
+        lines.append(f"Erased {counted(done.erased, 'trace')}.")
+    later = f" {done.held_back:,} more are left for a later week." if done.held_back else ""
+    lines.append(f"Filed {counted(len(done.filed), 'proposal')}.{later}")
+    if done.waiting:
+        lines.append(f"`mossbook garden review` goes through the {done.waiting:,} waiting.")
+    report(done, "\n".join(lines))
+    remark(*done.notices)

@@ -3,138 +3,121 @@
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 import click
 
 from mossbook.cli import garden_views as views
 from mossbook.cli.output import local, remark, say
 from mossbook.core.errors import MossbookError
+from mossbook.core.history import Change
+from mossbook.garden import conflicts, reviewing
 from mossbook.garden.api import Garden
-from mossbook.garden.applying import Outcome
-from mossbook.garden.conflicts import Dispute
-from mossbook.garden.inbox import Proposal
-from mossbook.garden.reviewing import Preview
+from mossbook.garden.conflicts import OpenConflict
+from mossbook.garden.inbox import Proposal, proposal_named
+from mossbook.garden.reviewing import Preview, preview_proposal
 from mossbook.text.display import counted, one_line
+from mossbook.workspace.workspace import Workspace
 
-_LEAVE = {"s": "skip", "q": "quit"}
-_SIDES = {"1": "keep 1", "2": "keep 2", "b": "both hold"}
+_SIDES = {"1": "keep 1", "2": "keep 2", "b": "both are true"}
 
 
 class _Quit(Exception):
     pass
 
 
-def review(garden: Garden, only: Proposal | None = None) -> None:
-    proposals = [only] if only else garden.inbox()
-    disputes = [] if only else garden.conflicts()
-    if not proposals and not disputes:
+def review(workspace: Workspace, only: str | None) -> None:
+    garden = Garden(workspace)
+    proposals = [proposal_named(workspace, only)] if only else garden.inbox()
+    open_before = [] if only else garden.conflicts()
+    if not proposals and not open_before:
         say("Nothing waits for you. `mossbook garden run` looks for something to tidy.")
         return
-    try:
+    with suppress(_Quit):
         for number, proposal in enumerate(proposals, 1):
             views.heading(f"[{number}/{len(proposals)}] {one_line(proposal.summary)}")
             say(f"{proposal.id}, filed by {proposal.origin} on {local(proposal.filed_at)}")
-            _review_proposal(garden, proposal)
-        _review_disputes(garden, disputes)
-    except _Quit:
-        pass
+            try:
+                _review_proposal(workspace, proposal)
+            except MossbookError as error:  # one that cannot be carried out must not end the review
+                remark(str(error))
+        for each in open_before:
+            _review_conflict(garden, each.earlier.id, each.later.id)
     left = f"{counted(len(garden.inbox()), 'proposal')} and {counted(len(garden.conflicts()), 'conflict')}"
     say(f"\nStill waiting: {left}.")
 
 
-def _review_disputes(garden: Garden, disputes: list[Dispute]) -> None:
+def _review_conflict(garden: Garden, *pair: str) -> None:
     """Settling one can end another, so each is looked up again."""
-    for earlier in disputes:
-        pair = earlier.older.id, earlier.newer.id
-        if found := [each for each in garden.conflicts() if (each.older.id, each.newer.id) == pair]:
-            views.show_disputes(found)
-            _settle(garden, *pair, _choose(_SIDES | _LEAVE))
+    if found := [each for each in garden.conflicts() if (each.earlier.id, each.later.id) == pair]:
+        views.show_conflicts(found)
+        if keep := _kept(found[0], _choose(_SIDES)):
+            _say_settled(keep, garden.settle(*pair, keep=keep))
 
 
-def _review_proposal(garden: Garden, proposal: Proposal) -> None:
-    try:
-        if proposal.document:
-            say(one_line(proposal.document.reason))
-            views.show_diff(proposal.document.diff)
-            _decide(garden, proposal, None, _choose({"y": "write it", "n": "no"} | _LEAVE))
-            return
-        remaining = list(proposal.actions)
-        while remaining:
-            preview = next(each for each in garden.preview(proposal) if each.number == remaining[0])
-            remaining = _review_action(garden, proposal, preview, remaining[1:])
-    except MossbookError as error:  # one proposal that cannot be carried out must not end the review
-        remark(str(error))
+def _review_proposal(workspace: Workspace, proposal: Proposal) -> None:
+    if proposal.document:
+        say(one_line(proposal.document.reason))
+        views.show_diff(proposal.document.diff)
+        _decide(workspace, proposal, None, _choose({"y": "write it", "n": "reject"}))
+    remaining = list(proposal.actions)
+    while remaining:
+        number = remaining.pop(0)
+        (preview,) = preview_proposal(workspace, proposal, [number])
+        views.show_actions([preview])
+        key = _choose(_choices(preview, is_last=not remaining))
+        if key == "a":
+            rest = {
+                each.number for each in preview_proposal(workspace, proposal, remaining) if _is_safe(each)
+            }
+            _decide(workspace, proposal, [number, *rest], "y")
+            remaining = [each for each in remaining if each not in rest]
+        elif preview.conflict and (keep := _kept(preview.conflict, key)):
+            _say_settled(keep, reviewing.settle_flag(workspace, proposal, number, keep))
+        else:
+            _decide(workspace, proposal, [number], key)
 
 
-def _review_action(garden: Garden, proposal: Proposal, preview: Preview, later: list[int]) -> list[int]:
-    """Returns the actions that are still to be shown."""
-    views.show_action(preview)
-    key = _choose(_choices(preview, len(later)) | _LEAVE)
-    if key == "a":
-        sound = [
-            each.number for each in garden.preview(proposal) if _is_routine(each) and each.number in later
-        ]
-        _decide(garden, proposal, [preview.number, *sound], "y")
-        return [each for each in later if each not in sound]
-    if key in _SIDES:
-        _decide(garden, proposal, [preview.number], "flag")
-        _settle(garden, preview.cited[0].id, preview.steps[0].after.id, key)
-    else:
-        _decide(garden, proposal, [preview.number], key)
-    return later
-
-
-def _is_routine(preview: Preview) -> bool:
+def _is_safe(preview: Preview) -> bool:
     """A deletion is approved only once it has been seen."""
     return not preview.problem and preview.action.type != "DELETE"
 
 
-def _choices(preview: Preview, later: int) -> dict[str, str]:
+def _choices(preview: Preview, *, is_last: bool) -> dict[str, str]:
     if preview.problem:
-        return {"d": "drop it"}
+        return {"d": "dismiss"}
     if preview.action.type == "DELETE":
         return {"y": "archive", "p": "purge for good", "n": "keep"}
-    rest = {"a": "yes to all, deletions aside"} if later else {}
-    if views.is_flag(preview):
-        return _SIDES | {"y": "mark as disputed"} | rest
-    return {"y": "yes", "n": "no"} | rest
+    rest = {} if is_last else {"a": "accept all, deletions aside"}
+    return (_SIDES | {"y": "mark as disputed"} if preview.conflict else {"y": "accept", "n": "reject"}) | rest
 
 
-def _decide(garden: Garden, proposal: Proposal, numbers: list[int] | None, key: str) -> None:
-    if (
-        key == "p"
-        and _choose({"y": "erase it and its history, with no undo", "n": "leave it waiting"}) == "n"
-    ):
-        return
-    if key == "flag":
-        garden.accept(proposal, numbers)
-    elif key in ("y", "p"):
-        say(described(garden.accept(proposal, numbers, deletions="purge" if key == "p" else "archive")))
-    elif key in ("n", "d"):
-        garden.reject(proposal, numbers, for_good=key == "n")
-        say("Rejected. It will not be proposed again." if key == "n" else "Dropped.")
+def _decide(workspace: Workspace, proposal: Proposal, numbers: list[int] | None, key: str) -> None:
+    if key == "y":
+        say(views.described(reviewing.accept(workspace, proposal, numbers)))
+    elif key == "p" and _choose({"y": "erase it and its history, with no undo", "n": "leave it"}) == "y":
+        say(views.described(reviewing.accept(workspace, proposal, numbers, "purge")))
+    elif key == "n":
+        reviewing.reject(workspace, proposal, numbers)
+        say("Rejected. It will not be proposed again.")
+    elif key == "d":
+        reviewing.dismiss(workspace, proposal, numbers)
+        say("Dismissed.")
 
 
-def _settle(garden: Garden, first: str, second: str, key: str) -> None:
-    if keep := {"1": first, "2": second, "b": "both"}.get(key):
-        change = garden.settle(first, second, keep=keep)
-        say(f"Kept {keep}. `mossbook undo {change.id}` reopens the conflict.")
+def _kept(conflict: OpenConflict, key: str) -> str | None:
+    return {"1": conflict.earlier.id, "2": conflict.later.id, "b": conflicts.BOTH}.get(key)
 
 
-def described(outcome: Outcome) -> str:
-    if outcome.document:
-        return f"Wrote {outcome.document}."
-    parts = [f"Applied {counted(len(outcome.applied), 'action')}."]
-    parts += [f"Purged {', '.join(outcome.purged)}."] * bool(outcome.purged)
-    parts += [f"`mossbook undo {outcome.change.id}` takes it back."] if outcome.change else []
-    skipped = f"Skipped {counted(len(outcome.skipped), 'deletion')}, which --deletions archive would approve."
-    return " ".join(parts + [skipped] * bool(outcome.skipped) + outcome.notices)
+def _say_settled(keep: str, change: Change) -> None:
+    say(f"Kept {keep}. `mossbook undo {change.id}` reopens the conflict.")
 
 
-def _choose(choices: Mapping[str, str]) -> str:
+def _choose(offered: Mapping[str, str]) -> str:
     """One key on a terminal, and one line from anything else."""
+    choices = {**offered, "s": "skip", "q": "quit"}
     click.echo(_menu(choices), nl=False)
-    while (key := _key()) not in (*choices, "q"):
+    while (key := _key()) not in choices:
         if not sys.stdin.isatty():
             raise click.UsageError(f"{key!r} is not a choice here. Answer one of: {', '.join(choices)}.")
     click.echo(key)

@@ -15,7 +15,8 @@ from rich.text import Text
 from mossbook.cli.output import console, local, say
 from mossbook.core.memory import Link, Memory
 from mossbook.core.plain import plain
-from mossbook.garden.conflicts import Dispute
+from mossbook.garden.applying import ApplyReport
+from mossbook.garden.conflicts import OpenConflict
 from mossbook.garden.effects import Step
 from mossbook.garden.health import KINDS, Health
 from mossbook.garden.plan import Action
@@ -37,7 +38,12 @@ def heading(text: str) -> None:
     console().print(Text(f"\n{printable(text)}", "bold"))
 
 
-def show_action(preview: Preview) -> None:
+def show_actions(previews: Sequence[Preview]) -> None:
+    for preview in previews:
+        _show_action(preview)
+
+
+def _show_action(preview: Preview) -> None:
     action = preview.action
     title = Text.assemble(f"{preview.number}. ", (action.type, f"bold {_COLOURS[action.type]}"))
     say("")
@@ -45,8 +51,8 @@ def show_action(preview: Preview) -> None:
     if preview.problem:
         _print([("!", f"Out of date. {preview.problem}")])
         return
-    if is_flag(preview):
-        show_dispute(preview.cited[0], preview.steps[0].after)
+    if preview.conflict:
+        _show_sides(preview.conflict)
         return
     rows = [row for step in preview.steps for row in _step(_without_merge_links(step, action))]
     for memory in (each for each in preview.cited if each.content not in (action.text or "")):
@@ -54,10 +60,19 @@ def show_action(preview: Preview) -> None:
     _print(rows)
 
 
-def is_flag(preview: Preview) -> bool:
-    """Whether all that it does is mark two memories as contradicting each other."""
-    action = preview.action
-    return action.type == "UPDATE" and list(action.metadata) == ["contradictsIds"] and len(preview.cited) == 1
+def described(report: ApplyReport) -> str:
+    if report.document:
+        return f"Wrote {report.document}."
+    parts = [f"Applied {counted(len(report.applied), 'action')}."]
+    if report.change:
+        parts.append(f"`mossbook undo {report.change.id}` takes it back.")
+    if report.purged:
+        parts.append(f"Purged for good: {', '.join(report.purged)}.")
+    if report.skipped:
+        parts.append(
+            f"Skipped {counted(len(report.skipped), 'deletion')}, which --deletions archive would approve."
+        )
+    return " ".join(parts + report.notices)
 
 
 def show_diff(diff: str) -> None:
@@ -65,18 +80,18 @@ def show_diff(diff: str) -> None:
         console().print(Text(line, "cyan" if line.startswith("@@") else _MARKS.get(line[:1], "")))
 
 
-def show_dispute(older: Memory, newer: Memory) -> None:
-    texts = _marked(older.content, newer.content)
+def _show_sides(conflict: OpenConflict) -> None:
+    texts = _marked(conflict.earlier.content, conflict.later.content)
     rows: list[Row] = []
-    for number, memory, text in zip("12", (older, newer), texts, strict=True):
+    for number, memory, text in zip("12", (conflict.earlier, conflict.later), texts, strict=True):
         rows += [(number, text), _label(memory, memory.author or memory.origin)]
     _print(rows)
 
 
-def show_disputes(disputes: Sequence[Dispute]) -> None:
-    for each in disputes:
+def show_conflicts(conflicts: Sequence[OpenConflict]) -> None:
+    for each in conflicts:
         heading(f"Conflict: {one_line(each.reason) or 'these contradict each other'}")
-        show_dispute(each.older, each.newer)
+        _show_sides(each)
 
 
 def show_health(report: Health, summaries: dict[str, str], most: int) -> None:
@@ -123,8 +138,10 @@ def _label(memory: Memory, fate: str) -> Row:
 
 def _without_merge_links(step: Step, action: Action) -> Step:
     """Each source is shown anyway, as archived in favour of the target."""
-    links = [link for link in step.after.related if link.id not in action.retired]
-    return replace(step, after=replace(step.after, related=links)) if step.after.id == action.target else step
+    if action.type != "MERGE" or step.after.id != action.ids[0]:
+        return step
+    links = [link for link in step.after.related if link.id not in action.ids]
+    return replace(step, after=replace(step.after, related=links))
 
 
 def _step(step: Step) -> Iterator[Row]:
@@ -181,13 +198,9 @@ def _value(value: object) -> str:
         return f"{value:.2f}"
     if isinstance(value, datetime):
         return local(value)
-    return (
-        ""
-        if value in (None, {})
-        else value
-        if isinstance(value, str)
-        else json.dumps(plain(value), ensure_ascii=False)
-    )
+    if isinstance(value, str):
+        return value
+    return "" if value in (None, {}) else json.dumps(plain(value), ensure_ascii=False)
 
 
 def _marked(old: str, new: str) -> tuple[Text, Text]:

@@ -11,7 +11,7 @@ from mossbook.cli.skills import skill_command
 from mossbook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from mossbook.knowledge.graph import Edge, Graph
+    from mossbook.knowledge.graph import Graph, GraphEdge
 
 _provenance_options = options(
     click.option("--tag", "tags", type=TEXT, multiple=True, help="A label. May be repeated."),
@@ -51,14 +51,10 @@ def define_command(name: str, definition: tuple[str, ...], **more: Any) -> None:
 @common_options
 def term_command(name: tuple[str, ...]) -> None:
     """Look a term up by its name or an alias, in any letter case, with or without diacritics."""
+    from mossbook.knowledge.terms import particulars
+
     term = book().knowledge.term(" ".join(name))
-    facts = {
-        "Standard rendering": term.rendering,
-        "Also called": ", ".join(term.aliases),
-        "Rationale": term.memory.context_notes,
-        "Disputed by": ", ".join(term.memory.disputed_by),
-    }
-    lines = [f"{label}: {value}" for label, value in facts.items() if value]
+    lines = [f"{label}: {value}" for label, value in particulars(term).items()]
     report(term, "\n".join(filter(None, [f"{term.name} ({term.memory.id})", term.definition, *lines])))
 
 
@@ -75,19 +71,25 @@ def glossary_command() -> None:
 
 @knowledge_command.command("relate")
 @click.argument("source", type=TEXT)
-@click.argument("relation", type=TEXT)
 @click.argument("target", type=TEXT)
+@click.argument("relation", type=TEXT)
 @click.option("--reason", type=TEXT, default="", help="Why they are related.")
-@click.option("--remove", is_flag=True, help="Remove this edge instead.")
 @common_options
-def relate_command(source: str, relation: str, target: str, reason: str, remove: bool) -> None:
-    """Add an edge, such as `relate Karma part_of Dharma`. Either end may be a memory's id."""
-    knowledge = book().knowledge
-    if remove:
-        memory = knowledge.unrelate(source, target, relation)
-    else:
-        memory = knowledge.relate(source, target, relation, reason)
-    report(memory, f"{'Removed' if remove else 'Related'}: {source} -{relation}-> {target}")
+def relate_command(source: str, target: str, relation: str, reason: str) -> None:
+    """Add an edge, such as `relate Karma Dharma part_of`. Either end may be a memory's id."""
+    memory = book().knowledge.relate(source, target, relation, reason)
+    report(memory, f"Related: {source} -{relation}-> {target}")
+
+
+@knowledge_command.command("unrelate")
+@click.argument("source", type=TEXT)
+@click.argument("target", type=TEXT)
+@click.argument("relation", type=TEXT, required=False)
+@common_options
+def unrelate_command(source: str, target: str, relation: str | None) -> None:
+    """Remove the edges from SOURCE to TARGET, or only the one with this RELATION."""
+    memory = book().knowledge.unrelate(source, target, relation)
+    report(memory, f"Removed: {source} -{relation or ''}-> {target}")
 
 
 @knowledge_command.command("neighbours")
@@ -117,19 +119,19 @@ def neighbours_command(of: str, depth: int, limit: int) -> None:
     remark("There are more than are shown." if graph.truncated else None)
 
 
-@knowledge_command.command("path")
+@knowledge_command.command("paths")
 @click.argument("start", type=TEXT)
 @click.argument("end", type=TEXT)
 @click.option("--limit", type=int, default=5, show_default=True, help="The most paths.")
 @common_options
-def path_command(start: str, end: str, limit: int) -> None:
+def paths_command(start: str, end: str, limit: int) -> None:
     """Show the shortest paths between two terms."""
     found = book().knowledge.paths(start, end, limit=limit)
     report(found, "\n".join(map(_drawn, found)) or f"No path joins {start} and {end}.")
 
 
 def _drawn(path: "Graph") -> str:
-    def arrow(edge: "Edge", to: str) -> str:
+    def arrow(edge: "GraphEdge", to: str) -> str:
         relation = edge.relation or "related"
         return f"-{relation}->" if edge.target == to else f"<-{relation}-"
 
@@ -193,19 +195,26 @@ def read_log_command(path: str) -> None:
     report(read, done + (f" `mossbook undo {read.change.id}` takes that back." if read.change else ""))
 
 
-@knowledge_command.command("owner")
-@click.argument("store", required=False)
-@click.argument("name", type=TEXT, required=False)
+@knowledge_command.command("owners")
 @common_options
-def owner_command(store: str | None, name: str | None) -> None:
-    """Show who looks after each store, or name the owner of one.
+def owners_command() -> None:
+    """Show who looks after each store."""
+    _show_owners()
 
-    STORE is semantic (terms), episodic (decisions) or procedural (skills). A NAME of "" clears it.
+
+@knowledge_command.command("set-owner")
+@click.argument("store")
+@click.argument("owner", type=TEXT)
+@common_options
+def set_owner_command(store: str, owner: str) -> None:
+    """Name who looks after a store. An OWNER of "" clears it.
+
+    STORE is semantic (terms), episodic (decisions) or procedural (skills).
     """
-    if store is not None and name is None:
-        raise click.UsageError("Give the owner's name too, or no arguments to list the owners.")
-    knowledge = book().knowledge
-    if store is not None:
-        knowledge.set_owner(store, name)
-    owners = knowledge.owners()
+    book().knowledge.set_owner(store, owner)
+    _show_owners()
+
+
+def _show_owners() -> None:
+    owners = book().knowledge.owners()
     report(owners, "\n".join(f"{each}: {owner or 'no owner'}" for each, owner in owners.items()))

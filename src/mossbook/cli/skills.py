@@ -71,12 +71,12 @@ def fill_command(name: str, pairs: tuple[str, ...]) -> None:
     report({"text": text}, text)
 
 
-@skill_command.command("outcome")
+@skill_command.command("record-outcome")
 @click.argument("name", type=TEXT)
 @click.argument("outcome", type=click.Choice(["success", "failure"], case_sensitive=False))
 @click.option("--note", type=TEXT, help="What happened.")
 @common_options
-def outcome_command(name: str, outcome: str, note: str | None) -> None:
+def record_outcome_command(name: str, outcome: str, note: str | None) -> None:
     """Record how one use of a skill went."""
     skill = book().knowledge.record_outcome(name, outcome == "success", note)
     report(skill, f"{skill.name}: {skill.successes:,} succeeded, {skill.failures:,} failed.")

@@ -1,5 +1,6 @@
 """`book.garden`."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,14 +8,17 @@ from mossbook.bank.drafts import Draft
 from mossbook.core.clock import Progress
 from mossbook.core.history import Change
 from mossbook.garden import conflicts, inbox, proposing, reviewing
-from mossbook.garden.applying import Outcome, apply_plan
+from mossbook.garden.applying import ApplyReport, apply_plan
+from mossbook.garden.conflicts import OpenConflict
 from mossbook.garden.health import Health, health, tags_in_use
 from mossbook.garden.inbox import Proposal
 from mossbook.garden.plan import DEFAULT_BUDGET, Plan
 from mossbook.garden.planners import make_plan
 from mossbook.garden.planning import parse_scope
-from mossbook.garden.tending import Tended, tend
+from mossbook.garden.tending import RunReport, Tending
 from mossbook.workspace.workspace import Workspace
+
+log = logging.getLogger("mossbook")
 
 AnyPlan = Plan | Mapping[str, Any] | str
 
@@ -36,17 +40,15 @@ class Garden:
         """Work out what to do, and change nothing. `scope` takes `query`, `filters` and `seedIds`."""
         return make_plan(self._workspace, operation, scope, budget, progress)
 
-    def preview(self, plan: AnyPlan | Proposal) -> list[reviewing.Preview]:
-        """Each action of a plan, a proposal or a proposal's id, with its memories before and after."""
-        return reviewing.preview(self._workspace, plan)
-
     def apply(
         self, plan: AnyPlan, *, actions: Iterable[int] | None = None, deletions: str = "skip"
     ) -> Change:
         """All or nothing, as one change. `deletions` is `skip`, or for a person `archive` or `purge`."""
-        outcome = apply_plan(self._workspace, plan, actions=actions, deletions=deletions, always_journal=True)
-        assert outcome.change
-        return outcome.change
+        report = apply_plan(self._workspace, plan, actions=actions, deletions=deletions, always_journal=True)
+        for notice in report.notices:
+            log.warning(notice)
+        assert report.change
+        return report.change
 
     def propose(
         self, plan: AnyPlan | None = None, *, document: Mapping[str, Any] | Draft | None = None
@@ -60,20 +62,18 @@ class Garden:
             return inbox.waiting(reader, spaces)
 
     def accept(
-        self, proposal: Proposal | str, actions: Iterable[int] | None = None, *, deletions: str = "archive"
-    ) -> Outcome:
+        self, proposal: Proposal | str, *, actions: Iterable[int] | None = None, deletions: str = "archive"
+    ) -> ApplyReport:
         """Apply a proposal's actions as one change, or write its document. The others go on waiting."""
         return reviewing.accept(self._workspace, proposal, actions, deletions)
 
-    def reject(
-        self, proposal: Proposal | str, actions: Iterable[int] | None = None, *, for_good: bool = True
-    ) -> None:
-        """Take them out of the inbox. Unless `for_good` is false, they are never proposed again."""
-        reviewing.reject(self._workspace, proposal, actions, for_good=for_good)
+    def reject(self, proposal: Proposal | str, *, actions: Iterable[int] | None = None) -> None:
+        """Take them out of the inbox. They are never proposed again."""
+        reviewing.reject(self._workspace, proposal, actions)
 
-    def conflicts(self) -> list[conflicts.Dispute]:
+    def conflicts(self) -> list[OpenConflict]:
         """Pairs of memories that contradict each other, the latest first."""
-        return conflicts.disputes(self._workspace)
+        return conflicts.open_conflicts(self._workspace)
 
     def settle(self, one: str, other: str, *, keep: str, reason: str | None = None) -> Change:
         """End a conflict. `keep` is one of the two ids, and the other is archived; or it is `both`."""
@@ -87,6 +87,6 @@ class Garden:
         """The tags in use here and in `global`, the commonest first, with how many memories have each."""
         return tags_in_use(self._workspace)
 
-    def run(self, *, progress: Progress | None = None) -> Tended:
+    def run(self, *, progress: Progress | None = None) -> RunReport:
         """Apply what needs no judgement, and file the most useful of the rest in the inbox."""
-        return tend(self._workspace, progress)
+        return Tending(self._workspace, progress).run()

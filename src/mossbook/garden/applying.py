@@ -1,6 +1,6 @@
 """The one `apply`: all or nothing, as one change."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mossbook.core.errors import InvalidInput
@@ -8,11 +8,11 @@ from mossbook.core.history import Change
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
 from mossbook.core.records import Lesson, Record
-from mossbook.garden import decisions
+from mossbook.garden import declined
 from mossbook.garden.effects import COUNTS, Effect, Stage
 from mossbook.garden.parsing import parse_plan
 from mossbook.garden.plan import MOST_ACTIONS, Action
-from mossbook.garden.validating import Numbered, effects_of, numbered, validate
+from mossbook.garden.validating import Numbered, check_space, effects_of, numbered
 from mossbook.journal.edit import Edit, begin
 from mossbook.journal.purging import erase
 from mossbook.journal.remembering import Draft, Remembering, embed_written
@@ -29,7 +29,7 @@ _LATEST = ("last_relevant_date", "last_accessed_at")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Outcome(Plain):
+class ApplyReport(Plain):
     """What applying or accepting did. Actions are named by their numbers."""
 
     change: Change | None = None  # None when no memory changed, so there is nothing to undo
@@ -44,9 +44,7 @@ def chosen(actions: Numbered, numbers: object) -> dict[int, Action]:
     """The actions with these numbers, or all of them for None."""
     if numbers is None:
         return dict(actions)
-    listed = values.items(
-        list(numbers) if isinstance(numbers, range | Iterator) else numbers, "actions", MOST_ACTIONS
-    )
+    listed = values.items(iter(numbers) if isinstance(numbers, range) else numbers, "actions", MOST_ACTIONS)
     if not listed:
         raise InvalidInput("No action was chosen. Give at least one number, or None for all of them.")
     wanted = sorted({values.whole(each, "An action's number", 1, MOST_ACTIONS) for each in listed})
@@ -63,11 +61,11 @@ def apply_plan(
     actions: object = None,
     deletions: object = "skip",
     always_journal: bool = False,
-) -> Outcome:
+) -> ApplyReport:
     plan = parse_plan(given)
     with workspace.writing() as (writer, spaces):
         applying = Applying(workspace, writer, spaces, workspace.origin)
-        plan = validate(applying.stage, plan)
+        check_space(spaces, plan.index)
         if always_journal:
             applying.edit.mention(spaces.ensure(writer).id)
         applying.carry_out(chosen(numbered(plan), actions), plan.expected, deletions)
@@ -80,48 +78,48 @@ class Applying:
 
     def __init__(self, workspace: Workspace, writer: Writer, spaces: Spaces, origin: str) -> None:
         self._workspace = workspace
-        self.stage = Stage(writer, spaces, workspace.now(), origin)
+        self._stage = Stage(writer, spaces, workspace.now(), origin)
         self.edit = begin(workspace, writer, spaces, "apply")
-        self._outcome = Outcome()
+        self._report = ApplyReport()
 
     def carry_out(self, actions: Numbered, expected: Mapping[str, int], deletions: object) -> list[int]:
         """Returns the numbers of the actions that were not skipped."""
         how = values.choice(deletions, "way to delete", DELETIONS)
         if how == "purge":
             self._workspace.require("admin")
-        effects = effects_of(self.stage, actions, expected)
+        effects = effects_of(self._stage, actions, expected)
         deleting = {number: each.action for number, each in effects.items() if each.action.type == "DELETE"}
         staged = [each for number, each in effects.items() if number not in deleting or how == "archive"]
         _commit(self.edit, staged)
         skipped = list(deleting) if how == "skip" else []
-        self._outcome = Outcome(
+        self._report = ApplyReport(
             change=self.edit.change,
             applied=[number for number in actions if number not in deleting or how != "skip"],
             skipped=skipped,
-            purged=[each for action in deleting.values() for each in action.retired if how == "purge"],
+            purged=[each for action in deleting.values() for each in action.ids if how == "purge"],
         )
-        return self._outcome.applied
+        return self._report.applied
 
     def purge(self) -> None:
         """A change of its own, so that the rest of the plan can still be undone."""
-        if self._outcome.purged:
+        if self._report.purged:
             purging = begin(self._workspace, self.edit.writer, self.edit.spaces, "purge")
-            erase(purging, self._outcome.purged)
+            erase(purging, self._report.purged)
             purging.commit()
 
-    def finish(self) -> Outcome:
+    def finish(self) -> ApplyReport:
         notices = embed_written(self._workspace, self.edit)[1]
-        if self._outcome.purged and not self._workspace.store.scrub():
+        if self._report.purged and not self._workspace.store.scrub():
             notices.append(
                 "The purged text is still in the store's files. "
                 "Close other programs, then run `mossbook doctor --repair`."
             )
-        return replace(self._outcome, notices=notices)
+        return replace(self._report, notices=notices)
 
 
 def was_merged(reader: Reader, spaces: Spaces, action: Action) -> bool:
     """Whether this merge was made before, and so must have been undone."""
-    keys = (f"{action.target} {source}" for source in action.retired)
+    keys = (f"{action.ids[0]} {source}" for source in action.ids[1:])
     return any(reader.record(spaces.in_scope, _MERGED, key) for key in keys)
 
 
@@ -149,8 +147,8 @@ def _revise(edit: Edit, effect: Effect) -> None:
     if action.type == "MERGE":
         _pool_usage(edit, befores[0], befores[1:])
     elif action.type == "DELETE":  # what was superseded would otherwise be recommended again
-        done = replace(action, retired=[each.id for each in befores if each.superseded_by])
-        decisions.note(edit.writer, edit.spaces, decisions.marks(done), edit.now)
+        done = replace(action, ids=[each.id for each in befores if each.superseded_by])
+        declined.note(edit.writer, edit.spaces, declined.marks(done), edit.now)
 
 
 def _create(edit: Edit, remembering: Remembering, effect: Effect) -> None:
@@ -181,7 +179,7 @@ def _pool_usage(edit: Edit, target: Memory, sources: Sequence[Memory]) -> None:
 
 def _pass_on_lessons(edit: Edit, merges: Sequence[Action]) -> None:
     """The queries for which a source was marked relevant must now find the target."""
-    heirs = {source: action.changed[0] for action in merges for source in action.retired}
+    heirs = {source: action.ids[0] for action in merges for source in action.ids[1:]}
     for lesson in edit.writer.lessons(edit.spaces.in_scope) if heirs else ():
         if lesson.memory_id in heirs:
             edit.writer.put_lesson(Lesson(lesson.space_id, heirs[lesson.memory_id], lesson.text))

@@ -24,14 +24,14 @@ def deletions(survey: Survey) -> Iterator[Action]:
     """What is still in use comes before what is superseded, and the lowest priority first."""
     now = survey.now
     found = [(each, why) for each in survey.memories if not is_kept(each) and (why := _why(each, now))]
-    referred = referred_to(survey, [each for each, _ in found])
+    referred = _referred_to(survey, [each for each, _ in found])
     for memory, why in sorted(found, key=lambda each: (each[0].status == "archived", priority(each[0], now))):
         if memory.id not in referred:
             yield deletion(memory, why)
 
 
 def deletion(memory: Memory, reason: str) -> Action:
-    return Action(type="DELETE", reason=reason, retired=[memory.id])
+    return Action(type="DELETE", reason=reason, ids=[memory.id])
 
 
 def is_kept(memory: Memory) -> bool:
@@ -46,7 +46,7 @@ def is_kept(memory: Memory) -> bool:
     )
 
 
-def referred_to(survey: Survey, memories: Sequence[Memory]) -> set[str]:
+def _referred_to(survey: Survey, memories: Sequence[Memory]) -> set[str]:
     """Those that a live memory in any space links to, supersession and merge links aside."""
     successors = {each.id: each.superseded_by for each in memories}
     with survey.workspace.reading() as (reader, spaces):

@@ -6,7 +6,7 @@ from mossbook.core.errors import Conflict, InvalidInput
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
-from mossbook.garden import decisions
+from mossbook.garden import declined
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.remembering import embed_written, supersede
@@ -17,13 +17,13 @@ BOTH = "both"
 
 
 @dataclass(frozen=True, slots=True)
-class Dispute(Plain):
-    older: Memory
-    newer: Memory
+class OpenConflict(Plain):
+    earlier: Memory
+    later: Memory
     reason: str
 
 
-def disputes(workspace: Workspace) -> list[Dispute]:
+def open_conflicts(workspace: Workspace) -> list[OpenConflict]:
     """Those of this space and `global`, the latest first."""
     with workspace.reading() as (reader, spaces):
         pairs = {frozenset((each.source, each.target)) for each in reader.disputes(spaces.in_scope)}
@@ -33,20 +33,21 @@ def disputes(workspace: Workspace) -> list[Dispute]:
         for memory_id, each in current.items()
         if each.memory.status != "archived" and each.space_id in spaces.in_scope
     }
-    found = [_dispute(*(live[each] for each in pair)) for pair in pairs if pair <= live.keys()]
+    found = [between(*(live[each] for each in pair)) for pair in pairs if pair <= live.keys()]
     return sorted(
-        found, key=lambda each: (each.newer.occurred_at, each.newer.id, each.older.id), reverse=True
+        found, key=lambda each: (each.later.occurred_at, each.later.id, each.earlier.id), reverse=True
     )
 
 
-def _dispute(one: Memory, other: Memory) -> Dispute:
+def between(one: Memory, other: Memory) -> OpenConflict:
     def holds_link(memory: Memory) -> bool:
         return any(link.relation == "contradicts" and link.id in ids for link in memory.related)
 
     ids = (one.id, other.id)
-    older, newer = sorted((one, other), key=lambda each: (each.occurred_at, holds_link(each), each.id))
-    links = (link for link in newer.related + older.related if link.relation == "contradicts")
-    return Dispute(older, newer, next((link.reason for link in links if link.id in ids and link.reason), ""))
+    earlier, later = sorted((one, other), key=lambda each: (each.occurred_at, holds_link(each), each.id))
+    links = (link for link in later.related + earlier.related if link.relation == "contradicts")
+    reason = next((link.reason for link in links if link.id in ids and link.reason), "")
+    return OpenConflict(earlier, later, reason)
 
 
 def settle(workspace: Workspace, one: object, other: object, keep: object, reason: object = None) -> Change:
@@ -70,8 +71,8 @@ def settle(workspace: Workspace, one: object, other: object, keep: object, reaso
 def _keep_both(edit: Edit, one: Memory, other: Memory, why: str | None) -> None:
     for memory, rival in ((one, other), (other, one)):
         edit.revise(_reconciled(memory, rival), why or f"no conflict with {rival.id}: both hold")
-    settled = [decisions.pair_mark(what, one.id, other.id) for what in ("contradictsIds", "merge")]
-    decisions.note(edit.writer, edit.spaces, settled, edit.now)
+    settled = [declined.pair_mark(what, one.id, other.id) for what in ("contradictsIds", "merge")]
+    declined.note(edit.writer, edit.spaces, settled, edit.now)
 
 
 def _keep_one(edit: Edit, kept: Memory, pair: tuple[Memory, Memory], why: str | None) -> None:

@@ -7,7 +7,7 @@ from mossbook.core.memory import Memory
 from mossbook.garden import likeness, relating
 from mossbook.garden.comparing import Compared, Comparison, compare
 from mossbook.garden.judging import Verdict
-from mossbook.garden.plan import Action
+from mossbook.garden.plan import Action, Routine
 from mossbook.garden.planning import Planning, Survey
 from mossbook.text.display import counted
 
@@ -18,17 +18,17 @@ _MOST_SOURCES = 50
 class _Group:
     target: Memory
     exact: list[Memory] = field(default_factory=list)
-    judged: list[tuple[Memory, str]] = field(default_factory=list)  # each with its evidence
+    judged: list[tuple[Memory, str]] = field(default_factory=list)  # each with its figures
 
     def action(self) -> Action:
         copies = f"The same words, stored {counted(len(self.exact) + 1, 'time')}." if self.exact else ""
-        return Action(
+        evidence = ", ".join(f"{memory.id} ({figures})" for memory, figures in self.judged)
+        judged = evidence and f"Said again, with the same numbers, names, dates and negations, by {evidence}."
+        return (Action if self.judged else Routine)(
             type="MERGE",
-            reason=" ".join(filter(None, [copies, *(evidence for _, evidence in self.judged)])),
-            target=self.target.id,
-            retired=[each.id for each in (*self.exact, *(memory for memory, _ in self.judged))],
+            reason=f"{copies} {judged}".strip(),
+            ids=[each.id for each in (self.target, *self.exact, *(memory for memory, _ in self.judged))],
             text=self.target.content,
-            automatic=not self.judged,
         )
 
 
@@ -43,7 +43,7 @@ def plan_consolidation(planning: Planning) -> None:
     merges = [group.action() for group in groups.values()]
     for action in merges:
         planning.offer(action)
-    retired = {each for action in merges for each in action.retired}
+    retired = {each for action in merges for each in action.ids[1:]}
     _flag(planning, [each for each in comparison.contrary if retired.isdisjoint(_ids(each[0]))])
     _relate(planning, comparison, retired)
 
@@ -73,24 +73,27 @@ def _add_paraphrases(
         if len(group.judged) < _MOST_SOURCES and all(
             source.id not in each.disputed_by for each in (*group.exact, *(each for each, _ in group.judged))
         ):
-            evidence = (
-                f"{source.id} says the same: similarity {pair.closeness:.2f}, each follows from the other "
-                f"({verdict.entailment:.2f}), and no number, name, date or negation differs."
-            )
-            group.judged.append((source, evidence))
+            figures = f"similarity {pair.closeness:.2f}, entailment {verdict.entailment:.2f} both ways"
+            group.judged.append((source, figures))
             merged.add(source.id)
 
 
 def _flag(planning: Planning, contrary: Sequence[tuple[Compared, Verdict]]) -> None:
+    postponed = 0
     for pair, verdict in contrary:
-        older, newer = sorted(pair.pair, key=lambda each: each.occurred_at)
-        holder, rival = (newer, older) if planning.is_free(newer.id) else (older, newer)
+        earlier, later = sorted(pair.pair, key=lambda each: each.occurred_at)
+        holder, rival = (later, earlier) if planning.is_free(later.id) else (earlier, later)
+        postponed += not planning.is_free(holder.id)
         reason = (
             f"{holder.id} and {rival.id} seem to disagree: similarity {pair.closeness:.2f}, "
             f"contradiction {verdict.contradiction:.2f}. Both stay until a person settles it."
         )
         planning.offer(
-            Action(type="UPDATE", reason=reason, target=holder.id, metadata={"contradictsIds": [rival.id]})
+            Action(type="UPDATE", reason=reason, ids=[holder.id], metadata={"contradictsIds": [rival.id]})
+        )
+    if postponed:
+        planning.notices.append(
+            f"Left for the next plan, as this one changes both sides: {counted(postponed, 'contradiction')}."
         )
 
 

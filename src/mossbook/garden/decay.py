@@ -1,7 +1,7 @@
 """The `decay` planner. It writes usage only."""
 
 from mossbook.core.memory import Memory
-from mossbook.garden.plan import Action, Coverage
+from mossbook.garden.plan import Coverage, Routine
 from mossbook.garden.planning import Planning
 from mossbook.garden.priority import explained, priority
 
@@ -23,12 +23,11 @@ def plan_decay(planning: Planning) -> None:
             "sleepCycles": memory.sleep_cycles + 1,
         }
         planning.offer(
-            Action(
+            Routine(
                 type="UPDATE",
                 reason=explained(memory, now),
-                target=memory.id,
+                ids=[memory.id],
                 metadata={"dynamics": dynamics},
-                automatic=True,
             )
         )
     planning.coverage = Coverage(len(planning.actions), len(due), "memories")

@@ -9,7 +9,6 @@ from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import new_id
 from mossbook.core.memory import STABILITIES, Link, Memory, differences, protection, tag_key
-from mossbook.core.plain import Plain
 from mossbook.garden.metadata import Metadata, translate
 from mossbook.garden.plan import Action
 from mossbook.journal import fields
@@ -24,7 +23,7 @@ _TWO_WAY = (None, "contradicts")  # relations that say the same from either end
 
 
 @dataclass(frozen=True, slots=True)
-class Step(Plain):
+class Step:
     """One memory before and after an action. A new one has no before."""
 
     before: Memory | None
@@ -65,7 +64,7 @@ def effect_of(stage: Stage, action: Action) -> Effect:
 
 
 def _update(stage: Stage, action: Action, metadata: Metadata) -> list[Step]:
-    before = stage.memory(action.changed[0])
+    before = stage.memory(action.ids[0])
     return [Step(before, _finished(stage, fields.revised(before, metadata.fields), metadata, before.related))]
 
 
@@ -76,11 +75,11 @@ def _create(stage: Stage, action: Action, metadata: Metadata) -> list[Step]:
 
 
 def _delete(stage: Stage, action: Action, _: Metadata) -> list[Step]:
-    return [Step(each, replace(each, status="archived")) for each in map(stage.memory, action.retired)]
+    return [Step(each, replace(each, status="archived")) for each in map(stage.memory, action.ids)]
 
 
 def _merge(stage: Stage, action: Action, metadata: Metadata) -> list[Step]:
-    target, *sources = group = [stage.memory(each) for each in action.changed]
+    target, *sources = group = [stage.memory(each) for each in action.ids]
     _check_mergeable(group, metadata)
     pooled = _pooled(stage, group)
     given = metadata.fields | ({"content": action.text} if action.text else {})

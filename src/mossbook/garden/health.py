@@ -8,17 +8,17 @@ from itertools import chain
 
 from mossbook.bank import upkeep
 from mossbook.core.errors import ModelError
-from mossbook.core.memory import Memory, tag_key
+from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
 from mossbook.garden import likeness
 from mossbook.garden.cleanup import deletions
 from mossbook.garden.comparing import DUPLICATE, candidates
-from mossbook.garden.conflicts import disputes
+from mossbook.garden.conflicts import open_conflicts
 from mossbook.garden.consolidation import exact_merges
 from mossbook.garden.plan import DEFAULT_BUDGET, MOST_ACTIONS, Plan
-from mossbook.garden.planning import Planning, Remedy, Scope, Survey
+from mossbook.garden.planning import Planning, Scope, Survey, Symptom
 from mossbook.garden.priority import BANDS, age_in_days, band, priority
-from mossbook.garden.remedies import remedies
+from mossbook.garden.repair import repairable
 from mossbook.store.protocol import QUERIES_KEPT
 from mossbook.text.display import counted, one_line
 from mossbook.text.small_talk import is_small_talk
@@ -53,7 +53,7 @@ class Concern(Plain):
     kind: str  # one of `KINDS`
     detail: str
     ids: list[str]
-    proposal: Plan | None = None  # where there is a remedy that nobody has rejected
+    remedy: Plan | None = None  # where there is one that nobody has rejected
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,9 +69,9 @@ class Health(Plain):
 
 def health(workspace: Workspace, scope: Scope) -> Health:
     survey = Survey(workspace, scope)
-    found: dict[str, list[Remedy]] = {kind: [] for kind in KINDS}
-    for remedy in chain.from_iterable(check(survey) for check in _CHECKS):
-        found[remedy.kind].append(remedy)
+    found: dict[str, list[Symptom]] = {kind: [] for kind in KINDS}
+    for symptom in chain.from_iterable(check(survey) for check in _CHECKS):
+        found[symptom.kind].append(symptom)
     bands = Counter(band(priority(each, survey.now)) for each in survey.live)
     return Health(
         space=survey.space,
@@ -87,31 +87,31 @@ def health(workspace: Workspace, scope: Scope) -> Health:
 def tags_in_use(workspace: Workspace) -> dict[str, int]:
     with workspace.reading() as (reader, spaces):
         counts = reader.tag_counts(spaces.in_scope)
-    return dict(sorted(counts.items(), key=lambda each: (-each[1], tag_key(each[0]))))
+    return dict(sorted(counts.items(), key=lambda each: (-each[1], each[0])))
 
 
-def _concern(survey: Survey, remedy: Remedy) -> Concern:
-    planning = Planning(survey, min(max(DEFAULT_BUDGET, len(remedy.actions)), MOST_ACTIONS))
-    for action in remedy.actions:
+def _concern(survey: Survey, symptom: Symptom) -> Concern:
+    planning = Planning(survey, min(max(DEFAULT_BUDGET, len(symptom.actions)), MOST_ACTIONS))
+    for action in symptom.actions:
         planning.offer(action)
-    proposal = planning.plan(KINDS[remedy.kind]) if planning.actions else None
-    return Concern(remedy.kind, remedy.detail, remedy.ids, proposal)
+    remedy = planning.plan(KINDS[symptom.kind]) if planning.actions else None
+    return Concern(symptom.kind, symptom.detail, symptom.ids, remedy)
 
 
-def _conflicts(survey: Survey) -> Iterator[Remedy]:
-    for each in disputes(survey.workspace):
-        ids = [each.older.id, each.newer.id]
+def _conflicts(survey: Survey) -> Iterator[Symptom]:
+    for each in open_conflicts(survey.workspace):
+        ids = [each.earlier.id, each.later.id]
         if any(memory_id in survey.revisions for memory_id in ids):
-            yield Remedy("conflict", each.reason or "They contradict each other.", ids)
+            yield Symptom("conflict", each.reason or "They contradict each other.", ids)
 
 
-def _duplicates(survey: Survey) -> Iterator[Remedy]:
+def _duplicates(survey: Survey) -> Iterator[Symptom]:
     copies: set[str] = set()
     for action in exact_merges(survey):
-        copies.update(action.retired)
-        yield Remedy("duplicate", action.reason, action.changed, [action])
+        copies.update(action.ids[1:])
+        yield Symptom("duplicate", action.reason, action.ids, [action])
     try:
-        pairs = candidates(
+        pairs, _ = candidates(
             survey, [each for each in survey.live[-_COMPARED:] if each.id not in copies], DUPLICATE
         )
     except ModelError as error:
@@ -119,37 +119,37 @@ def _duplicates(survey: Survey) -> Iterator[Remedy]:
         return
     if len(survey.live) > _COMPARED:
         survey.notices.append(f"Only the latest {_COMPARED:,} memories were compared by meaning.")
-    for pair in pairs[0]:
+    for pair in pairs:
         one, other = pair.one.memory, pair.other.memory
         is_linked = any(link.id in (one.id, other.id) for link in one.related + other.related)
         if not is_linked and not survey.kept_apart(one, other) and likeness.could_merge(one, other):
             detail = (
                 f"Similarity {pair.closeness:.2f}. A consolidation plan asks the judge whether they are one."
             )
-            yield Remedy("duplicate", detail, [one.id, other.id])
+            yield Symptom("duplicate", detail, [one.id, other.id])
 
 
-def _unused(survey: Survey) -> Iterator[Remedy]:
+def _unused(survey: Survey) -> Iterator[Symptom]:
     live = {each.id for each in survey.live}
     for action in deletions(survey):
-        if action.retired[0] in live:
-            yield Remedy("unused", action.reason, action.retired, [action])
+        if action.ids[0] in live:
+            yield Symptom("unused", action.reason, action.ids, [action])
 
 
-def _neglected(survey: Survey) -> Iterator[Remedy]:
+def _neglected(survey: Survey) -> Iterator[Symptom]:
     def days(*moments: datetime | None) -> int:
         return int(age_in_days(max(filter(None, moments)), survey.now))
 
     for each in survey.live:
         if each.type == "goal" and (idle := days(each.updated_at, each.last_relevant_date)) >= _GOAL_DAYS:
-            yield Remedy("goal_due", f"Untouched for {idle} days. Is it still an aim?", [each.id])
+            yield Symptom("goal_due", f"Untouched for {idle} days. Is it still an aim?", [each.id])
         if (idle := days(each.created_at, each.last_relevant_date)) >= _IRRELEVANT_DAYS:
-            yield Remedy("long_irrelevant", f"Not marked relevant for {idle:,} days.", [each.id])
+            yield Symptom("long_irrelevant", f"Not marked relevant for {idle:,} days.", [each.id])
         if not each.retrieved_count and (idle := days(each.created_at)) >= _SETTLING_DAYS:
-            yield Remedy("never_retrieved", f"No query has found it in {idle:,} days.", [each.id])
+            yield Symptom("never_retrieved", f"No query has found it in {idle:,} days.", [each.id])
 
 
-def _often_revised(survey: Survey) -> Iterable[Remedy]:
+def _often_revised(survey: Survey) -> Iterable[Symptom]:
     def wordings(versions: Iterable[Memory]) -> int:
         return len(
             {each.content for each in versions if age_in_days(each.updated_at, survey.now) <= _REWORDING_DAYS}
@@ -163,21 +163,21 @@ def _often_revised(survey: Survey) -> Iterable[Remedy]:
         }
     advice = "Split what keeps changing from what does not."
     return [
-        Remedy("often_revised", f"{count} wordings in {_REWORDING_DAYS} days. {advice}", [memory_id])
+        Symptom("often_revised", f"{count} wordings in {_REWORDING_DAYS} days. {advice}", [memory_id])
         for memory_id, count in counts.items()
         if count >= _REWORDINGS
     ]
 
 
-def _stale_documents(survey: Survey) -> Iterator[Remedy]:
+def _stale_documents(survey: Survey) -> Iterator[Symptom]:
     documents = upkeep.stale(survey.workspace)
     survey.notices += documents.notices
     for each in documents:
         owner = f" Its owner is {each.owner}." if each.owner else ""
-        yield Remedy("stale_document", f"{each.path} was last updated {each.days:,} days ago.{owner}", [])
+        yield Symptom("stale_document", f"{each.path} was last updated {each.days:,} days ago.{owner}", [])
 
 
-def _unanswered(survey: Survey) -> Iterator[Remedy]:
+def _unanswered(survey: Survey) -> Iterator[Symptom]:
     """Those whose latest asking still found nothing."""
     with survey.workspace.store.reading() as reader:
         queries = reader.queries(survey.space_ids, limit=QUERIES_KEPT)
@@ -190,14 +190,14 @@ def _unanswered(survey: Survey) -> Iterator[Remedy]:
             misses[question] += 1
     for question, count in misses.most_common():
         if count >= _ASKED and not is_small_talk(question):
-            yield Remedy(
+            yield Symptom(
                 "unanswered", f"Asked {counted(count, 'time')} without a strong match: {question}", []
             )
 
 
 _CHECKS = (
     _conflicts,
-    remedies,
+    repairable,
     _duplicates,
     _unused,
     _neglected,

@@ -10,10 +10,10 @@ from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.ids import derived_id
 from mossbook.core.plain import Plain, iso, plain
 from mossbook.core.records import Record
-from mossbook.garden import decisions
+from mossbook.garden import declined
 from mossbook.garden.effects import Stage
 from mossbook.garden.parsing import parse_action, parse_plan
-from mossbook.garden.plan import Action, Plan
+from mossbook.garden.plan import Action, Plan, named
 from mossbook.garden.validating import numbered, validate
 from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
@@ -41,10 +41,6 @@ class Proposal(Plain):
     document: Draft | None = None
     notices: list[str] = field(default_factory=list)  # from filing it; they are not stored
 
-    @property
-    def ids(self) -> list[str]:
-        return list(dict.fromkeys(each for action in self.actions.values() for each in action.ids))
-
 
 def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
     """Oldest first."""
@@ -57,6 +53,7 @@ def _records(reader: Reader, spaces: Spaces, prefix: str = "") -> list[Record]:
 
 
 def find_proposal(reader: Reader, spaces: Spaces, given: object) -> Proposal:
+    given = given.id if isinstance(given, Proposal) else given
     prefix = values.filled(given, "The proposal's id").strip().lower().removeprefix("prp_")
     is_enough = len(prefix) >= SHORTEST_PREFIX
     found = _records(reader, spaces, f"prp_{prefix}") if is_enough else []
@@ -82,9 +79,9 @@ def file_plan(workspace: Workspace, given: object, origin: str | None = None) ->
         plan = validate(Stage(writer, spaces, workspace.now(), workspace.origin), parsed)
         if not plan.actions:
             raise InvalidInput("The plan has no actions, so there is nothing to propose.")
-        actions, notices = unrejected(writer, spaces, plan)
+        actions, notices = _unrejected(writer, spaces, plan)
         proposal = Proposal(
-            id=derived_id("prp", decisions.mark(plan.index, plain(plan.actions))),
+            id=derived_id("prp", declined.mark(plan.index, plain(plan.actions))),
             origin=origin or workspace.origin,
             filed_at=workspace.now(),
             summary=plan.summary or counted(len(actions), "action"),
@@ -95,10 +92,10 @@ def file_plan(workspace: Workspace, given: object, origin: str | None = None) ->
         return _file(writer, spaces, proposal)
 
 
-def unrejected(reader: Reader, spaces: Spaces, plan: Plan) -> tuple[dict[int, Action], list[str]]:
+def _unrejected(reader: Reader, spaces: Spaces, plan: Plan) -> tuple[dict[int, Action], list[str]]:
     """The actions that no person has rejected before, and a notice of the others."""
-    declined, actions = decisions.declined(reader, spaces), numbered(plan)
-    kept = {number: each for number, each in actions.items() if declined.isdisjoint(decisions.marks(each))}
+    noted, actions = declined.marks_noted(reader, spaces), numbered(plan)
+    kept = {number: each for number, each in actions.items() if noted.isdisjoint(declined.marks(each))}
     if actions and not kept:
         raise Conflict("A person has rejected all of this before, so it was not filed. Leave it as it is.")
     dropped = ", ".join(str(number) for number in actions if number not in kept)
@@ -108,10 +105,10 @@ def unrejected(reader: Reader, spaces: Spaces, plan: Plan) -> tuple[dict[int, Ac
 def file_document(workspace: Workspace, draft: Draft, origin: str | None = None) -> Proposal:
     with workspace.writing() as (writer, spaces):
         wording = document_marks(draft)[0]
-        if wording in decisions.declined(writer, spaces):
+        if wording in declined.marks_noted(writer, spaces):
             raise Conflict(f"A person has rejected this text for {draft.path} before, so it was not filed.")
         proposal = Proposal(
-            id=derived_id("prp", decisions.mark(spaces.current_name, wording)),
+            id=derived_id("prp", declined.mark(spaces.current_name, wording)),
             origin=origin or workspace.origin,
             filed_at=workspace.now(),
             summary=f"Add to Memory Bank? {one_line(draft.title, 100)} ({draft.path})",
@@ -123,7 +120,7 @@ def file_document(workspace: Workspace, draft: Draft, origin: str | None = None)
 
 def document_marks(draft: Draft) -> tuple[str, str]:
     """Of this text in this file, and of the file alone."""
-    return decisions.mark("document", draft.path, draft.content), decisions.mark("document", draft.path)
+    return declined.mark("document", draft.path, draft.content), declined.mark("document", draft.path)
 
 
 def _file(writer: Writer, spaces: Spaces, proposal: Proposal) -> Proposal:
@@ -135,16 +132,16 @@ def _file(writer: Writer, spaces: Spaces, proposal: Proposal) -> Proposal:
             f"The inbox holds {MOST_WAITING} proposals, which is its limit. "
             "A person must go through them first: `mossbook garden review`."
         )
-    put(writer, spaces, proposal)
+    _put(writer, spaces, proposal)
     return proposal
 
 
-def put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
+def _put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
     """One with nothing left to decide leaves the inbox."""
     writer.delete_record(spaces.in_scope, _KIND, proposal.id)
     if not proposal.actions and not proposal.document:
         return
-    ids, current = proposal.ids, spaces.ensure(writer)
+    ids, current = named(proposal.actions.values()), spaces.ensure(writer)
     # A project's records are seen by all its members, and `global` is one person's.
     personal = next((each for each in writer.current(ids).values() if each.space_id not in spaces.own), None)
     value = {
@@ -169,10 +166,11 @@ def put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
     )
 
 
-def without(proposal: Proposal, numbers: Iterable[int]) -> Proposal:
+def remove(writer: Writer, spaces: Spaces, proposal: Proposal, numbers: Iterable[int]) -> None:
+    """These actions, or its document."""
     decided = set(numbers)
     actions = {number: each for number, each in proposal.actions.items() if number not in decided}
-    return replace(proposal, actions=actions, document=None)
+    _put(writer, spaces, replace(proposal, actions=actions, document=None))
 
 
 def _from_record(record: Record) -> Proposal:

@@ -8,7 +8,7 @@ from mossbook.core.memory import Memory
 from mossbook.core.records import LoggedQuery
 from mossbook.garden.cleanup import deletion, is_kept
 from mossbook.garden.plan import Action
-from mossbook.garden.planning import Remedy, Survey
+from mossbook.garden.planning import Survey, Symptom
 from mossbook.store.protocol import QUERIES_KEPT, Reader
 from mossbook.text.language import is_generic
 from mossbook.text.terms import terms
@@ -20,7 +20,7 @@ _OWN_WORDS = 5
 _NARROWED = "Narrows its surface tags"  # its history is how we know that this was tried
 
 
-def noisy(survey: Survey) -> list[Remedy]:
+def noisy(survey: Survey) -> list[Symptom]:
     """The most retrieved first."""
     suspects = [
         each
@@ -45,7 +45,7 @@ def _narrowed_at(reader: Reader, memory: Memory) -> datetime | None:
     return tried[-1].updated_at if tried and tried[-1].surface_tags == memory.surface_tags else None
 
 
-def _quieten(memory: Memory, queries: Sequence[LoggedQuery], narrowed_at: datetime | None) -> Remedy:
+def _quieten(memory: Memory, queries: Sequence[LoggedQuery], narrowed_at: datetime | None) -> Symptom:
     detail = f"Retrieved {memory.retrieved_count} times, relevant {memory.relevant_count}."
     actions = []
     if narrowed_at:
@@ -56,8 +56,8 @@ def _quieten(memory: Memory, queries: Sequence[LoggedQuery], narrowed_at: dateti
             actions.append(deletion(memory, detail))
     elif (tags := _narrower(memory, queries)) != memory.surface_tags:
         reason = f"{_NARROWED}, away from the queries for which it was noise. {detail}"
-        actions.append(Action(type="UPDATE", reason=reason, target=memory.id, metadata={"surfaceTags": tags}))
-    return Remedy("noisy", detail, [memory.id], actions)
+        actions.append(Action(type="UPDATE", reason=reason, ids=[memory.id], metadata={"surfaceTags": tags}))
+    return Symptom("noisy", detail, [memory.id], actions)
 
 
 def _narrower(memory: Memory, queries: Sequence[LoggedQuery]) -> list[str]:

@@ -138,18 +138,17 @@ def parse_action(written: object) -> Action:
 
 
 def _update(action: Action, given: dict[str, Any]) -> Action:
-    target = _id(given, "id")
+    ids = [_id(given, "id")]
     metadata = spelled(given.get("metadataUpdates"), "metadataUpdates")
     if not metadata:
         raise InvalidInput('metadataUpdates is empty. Say what to change, such as {"tags": ["deploy"]}.')
-    return replace(action, target=target, metadata=metadata)
+    return replace(action, ids=ids, metadata=metadata)
 
 
 def _merge(action: Action, given: dict[str, Any]) -> Action:
     return replace(
         action,
-        target=_id(given, "targetId"),
-        retired=_ids(given, "mergeSourceIds"),
+        ids=[_id(given, "targetId"), *_ids(given, "mergeSourceIds")],
         text=_text(given["mergedText"], "mergedText") if "mergedText" in given else None,
         metadata=spelled(given.get("mergedMetadata"), "mergedMetadata"),
     )
@@ -166,7 +165,7 @@ def _create(action: Action, given: dict[str, Any]) -> Action:
 
 
 def _delete(action: Action, given: dict[str, Any]) -> Action:
-    return replace(action, retired=_ids(given, "deleteIds"))
+    return replace(action, ids=_ids(given, "deleteIds"))
 
 
 _PARSERS = {"UPDATE": _update, "MERGE": _merge, "CREATE": _create, "DELETE": _delete}

@@ -1,5 +1,7 @@
 """The plan: what every planner and every agent says when it wants memory tidied."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +15,13 @@ PLAN_CHARACTERS = 10_000_000
 # The metadata keys that list memories, and the relation of the link that each makes.
 LINK_KEYS = {"relatedIds": None, "derivedFromIds": "derived_from", "contradictsIds": "contradicts"}
 
-_NOUNS = {"MERGE": "merge", "UPDATE": "update", "CREATE": "new memory", "DELETE": "deletion"}
+_NOUNS = {
+    "MERGE": "merge",
+    "flag": "contradiction",
+    "UPDATE": "update",
+    "CREATE": "new memory",
+    "DELETE": "deletion",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,41 +30,31 @@ class Action(Plain):
 
     type: str
     reason: str
-    target: str | None = None  # what is updated, or merged into
-    retired: list[str] = field(default_factory=list)  # what is merged away, or deleted
+    ids: list[str] = field(default_factory=list)  # the memories that it changes; a merge keeps the first
     text: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
-    automatic: bool = False  # needs no judgement; only our planners can say so, and it is never written out
-
-    @property
-    def changed(self) -> list[str]:
-        return [self.target, *self.retired] if self.target else self.retired
-
-    @property
-    def cited(self) -> list[str]:
-        """The memories that it refers to and leaves as they are."""
-        named = [each for key in LINK_KEYS for each in self.metadata.get(key, ())]
-        named += filter(None, [self.metadata.get("supersededById")])
-        return [each for each in dict.fromkeys(named) if each not in self.changed]
-
-    @property
-    def ids(self) -> list[str]:
-        return self.changed + self.cited
 
     def to_dict(self) -> dict[str, Any]:
+        first = self.ids[0] if self.ids else None
         text = {} if self.text is None else {"mergedText": self.text}
         parts: dict[str, dict[str, Any]] = {
-            "UPDATE": {"id": self.target, "metadataUpdates": self.metadata},
+            "UPDATE": {"id": first, "metadataUpdates": self.metadata},
             "MERGE": {
-                "targetId": self.target,
-                "mergeSourceIds": self.retired,
+                "targetId": first,
+                "mergeSourceIds": self.ids[1:],
                 **text,
                 "mergedMetadata": self.metadata,
             },
             "CREATE": {"newMemory": {"text": self.text, "metadata": self.metadata}},
-            "DELETE": {"deleteIds": self.retired},
+            "DELETE": {"deleteIds": self.ids},
         }
         return {"type": self.type, "reason": self.reason, **plain(parts[self.type])}
+
+
+class Routine(Action):
+    """An action that needs no judgement. Only our planners make one: parsing a plan never does."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +85,24 @@ class Plan(Plain):
         }
 
 
+def cited(action: Action) -> list[str]:
+    """The memories that it refers to and leaves as they are."""
+    found = [each for key in LINK_KEYS for each in action.metadata.get(key, ())]
+    found += filter(None, [action.metadata.get("supersededById")])
+    return [each for each in dict.fromkeys(found) if each not in action.ids]
+
+
+def named(actions: Iterable[Action]) -> list[str]:
+    """Every memory that they change or cite."""
+    return list(dict.fromkeys(each for action in actions for each in action.ids + cited(action)))
+
+
+def is_flag(action: Action) -> bool:
+    """Whether all that it does is mark two memories as contradicting each other."""
+    return action.type == "UPDATE" and list(action.metadata) == ["contradictsIds"] and len(cited(action)) == 1
+
+
 def summary_of(title: str, actions: list[Action]) -> str:
-    kinds = [each.type for each in actions]
-    counts = [counted(kinds.count(kind), noun) for kind, noun in _NOUNS.items() if kind in kinds]
+    kinds = Counter("flag" if is_flag(each) else each.type for each in actions)
+    counts = [counted(kinds[kind], noun) for kind, noun in _NOUNS.items() if kind in kinds]
     return f"{title}: {', '.join(counts) or 'nothing to do'}."

@@ -9,7 +9,7 @@ from mossbook.garden.decay import plan_decay
 from mossbook.garden.forgetting.planner import plan_forgetting
 from mossbook.garden.plan import MOST_ACTIONS, Plan
 from mossbook.garden.planning import Planning, Survey, parse_scope
-from mossbook.garden.remedies import plan_repair
+from mossbook.garden.repair import plan_repair
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
 

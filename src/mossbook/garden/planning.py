@@ -8,9 +8,10 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput
-from mossbook.core.memory import UNJOURNALLED_TYPES, Memory, is_live
-from mossbook.garden import decisions
-from mossbook.garden.plan import Action, Coverage, Plan, summary_of
+from mossbook.core.memory import Memory, is_live
+from mossbook.garden import declined
+from mossbook.garden.plan import Action, Coverage, Plan, named, summary_of
+from mossbook.garden.validating import off_limits
 from mossbook.recall.filters import FILTERS, select
 from mossbook.recall.search import Options, search
 from mossbook.store.protocol import walk
@@ -32,8 +33,8 @@ class Scope:
 
 
 @dataclass(frozen=True, slots=True)
-class Remedy:
-    """A finding of the health report, with the actions that would mend it, if any would."""
+class Symptom:
+    """Something wrong, with the actions that would mend it, if any would."""
 
     kind: str
     detail: str
@@ -68,7 +69,7 @@ class Survey:
         self.notices: list[str] = []
         with workspace.reading() as (reader, spaces):
             self.space, self.space_ids = spaces.current_name, spaces.own
-            self.declined = decisions.declined(reader, spaces)
+            self.declined = declined.marks_noted(reader, spaces)
             selection = select({"status": "all", **scope.filters}, spaces, workspace.local_now())
             selection = replace(selection, spaces=spaces.own)
             self.seeds = [find(reader, spaces, each).memory for each in scope.seeds]
@@ -79,7 +80,7 @@ class Survey:
         self.revisions = {
             each.memory.id: each
             for each in found
-            if each.memory.type not in UNJOURNALLED_TYPES and (wanted is None or each.memory.id in wanted)
+            if not off_limits(each.memory) and (wanted is None or each.memory.id in wanted)
         }
 
     @cached_property
@@ -93,7 +94,7 @@ class Survey:
 
     def kept_apart(self, one: Memory, other: Memory) -> bool:
         """Whether a person has said that these two are not one."""
-        return decisions.pair_mark("merge", one.id, other.id) in self.declined
+        return declined.pair_mark("merge", one.id, other.id) in self.declined
 
     def _near(self, scope: Scope) -> set[str]:
         """The query's matches; the seeds, what they link to and what resembles them."""
@@ -125,16 +126,16 @@ class Planning:
 
     def offer(self, action: Action) -> bool:
         """False if a person rejected it before, another action changes its memories, or there is no room."""
-        declined = self.survey.declined
-        if not self._changed.isdisjoint(action.changed):
+        noted = self.survey.declined
+        if not self._changed.isdisjoint(action.ids):
             return False
-        if declined and not declined.isdisjoint(decisions.marks(action)):
+        if noted and not noted.isdisjoint(declined.marks(action)):
             return False
         if len(self.actions) >= self.budget:
             self._over_budget += 1
             return False
         self.actions.append(action)
-        self._changed.update(action.changed)
+        self._changed.update(action.ids)
         return True
 
     def plan(self, title: str) -> Plan:
@@ -151,9 +152,8 @@ class Planning:
 
     def _versions(self) -> dict[str, int]:
         """As they were surveyed, so that an edit made while we planned makes the plan stale."""
-        named = list(dict.fromkeys(each for action in self.actions for each in action.ids))
-        surveyed = self.survey.revisions
+        ids, surveyed = named(self.actions), self.survey.revisions
         with self.survey.workspace.store.reading() as reader:
-            others = reader.current([each for each in named if each not in surveyed])
-        found = ((each, surveyed.get(each) or others.get(each)) for each in named)
+            others = reader.current([each for each in ids if each not in surveyed])
+        found = ((each, surveyed.get(each) or others.get(each)) for each in ids)
         return {memory_id: revision.memory.version for memory_id, revision in found if revision}

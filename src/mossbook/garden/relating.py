@@ -34,9 +34,9 @@ def summaries_and_links(survey: Survey, related: Sequence[Compared]) -> Iterator
         # A link is worth a person's time only where it ends a memory's isolation.
         if pair.closeness >= _LINKED and not {pair.one.id, pair.other.id} <= linked:
             linked |= {pair.one.id, pair.other.id}
-            reason = f"On the same subject, without being the same: similarity {pair.closeness:.2f}."
+            reason = f"On the same subject (similarity {pair.closeness:.2f}), and not shown to say the same."
             yield Action(
-                type="UPDATE", reason=reason, target=pair.other.id, metadata={"relatedIds": [pair.one.id]}
+                type="UPDATE", reason=reason, ids=[pair.other.id], metadata={"relatedIds": [pair.one.id]}
             )
 
 
@@ -100,7 +100,7 @@ def stabilisations(survey: Survey, doubted: set[str]) -> Iterator[Action]:
                     f"times marked relevant: {memory.relevant_count}."
                 )
                 yield Action(
-                    type="UPDATE", reason=reason, target=own, metadata={"dynamics": {"stability": firmer}}
+                    type="UPDATE", reason=reason, ids=[own], metadata={"dynamics": {"stability": firmer}}
                 )
 
 

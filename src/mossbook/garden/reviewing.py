@@ -1,24 +1,22 @@
 """A person's part: seeing what a proposal would do, and accepting or rejecting it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from mossbook.bank import drafts
 from mossbook.core.errors import InvalidInput, NotFound
+from mossbook.core.history import Change
 from mossbook.core.memory import Memory
-from mossbook.core.plain import Plain
-from mossbook.garden import decisions, inbox
-from mossbook.garden.applying import Applying, Outcome, chosen
+from mossbook.garden import conflicts, declined, inbox
+from mossbook.garden.applying import Applying, ApplyReport, chosen
 from mossbook.garden.effects import Stage, Step, effect_of
-from mossbook.garden.inbox import Proposal
-from mossbook.garden.parsing import parse_plan
-from mossbook.garden.plan import Action
-from mossbook.garden.validating import numbered, staleness, validate
+from mossbook.garden.plan import Action, Plan, cited, is_flag, named
+from mossbook.garden.validating import Numbered, check_space, effects_of, numbered, staleness
 from mossbook.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Preview(Plain):
+class Preview:
     """One action, tried on the store as it is now."""
 
     number: int
@@ -27,17 +25,31 @@ class Preview(Plain):
     cited: list[Memory] = field(default_factory=list)  # what it refers to and leaves as it is
     problem: str | None = None  # why it can no longer be applied; it then has no steps
 
+    @property
+    def conflict(self) -> conflicts.OpenConflict | None:
+        """The one that it would open, if that is all that it does."""
+        if self.problem or not is_flag(self.action):
+            return None
+        return conflicts.between(self.steps[0].after, self.cited[0])
 
-def preview(workspace: Workspace, given: object) -> list[Preview]:
-    """Of a proposal or its id, or of a plan, which must be valid."""
+
+def preview_plan(workspace: Workspace, plan: Plan, numbers: object = None) -> list[Preview]:
+    """Refuses what `apply` would."""
+    with workspace.reading() as (reader, spaces):
+        check_space(spaces, plan.index)
+        stage = Stage(reader, spaces, workspace.now(), workspace.origin)
+        effects = effects_of(stage, chosen(numbered(plan), numbers), plan.expected)
+        return [_preview(stage, number, each.action, each.steps) for number, each in effects.items()]
+
+
+def preview_proposal(workspace: Workspace, given: object, numbers: object = None) -> list[Preview]:
+    proposal = inbox.proposal_named(workspace, given)
+    return previews(workspace, chosen(proposal.actions, numbers), proposal.expected)
+
+
+def previews(workspace: Workspace, actions: Numbered, expected: Mapping[str, int]) -> list[Preview]:
     with workspace.reading() as (reader, spaces):
         stage = Stage(reader, spaces, workspace.now(), workspace.origin)
-        if isinstance(given, Proposal) or (isinstance(given, str) and given.replace("_", "").isalnum()):
-            proposal = inbox.find_proposal(reader, spaces, _id(given))
-            actions, expected = proposal.actions, proposal.expected
-        else:
-            plan = validate(stage, parse_plan(given))
-            actions, expected = numbered(plan), plan.expected
         return [tried(stage, number, action, expected) for number, action in actions.items()]
 
 
@@ -45,43 +57,57 @@ def tried(stage: Stage, number: int, action: Action, expected: Mapping[str, int]
     if stale := staleness(stage, action, expected):
         return Preview(number=number, action=action, problem=stale)
     try:
-        steps = effect_of(stage, action).steps
-        return Preview(number=number, action=action, steps=steps, cited=list(map(stage.memory, action.cited)))
+        return _preview(stage, number, action, effect_of(stage, action).steps)
     except (InvalidInput, NotFound) as error:
         return Preview(number=number, action=action, problem=str(error))
 
 
+def _preview(stage: Stage, number: int, action: Action, steps: list[Step]) -> Preview:
+    return Preview(number=number, action=action, steps=steps, cited=list(map(stage.memory, cited(action))))
+
+
 def accept(
     workspace: Workspace, given: object, numbers: object = None, deletions: object = "archive"
-) -> Outcome:
+) -> ApplyReport:
     """The other actions go on waiting."""
     with workspace.writing() as (writer, spaces):
-        proposal = inbox.find_proposal(writer, spaces, _id(given))
+        proposal = inbox.find_proposal(writer, spaces, given)
         if proposal.document:
-            chosen({}, numbers)
+            chosen({}, numbers)  # refuses any number, since a document has no actions
             file = drafts.write(workspace, proposal.document)
-            inbox.put(writer, spaces, inbox.without(proposal, ()))
-            return Outcome(document=str(file))
+            inbox.remove(writer, spaces, proposal, ())
+            return ApplyReport(document=str(file))
         applying = Applying(workspace, writer, spaces, "person" if proposal.origin == "person" else "agent")
         applied = applying.carry_out(chosen(proposal.actions, numbers), proposal.expected, deletions)
         # What one part of a plan does was foreseen by the others.
         written = {memory_id: each.memory.version for memory_id, each in applying.edit.written.items()}
-        inbox.put(
-            writer, spaces, replace(inbox.without(proposal, applied), expected=proposal.expected | written)
-        )
+        inbox.remove(writer, spaces, replace(proposal, expected=proposal.expected | written), applied)
         applying.purge()
     return applying.finish()
 
 
-def reject(workspace: Workspace, given: object, numbers: object = None, *, for_good: bool = True) -> None:
+def settle_flag(workspace: Workspace, given: object, number: int, keep: str) -> Change:
+    """Accept an action that flags a contradiction, and settle that at once."""
+    action = chosen(inbox.proposal_named(workspace, given).actions, [number])[number]
+    pair = named([action])
+    if not is_flag(action) or keep not in (*pair, conflicts.BOTH):
+        raise InvalidInput(f"Action {number} flags no contradiction in which that could be kept. Look again.")
+    accept(workspace, given, [number])
+    return conflicts.settle(workspace, pair[0], pair[1], keep)
+
+
+def reject(workspace: Workspace, given: object, numbers: object = None) -> None:
     with workspace.writing() as (writer, spaces):
-        proposal = inbox.find_proposal(writer, spaces, _id(given))
+        proposal = inbox.find_proposal(writer, spaces, given)
         rejected = chosen(proposal.actions, numbers)
-        marks = {each for action in rejected.values() for each in decisions.marks(action)}
+        marks = {each for action in rejected.values() for each in declined.marks(action)}
         marks.update(inbox.document_marks(proposal.document) if proposal.document else ())
-        decisions.note(writer, spaces, marks if for_good else (), workspace.now())
-        inbox.put(writer, spaces, inbox.without(proposal, rejected))
+        declined.note(writer, spaces, marks, workspace.now())
+        inbox.remove(writer, spaces, proposal, rejected)
 
 
-def _id(given: object) -> object:
-    return given.id if isinstance(given, Proposal) else given
+def dismiss(workspace: Workspace, given: object, numbers: Iterable[int] | None) -> None:
+    """For actions that are out of date. Unlike rejected ones, they may be planned afresh."""
+    with workspace.writing() as (writer, spaces):
+        proposal = inbox.find_proposal(writer, spaces, given)
+        inbox.remove(writer, spaces, proposal, chosen(proposal.actions, numbers))

@@ -1,17 +1,28 @@
 """The one validator. A plan passes whole, or is refused whole with each faulty action named."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from mossbook.core.errors import Conflict, InvalidInput, NotFound
-from mossbook.core.memory import UNJOURNALLED_TYPES
+from mossbook.core.memory import UNJOURNALLED_TYPES, Memory
 from mossbook.garden.effects import Effect, Stage, effect_of
 from mossbook.garden.parsing import Faults
-from mossbook.garden.plan import LINK_KEYS, Action, Plan
+from mossbook.garden.plan import LINK_KEYS, Action, Plan, named
 from mossbook.workspace.lookup import find, full_id
 from mossbook.workspace.spaces import Spaces
 
 Numbered = Mapping[int, Action]
+
+# How the `source` of each adapter's memories begins.
+_ADAPTED = {"/memories/": "a file of the memory tool", "langgraph:": "an item of a LangGraph store"}
+
+
+def off_limits(memory: Memory) -> str | None:
+    """What it is, if no plan may change it. An adapter's memory is the data of another program."""
+    if memory.type in UNJOURNALLED_TYPES:
+        return f"a {memory.type}"
+    source = memory.source if memory.source and memory.origin == "agent" else ""
+    return next((what for start, what in _ADAPTED.items() if source.startswith(start)), None)
 
 
 def numbered(plan: Plan) -> dict[int, Action]:
@@ -20,9 +31,9 @@ def numbered(plan: Plan) -> dict[int, Action]:
 
 def validate(stage: Stage, plan: Plan) -> Plan:
     """The plan with whole ids, and with the version that it expects of every memory that it names."""
-    _check_space(stage.spaces, plan.index)
+    check_space(stage.spaces, plan.index)
     actions = [effect.action for effect in effects_of(stage, numbered(plan), plan.expected).values()]
-    current = stage.reader.current([each for action in actions for each in action.ids])
+    current = stage.reader.current(named(actions))
     versions = {memory_id: revision.memory.version for memory_id, revision in current.items()}
     return replace(plan, index=stage.spaces.current_name, actions=actions, expected=versions)
 
@@ -47,8 +58,9 @@ def effects_of(stage: Stage, actions: Numbered, expected: Mapping[str, int]) -> 
 
 
 def staleness(stage: Stage, action: Action, expected: Mapping[str, int]) -> str | None:
-    current = stage.reader.current(action.ids)
-    for memory_id in action.ids:
+    ids = named([action])
+    current = stage.reader.current(ids)
+    for memory_id in ids:
         if memory_id not in current:
             return f"{memory_id} no longer exists. Plan again."
         version = current[memory_id].memory.version
@@ -60,9 +72,9 @@ def staleness(stage: Stage, action: Action, expected: Mapping[str, int]) -> str 
     return None
 
 
-def _check_space(spaces: Spaces, index: str) -> None:
-    named = spaces.named(index)
-    is_current = index.casefold() == spaces.current_name.casefold() or (named and named.id in spaces.own)
+def check_space(spaces: Spaces, index: str) -> None:
+    space = spaces.named(index)
+    is_current = index.casefold() == spaces.current_name.casefold() or (space and space.id in spaces.own)
     if index and not is_current:
         raise InvalidInput(
             f"The plan's index is {index!r}, but this is the space {spaces.current_name!r}. "
@@ -89,12 +101,8 @@ def _resolved(stage: Stage, action: Action) -> Action:
         metadata[key] = list(dict.fromkeys(_whole_id(stage, each) for each in metadata[key]))
     if metadata.get("supersededById"):
         metadata["supersededById"] = _whole_id(stage, metadata["supersededById"])
-    return replace(
-        action,
-        target=action.target and _whole_id(stage, action.target, to_change=True),
-        retired=[_whole_id(stage, each, to_change=True) for each in action.retired],
-        metadata=metadata,
-    )
+    ids = [_whole_id(stage, each, to_change=True) for each in action.ids]
+    return replace(action, ids=ids, metadata=metadata)
 
 
 def _whole_id(stage: Stage, given: str, *, to_change: bool = False) -> str:
@@ -105,16 +113,16 @@ def _whole_id(stage: Stage, given: str, *, to_change: bool = False) -> str:
             f"{memory.id} is in the space {memory.space!r}, not {stage.spaces.current_name!r}. "
             "Leave it out, or plan in that space."
         )
-    if to_change and memory.type in UNJOURNALLED_TYPES:
-        raise InvalidInput(f"{memory.id} is a {memory.type}, which plans do not change. Leave it out.")
+    if to_change and (what := off_limits(memory)):
+        raise InvalidInput(f"{memory.id} is {what}, which plans do not change. Leave it out.")
     return memory.id
 
 
 def _claim(changers: dict[str, int], number: int, action: Action) -> None:
     """One action for each memory, so that a person can accept any of them without the others."""
-    if action.target in action.retired:
-        raise InvalidInput(f"It merges {action.target} into itself. Remove that id from mergeSourceIds.")
-    for memory_id in action.changed:
+    if action.type == "MERGE" and action.ids[0] in action.ids[1:]:
+        raise InvalidInput(f"It merges {action.ids[0]} into itself. Remove that id from mergeSourceIds.")
+    for memory_id in action.ids:
         if changers.get(memory_id) == number:
             raise InvalidInput(f"It names {memory_id} twice. Name it once.")
         if memory_id in changers:
@@ -127,7 +135,12 @@ def _claim(changers: dict[str, int], number: int, action: Action) -> None:
 
 def _check_successors(effects: Mapping[int, Effect]) -> None:
     """Two memories that replaced each other would both be lost."""
-    archived = {each: number for number, effect in effects.items() for each in _archived(effect)}
+    archived = {
+        step.after.id: number
+        for number, effect in effects.items()
+        for step in effect.steps
+        if step.after.status == "archived"
+    }
     faults = Faults()
     for number, effect in effects.items():
         successor = effect.action.metadata.get("supersededById")
@@ -135,7 +148,3 @@ def _check_successors(effects: Mapping[int, Effect]) -> None:
             remedy = f"{successor} is archived by action {archived[successor]}. Name a memory that stays."
             faults.add(number, effect.action.type, InvalidInput(remedy))
     faults.refuse()
-
-
-def _archived(effect: Effect) -> Sequence[str]:
-    return [step.after.id for step in effect.steps if step.after.status == "archived"]

@@ -34,7 +34,7 @@ _MENTION_SEARCH_NODES = 60  # whose mentions are read when looking for a path
 
 
 @dataclass(frozen=True, slots=True)
-class Node(Plain):
+class GraphNode(Plain):
     id: str
     label: str  # a term's name, or the start of a summary
     distance: int  # in edges, from the first node
@@ -42,7 +42,7 @@ class Node(Plain):
 
 
 @dataclass(frozen=True, slots=True)
-class Edge(Plain):
+class GraphEdge(Plain):
     source: str
     target: str
     relation: str | None
@@ -53,8 +53,8 @@ class Edge(Plain):
 class Graph(Plain):
     """A neighbourhood, with its centre first, or a path in order."""
 
-    nodes: list[Node]
-    edges: list[Edge]
+    nodes: list[GraphNode]
+    edges: list[GraphEdge]
     truncated: bool = False  # a limit left some nodes out
 
 
@@ -138,9 +138,9 @@ def paths(workspace: Workspace, start: object, end: object, limit: object) -> li
     ]
 
 
-def _node(memory: Memory, distance: int) -> Node:
+def _node(memory: Memory, distance: int) -> GraphNode:
     label = as_term(memory).name if memory.type == "term" else one_line(memory.summary, 60)
-    return Node(memory.id, label, distance, memory)
+    return GraphNode(memory.id, label, distance, memory)
 
 
 class _Explorer:
@@ -151,7 +151,7 @@ class _Explorer:
         self.memories = {each.id: each for each in starts}
         self.truncated = False
         self._dead: set[str] = set()
-        self._mentions: dict[str, list[Edge]] = {}
+        self._mentions: dict[str, list[GraphEdge]] = {}
 
     def live(self, ids: Sequence[str]) -> list[Memory]:
         unseen = {each for each in ids if each not in self.memories and each not in self._dead}
@@ -185,9 +185,9 @@ class _Explorer:
         room = max(0, _MENTION_SEARCH_NODES - len(self._mentions))
         return self.linked(ids) + self.mentions(ids[:room])
 
-    def edges_among(self, ids: Collection[str]) -> list[Edge]:
+    def edges_among(self, ids: Collection[str]) -> list[GraphEdge]:
         links = [
-            Edge(each, link.id, link.relation, link.reason)
+            GraphEdge(each, link.id, link.relation, link.reason)
             for each in ids
             for link in self.memories[each].related
             if link.id in ids
@@ -210,16 +210,16 @@ class _Explorer:
                 return chosen
             self.live(found.nodes())
 
-    def _read_mentions(self, memory: Memory) -> Iterator[Edge]:
+    def _read_mentions(self, memory: Memory) -> Iterator[GraphEdge]:
         for term in self._lexicon.standing(_said(memory)):
             if term.id != memory.id:
                 self.memories.setdefault(term.id, term)
-                yield Edge(memory.id, term.id, MENTIONS, "")
+                yield GraphEdge(memory.id, term.id, MENTIONS, "")
         if memory.type == "term":
             names = naming.wording(memory).names
             for other in self.live(self._holding(names)):
                 if other.id != memory.id and any(is_mentioned(name, _said(other)) for name in names):
-                    yield Edge(other.id, memory.id, MENTIONS, "")
+                    yield GraphEdge(other.id, memory.id, MENTIONS, "")
 
     def _holding(self, names: Sequence[str]) -> list[str]:
         """The latest memories that have all the words of one of these names."""

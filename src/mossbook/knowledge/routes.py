@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 LONGEST_PATH = 200  # edges
 
 Expand = Callable[[Sequence[str]], list[tuple[str, str]]]  # pairs of a given node and a neighbour
-_Parents = dict[
-    str, list[str]
-]  # for each node reached, the nodes one step nearer the end it was reached from
+_Parents = dict[str, list[str]]  # for each node, those one step nearer the end that it was reached from
 
 
 class Routes:

@@ -159,14 +159,19 @@ def glossary(workspace: Workspace) -> str:
     return "\n\n".join(["# Glossary", *entries]) + "\n"
 
 
-def _entry(term: Term) -> str:
+def particulars(term: Term) -> dict[str, str]:
+    """What is shown under its definition, by label."""
     facts = {
         "Standard rendering": term.rendering,
         "Also called": ", ".join(term.aliases),
         "Rationale": term.memory.context_notes,
         "Disputed by": ", ".join(term.memory.disputed_by),
     }
-    listed = "\n".join(f"- {label}: {_inline(value)}" for label, value in facts.items() if value)
+    return {label: value for label, value in facts.items() if value}
+
+
+def _entry(term: Term) -> str:
+    listed = "\n".join(f"- {label}: {_inline(value)}" for label, value in particulars(term).items())
     return "\n\n".join(filter(None, (f"## {_inline(term.name)}", _inline(term.definition), listed)))
 
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
 from mossbook.garden import proposing, reviewing
 from mossbook.garden.health import KINDS, Health, health, tags_in_use
 from mossbook.garden.inbox import Proposal
-from mossbook.garden.plan import DEFAULT_BUDGET, Action, Plan, summary_of
+from mossbook.garden.plan import DEFAULT_BUDGET, Action, Plan, cited, named, summary_of
 from mossbook.garden.planners import PLANNERS, make_plan
-from mossbook.garden.planning import parse_scope
-from mossbook.garden.tending import tend
+from mossbook.garden.planning import Scope, parse_scope
+from mossbook.garden.tending import Tending
 from mossbook.journal import reading
 from mossbook.mcp.rendering import lines, listing
 from mossbook.mcp.tool import Question
@@ -32,6 +33,10 @@ def consolidate_memory(
     workspace: Workspace, operation: object = "", scope: object = None, budget: object = DEFAULT_BUDGET
 ) -> str:
     if operation == "":
+        if parse_scope(scope) != Scope():
+            raise InvalidInput(
+                "The end-of-session work covers the whole space. Give an operation, or no scope."
+            )
         return _tend(workspace)
     name = values.choice(operation, "operation", (*PLANNERS, "health", "tags"))
     if name == "health":
@@ -42,15 +47,16 @@ def consolidate_memory(
 
 
 def _tend(workspace: Workspace) -> str:
-    tended = tend(workspace)
+    tending = Tending(workspace)
+    report = tending.run()
     return lines(
-        *(f"Applied. {each}" for each in tended.applied),
-        f"Erased {counted(tended.erased, 'trace')}." if tended.erased else None,
-        listing("Changes that the person can undo", (each.id for each in tended.changes)),
-        f"Filed {counted(len(tended.filed), 'proposal')}; {tended.waiting} in the inbox."
-        + f" {_REVIEW}" * bool(tended.waiting),
-        *tended.notices,
-        *_to_word(workspace, tended.definitions[:_DEFINITIONS_SHOWN]),
+        *(f"Applied. {each}" for each in report.applied),
+        f"Erased {counted(report.erased, 'trace')}." if report.erased else None,
+        listing("Changes that the person can undo", (each.id for each in report.changes)),
+        f"Filed {counted(len(report.filed), 'proposal')}; {report.waiting} in the inbox."
+        + f" {_REVIEW}" * bool(report.waiting),
+        *report.notices,
+        *_to_word(workspace, tending.definitions[:_DEFINITIONS_SHOWN]),
     )
 
 
@@ -58,7 +64,7 @@ def _to_word(workspace: Workspace, definitions: list[Action]) -> Iterator[str]:
     if definitions:
         yield "These entries seem to define terms. If you can word one better, store it with the type term:"
     for action in definitions:
-        entry = reading.get(workspace, action.cited[0])
+        entry = reading.get(workspace, cited(action)[0])
         yield f"{one_line(action.text or '')} | from {entry.id}: {one_line(entry.content, 600)}"
 
 
@@ -66,13 +72,13 @@ def _as_json(plan: Plan) -> str:
     shown = plan
     while len(text := json.dumps(shown.to_dict(), ensure_ascii=False)) > _REPLY_CHARACTERS and shown.actions:
         actions = shown.actions[: len(shown.actions) * 3 // 4]
-        named = {each for action in actions for each in action.ids}
+        ids = set(named(actions))
         notice = f"{len(plan.actions) - len(actions)} more actions did not fit this reply. Plan again later."
         shown = replace(
             plan,
             summary=summary_of(plan.summary.partition(":")[0], actions),
             actions=actions,
-            expected={key: version for key, version in plan.expected.items() if key in named},
+            expected={key: version for key, version in plan.expected.items() if key in ids},
             notices=[*plan.notices, notice],
         )
     return text
@@ -87,7 +93,7 @@ def _report(report: Health) -> str:
         parts.append(f"{KINDS[kind]}: {count:,}")
         concerns = [each for each in report.concerns if each.kind == kind][:_CONCERNS_SHOWN]
         parts += (f"  {' '.join([*each.ids[:3], one_line(each.detail)])}" for each in concerns)
-    has_remedies = any(each.proposal for each in report.concerns)
+    has_remedies = any(each.remedy for each in report.concerns)
     remedies = "The operations repair, consolidation and cleanup plan the remedies." * has_remedies
     return lines(*parts, remedies if report.counts else "Nothing needs attention.", *report.notices)
 
@@ -113,13 +119,13 @@ def filed(proposal: Proposal) -> str:
 
 
 def _apply(workspace: Workspace, proposal: Proposal) -> str:
-    outcome = reviewing.accept(workspace, proposal, deletions="skip")
-    change = f" as {outcome.change.id}, which the person can undo" if outcome.change else ""
+    report = reviewing.accept(workspace, proposal, deletions="skip")
+    change = f" as {report.change.id}, which the person can undo" if report.change else ""
     return lines(
-        f"Applied {counted(len(outcome.applied), 'action')}{change}.",
-        f"Deletions wait in {proposal.id}. {_REVIEW}" if outcome.skipped else None,
+        f"Applied {counted(len(report.applied), 'action')}{change}.",
+        f"Deletions wait in {proposal.id}. {_REVIEW}" if report.skipped else None,
         *proposal.notices,
-        *outcome.notices,
+        *report.notices,
     )
 
 

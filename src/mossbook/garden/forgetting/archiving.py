@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from mossbook.core.memory import Memory, protection
-from mossbook.garden.plan import Action
+from mossbook.garden.plan import Action, Routine
 from mossbook.garden.planning import Survey
 from mossbook.garden.priority import age_in_days
 from mossbook.knowledge.episodes import FORGOTTEN, is_critical
@@ -25,7 +25,7 @@ def is_forgettable(memory: Memory) -> bool:
 
 def archived(memory: Memory, why: str, reason: str) -> Action:
     metadata = {"status": "archived", FORGOTTEN: why}
-    return Action(type="UPDATE", reason=reason, target=memory.id, metadata=metadata, automatic=True)
+    return Routine(type="UPDATE", reason=reason, ids=[memory.id], metadata=metadata)
 
 
 def idle(survey: Survey) -> Iterator[Action]:

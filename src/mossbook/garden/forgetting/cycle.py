@@ -8,7 +8,7 @@ from mossbook.core.memory import STATUSES, Memory
 from mossbook.core.selection import Selection
 from mossbook.garden.forgetting.archiving import archived, is_forgettable
 from mossbook.garden.forgetting.patterns import PATTERN, patterns
-from mossbook.garden.plan import Action
+from mossbook.garden.plan import Action, Routine
 from mossbook.garden.planning import Survey
 from mossbook.knowledge.episodes import FORGOTTEN, chapter_key, chapter_of, is_on_record
 from mossbook.recall.lexicon import Lexicon
@@ -83,7 +83,7 @@ def _still_active(
 
 def _closing(names: list[str], entries: Sequence[Memory]) -> Action:
     decided = sum(each.type == "decision" for each in entries)
-    return Action(
+    return Routine(
         type="CREATE",
         reason=f"{len(names)} chapters have gone by since the last cycle.",
         text=f"Chapters {one_line(', '.join(names))} are closed. "
@@ -96,5 +96,4 @@ def _closing(names: list[str], entries: Sequence[Memory]) -> Action:
             "derivedFromIds": [each.id for each in entries[: limits.LIST_ITEMS]],
             _CLOSES: names,
         },
-        automatic=True,
     )

@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from mossbook.core.memory import Memory, is_live
-from mossbook.garden import inbox
 from mossbook.garden.plan import Action
 from mossbook.garden.planning import Survey
 from mossbook.knowledge.decisions import as_decision
 from mossbook.knowledge.episodes import is_on_record
-from mossbook.knowledge.terms import lexicon_of
 from mossbook.recall import naming
 from mossbook.recall.lexicon import Lexicon, by_name
 from mossbook.text.english import STOP_WORDS
 from mossbook.text.sentences import sentences
-from mossbook.workspace.workspace import Workspace
 
 _RECENT = timedelta(days=30)  # an entry that the cycle archived is still read for this long
 _READ_CHARACTERS = 20_000
@@ -115,17 +112,8 @@ def is_definition(action: Action) -> bool:
     return action.type == "CREATE" and action.metadata.get("type") == "term"
 
 
-def withdraw_answered(workspace: Workspace) -> None:
-    """Our proposals for terms that someone has since defined in their own words."""
-    with workspace.writing() as (writer, spaces):
-        lexicon = lexicon_of(workspace, writer, spaces)
-        for proposal in inbox.waiting(writer, spaces):
-            actions = proposal.actions.items() if proposal.origin == inbox.GARDEN else ()
-            if answered := [number for number, action in actions if _is_answered(lexicon, action)]:
-                inbox.put(writer, spaces, inbox.without(proposal, answered))
-
-
-def _is_answered(lexicon: Lexicon, action: Action) -> bool:
+def is_answered(lexicon: Lexicon, action: Action) -> bool:
+    """Whether it defines a term that someone has since defined in their own words."""
     if not is_definition(action):
         return False
     name = naming.split_heading(action.text or "")[0]

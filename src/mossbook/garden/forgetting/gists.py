@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory, is_live
-from mossbook.garden.plan import Action
+from mossbook.garden.plan import Action, Routine
 from mossbook.garden.planning import Survey
 from mossbook.knowledge.decisions import as_decision
 from mossbook.knowledge.episodes import is_critical
@@ -32,13 +32,14 @@ def gists(survey: Survey, lexicon: Lexicon) -> Iterator[Action]:
             reason, metadata = f"{entry.id} was reworded.", {"text": text, _WORDING: digest(text)}
         else:
             continue
-        yield Action(type="UPDATE", reason=reason, target=gist.id, metadata=metadata, automatic=True)
+        yield Routine(type="UPDATE", reason=reason, ids=[gist.id], metadata=metadata)
 
 
 def _created(entry: Memory, lexicon: Lexicon) -> Action:
     terms = lexicon.standing(f"{entry.content}\n{as_decision(entry).reasoning or ''}")
     text = _text(entry)
-    return Action(
+    # A gist can be injected into prompts, which captured or imported text may not bring about by itself.
+    return (Routine if entry.origin in ("person", "agent") else Action)(
         type="CREATE",
         reason=f"The gist of the critical decision {entry.id}.",
         text=text,
@@ -52,8 +53,6 @@ def _created(entry: Memory, lexicon: Lexicon) -> Action:
             _OF: entry.id,
             _WORDING: digest(text),
         },
-        # A gist can be injected into prompts, which captured or imported text may not bring about by itself.
-        automatic=entry.origin in ("person", "agent"),
     )
 
 

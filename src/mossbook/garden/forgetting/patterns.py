@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory, tag_key
-from mossbook.garden.plan import Action
+from mossbook.garden.plan import Action, Routine
 from mossbook.knowledge.decisions import as_decision
 from mossbook.knowledge.episodes import CRITICAL_TAG, chapter_key, chapter_of
 from mossbook.recall.lexicon import Lexicon
@@ -16,9 +16,8 @@ from mossbook.text.display import one_line
 from mossbook.text.sentences import summarise
 from mossbook.text.terms import terms
 
-PATTERN = (
-    "pattern"  # a key of `extra`: a digest of what recurs, so that a later cycle adds to the same memory
-)
+# A key of `extra`: a digest of what recurs, so that a later cycle adds to the same memory.
+PATTERN = "pattern"
 
 _FEWEST_ENTRIES = 3
 _FEWEST_CHAPTERS = 2
@@ -91,6 +90,6 @@ def _noted(key: str, theme: _Theme, earlier: Memory | None) -> Action:
     }
     if earlier:
         metadata = {"text": text, **links}
-        return Action(type="UPDATE", reason=reason, target=earlier.id, metadata=metadata, automatic=True)
+        return Routine(type="UPDATE", reason=reason, ids=[earlier.id], metadata=metadata)
     metadata = {"type": "summary", "sourceKey": f"pattern:{key}", PATTERN: key, **links}
-    return Action(type="CREATE", reason=reason, text=text, metadata=metadata, automatic=True)
+    return Routine(type="CREATE", reason=reason, text=text, metadata=metadata)

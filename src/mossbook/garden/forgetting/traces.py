@@ -1,12 +1,12 @@
 """Reasoning traces last as long as their session. One that is flagged leaves a skill behind."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from mossbook.core.ids import digest
 from mossbook.core.memory import STATUSES, Memory, tag_key
 from mossbook.core.selection import Selection
-from mossbook.garden.plan import Action
+from mossbook.garden.plan import Action, Routine
 from mossbook.knowledge.episodes import has_tag
 from mossbook.recall.naming import detail
 from mossbook.sessions.records import ENDED, Ledger
@@ -42,13 +42,9 @@ def finished(workspace: Workspace, reader: Reader, spaces: Spaces, *, asked: boo
             handle and reader.record(spaces.own, ENDED, handle)
         )
         is_presumed = may_presume and space == spaces.current_name and not known
-        if has_ended or is_presumed or _is_abandoned(last, ledger.now):
+        if has_ended or is_presumed or ledger.now - last >= _ABANDONED_AFTER:
             found += traces
     return found
-
-
-def _is_abandoned(last_active: datetime, now: datetime) -> bool:
-    return now - last_active >= _ABANDONED_AFTER
 
 
 def skills_from(reader: Reader, spaces: Spaces, traces: list[Memory]) -> Iterator[Action]:
@@ -67,12 +63,11 @@ def skills_from(reader: Reader, spaces: Spaces, traces: list[Memory]) -> Iterato
                 "sourceKey": _key(trace),
                 "name": detail(trace, "name"),
             }
-            yield Action(
+            yield Routine(
                 type="CREATE",
                 reason=f"The trace {trace.id} is tagged {NOVEL}, so it is kept as an unverified skill.",
                 text=trace.content,
                 metadata={key: value for key, value in metadata.items() if value},
-                automatic=True,
             )
 
 

@@ -5,10 +5,10 @@ import textwrap
 import unicodedata
 from dataclasses import dataclass
 
-from mossbook.knowledge.graph import MENTIONS, Edge, Graph, Node
+from mossbook.knowledge.graph import MENTIONS, Graph, GraphEdge, GraphNode
 
-Branch = tuple[Node, list[Node]]  # a neighbour of the centre, and its own
-Parents = dict[str, tuple[str, Edge]]
+Branch = tuple[GraphNode, list[GraphNode]]  # a neighbour of the centre, and its own
+Parents = dict[str, tuple[str, GraphEdge]]
 
 _ROW, _INDENT = 54, 28
 _MARGIN = 34
@@ -19,7 +19,7 @@ _STEM = 35  # from the end of a neighbour's label to its own neighbours
 
 @dataclass(frozen=True, slots=True)
 class Spot:
-    node: Node
+    node: GraphNode
     x: float
     y: float
     side: int  # -1 on the left, 1 on the right
@@ -30,7 +30,7 @@ class Spot:
 @dataclass(frozen=True, slots=True)
 class Stroke:
     path: str
-    edge: Edge
+    edge: GraphEdge
     is_branch: bool  # as opposed to a tie across branches
 
 
@@ -81,7 +81,7 @@ def draw_narrow(graph: Graph) -> Drawing:
 
 
 def _branches(graph: Graph, parents: Parents) -> list[Branch]:
-    def hanging_from(parent: Node) -> list[Node]:
+    def hanging_from(parent: GraphNode) -> list[GraphNode]:
         return [each for each in graph.nodes if each.id in parents and parents[each.id][0] == parent.id]
 
     return [(node, hanging_from(node)) for node in hanging_from(graph.nodes[0])]
@@ -109,7 +109,7 @@ def _rows(branches: list[Branch]) -> int:
     return sum(max(1, len(twigs)) for _, twigs in branches)
 
 
-def _spot(node: Node, x: float, y: float, side: int, edge: Edge) -> Spot:
+def _spot(node: GraphNode, x: float, y: float, side: int, edge: GraphEdge) -> Spot:
     relation = (edge.relation or "related").replace("_", " ")[:_LABEL_CHARACTERS]
     arrow = "→" if (edge.target == node.id) == (side > 0) else "←"
     caption = "" if edge.relation == MENTIONS else " ".join((arrow, relation)[::side])

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 from mossbook.core.errors import Conflict
+from mossbook.core.history import Change
 from mossbook.core.memory import Memory
-from mossbook.garden.effects import Stage
-from mossbook.garden.inbox import Proposal, find_proposal
-from mossbook.garden.reviewing import Preview, tried
+from mossbook.garden import filing, reviewing
+from mossbook.garden.conflicts import BOTH
+from mossbook.garden.inbox import Proposal, proposal_named
+from mossbook.garden.reviewing import Preview
 from mossbook.text import values
 from mossbook.text.display import counted
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
@@ -36,8 +38,8 @@ class Review:
 
 
 def inbox_page(visit: Visit) -> Shown:
-    waiting, disputes = visit.book.garden.inbox(), visit.book.garden.conflicts()
-    proposals, conflicts = paged(waiting, visit.page, _PROPOSALS), paged(disputes, visit.page, _CONFLICTS)
+    proposals = paged(visit.book.garden.inbox(), visit.page, _PROPOSALS)
+    conflicts = paged(visit.book.garden.conflicts(), visit.page, _CONFLICTS)
     return show(
         "inbox.html",
         visit,
@@ -50,17 +52,16 @@ def inbox_page(visit: Visit) -> Shown:
 
 
 def proposal_page(visit: Visit) -> Shown:
-    with visit.workspace.reading() as (reader, spaces):
-        proposal = find_proposal(reader, spaces, visit.path["id"])
+    proposal = proposal_named(visit.workspace, visit.path["id"])
     reviews = _reviews(visit, proposal, visit.page, _ACTIONS)
     return show("proposal.html", visit, proposal=proposal, reviews=reviews)
 
 
 def _reviews(visit: Visit, proposal: Proposal, number: int, size: int) -> Paged[Review]:
-    shown = paged(list(proposal.actions.items()), number, size)
-    with visit.workspace.reading() as (reader, spaces):
-        stage = Stage(reader, spaces, visit.workspace.now(), visit.workspace.origin)
-        previews = [tried(stage, each, action, proposal.expected) for each, action in shown.items]
+    shown = paged(list(proposal.actions), number, size)
+    previews = reviewing.previews(
+        visit.workspace, {each: proposal.actions[each] for each in shown.items}, proposal.expected
+    )
     return Paged(list(map(_review, previews)), number, shown.has_more)
 
 
@@ -72,16 +73,19 @@ def _review(preview: Preview) -> Review:
 def decide(visit: Visit) -> Done:
     garden, proposal = visit.book.garden, visit.path["id"]
     actions = [values.whole(each, "action", 1, 2**31) for each in visit.form.getlist("action")] or None
+    if actions and (keep := visit.form.get("keep")):
+        change = reviewing.settle_flag(visit.workspace, proposal, actions[0], keep)
+        return _settled(_onward(visit), keep, change)
     decision = values.choice(visit.form.get("decision"), "decision", ("accept", "reject", "dismiss"))
-    if decision != "accept":
-        garden.reject(proposal, actions, for_good=decision == "reject")
-        message = "Rejected. It will not be proposed again." if decision == "reject" else "Dismissed."
-        return Done(_onward(visit), message)
-    outcome = garden.accept(proposal, actions)
-    message = (
-        "Written to the bank." if outcome.document else f"Applied {counted(len(outcome.applied), 'action')}."
-    )
-    return Done(_onward(visit), message, outcome.change.id if outcome.change else None, outcome.notices)
+    if decision == "dismiss":
+        reviewing.dismiss(visit.workspace, proposal, actions)
+        return Done(_onward(visit), "Dismissed.")
+    if decision == "reject":
+        garden.reject(proposal, actions=actions)
+        return Done(_onward(visit), "Rejected. It will not be proposed again.")
+    done = garden.accept(proposal, actions=actions)
+    message = "Written to the bank." if done.document else f"Applied {counted(len(done.applied), 'action')}."
+    return Done(_onward(visit), message, done.change.id if done.change else None, done.notices)
 
 
 def _onward(visit: Visit) -> str:
@@ -98,8 +102,12 @@ def settle(visit: Visit) -> Done:
     ):
         raise Conflict("One of the two changed after you saw it, so nothing was settled. Look at them again.")
     change = visit.book.garden.settle(one, other, keep=keep)
-    message = "Settled: both are kept." if keep == "both" else "Settled. The other memory is archived."
-    return Done(visit.url("inbox"), message, change.id)
+    return _settled(visit.url("inbox"), keep, change)
+
+
+def _settled(url: str, keep: str, change: Change) -> Done:
+    message = "Settled: both are kept." if keep == BOTH else "Settled. The other memory is archived."
+    return Done(url, message, change.id)
 
 
 def propose(visit: Visit) -> Done:
@@ -114,7 +122,7 @@ def look(visit: Visit) -> Done:
     visit.workspace.require("write")
     garden, wanted = visit.book.garden, values.choice(visit.form.get("for"), "for", tuple(PLANNERS))
     if wanted == DOCUMENTS:
-        filed = [garden.propose(document=each) for each in visit.book.bank.suggest()]
+        filed = [garden.propose(document=each) for each in filing.new_documents(visit.workspace)]
         return Done(visit.url("inbox"), f"Suggested {counted(len(filed), 'document')}.")
     plan = garden.plan(wanted)
     if plan.actions:

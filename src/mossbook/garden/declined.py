@@ -26,22 +26,22 @@ def pair_mark(what: str, one: str, other: str) -> str:
 def marks(action: Action) -> set[str]:
     """What an action asks, whatever its wording or direction. Two that share a mark ask the same."""
     if action.type == "DELETE":
-        return {mark("delete", each) for each in action.retired}
+        return {mark("delete", each) for each in action.ids}
     if action.type == "MERGE":
-        return {pair_mark("merge", *pair) for pair in islice(combinations(action.changed, 2), _MOST_PAIRS)}
+        return {pair_mark("merge", *pair) for pair in islice(combinations(action.ids, 2), _MOST_PAIRS)}
     if action.type == "CREATE":
         return {mark("create", action.text)}
-    target = action.changed[0]
+    target = action.ids[0]
     links = {pair_mark(key, target, each) for key in LINK_KEYS for each in action.metadata.get(key, ())}
     rest = {key: value for key, value in action.metadata.items() if key not in LINK_KEYS}
     return links | ({mark("update", target, rest)} if rest else set())
 
 
-def note(writer: Writer, spaces: Spaces, declined: Iterable[str], now: datetime) -> None:
-    for key in declined:
+def note(writer: Writer, spaces: Spaces, keys: Iterable[str], now: datetime) -> None:
+    for key in keys:
         space_id = spaces.ensure(writer).id
         writer.put_record(Record(space_id=space_id, kind=_KIND, key=key, value=True, updated_at=now))
 
 
-def declined(reader: Reader, spaces: Spaces) -> set[str]:
+def marks_noted(reader: Reader, spaces: Spaces) -> set[str]:
     return {record.key for record in reader.records(spaces.in_scope, _KIND)}

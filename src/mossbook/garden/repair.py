@@ -1,4 +1,4 @@
-"""The findings of the health report that a plan can mend."""
+"""The `repair` planner, and the concerns of the health report that it mends."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from mossbook.core.plain import plain
 from mossbook.garden.cleanup import deletion, is_kept
 from mossbook.garden.noise import noisy
 from mossbook.garden.plan import Action
-from mossbook.garden.planning import Planning, Remedy, Survey
+from mossbook.garden.planning import Planning, Survey, Symptom
 from mossbook.journal.tags import near_copies
 from mossbook.store.protocol import Reader
 from mossbook.text.display import counted
@@ -18,7 +18,7 @@ _HISTORY = ("supersedes", "derived_from", "contradicts")
 _LONGEST_SUCCESSION = 100
 
 
-def remedies(survey: Survey) -> Iterator[Remedy]:
+def repairable(survey: Survey) -> Iterator[Symptom]:
     yield from noisy(survey)
     yield from _broken_links(survey)
     yield from _outdated_summaries(survey)
@@ -27,12 +27,12 @@ def remedies(survey: Survey) -> Iterator[Remedy]:
 
 
 def plan_repair(planning: Planning) -> None:
-    for remedy in remedies(planning.survey):
-        for action in remedy.actions:
+    for symptom in repairable(planning.survey):
+        for action in symptom.actions:
             planning.offer(action)
 
 
-def _broken_links(survey: Survey) -> Iterator[Remedy]:
+def _broken_links(survey: Survey) -> Iterator[Symptom]:
     linking = [each for each in survey.live if any(link.relation not in _HISTORY for link in each.related)]
     with survey.workspace.store.reading() as reader:
         heirs = _heirs(reader, {link.id for each in linking for link in each.related})
@@ -43,8 +43,8 @@ def _broken_links(survey: Survey) -> Iterator[Remedy]:
         moved = [replace(link, id=heir) for link in broken if (heir := heirs[link.id]) and heir != memory.id]
         links: list[Link] = [link for link in memory.related if link not in broken] + moved
         detail = " ".join(_fate(link.id, heirs[link.id]) for link in broken[:10])
-        action = Action(type="UPDATE", reason=detail, target=memory.id, metadata={"related": plain(links)})
-        yield Remedy("broken_link", detail, [memory.id], [action])
+        action = Action(type="UPDATE", reason=detail, ids=[memory.id], metadata={"related": plain(links)})
+        yield Symptom("broken_link", detail, [memory.id], [action])
 
 
 def _fate(memory_id: str, heir: str | None) -> str:
@@ -66,7 +66,7 @@ def _heirs(reader: Reader, ids: set[str]) -> dict[str, str | None]:
     return heirs
 
 
-def _outdated_summaries(survey: Survey) -> list[Remedy]:
+def _outdated_summaries(survey: Survey) -> list[Symptom]:
     """A summary repeats its sources, so it would keep a corrected fact alive."""
     found = []
     with survey.workspace.store.reading() as reader:
@@ -75,7 +75,7 @@ def _outdated_summaries(survey: Survey) -> list[Remedy]:
             if gone := [each for each in sources if _is_withdrawn(reader, each, memory)]:
                 detail = f"It summarises {', '.join(gone[:5])}, since corrected, retired or purged."
                 actions = [] if is_kept(memory) else [deletion(memory, detail)]
-                found.append(Remedy("outdated_summary", detail, [memory.id], actions))
+                found.append(Symptom("outdated_summary", detail, [memory.id], actions))
     return found
 
 
@@ -93,7 +93,7 @@ def _is_withdrawn(reader: Reader, source_id: str, summary: Memory) -> bool:
     return is_corrected or (source.type == "fact" and source.status == "archived" != then.status)
 
 
-def _similar_tags(survey: Survey) -> Iterator[Remedy]:
+def _similar_tags(survey: Survey) -> Iterator[Symptom]:
     holders = defaultdict(list)
     for memory in survey.live:
         for tag in memory.tags:
@@ -110,19 +110,19 @@ def _similar_tags(survey: Survey) -> Iterator[Remedy]:
             Action(
                 type="UPDATE",
                 reason=f"One of its tags, {figures}",
-                target=each.id,
+                ids=[each.id],
                 metadata={"tags": [spelling[twin] if tag_key(tag) == key else tag for tag in each.tags]},
             )
             for each in holders[key]
             if twin not in PROTECTING_TAGS  # protection is given on purpose, or not at all
         ]
         detail = f"{key!r} ({len(holders[key]):,}) looks like {twin!r} ({len(holders[twin]):,})."
-        yield Remedy("similar_tags", detail, [each.id for each in holders[key]], actions)
+        yield Symptom("similar_tags", detail, [each.id for each in holders[key]], actions)
 
 
-def _expired(survey: Survey) -> Iterator[Remedy]:
+def _expired(survey: Survey) -> Iterator[Symptom]:
     for memory in survey.memories:
         if memory.status != "archived" and memory.expires and memory.expires <= survey.now:
             detail = f"It expired on {memory.expires.date()}."
             actions = [] if protection(memory) else [deletion(memory, detail)]
-            yield Remedy("expired", detail, [memory.id], actions)
+            yield Symptom("expired", detail, [memory.id], actions)
