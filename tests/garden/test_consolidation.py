@@ -1,7 +1,7 @@
 import pytest
 
 from mossbook.garden import comparing
-from tests.garden.actions import copies, peek, stored
+from tests.garden.actions import copies, peek, plan, stored, update
 
 DUPLICATES = [
     ("Prices are stored in cents.", "We store prices in cents."),
@@ -223,6 +223,25 @@ def test_a_run_files_a_contradiction_with_the_merge_of_its_other_side(book, cli)
     cli("garden", "review", input="y\n2\n")
     assert [hit.memory.id for hit in book.recall("backups")] == [corrected]
     assert book.garden.run().waiting == 0
+
+
+def test_a_waiting_merge_gives_way_to_one_that_knows_more(book):
+    stored(book, "Backups are kept for 30 days.")
+    for text, expected in (
+        ("We retain backups for 30 days.", "Merge 2 memories"),
+        ("Backups are retained for 30 days.", "Merge 3 memories"),
+        ("Backups are kept for 90 days.", "Merge 3 memories and flag a contradiction"),
+    ):
+        stored(book, text)
+        assert [len(book.garden.run().filed) for _ in range(2)] == [1, 0]
+        assert [each.summary.split(":")[0] for each in book.garden.inbox()] == [expected]
+
+
+def test_a_run_never_replaces_a_proposal_of_someone_else(book):
+    one, _ = stored(book, *CONFLICTS[1])
+    theirs = book.garden.propose(plan(update(one, tags=["people"])))
+    book.garden.run()
+    assert [each.id for each in book.garden.inbox()] == [theirs.id]
 
 
 def test_a_plan_says_when_it_leaves_a_contradiction_for_the_next(book):

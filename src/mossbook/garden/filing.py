@@ -6,6 +6,7 @@ from mossbook.bank import upkeep
 from mossbook.bank.drafts import Draft
 from mossbook.garden import declined, inbox
 from mossbook.garden.forgetting.definitions import is_definition
+from mossbook.garden.inbox import Proposal
 from mossbook.garden.plan import Action, Plan, cited, is_flag, named
 from mossbook.garden.planning import Survey
 from mossbook.text.display import counted, one_line
@@ -69,24 +70,39 @@ def new_documents(workspace: Workspace) -> list[Draft]:
     ]
 
 
-def worth_filing(workspace: Workspace, plans: Sequence[Plan]) -> Iterator[Plan | Draft]:
-    """No two proposals name one memory, or accepting one would spoil the other."""
+def worth_filing(
+    workspace: Workspace, plans: Sequence[Plan]
+) -> Iterator[tuple[Plan | Draft, list[Proposal]]]:
+    """Each with the waiting proposals that it is to replace.
+
+    No two proposals name one memory, or accepting one would spoil the other.
+    """
     with workspace.reading() as (reader, spaces):
-        waiting = inbox.waiting(reader, spaces)
-    taken = set(named(action for each in waiting for action in each.actions.values()))
+        waiting = [(each, set(named(each.actions.values()))) for each in inbox.waiting(reader, spaces)]
+    taken: set[str] = set()
     proposed: list[Plan | Draft] = [*plans, *new_documents(workspace)]
-    for each in sorted(proposed, key=_urgency):
-        ids = named(each.actions) if isinstance(each, Plan) else []
-        if taken.isdisjoint(ids):
-            taken.update(ids)
-            yield each
+    for each in sorted(proposed, key=lambda each: _urgency(each.actions if isinstance(each, Plan) else [])):
+        actions = each.actions if isinstance(each, Plan) else []
+        ids = set(named(actions))
+        rivals = [proposal for proposal, its_ids in waiting if its_ids & ids]
+        if taken.isdisjoint(ids) and all(_outdoes(actions, rival) for rival in rivals):
+            taken.update(ids, *(named(rival.actions.values()) for rival in rivals))
+            yield each, rivals
 
 
-def _urgency(proposed: Plan | Draft) -> int:
+def _outdoes(actions: Sequence[Action], rival: Proposal) -> bool:
+    """A waiting proposal of our own must not hide a contradiction, or a further duplicate, found since."""
+    others = list(rival.actions.values())
+    if rival.origin != inbox.GARDEN or _urgency(actions) > _urgency(others):
+        return False
+    return _urgency(actions) < _urgency(others) or set(named(actions)) > set(named(others))
+
+
+def _urgency(actions: Sequence[Action]) -> int:
     """What makes answers wrong comes before what makes them long, and that before what is merely untidy."""
-    if isinstance(proposed, Draft):
+    if not actions:  # a document
         return 2
-    action = proposed.actions[-1]
+    action = actions[-1]
     if is_flag(action):
         return 0
     if action.type == "MERGE" or is_definition(action) or "surfaceTags" in action.metadata:

@@ -116,7 +116,8 @@ class Tending:
         with workspace.writing() as (writer, spaces):
             _withdraw_obsolete(workspace, writer, spaces)
             recent = [each for each in _moments(writer, spaces, "filed") if now - each < timedelta(weeks=1)]
-        for each in filing.worth_filing(workspace, self._asking):
+        replaced: list[Proposal] = []
+        for each, rivals in filing.worth_filing(workspace, self._asking):
             if len(recent) + len(report.filed) >= _FILED_IN_A_WEEK:
                 report.held_back += 1
                 continue
@@ -126,9 +127,12 @@ class Tending:
                     if isinstance(each, Plan)
                     else inbox.file_document(workspace, each, GARDEN)
                 )
+                replaced += rivals
             except Conflict as error:
                 self._notice(str(error))
         with workspace.writing() as (writer, spaces):
+            for proposal in replaced:
+                inbox.remove(writer, spaces, proposal, proposal.actions)
             report.waiting = len(inbox.waiting(writer, spaces))
             if report.filed:
                 _note_moments(writer, spaces, "filed", recent + [now] * len(report.filed))

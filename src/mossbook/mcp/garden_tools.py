@@ -53,8 +53,9 @@ def _tend(workspace: Workspace) -> str:
         *(f"Applied. {each}" for each in report.applied),
         f"Erased {counted(report.erased, 'trace')}." if report.erased else None,
         listing("Changes that the person can undo", (each.id for each in report.changes)),
-        f"Filed {counted(len(report.filed), 'proposal')}; {report.waiting} in the inbox."
-        + f" {_REVIEW}" * bool(report.waiting),
+        f"Filed {counted(len(report.filed), 'proposal')}; {report.waiting} in the inbox. {_REVIEW}"
+        if report.waiting
+        else "Nothing waits for the person.",
         *report.notices,
         *_to_word(workspace, tending.definitions[:_DEFINITIONS_SHOWN]),
     )
