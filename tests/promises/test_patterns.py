@@ -47,12 +47,14 @@ def cost(use, text):
 
 
 def lengthen(use, pump):
-    """Four times the text costs four times as much if time is linear, and sixteen if it is quadratic."""
-    times, spent = 128, min(cost(use, pump.text(128)) for _ in range(3))  # a cold first run would mislead
-    while (times := 4 * times) * len(pump.repeated) <= LONGEST:
-        earlier, spent = spent, cost(use, pump.text(times))
-        if spent <= 7 * earlier:
+    """Eight times the text costs eight times as much if time is linear, and 64 if it is quadratic."""
+    times = 64
+    while (size := min(8 * times, LONGEST // len(pump.repeated))) > times:
+        longer = cost(use, pump.text(size))
+        # Noise only adds time, so it could end the search only by slowing every one of these fourfold.
+        if all(longer <= 15 * cost(use, pump.text(times)) for _ in range(3)):
             return
+        times = size
 
 
 def slow_text(use, seconds=CPU_SECONDS):
@@ -86,7 +88,7 @@ def test_every_pattern_takes_linear_time():
 )
 def test_a_slow_pattern_is_found_and_fails(source):
     (use,) = uses_in("example", source, {"re": re})
-    assert any(slow_text(use, seconds=0.1) for _ in range(5))  # noise can end one search early
+    assert slow_text(use, seconds=0.1)
 
 
 @pytest.mark.parametrize("source", ["def f(each): re.compile(each)", "f = partial(re.search, 'a')"])

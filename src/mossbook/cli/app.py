@@ -1,5 +1,6 @@
 """The root command. Each command's module is imported only when it is asked for."""
 
+import errno
 from importlib import import_module
 from typing import Any
 
@@ -68,8 +69,12 @@ class _App(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
-        except (MossbookError, OSError) as error:
+        except MossbookError as error:
             raise click.ClickException(printable(str(error))) from None
+        except OSError as error:
+            cause = ": ".join(str(each) for each in (error.filename, error.strerror or error) if each)
+            remedy = "Free some space" if error.errno == errno.ENOSPC else "Check the path and its permissions"
+            raise click.ClickException(printable(f"{cause}. {remedy}, and try again.")) from None
 
 
 @click.group(cls=_App, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
