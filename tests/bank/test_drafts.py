@@ -3,7 +3,7 @@ import json
 import pytest
 
 from mossbook import Conflict, InvalidInput, NotFound
-from mossbook.bank.drafts import Draft
+from mossbook.bank.drafts import from_record, to_record
 from tests.support import fake_key
 
 
@@ -16,7 +16,7 @@ def test_a_new_document_goes_to_its_topic_only_once_it_is_written(book, bank):
     assert not bank.exists()
     assert "+POST /refunds takes an order." in draft.diff
 
-    file = book.bank.write(Draft.from_dict(json.loads(json.dumps(draft.to_dict()))))
+    file = book.bank.write(from_record(json.loads(json.dumps(to_record(draft)))))
 
     assert file == bank / "api_specifications" / "refund-endpoint-v2.md"
     assert file.read_text() == (
@@ -103,7 +103,7 @@ def test_paths_stay_inside_the_bank(book, path):
     with pytest.raises(InvalidInput):
         book.bank.draft("New.", path=path)
     with pytest.raises(InvalidInput):
-        book.bank.write(Draft.from_dict(draft.to_dict() | {"path": path}))
+        book.bank.write(from_record(to_record(draft) | {"path": path}))
 
 
 def test_a_link_made_after_drafting_leads_nowhere(book, save, bank, tmp_path, link):
@@ -117,14 +117,15 @@ def test_a_link_made_after_drafting_leads_nowhere(book, save, bank, tmp_path, li
 
 def test_a_draft_cannot_choose_another_folder(book, tmp_path):
     draft = book.bank.draft("New.", path="a.md")
+    elsewhere = {"folder": str(tmp_path), "basis": {"label": str(tmp_path)}}
     with pytest.raises(NotFound, match="not a bank"):
-        book.bank.write(Draft.from_dict(draft.to_dict() | {"bank": str(tmp_path), "label": str(tmp_path)}))
+        book.bank.write(from_record(to_record(draft) | elsewhere))
 
 
 def test_a_draft_holds_no_secret_and_the_files_own_stays(book, save):
     file = save("a.md", f"Old {fake_key()}")
     draft = book.bank.draft(f"New {fake_key()}", path="a.md", heading=fake_key(), reason=fake_key())
-    assert fake_key() not in json.dumps(draft.to_dict())
+    assert fake_key() not in json.dumps(to_record(draft))
     assert "Secrets were replaced" in draft.notices[0]
     book.bank.write(draft)
     assert file.read_text().count(fake_key()) == 1
@@ -135,3 +136,9 @@ def test_a_draft_needs_content_and_a_place(book):
         book.bank.draft(" ", title="A")
     with pytest.raises(InvalidInput, match="Give a title"):
         book.bank.draft("Text.")
+
+
+def test_front_matter_that_an_existing_file_does_not_take_is_named(book, save):
+    save("a.md", "Old.")
+    draft = book.bank.draft("---\nowner: ops\n---\nNew.", path="a.md")
+    assert (draft.is_new, draft.notices[0].endswith("left out: owner.")) == (False, True)

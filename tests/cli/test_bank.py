@@ -9,7 +9,7 @@ def test_a_newcomers_first_steps(cli):
     assert "no memory bank here" in cli("bank", "status").output
     cli("bank", "init")
     assert len(list(Path("memory_bank").glob("*/.gitkeep"))) == 6
-    asked = ("bank", "capture", "--title", "Orders table", "The orders table has one row for each parcel.")
+    asked = ("bank", "write", "--title", "Orders table", "The orders table has one row for each parcel.")
 
     refused = cli(*asked, input="n\n", status=1)
     assert "+The orders table has" in refused.stderr and "Add to Memory Bank?" in refused.stderr

@@ -140,3 +140,7 @@ def test_an_export_is_read_after_a_tool_has_indented_it(source, book):
     text = exported(source)
     indented = "\n".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines())
     assert (imported(book, indented).problems, exported(book)) == ([], text)
+
+
+def test_an_export_to_a_missing_folder_says_what_to_check(cli):
+    assert "Check its folder" in cli("export", "--output", "absent/memory.jsonl", status=1).stderr

@@ -125,7 +125,7 @@ class MemoryTool(BetaAbstractMemoryTool):
             files.require_room(shelf, new)
             for record in moving:
                 path = checked_path(new + record.key.removeprefix(old), "new_path")
-                shelf.move(record, path, record.value, {"source": path}, "rename")
+                shelf.move(record, path, {"source": path}, "rename")
         return f"Successfully renamed {old} to {new}"
 
     def clear_all_memory(self) -> str:

@@ -55,11 +55,11 @@ class Shelving(Shelved):
             edit.revise(replace(memory, status="archived"), reason)
         self._write(key, value, quotes)
 
-    def move(self, record: Record, key: str, value: Any, changed: Mapping[str, Any], reason: str) -> None:
+    def move(self, record: Record, key: str, changed: Mapping[str, Any], reason: str) -> None:
         if memory := self._revisable(record):
             self._edit.revise(fields.revised(memory, fields.check(changed, self.now)[0]), reason)
         self._edit.writer.delete_record(self._spaces.own, self._kind, record.key)
-        self._write(key, value, record.quotes)
+        self._write(key, record.value, record.quotes)
 
     def remove(self, record: Record, reason: str) -> None:
         """Its memory is archived, and keeps its history."""

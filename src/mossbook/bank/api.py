@@ -9,10 +9,11 @@ from mossbook.bank import checking, drafts, keeping, upkeep
 from mossbook.bank.drafts import Draft
 from mossbook.bank.export import export_markdown
 from mossbook.bank.folders import require_folders
-from mossbook.bank.keeping import Status
-from mossbook.bank.problems import Problem
+from mossbook.bank.keeping import BankStatus
+from mossbook.bank.problems import FileProblem
 from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput, shown
+from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
 
 Location = str | os.PathLike[str]
@@ -28,23 +29,25 @@ class Bank:
         """Make the topic folders and a template, by default in the project's `memory_bank`."""
         return keeping.init(self._workspace, folder)
 
-    def add(self, folder: Location, *, progress: Progress | None = None) -> Status:
+    def add(self, folder: Location, *, progress: Progress | None = None) -> BankStatus:
         """Register a folder for this space on this machine, and index it."""
+        values.function(progress, "progress")
         return keeping.add(self._workspace, folder, progress)
 
     def remove(self, folder: Location) -> None:
         """Stop searching a folder. Its files stay."""
         keeping.remove(self._workspace, folder)
 
-    def sync(self, *, progress: Progress | None = None) -> Status:
+    def sync(self, *, progress: Progress | None = None) -> BankStatus:
         """Index and embed now what searches would otherwise catch up with."""
+        values.function(progress, "progress")
         return keeping.sync(self._workspace, progress)
 
-    def status(self) -> Status:
+    def status(self) -> BankStatus:
         """The folders, what they hold and what could not be read."""
         return keeping.status(self._workspace)
 
-    def check(self) -> list[Problem]:
+    def check(self) -> list[FileProblem]:
         """Every problem with the files, their front matter and their links."""
         return checking.check(require_folders(self._workspace))
 

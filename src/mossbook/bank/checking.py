@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from mossbook.bank.documents import Document, read_document, spelled
 from mossbook.bank.folders import Folder
-from mossbook.bank.problems import Problem
+from mossbook.bank.problems import FileProblem
 from mossbook.bank.properties import is_placeholder
 from mossbook.bank.scanning import SUFFIXES, Scan, is_document, scan_all
 from mossbook.core.errors import shown
@@ -19,11 +19,11 @@ _NUMBERED = re.compile(r"[-_]\d{1,3}$")  # as a repeated heading is told from th
 _OWN_ANCHOR = re.compile(r"""\b(?:id|name)=["']([^"'\n]{1,200})["']|\{#([^{}\n]{1,100})\}""")
 
 
-def check(folders: Sequence[Folder]) -> list[Problem]:
+def check(folders: Sequence[Folder]) -> list[FileProblem]:
     problems = []
     for scan in scan_all(folders, others=True):
         if scan.trouble:
-            problems.append(Problem.at(scan.folder.path, scan.trouble))
+            problems.append(FileProblem.at(scan.folder.path, scan.trouble))
         documents = [read_document(scan.folder, path) for path, _ in scan.files()]
         targets = _Targets(scan, documents)
         for document in documents:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from mossbook.bank.folders import Folder
-from mossbook.bank.problems import Problem, storable
+from mossbook.bank.problems import FileProblem, storable
 from mossbook.bank.properties import Properties, label, read_properties
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import read_text
@@ -35,7 +35,7 @@ class Document:
     path: str  # within the bank
     properties: Properties = field(default_factory=Properties)
     sections: list[Section] = field(default_factory=list)  # headings with nothing under them too
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[FileProblem] = field(default_factory=list)
     readable: bool = True
     locked: bool = False  # so it may be readable later, without having changed
 
@@ -52,7 +52,7 @@ class Document:
         return self.properties.title or (is_titled and label(tops[0].headings[0])) or name
 
     def complain(self, message: str, line: int | None = None, *, severity: str = "error") -> None:
-        self.problems.append(Problem.at(self.file, message, line, severity=severity))
+        self.problems.append(FileProblem.at(self.file, message, line, severity=severity))
 
 
 def read_document(folder: Folder, path: str) -> Document:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from mossbook.bank.amending import Text, amend
 from mossbook.bank.annex import indexes_of
@@ -20,8 +20,9 @@ from mossbook.core import limits
 from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.files import write_atomically
 from mossbook.core.memory import tag_key
-from mossbook.core.plain import Plain
+from mossbook.core.plain import Plain, plain
 from mossbook.text import front_matter, markdown, values
+from mossbook.text.display import one_line
 from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.project import find_project
 from mossbook.workspace.workspace import Workspace
@@ -32,39 +33,75 @@ _PATH_CHARACTERS, _NAME_BYTES = 500, 200
 _FORBIDDEN = re.compile(r'[<>:"|?*]|[ .]$|^ ')  # by some system that a team may use
 
 
+@dataclass(frozen=True, slots=True)
+class _Basis(Plain):
+    """What writing a draft needs, and its reader does not."""
+
+    label: str = ""  # the folder as other worktrees know it
+    digest: str | None = None  # of the file that it adds to
+    front_matter: dict[str, Any] = field(default_factory=dict)  # the content's other keys, for a new file
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Draft(Plain):
     """It holds what is to be added, and of the file only a digest and the lines around the change."""
 
-    bank: str  # the folder
-    label: str  # the folder as other worktrees know it
-    path: str  # within the bank
+    folder: str  # the bank
+    path: str  # within it
     title: str
     heading: str | None = None
     content: str
     tags: list[str] = field(default_factory=list)
-    properties: dict[str, Any] = field(default_factory=dict)  # more front matter, for a new file
     reason: str
-    base: str | None = None  # the digest of the file that it adds to; None for a new one
     diff: str = ""
     notices: list[str] = field(default_factory=list)
+    _basis: _Basis = field(default_factory=_Basis, repr=False)
 
-    @classmethod
-    def from_dict(cls, given: Mapping[str, Any]) -> Self:
-        data = values.mapping(given, "The draft")
-        values.only(data, "field of a draft", [each.name for each in fields(cls)])
-        required = ("bank", "label", "path", "title", "content", "reason")
-        checked: dict[str, Any] = {
-            name: values.filled(data.get(name), name, CONTENT_CHARACTERS) for name in required
-        }
-        checked |= {name: values.text(data[name], name) for name in ("heading", "base") if data.get(name)}
-        return cls(
-            **checked,
-            tags=values.labels(data.get("tags"), "tags"),
-            properties=values.data(values.mapping(data.get("properties"), "properties"), "properties"),
-            diff=values.text(data.get("diff", ""), "diff", limits.CONTENT_CHARACTERS),
-            notices=values.labels(data.get("notices"), "notices"),
-        )
+    @property
+    def is_new(self) -> bool:
+        return self._basis.digest is None
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_record(self)
+
+    @staticmethod
+    def from_dict(given: Mapping[str, Any]) -> "Draft":
+        return from_record(given)
+
+    @property
+    def base(self) -> str | None:
+        return self._basis.digest
+
+    @property
+    def label(self) -> str:
+        return self._basis.label
+
+
+def to_record(draft: Draft) -> dict[str, Any]:
+    """As the inbox keeps it."""
+    return {each.name.lstrip("_"): plain(getattr(draft, each.name)) for each in fields(draft)}
+
+
+def from_record(given: Mapping[str, Any]) -> Draft:
+    """Checked, since a record may have come from an export."""
+    data = values.mapping(given, "The draft")
+    basis = values.mapping(data.get("basis"), "basis")
+    required = ("folder", "path", "title", "content", "reason")
+    texts: dict[str, Any] = {
+        name: values.filled(data.get(name), name, CONTENT_CHARACTERS) for name in required
+    }
+    return Draft(
+        **texts,
+        heading=values.text(data.get("heading") or "", "heading") or None,
+        tags=values.labels(data.get("tags"), "tags"),
+        diff=values.text(data.get("diff", ""), "diff", limits.CONTENT_CHARACTERS),
+        notices=values.labels(data.get("notices"), "notices"),
+        _basis=_Basis(
+            values.filled(basis.get("label"), "label", CONTENT_CHARACTERS),
+            values.text(basis.get("digest") or "", "digest") or None,
+            values.data(values.mapping(basis.get("front_matter"), "front_matter"), "front_matter"),
+        ),
+    )
 
 
 def prepare(
@@ -90,15 +127,18 @@ def prepare(
     draft = _from_parts(**clean)
     folder, within = _destination(workspace, path, draft)
     old = _bytes_of(_inside(folder.path, within))
+    notices = [f"Secrets were replaced by a marker: {', '.join(secrets)}."] if secrets else []
+    if old is not None and (keys := draft._basis.front_matter):
+        listed = one_line(", ".join(keys))
+        notices.append(f"{within} keeps its own front matter, so these keys are left out: {listed}.")
     draft = replace(
         draft,
-        bank=str(folder.path),
-        label=folder.label,
+        folder=str(folder.path),
         path=within,
         title=draft.title or Path(within).stem.replace("-", " ").replace("_", " "),
         heading=draft.heading or (None if old is None else _heading_for(draft, old, within)),
-        base=_digest(old),
-        notices=[f"Secrets were replaced by a marker: {', '.join(secrets)}."] if secrets else [],
+        notices=notices,
+        _basis=replace(draft._basis, label=folder.label, digest=_digest(old)),
     )
     return replace(draft, diff=_diff(within, old, _result(workspace, draft, old)))
 
@@ -123,7 +163,7 @@ def write(workspace: Workspace, draft: Draft) -> Path:
 
 def _replace(workspace: Workspace, draft: Draft, file: Path) -> Path:
     old = _bytes_of(file)
-    new = _result(workspace, draft, old) if _digest(old) == draft.base else None
+    new = _result(workspace, draft, old) if _digest(old) == draft._basis.digest else None
     if new is None or _bytes_of(file) != old:  # an editor takes no lock, so look once more
         raise Conflict(f"{file} has changed since this was drafted, so nothing was written. Draft it again.")
     try:
@@ -145,18 +185,16 @@ def _from_parts(content: str, title: str, heading: str, tags: list[str], reason:
     first = next(iter(markdown.sections(body[:2_000])), None)
     if first and first.level == 1 and body.startswith("# ") and title in ("", first.headings[0]):
         title, body = label(first.headings[0]), body.partition("\n")[2].strip("\n")
+    others = {key: each for key, each in data.items() if key_of(key) not in ("title", *DATE_KEYS, *TAG_KEYS)}
     return Draft(
-        bank="",
-        label="",
+        folder="",
         path="",
         title=title,
         heading=label(heading.lstrip("# ")) or None,
         content=values.filled(body, "The content below the title", CONTENT_CHARACTERS),
         tags=list({tag_key(tag): tag for tag in tags_in([*tags, *own.tags])}.values()),
-        properties={
-            key: each for key, each in data.items() if key_of(key) not in ("title", *DATE_KEYS, *TAG_KEYS)
-        },
         reason=reason,
+        _basis=_Basis(front_matter=others),
     )
 
 
@@ -195,15 +233,15 @@ def _usual(workspace: Workspace) -> Path:
 def _bank_of(workspace: Workspace, draft: Draft) -> Path:
     """Only ever a bank of this workspace: a draft may have come from anywhere."""
     folders = folders_of(workspace)[0]
-    named = [each for each in folders if str(each.path) == draft.bank]
-    if not named and _is_same_project(workspace, Path(draft.bank)):
-        named = [each for each in folders if each.label == draft.label]
+    named = [each for each in folders if str(each.path) == draft.folder]
+    if not named and _is_same_project(workspace, Path(draft.folder)):
+        named = [each for each in folders if each.label == draft._basis.label]
     for folder in named:
         if folder.path.is_dir():
             return folder.path
-    if not folders and draft.bank == str(_usual(workspace)) and not os.path.lexists(draft.bank):
+    if not folders and draft.folder == str(_usual(workspace)) and not os.path.lexists(draft.folder):
         return _usual(workspace)
-    raise NotFound(f"{draft.bank} is missing, or is not a bank here. Approve this from its project's folder.")
+    raise NotFound(f"{draft.folder} is missing, or is not a bank here. Approve this from its project.")
 
 
 def _is_same_project(workspace: Workspace, bank: Path) -> bool:
@@ -253,7 +291,7 @@ def _digest(data: bytes | None) -> str | None:
 def _result(workspace: Workspace, draft: Draft, old: bytes | None) -> bytes:
     date = workspace.local_now().date().isoformat()
     if old is None:
-        top = {"title": draft.title, "tags": draft.tags, "last_updated": date, **draft.properties}
+        top = {"title": draft.title, "tags": draft.tags, "last_updated": date, **draft._basis.front_matter}
         blocks = (f"# {draft.title}", draft.heading and f"## {draft.heading}", draft.content)
         return (front_matter.render(top) + "\n" + "\n\n".join(filter(None, blocks)) + "\n").encode()
     text = Text.of(old, draft.path)

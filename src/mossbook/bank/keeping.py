@@ -1,5 +1,6 @@
 """Setting banks up, and reporting on them."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from mossbook.bank.folders import (
     unregister,
 )
 from mossbook.bank.index import delete_indexes_of
-from mossbook.bank.problems import Problem, storable
+from mossbook.bank.problems import FileProblem, storable
 from mossbook.bank.scanning import TEMPLATE, Scan, scan_all
 from mossbook.bank.syncing import Known, known_files
 from mossbook.bank.topics import TOPICS
@@ -44,18 +45,18 @@ Agents are given single sections, so let each one stand on its own.
 
 @dataclass(frozen=True, slots=True)
 class FolderStatus(Plain):
-    path: str
+    folder: str
     documents: int
     sections: int
     missing: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Status(Plain):
+class BankStatus(Plain):
     folders: list[FolderStatus] = field(default_factory=list)
     read: int = 0  # files that this call found new or changed
     removed: int = 0  # files that it found gone
-    problems: list[Problem] = field(default_factory=list)  # links aside
+    problems: list[FileProblem] = field(default_factory=list)  # links aside
     notices: list[str] = field(default_factory=list)
 
 
@@ -81,15 +82,17 @@ def init(workspace: Workspace, folder: object = None) -> Path:
     return path
 
 
-def add(workspace: Workspace, folder: object, progress: Progress | None = None) -> Status:
+def add(workspace: Workspace, folder: object, progress: Progress | None = None) -> BankStatus:
     path = given_path(workspace, folder)
-    (scan,) = scan_all([as_folder(workspace, path)])
     if not path.exists():
         raise NotFound(f"There is no folder {storable(path)}. Check the path, or run `mossbook bank init`.")
     if not path.is_dir():
         raise InvalidInput(f"{storable(path)} is a file. Give the folder that holds it.")
+    if not os.access(path, os.R_OK | os.X_OK):
+        raise InvalidInput(f"{storable(path)} cannot be read. Check its permissions.")
+    (scan,) = scan_all([as_folder(workspace, path)])
     if scan.trouble:
-        raise InvalidInput(scan.trouble.partition(", so ")[0])
+        raise InvalidInput(scan.trouble)
     register(workspace, path)
     return sync(workspace, progress)
 
@@ -104,17 +107,17 @@ def remove(workspace: Workspace, folder: object) -> None:
         delete_indexes_of(workspace, path, keep=index.home if index else None)
 
 
-def status(workspace: Workspace) -> Status:
+def status(workspace: Workspace) -> BankStatus:
     with indexes_of(workspace) as indexes:
         index, notices = indexes.find(workspace)
-        return _status(synced(index, workspace), [*notices]) if index else Status(notices=[*notices])
+        return _status(synced(index, workspace), [*notices]) if index else BankStatus(notices=[*notices])
 
 
-def sync(workspace: Workspace, progress: Progress | None = None) -> Status:
+def sync(workspace: Workspace, progress: Progress | None = None) -> BankStatus:
     with indexes_of(workspace) as indexes:
         index, notices = indexes.find(workspace)
         if not index:
-            return Status(notices=[*notices])
+            return BankStatus(notices=[*notices])
         done = synced(index, workspace, progress)
         if is_damaged(done.annexed, thoroughly=True):
             index.discard()
@@ -131,12 +134,12 @@ def _embed(annexed: Workspace, progress: Progress | None) -> list[str]:
     return []
 
 
-def _status(done: Synced, notices: list[str]) -> Status:
+def _status(done: Synced, notices: list[str]) -> BankStatus:
     with done.annexed.reading() as (reader, spaces):
         known = list(known_files(reader, spaces).values())
-    problems = [Problem(**problem) for each in known for problem in each["problems"]]
+    problems = [FileProblem(**problem) for each in known for problem in each["problems"]]
     problems += [problem for scan in done.outcome.scans for problem in scan.problems]
-    return Status(
+    return BankStatus(
         folders=[_folder_status(scan, known) for scan in done.outcome.scans],
         read=done.outcome.read,
         removed=done.outcome.removed,

@@ -10,7 +10,7 @@ from mossbook.text.secrets import redact
 
 
 @dataclass(frozen=True, slots=True)
-class Problem(Plain):
+class FileProblem(Plain):
     file: str
     line: int | None
     message: str

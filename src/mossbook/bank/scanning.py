@@ -9,7 +9,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from mossbook.bank.folders import Folder
-from mossbook.bank.problems import Problem
+from mossbook.bank.problems import FileProblem
 
 MOST_FILES = 50_000
 MOST_FOLDERS = 50_000
@@ -30,7 +30,7 @@ class Scan:
     rows: dict[str, list[Row]] = field(default_factory=dict)  # by folder
     others: list[str] = field(default_factory=list)  # attachments, links and folders, if asked for
     unread: list[str] = field(default_factory=list)  # folders of which nothing is known just now
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[FileProblem] = field(default_factory=list)
     trouble: str | None = None  # with the bank as a whole
 
     def files(self) -> Iterator[tuple[str, Row]]:
@@ -69,7 +69,7 @@ def _scan(folder: Folder, apart: Collection[str], others: bool) -> Scan:
             found.rows.pop(place, None)
             found.unread.append(place)
             message = f"The folder cannot be read: {error.strerror}. Check its permissions."
-            found.problems.append(Problem.at(folder.path / place, message))
+            found.problems.append(FileProblem.at(folder.path / place, message))
         files += len(found.rows.get(place, ()))
         if files > MOST_FILES or len(found.rows) > MOST_FOLDERS:
             limits = f"{MOST_FILES:,} Markdown files or {MOST_FOLDERS:,} folders"
@@ -119,17 +119,17 @@ def _is_link(entry: os.DirEntry[str], parent: str) -> bool:
     return entry.is_symlink()
 
 
-def _link_problems(link: Path, bank: Path) -> list[Problem]:
+def _link_problems(link: Path, bank: Path) -> list[FileProblem]:
     """No link is followed. What one points to inside the bank is indexed under its own name."""
     try:
         target = Path(os.path.realpath(link, strict=True))
     except OSError:
-        return [Problem.at(link, "The symbolic link is broken or loops. Mend or delete it.")]
+        return [FileProblem.at(link, "The symbolic link is broken or loops. Mend or delete it.")]
     if not target.is_relative_to(bank):
         message = "The symbolic link leaves the bank, so it is not followed. Add its target as a bank."
-        return [Problem.at(link, message)] if target.is_dir() or is_document(link.name) else []
+        return [FileProblem.at(link, message)] if target.is_dir() or is_document(link.name) else []
     if link.is_relative_to(target):
-        return [Problem.at(link, "The symbolic link loops, so it is not followed.", severity="warning")]
+        return [FileProblem.at(link, "The symbolic link loops, so it is not followed.", severity="warning")]
     return []
 
 

@@ -31,7 +31,7 @@ _MOST_SUGGESTIONS, _WORDINGS_SHOWN = 10, 5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Stale(Plain):
+class StaleDocument(Plain):
     path: str  # within the bank
     file: str
     title: str
@@ -41,10 +41,10 @@ class Stale(Plain):
     days: int
 
 
-class StaleDocuments(list[Stale]):
+class StaleDocuments(list[StaleDocument]):
     """Oldest first. `notices` says what may make the list wrong, such as a missing folder."""
 
-    def __init__(self, documents: Iterable[Stale] = (), notices: Iterable[str] = ()) -> None:
+    def __init__(self, documents: Iterable[StaleDocument] = (), notices: Iterable[str] = ()) -> None:
         super().__init__(documents)
         self.notices = list(notices)
 
@@ -69,14 +69,14 @@ def stale(workspace: Workspace, days: int | None = None) -> StaleDocuments:
     return StaleDocuments(sorted(overdue, key=lambda each: (each.last_updated, each.file)), notices)
 
 
-def _aged(known: Known, committed: datetime | None, now: datetime) -> Stale:
+def _aged(known: Known, committed: datetime | None, now: datetime) -> StaleDocument:
     if known["last_updated"]:
         moment, dated_by = datetime.fromisoformat(known["last_updated"]), "last_updated"
     else:
         moment, dated_by = (
             (committed, "git") if committed else (datetime.fromisoformat(known["modified"]), "file")
         )
-    return Stale(
+    return StaleDocument(
         path=known["path"],
         file=str(Path(known["bank"], known["path"])),
         title=known["title"],

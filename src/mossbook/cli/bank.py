@@ -21,7 +21,7 @@ from mossbook.core.errors import Conflict, MossbookError
 from mossbook.text.display import counted, printable
 
 if TYPE_CHECKING:
-    from mossbook.bank.keeping import Status
+    from mossbook.bank.keeping import BankStatus
 
 _FOUND_FAULTS, _CANNOT_TELL = 1, 2  # exit statuses
 _PROBLEMS_SHOWN = 10
@@ -43,7 +43,7 @@ def init_command(folder: str | None) -> None:
     from mossbook.bank.scanning import TEMPLATE
 
     path = book().bank.init(folder)
-    report({"path": path}, f"The bank is {path}. Copy {TEMPLATE} into a topic folder to start a document.")
+    report({"folder": path}, f"The bank is {path}. Copy {TEMPLATE} into a topic folder to start a document.")
 
 
 @bank_command.command("add")
@@ -62,7 +62,7 @@ def add_command(folder: str) -> None:
 def remove_command(folder: str) -> None:
     """Stop searching a folder. Its files stay."""
     book().bank.remove(folder)
-    report({"removed": folder}, f"{folder} is no longer searched. Its files were not touched.")
+    report({"folder": folder}, f"{folder} is no longer searched. Its files were not touched.")
 
 
 @bank_command.command("sync")
@@ -144,7 +144,7 @@ def suggest_command(propose: bool) -> None:
             remark(str(error))
 
 
-@bank_command.command("capture")
+@bank_command.command("write")
 @click.argument("words", nargs=-1, type=TEXT, metavar="[TEXT]...")
 @click.option("--title", type=TEXT, help="The title of a new document. It also suggests the path.")
 @click.option("--path", type=TEXT, help="The document to make or add to, within the bank.")
@@ -152,9 +152,11 @@ def suggest_command(propose: bool) -> None:
 @click.option("--tag", "tags", type=TEXT, multiple=True, help="A tag for the front matter. May be repeated.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @common_options
-def capture_command(words: tuple[str, ...], yes: bool, **parts: Any) -> None:
+def write_command(words: tuple[str, ...], yes: bool, **parts: Any) -> None:
     """Add text to the bank, after showing the change. The text may come on standard input, with --yes."""
-    draft = book().bank.draft(text_or_stdin(words, "text"), **given(parts))
+    text = text_or_stdin(words, "text")
+    click.get_current_context().info_name = "capture"  # the name by which `membership` knows this command
+    draft = book().bank.draft(text, **given(parts))
     for line in printable(draft.diff).split("\n"):
         click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]), err=True)
     remark(*draft.notices)
@@ -175,14 +177,14 @@ def export_command(folder: str, ids: tuple[str, ...], **filters: Any) -> None:
     report(files, f"Exported {counted(len(files), 'memory')} to {folder}.")
 
 
-def _show(status: "Status") -> None:
+def _show(status: "BankStatus") -> None:
     from mossbook.bank.folders import NO_BANK
 
     if printed_json(status):
         return
     for each in status.folders:
         held = f"{counted(each.documents, 'document')}, {counted(each.sections, 'section')}"
-        say(f"{each.path}: {held}{' (missing)' if each.missing else ''}")
+        say(f"{each.folder}: {held}{' (missing)' if each.missing else ''}")
     if not status.folders:
         say(NO_BANK)
     problems = sorted(status.problems, key=lambda each: each.severity)

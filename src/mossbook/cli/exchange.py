@@ -37,9 +37,12 @@ def export_command(output: Path | None, only: tuple[str, ...]) -> None:
 @contextmanager
 def _new_file(path: Path) -> Iterator[TextIO]:
     """Private, on disk when the block ends, and gone if it fails."""
-    if path.exists():
-        raise click.ClickException(f"{path} exists already. Name a new file.")
-    path.touch(mode=0o600, exist_ok=False)
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+    except FileExistsError:
+        raise click.ClickException(f"{path} exists already. Name a new file.") from None
+    except OSError as error:
+        raise click.ClickException(f"Cannot write {path}: {error.strerror}. Check its folder.") from None
     try:
         with path.open("w", encoding="utf-8") as file:
             yield file

@@ -67,9 +67,7 @@ class Job:
     def _format_of(self, document: Document, chosen: str | None, column: str | None) -> str | None:
         try:
             if document.was_named and not document.head.strip():
-                raise InvalidInput(
-                    f"{document.name} is empty, or not text. Check the file, or export it again."
-                )
+                raise InvalidInput(f"{document.name} is empty, or not text. {detection.known_formats()}")
             if name := detection.detect(document, chosen, column):
                 return name
             if document.was_named:

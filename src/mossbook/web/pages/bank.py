@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from mossbook.bank.syncing import Known, known_files
 from mossbook.core.errors import NotFound
@@ -24,6 +25,10 @@ class Document:
     ids: list[str]  # of its sections
 
     @property
+    def file(self) -> Path:
+        return Path(self.bank, self.path)
+
+    @property
     def topic(self) -> str:
         return self.path.rpartition("/")[0].replace("_", " ")
 
@@ -33,13 +38,15 @@ def bank_page(visit: Visit) -> Shown:
     known = _known(visit)
     stale = visit.book.bank.stale() if known else []
     documents = sorted((_document(key, each) for key, each in known.items() if each["ids"]), key=_place)
+    problems = [problem for each in known.values() for problem in each["problems"]]
     return show(
         "bank.html",
         visit,
         documents=paged(documents, visit.page, _DOCUMENTS),
         folders=sorted({each.bank for each in documents}),
-        stale={each.path for each in stale},
-        problems=[problem for each in known.values() for problem in each["problems"]][:_PROBLEMS],
+        stale={Path(each.file) for each in stale},
+        problems=problems[:_PROBLEMS],
+        more_problems=len(problems[_PROBLEMS:]),
         notices=annex.notices,
     )
 
