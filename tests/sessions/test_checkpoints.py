@@ -40,9 +40,9 @@ def test_the_whole_state_comes_back_in_another_book(book, open_book):
 
 def test_with_a_task_it_is_the_whole_state_and_without_one_an_amendment(book):
     book.sessions.checkpoint("Port the parser", next=["Lexer"], blockers=["No grammar"])
-    amended = book.sessions.checkpoint(next=["Tests"]).checkpoint
+    amended = book.sessions.checkpoint(next=["Tests"])
     assert (amended.task, amended.next, amended.blockers) == ("Port the parser", ["Tests"], ["No grammar"])
-    whole = book.sessions.checkpoint("Port the parser", done=["Tests"]).checkpoint
+    whole = book.sessions.checkpoint("Port the parser", done=["Tests"])
     assert (whole.done, whole.next, whole.blockers) == (["Tests"], [], [])
     assert len(book.sessions.list()) == 1
 

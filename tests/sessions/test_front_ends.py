@@ -39,18 +39,18 @@ def test_a_session_from_the_command_line(cli):
 def test_compress_and_fetch(cli, home, spell):
     messages = conversation()
     (home / "run.json").write_text(spell(messages), encoding="utf-16")
-    report = json.loads(cli("session", "compress", "run.json", "--target", 2000, "--json").stdout)
+    report = json.loads(cli("session", "compress", "run.json", "--target-reduction", 2000, "--json").stdout)
     assert report["original_tokens"] - report["compressed_tokens"] >= 2000
-    piped = cli("session", "compress", "--target", 2000, input=spell(messages))
+    piped = cli("session", "compress", "--target-reduction", 2000, input=spell(messages))
     assert json.loads(piped.stdout) == report["messages"]
     fetched = cli("session", "fetch", report["persisted_items"][0]).stdout
     assert fetched in [each["content"] for each in messages]
 
 
 def test_compress_says_what_is_wrong(cli):
-    assert "--target or --window" in cli("session", "compress", input="[]", status=2).stderr
-    assert "line 1 column 2" in cli("session", "compress", "--target", 9, input="[oops", status=1).stderr
-    assert "empty" in cli("session", "compress", "--target", 9, input="\n", status=1).stderr
+    assert "--target-reduction or --window" in cli("session", "compress", input="[]", status=2).stderr
+    assert "line 1 column 2" in cli("session", "compress", "--window", 9, input="[oops", status=1).stderr
+    assert "empty" in cli("session", "compress", "--window", 9, input="\n", status=1).stderr
 
 
 @pytest.mark.anyio

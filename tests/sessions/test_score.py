@@ -72,7 +72,7 @@ def test_continuity_is_nothing_until_saved_state_is_resumed(book):
 def test_continuity_is_the_share_that_fitted(book):
     book.sessions.checkpoint("Port the parser", done=[f"Ported rule {n} of the grammar" for n in range(99)])
     resumed = book.sessions.resume(budget=300)
-    assert resumed.assessment.factors["continuity"] == (1 + resumed.text.count("Ported rule")) / 100 < 0.5
+    assert book.sessions.score().factors["continuity"] == (1 + resumed.text.count("Ported rule")) / 100 < 0.5
 
 
 def test_retrieval_is_the_share_of_this_sessions_searches_that_helped(book, clock):

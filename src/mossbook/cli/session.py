@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,9 +12,6 @@ from mossbook.cli.shared import TEXT, book, common_options, given, options
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import decode, read_text
 from mossbook.text.display import counted, one_line
-
-if TYPE_CHECKING:
-    from mossbook.sessions.resuming import Resumed
 
 _CONVERSATION_BYTES = 200_000_000
 
@@ -36,8 +33,7 @@ def session_command() -> None:
 @_resuming
 def start(task: tuple[str, ...], budget: int, session: str | None) -> None:
     """Begin a session, and print the context to resume with."""
-    resumed = book().sessions.start(" ".join(task), budget, session=session)
-    _show(resumed, f"Started {resumed.session}.")
+    _resume(task, budget, session, anew=True)
 
 
 @session_command.command()
@@ -47,16 +43,19 @@ def resume(task: tuple[str, ...], budget: int, session: str | None) -> None:
 
     With TASK, an open task of that name comes first, wherever it was saved.
     """
-    _show(book().sessions.resume(" ".join(task), budget, session=session))
+    _resume(task, budget, session, anew=False)
 
 
-def _show(resumed: "Resumed", first: str | None = None) -> None:
+def _resume(task: tuple[str, ...], budget: int, session: str | None, *, anew: bool) -> None:
+    from mossbook.sessions import resuming
+
+    resumed, score = resuming.resume(shared.workspace(), " ".join(task), budget, session=session, anew=anew)
     if printed_json(resumed):
         return
-    remark(first, *resumed.notices)
+    remark(f"Started {resumed.session}." * anew, *resumed.notices)
     if resumed.text:
         say(resumed.text)
-        remark(f"{resumed.tokens:,} tokens. {resumed.assessment.message}")
+        remark(f"{resumed.tokens:,} tokens. {score.message}")
     elif not resumed.notices:
         remark("There is nothing to resume.")
 
@@ -82,14 +81,14 @@ def checkpoint(task: tuple[str, ...], counters: tuple[str, ...], **state: Any) -
         raise click.UsageError("Give a counter as NAME=N, such as --counter files=3.")
     counted_up: dict[str, Any] = dict(each.split("=", 1) for each in counters)
     saved = book().sessions.checkpoint(" ".join(task) or None, counters=counted_up or None, **given(state))
-    outcome = "Finished" if saved.checkpoint.finished else "Saved"
+    outcome = "Finished" if saved.finished else "Saved"
     remark(*saved.notices)
-    report(saved, f"{outcome} in {saved.session}: {one_line(saved.checkpoint.task, 80)}")
+    report(saved, f"{outcome} in {saved.session}: {one_line(saved.task, 80)}")
 
 
 @session_command.command()
 @click.argument("file", default="-")
-@click.option("--target", "target_reduction", type=int, metavar="TOKENS", help="How many tokens to free.")
+@click.option("--target-reduction", type=int, metavar="TOKENS", help="How many tokens to free.")
 @click.option("--window", type=int, metavar="TOKENS", help="The model's limit: get back under 70% of it.")
 @_session
 @common_options
@@ -100,7 +99,7 @@ def compress(file: str, **goal: Any) -> None:
     Whatever leaves is stored, and `fetch` gives it back. With --json, the whole report is printed.
     """
     if (goal["target_reduction"] is None) == (goal["window"] is None):
-        raise click.UsageError("Give either --target or --window.")
+        raise click.UsageError("Give either --target-reduction or --window.")
     result = book().sessions.compress(_messages(file), **goal)
     if not printed_json(result):
         click.echo(json.dumps(result.messages, indent=2, ensure_ascii=False))
@@ -143,7 +142,7 @@ def _piped() -> str:
 @common_options
 def fetch(pointer: str) -> None:
     """Print what compression removed. With --json, as the messages that it was."""
-    from mossbook.sessions.compression.compress import fetch_text
+    from mossbook.sessions.compression.pieces import fetch_text
 
     if not printed_json(book().sessions.fetch(pointer)):
         text = fetch_text(shared.workspace(), pointer)

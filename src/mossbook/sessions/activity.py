@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
-from mossbook.sessions.records import Checkpoint, OpenLedger, Session
+from mossbook.sessions.records import LINEAGE, Checkpoint, OpenLedger, Session, blank_checkpoint
 from mossbook.sessions.tasks import overlap
 from mossbook.text.display import one_line
 from mossbook.text.secrets import redact
@@ -17,20 +18,17 @@ _REPLY_CHARACTERS = 600
 _ITEM_CHARACTERS = 200
 _FILES = 15
 _TODOS = 200
-_LINEAGE = 50
 _STATUSES = {"done": "completed", "in_progress": "in_progress", "next": "pending"}
 _CARRYING_ON = re.compile(r"\b(?:left off|leave off|where were we|where we were|from last time)\b", re.I)
 
 
-@dataclass(frozen=True, slots=True)
-class Said:
+class Said(NamedTuple):
     role: str  # user or assistant
     text: str
     memory_id: str | None = None  # where it was captured
 
 
-@dataclass(frozen=True, slots=True)
-class Activity:
+class Activity(NamedTuple):
     """What happened since the last look, oldest first."""
 
     said: Sequence[Said] = ()
@@ -42,7 +40,7 @@ class Activity:
 def note(ledger: OpenLedger, session: Session, activity: Activity, at: datetime) -> Checkpoint | None:
     """Bring the session's automatic checkpoint up to date. None when nothing changed."""
     before = ledger.checkpoint(session.handle, automatic=True)
-    checkpoint = before or _blank(session, at)
+    checkpoint = before or blank_checkpoint(session, at, automatic=True)
     last_reply = next((each for each in reversed(activity.said) if each.role != "user"), None)
     for said in activity.said:
         if said.role == "user":
@@ -56,19 +54,6 @@ def note(ledger: OpenLedger, session: Session, activity: Activity, at: datetime)
     return ledger.put_checkpoint(replace(checkpoint, saved_at=at, branch=session.branch))
 
 
-def _blank(session: Session, at: datetime) -> Checkpoint:
-    return Checkpoint(
-        session=session.handle,
-        principal=session.principal,
-        host=session.host,
-        worktree=session.worktree,
-        branch=session.branch,
-        started_at=at,
-        saved_at=at,
-        automatic=True,
-    )
-
-
 def _asked(
     ledger: OpenLedger, session: Session, checkpoint: Checkpoint, said: Said, at: datetime
 ) -> Checkpoint:
@@ -78,7 +63,7 @@ def _asked(
     if is_small_talk(text):
         return checkpoint
     if checkpoint.finished and text != checkpoint.request:
-        checkpoint = _blank(session, at)
+        checkpoint = blank_checkpoint(session, at, automatic=True)
     if checkpoint.task in ("", text):
         checkpoint = _quoting(checkpoint, "task", text, said)
     return _quoting(checkpoint, "request", text, said)
@@ -92,13 +77,14 @@ def _taken_up(ledger: OpenLedger, session: Session, prompt: str) -> Checkpoint |
     first = offered[0]
     if not (_CARRYING_ON.search(prompt) or _is_go_ahead(prompt) or _names(prompt, first.task)):
         return None
-    lineage = [*first.continues, first.session][-_LINEAGE:]
+    lineage = [*first.continues, first.session][-LINEAGE:]
     taken = [replace(each, session=session.handle, host=session.host, continues=lineage) for each in offered]
     if not first.automatic:
         ledger.put_checkpoint(taken[0])
     if taken[-1].automatic:
         return replace(taken[-1], todos=[])  # the host numbers a new session's from the start
-    return replace(_blank(session, first.started_at), task=first.task, continues=lineage)
+    blank = blank_checkpoint(session, first.started_at, automatic=True)
+    return replace(blank, task=first.task, continues=lineage)
 
 
 def _is_go_ahead(prompt: str) -> bool:

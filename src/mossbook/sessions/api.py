@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mossbook.core import limits
-from mossbook.sessions import checkpoints, lifecycle, measuring
+from mossbook.sessions import checkpoints, managing, measuring
 from mossbook.sessions.checkpoints import Saved
 from mossbook.sessions.compressing import noted
-from mossbook.sessions.compression.compress import Compressed, Summarise, compress, fetch
-from mossbook.sessions.lifecycle import SessionInfo, local_caller
-from mossbook.sessions.resuming import Resumed, resume_here
+from mossbook.sessions.compression.compress import Compressed, compress
+from mossbook.sessions.compression.digests import Summarise
+from mossbook.sessions.compression.pieces import fetch
+from mossbook.sessions.lifecycle import local_caller
+from mossbook.sessions.managing import SessionInfo
+from mossbook.sessions.resuming import Resumed, resume
 from mossbook.sessions.score import Score
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
@@ -23,7 +26,7 @@ class Sessions:
 
     def start(self, task: str | None = None, budget: int = 1500, *, session: str | None = None) -> Resumed:
         """Begin a session, and resume earlier work in it. The result's `session` is its handle."""
-        return resume_here(self._workspace, local_caller(self._workspace, session), task, budget, anew=True)
+        return resume(self._workspace, task, budget, session=session, anew=True)[0]
 
     def checkpoint(
         self,
@@ -49,12 +52,12 @@ class Sessions:
             local_caller(self._workspace, session),
             {"task": task, **lists, "counters": counters, "quick_resume": quick_resume},
             finished=finished,
-            create_file=state_file,
+            create_file=values.flag(state_file, "state_file"),
         )
 
     def resume(self, task: str | None = None, budget: int = 1500, *, session: str | None = None) -> Resumed:
         """The checkpoint, protected memories and what the task needs, within a token budget."""
-        return resume_here(self._workspace, local_caller(self._workspace, session), task, budget)
+        return resume(self._workspace, task, budget, session=session)[0]
 
     def compress(
         self,
@@ -83,8 +86,8 @@ class Sessions:
     def end(self, session: str | None = None, *, discard: bool = False) -> SessionInfo:
         """End a session. An unfinished task stays open, unless `discard` erases its checkpoints for good."""
         caller = local_caller(self._workspace, session)
-        return lifecycle.end_known(self._workspace, caller, discard=values.flag(discard, "discard"))
+        return managing.end_session(self._workspace, caller, discard=values.flag(discard, "discard"))
 
     def list(self, limit: int = 20) -> list[SessionInfo]:
         """This space's sessions, the most recently active first."""
-        return lifecycle.list_sessions(self._workspace, values.whole(limit, "limit", 1, limits.RESULTS))
+        return managing.list_sessions(self._workspace, values.whole(limit, "limit", 1, limits.RESULTS))

@@ -1,7 +1,7 @@
 """Checkpoints that are saved on purpose."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mossbook.core import limits
@@ -12,7 +12,15 @@ from mossbook.journal.remembering import redaction_notices
 from mossbook.sessions import lifecycle, state_file
 from mossbook.sessions.blockers import end_blockers
 from mossbook.sessions.lifecycle import Caller
-from mossbook.sessions.records import LISTS, Checkpoint, Ledger, OpenLedger, Session
+from mossbook.sessions.records import (
+    LINEAGE,
+    LISTS,
+    Checkpoint,
+    Ledger,
+    OpenLedger,
+    Session,
+    blank_checkpoint,
+)
 from mossbook.sessions.tasks import choose, open_checkpoints, same_task
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -20,17 +28,23 @@ from mossbook.workspace.workspace import Workspace
 
 _COUNTERS = 100
 _LARGEST_COUNT = 10**15
-_LINEAGE = 50
+_PARTS = (*LISTS, "counters", "quick_resume")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Saved(Plain):
-    checkpoint: Checkpoint
-    notices: list[str] = field(default_factory=list)
+    """The task's state, as it now stands."""
 
-    @property
-    def session(self) -> str:
-        return self.checkpoint.session
+    session: str
+    task: str
+    done: list[str]
+    in_progress: list[str]
+    next: list[str]
+    blockers: list[str]
+    counters: dict[str, float]
+    quick_resume: str
+    finished: bool
+    notices: list[str]
 
 
 def save(
@@ -57,7 +71,8 @@ def save(
     notices += [f"No longer blockers, as their task is finished: {', '.join(ended)}."] * bool(ended)
     if not workspace.grant and checkpoint.worktree == caller.place.worktree:
         notices += state_file.keep_current(checkpoint, create=create_file)
-    return Saved(checkpoint, notices)
+    parts = {name: getattr(checkpoint, name) for name in _PARTS}
+    return Saved(session=session.handle, task=checkpoint.task, finished=is_finished, notices=notices, **parts)
 
 
 def _session(ledger: Ledger, caller: Caller, task: str | None) -> Session:
@@ -74,21 +89,16 @@ def _written(ledger: Ledger, session: Session, state: dict[str, Any]) -> Checkpo
     if not earlier and "task" not in state:
         raise InvalidInput("There is no open checkpoint here to amend. Give the task.")
     if earlier and not earlier.automatic and ("task" not in state or len(state) == 1):
-        state = {name: getattr(earlier, name) for name in (*LISTS, "counters", "quick_resume")} | state
+        state = {name: getattr(earlier, name) for name in _PARTS} | state
     if earlier:
         state = {"task": earlier.task, **state}
     # One that goes on in the same session continues whatever its automatic checkpoint took up.
     lineage = [each for own in ledger.checkpoints_of(session.handle) for each in own.continues]
     lineage += [*earlier.continues, earlier.session] if earlier else []
-    return Checkpoint(
-        session=session.handle,
-        principal=ledger.principal,
-        host=session.host,
-        worktree=session.worktree,
-        branch=session.branch,
+    return replace(
+        blank_checkpoint(session, ledger.now),
         started_at=earlier.started_at if earlier else session.started_at,
-        saved_at=ledger.now,
-        continues=[each for each in dict.fromkeys(lineage) if each != session.handle][-_LINEAGE:],
+        continues=[each for each in dict.fromkeys(lineage) if each != session.handle][-LINEAGE:],
         **state,
     )
 

@@ -13,7 +13,7 @@ _ROLES = {"Task": "user", "Last step": "assistant"}
 
 
 def noted(workspace: Workspace, caller: Caller, compressed: Compressed) -> Compressed:
-    if not compressed.target:
+    if not compressed.target_reduction:
         return compressed
     try:
         with lifecycle.writing(workspace) as ledger:
@@ -21,7 +21,7 @@ def noted(workspace: Workspace, caller: Caller, compressed: Compressed) -> Compr
                 lifecycle.active(ledger, caller),
                 critical=compressed.critical_before,
                 critical_kept=compressed.critical_after,
-                tokens_to_free=compressed.target,
+                tokens_to_free=compressed.target_reduction,
                 tokens_freed=compressed.original_tokens - compressed.compressed_tokens,
             )
             lifecycle.keep(ledger, session)

@@ -1,7 +1,7 @@
 """Sharing a budget between saved state, protected memories and the rest, in that order of need."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mossbook.core.memory import Memory, protection
 from mossbook.recall.packing import Packer
@@ -15,8 +15,7 @@ _WHOLE_UP_TO = 800  # characters; a longer memory that is not protected shows it
 _SHORTENED = "Protected memories were shortened to fit. get_chunks has their full text."
 
 
-@dataclass(frozen=True, slots=True)
-class Fitted:
+class Fitted(NamedTuple):
     text: str
     ids: list[str]  # shown whole or as a summary
     shortened: list[str]  # protected memories that were cut to a summary or an id

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
+from typing import NamedTuple
 
 from mossbook.core.memory import PROTECTING_TAGS, Memory, protection, tag_key
 from mossbook.core.selection import Selection
@@ -25,8 +26,7 @@ _PREFERENCE_WORDS = "prefer preference"
 _PREFERENCE = "the user's preferences: what I prefer, like, and always or never want"
 
 
-@dataclass(frozen=True, slots=True)
-class Gathered:
+class Gathered(NamedTuple):
     memories: list[Memory]  # in resume order
     relevance: dict[str, float]  # to the task, from 0 to 1
     notices: list[str]

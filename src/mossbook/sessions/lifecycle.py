@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from itertools import takewhile
+from typing import NamedTuple
 
 from mossbook.core.errors import NotFound, shown
 from mossbook.core.ids import new_id
-from mossbook.core.plain import Plain, iso
-from mossbook.sessions.records import ENDED, INJECTION, Ledger, OpenLedger, Place, Session, place_at
+from mossbook.core.plain import iso
+from mossbook.sessions.records import ENDED, Ledger, OpenLedger, Place, Session, place_at
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.workspace.project import find_project
@@ -21,26 +22,12 @@ _SWEPT = 30
 _SEEN, _GIVEN = 2_000, 100
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(NamedTuple):
     """Who is asking, and from where. Without a handle it is the place's unnamed session."""
 
     place: Place
     handle: str | None = None
     host: str | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SessionInfo(Plain):
-    session: str
-    host: str | None
-    worktree: str
-    branch: str | None
-    started_at: datetime
-    active_at: datetime
-    ended_at: datetime | None
-    task: str | None
-    finished: bool
 
 
 def local_caller(workspace: Workspace, session: object = None) -> Caller:
@@ -111,26 +98,6 @@ def end(ledger: OpenLedger, session: Session, reason: str | None) -> Session:
     return ledger.put_session(replace(session, ended_at=ledger.now, seen=[]))
 
 
-def end_known(workspace: Workspace, caller: Caller, *, discard: bool = False) -> SessionInfo:
-    with writing(workspace) as ledger:
-        session = end(ledger, required(find(ledger, caller), caller), None)
-        if discard:
-            _discard(ledger, session.handle)
-        ended = _info(ledger, session)
-    if discard:
-        workspace.store.scrub()
-    return ended
-
-
-def _discard(ledger: OpenLedger, handle: str) -> None:
-    """An automatic checkpoint quotes prompts, so a person must be able to erase it."""
-    for automatic in (False, True):
-        ledger.drop_checkpoint(handle, automatic=automatic)
-    for record in list(ledger.reader.records(ledger.spaces.in_scope, INJECTION)):
-        ledger.writer.delete_record([record.space_id], INJECTION, record.key)
-    ledger.writer.demand_scrub()
-
-
 def required(session: Session | None, caller: Caller) -> Session:
     if session is None:
         missing = (
@@ -154,23 +121,3 @@ def sweep(ledger: OpenLedger) -> None:
 
 def latest(ledger: Ledger, most: int = 200) -> list[Session]:
     return sorted(ledger.sessions(most + _SWEPT), key=lambda each: each.active_at, reverse=True)[:most]
-
-
-def list_sessions(workspace: Workspace, most: int) -> list[SessionInfo]:
-    with reading(workspace) as ledger:
-        return [_info(ledger, each) for each in latest(ledger, most)]
-
-
-def _info(ledger: Ledger, session: Session) -> SessionInfo:
-    checkpoint = min(ledger.checkpoints_of(session.handle), key=lambda each: each.finished, default=None)
-    return SessionInfo(
-        session=session.handle,
-        host=session.host,
-        worktree=session.worktree,
-        branch=session.branch,
-        started_at=session.started_at,
-        active_at=session.active_at,
-        ended_at=session.ended_at,
-        task=checkpoint.task if checkpoint else None,
-        finished=bool(checkpoint and checkpoint.finished),
-    )

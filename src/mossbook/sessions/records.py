@@ -19,6 +19,7 @@ CHECKPOINT = "checkpoint"
 ENDED = "ended-session"  # left for forgetting, which deletes it
 INJECTION = "hook-injection"
 LISTS = ("in_progress", "next", "blockers", "done")
+LINEAGE = 50  # the earlier sessions that a checkpoint names
 
 # How many of the newest are looked through. Older ones are still found by their handle.
 _SCANNED, _AUTOMATIC_SCANNED = 200, 50
@@ -89,6 +90,19 @@ class Checkpoint(Plain):
     @property
     def place(self) -> Place:
         return Place(self.worktree, self.branch)
+
+
+def blank_checkpoint(session: Session, at: datetime, *, automatic: bool = False) -> Checkpoint:
+    return Checkpoint(
+        session=session.handle,
+        principal=session.principal,
+        host=session.host,
+        worktree=session.worktree,
+        branch=session.branch,
+        started_at=at,
+        saved_at=at,
+        automatic=automatic,
+    )
 
 
 Kept = TypeVar("Kept", Session, Checkpoint)

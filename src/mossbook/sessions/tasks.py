@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 from mossbook.sessions.records import Checkpoint, Ledger, Place, Session
 from mossbook.text.terms import terms
@@ -14,8 +14,7 @@ _ENOUGH_TERMS = 6
 _WORD = re.compile(r"\w+")
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(NamedTuple):
     shown: list[Checkpoint]  # in full
     others: list[Checkpoint]  # a line each
 

@@ -1,7 +1,6 @@
 """Saved state as an agent reads it: short, and as facts, since a host distrusts injected orders."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -48,8 +47,7 @@ class Worded(NamedTuple):
     saved: int
 
 
-@dataclass(frozen=True, slots=True)
-class Account:
+class Account(NamedTuple):
     """A saved state, and where it comes from."""
 
     state: Mapping[str, Any]

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from mcp.types import TextContent
 
 from mossbook.core.errors import InvalidInput, NotFound
-from mossbook.sessions.compression.compress import compress, erase, fetch, fetch_text
+from mossbook.sessions.compression.compress import compress
+from mossbook.sessions.compression.pieces import erase, fetch, fetch_text
 from mossbook.workspace.settings import load_settings
 from mossbook.workspace.workspace import open_workspace
 from tests.support import bytes_beside, fake_key

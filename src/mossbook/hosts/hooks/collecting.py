@@ -66,9 +66,9 @@ def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark
 
 def unread(bookmarks: list[Bookmark], place: Place, capture: bool) -> Iterator[tuple[Event, Bookmark]]:
     """What conversations here wrote after their last hook. A host that is killed runs none."""
-    near = [each for each in bookmarks if _is_at(Path(each.folder), place)]
-    grown = [each for each in near if Path(each.transcript).is_file() and _size(each) > each.size]
-    for bookmark in reversed(grown[:_CAUGHT_UP]):
+    grown = [each for each in bookmarks if Path(each.transcript).is_file() and _size(each) > each.size]
+    near = [each for each in grown if _is_at(Path(each.folder), place)]
+    for bookmark in reversed(near[:_CAUGHT_UP]):
         event = bare_event("catch-up", bookmark, place, capture)
         event["at"] = iso(datetime.fromtimestamp(Path(bookmark.transcript).stat().st_mtime, UTC))
         yield event, add_news(event, bookmark)

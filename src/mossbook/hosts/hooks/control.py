@@ -1,7 +1,7 @@
 """A person's hold on the hooks of a space: pausing them, and seeing what they injected."""
 
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from mossbook.core.plain import iso
 from mossbook.core.records import Record
@@ -14,8 +14,7 @@ from mossbook.workspace.workspace import Workspace
 _PAUSE = "hook-pause"
 
 
-@dataclass(frozen=True, slots=True)
-class Pause:
+class Pause(NamedTuple):
     since: datetime
     until: datetime | None  # None while it lasts
 

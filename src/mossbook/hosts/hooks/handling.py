@@ -66,21 +66,21 @@ def _outside(pause: Pause | None, event: Event) -> Event:
 
 
 def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
-    from mossbook.sessions.resuming import resume
+    from mossbook.sessions.restoring import restore
 
     by_keywords = replace(workspace, models=Models(replace(workspace.settings, model=NO_MODEL, reranker="")))
     is_blank = event.get("cause") != "resume"  # a conversation that is reopened still has what it saw
     for budget in (_BUDGET, _BUDGET // 3):
-        resumed = resume(
+        restored = restore(
             by_keywords, caller, budget=budget, filed=event.get("state_file", {}), blank=is_blank
         )
-        if len(resumed.text) <= _CHARACTERS:
+        if len(restored.fitted.text) <= _CHARACTERS:
             break
-    quoted = [*resumed.ids, *(each for shown in resumed.checkpoints for each in shown.quotes.values())]
+    quotes = (each for shown in restored.checkpoints for each in shown.quotes.values())
     with suppress(StoreError), lifecycle.writing(workspace, casual=True) as ledger:
-        note_injection(ledger, event, resumed.text, quoted)
+        note_injection(ledger, event, restored.fitted.text, [*restored.fitted.ids, *quotes])
         lifecycle.sweep(ledger)
-    return resumed.text
+    return restored.fitted.text
 
 
 def _prompt(workspace: Workspace, caller: Caller, event: Event, session: Session | None) -> str:

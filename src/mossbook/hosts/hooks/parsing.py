@@ -2,9 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode
@@ -20,8 +19,7 @@ _ONLY_CURSOR = MOMENTS["cursor"].keys()
 _TYPED = ("", "user", "sdk")  # the other sources of a prompt are the host's own timers
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Call:
+class Call(NamedTuple):
     name: str  # the host's name for the event
     moment: str | None  # None for an event that asks nothing of us
     host: str

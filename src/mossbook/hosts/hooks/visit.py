@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from mossbook.core.errors import InvalidInput, MossbookError
 from mossbook.hosts.hooks import collecting
@@ -58,8 +58,7 @@ def visit(settings: Settings, call: Call, complain: Complain) -> str:
         return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
 
 
-@dataclass(frozen=True, slots=True)
-class _Visit:
+class _Visit(NamedTuple):
     handler: Handler
     place: Place
     bookmarks: Bookmarks

@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.errors import InvalidInput
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
 from mossbook.core.selection import Selection
 from mossbook.sessions.compression import messages as shapes
 from mossbook.sessions.compression.conversation import Critical, Entry, exchanges, settle
 from mossbook.sessions.compression.digests import Summarise
-from mossbook.sessions.compression.pieces import erase, fetch, fetch_text, is_pointer, keep
-from mossbook.sessions.compression.steps import Action, Draft
+from mossbook.sessions.compression.pieces import erase, fetch_text, is_pointer, keep
+from mossbook.sessions.compression.steps import Draft, Removal
 from mossbook.sessions.gathering import protected_memories
 from mossbook.sessions.score import assess
 from mossbook.text import sentences, values
 from mossbook.text.tokens import fit_tokens
 from mossbook.workspace.workspace import Workspace
 
-__all__ = ["Action", "Compressed", "Summarise", "compress", "erase", "fetch", "fetch_text", "is_pointer"]
+__all__ = ["Compressed", "compress", "erase", "fetch_text", "is_pointer"]
 
 _MOST_TOKENS = 1_000_000_000
 _GREEN_BELOW = 70  # per cent of the window
@@ -35,10 +35,10 @@ class Compressed(Plain):
     original_tokens: int
     compressed_tokens: int
     compression_ratio: float  # compressed over original
-    target: int  # tokens to free
+    target_reduction: int  # tokens to free
     target_met: bool
     zone: str | None  # how full the window was before; None without a window
-    actions: list[Action]
+    actions: list[Removal]
     persisted_items: list[str]  # pointers
     critical_before: int
     critical_after: int
@@ -55,8 +55,7 @@ def compress(
     window: object = None,
     summarise: Summarise | None = None,
 ) -> Compressed:
-    if summarise is not None and not callable(summarise):
-        raise InvalidInput(f"summarise must be a function from text to text, not {shown(summarise)}.")
+    values.function(summarise, "summarise")
     entries = [Entry(number, each) for number, each in enumerate(shapes.checked(messages))]
     before = sum(entry.tokens for entry in entries)
     zone, target, aim = _goal(before, target_reduction, window)
@@ -77,10 +76,10 @@ def compress(
         original_tokens=before,
         compressed_tokens=after,
         compression_ratio=after / before if before else 1.0,
-        target=target,
+        target_reduction=target,
         target_met=before - after >= target,
         zone=zone,
-        actions=[action for action, _, _ in removals],
+        actions=[removal for removal, _, _ in removals],
         persisted_items=list(dict.fromkeys(piece.pointer for _, piece, _ in removals)),
         critical_before=held,
         critical_after=kept,

@@ -20,7 +20,7 @@ _RECENT_EXCHANGES = 2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Action(Plain):
+class Removal(Plain):
     """What became of some messages. `first` and `last` are their indexes in the list that was given."""
 
     action: str
@@ -54,18 +54,18 @@ class Draft:
             for message in (part.replacement if isinstance(part, Stretch) else [part.current])
         ]
 
-    def removals(self) -> Iterator[tuple[Action, Piece, list[Entry]]]:
+    def removals(self) -> Iterator[tuple[Removal, Piece, list[Entry]]]:
         for part in self._parts():
             if part.action:
                 entries = part.entries if isinstance(part, Stretch) else [part]
-                action = Action(
+                removal = Removal(
                     action=part.action,
                     pointer=part.piece.pointer,
                     first=entries[0].number,
                     last=entries[-1].number,
                     tokens_freed=sum(each.original_tokens for each in entries) - part.tokens,
                 )
-                yield action, part.piece, entries
+                yield removal, part.piece, entries
 
     def _parts(self) -> list[Entry | Stretch]:
         return list(dict.fromkeys(self._stretches.get(entry, entry) for entry in self._entries))
