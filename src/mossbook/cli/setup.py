@@ -59,6 +59,10 @@ def setup_command(
         raise click.UsageError("Hosts work in each project's own space. To fix one, use the setting `space`.")
     if server and (remove or shared.chosen()["store"]):
         raise click.UsageError("--server goes with neither --store nor --remove.")
+    if remove and capture is not None:
+        raise click.UsageError("--remove takes the hooks out, so leave out --capture and --no-capture.")
+    if allow_http and not server:
+        raise click.UsageError("--allow-http goes with --server URL.")
     hosts = _hosts(names, remove)
     settings = _settings(server, allow_http, remove)
     installer = Installer(settings.state_folder, None if remove else launch_for(settings))

@@ -299,3 +299,33 @@ def test_windows_commands_suit_each_shell_and_are_known_again():
         replace(launch, python=r"C:\py\python.exe").hook("codex", "powershell") == f"C:/py/python.exe {tail}"
     )
     assert hook_words(launch.hook("codex", "powershell"))[1:] == shlex.split(tail)
+
+
+@pytest.mark.parametrize("arguments", [["--remove", "--capture"], ["--allow-http"]])
+def test_an_option_that_would_do_nothing_is_refused(cli, arguments):
+    assert arguments[-1] in cli("setup", "codex", "--yes", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "why"),
+    [
+        (".codex/config.toml", "a" + ".a" * 100_000 + " = 1", "32 parts"),
+        (".codex/config.toml", "[a" + """ . "b" . 'c'""" * 16 + "]", "32 parts"),
+        (".codex/config.toml", "#" * 1_000_001, "1,000,000 characters"),
+        (".cursor/mcp.json", "{} //" + " " * 1_000_000, "1,000,000 characters"),
+        (".cursor/mcp.json", "[" + "0," * 5_000_000, "5,000,000 values"),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_a_file_past_a_limit_is_left_alone(cli, home, write, name, content, why):
+    path = write(home / name, content)
+
+    assert why in cli("setup", "--yes", status=1).stdout
+    assert path.read_bytes() == content.encode()
+
+
+def test_plain_json_may_be_large(cli, home, write):
+    path = write(home / ".claude.json", "\ufeff" + json.dumps({"history": ["// prompt"] * 100_000}))
+    cli("setup", "--yes")
+
+    assert "mossbook" in json.loads(path.read_bytes())["mcpServers"]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
@@ -35,7 +35,8 @@ class Backups:
         """Whether the file differs from the original only by what we wrote."""
         return self._is_known and content is not None and self._written == _digest(content)
 
-    def keep(self, content: bytes, at: datetime) -> Path:
+    def keep(self, content: bytes) -> Path:
+        at = datetime.now(UTC)
         names = (f"{at:%Y%m%dT%H%M%SZ}-{number}-{self._name}" for number in count(1))
         copy = next(self._folder / name for name in names if not (self._folder / name).exists())
         private_folder(self._folder)

@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mossbook.core.clock import Clock, system_clock
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.plain import Plain
@@ -30,7 +29,6 @@ class Installer:
 
     state_folder: str
     launch: Launch | None
-    clock: Clock = system_clock
 
     def run(self, hosts: list[Host], *, dry_run: bool) -> list[FileChange]:
         """Each run reads the files anew, since a running host may have written them since the preview."""
@@ -50,7 +48,7 @@ class Installer:
                 raise InvalidInput(f"{path} is read-only. Make it writable, and run this again.")
             if dry_run or not edits:
                 return replace(change, edits=edits)
-            copy = None if old is None else backups.keep(old, self.clock())
+            copy = None if old is None else backups.keep(old)
             if self.launch and new:
                 backups.note(old, new, copy, is_first=not _removed(entries, old, backups)[1])
             _write(path, new)
@@ -81,10 +79,8 @@ def _removed(entries: list[Entry], old: bytes | None, backups: Backups) -> tuple
             edits.append(f"remove {described}")
     if backups.is_untouched(old):
         return backups.original, edits
-    return None if backups.was_absent and document.content.strip() in (
-        b"",
-        b"{}",
-    ) else document.content, edits
+    is_only_ours = backups.was_absent and document.content.strip() in (b"", b"{}")
+    return None if is_only_ours else document.content, edits
 
 
 def _write(path: Path, content: bytes | None) -> None:

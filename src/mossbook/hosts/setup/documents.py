@@ -37,6 +37,7 @@ class Document:
         self._codec = (wide, "surrogatepass") if wide else ("utf-8", "surrogateescape")
         with self._blamed(f"is not valid {'TOML' if self._format is toml else 'JSON'}"):
             self._text = (content or b"").decode(*self._codec)
+            self._check_size()
             self._data = self._format.loads(self._text)
         self.get((), dict)
 
@@ -77,6 +78,10 @@ class Document:
         """Whether there is an object or list there that holds nothing, not even a comment."""
         return self.get(keys) in ({}, []) and bool(self._format.is_bare(self._text, keys))
 
+    def _check_size(self) -> None:
+        if excess := self._format.excess(self._text):
+            raise InvalidInput(f"{self.path} is over the limit of {excess}. Shorten it, and run this again.")
+
     def _edit(self, edit: Callable[[], str], emptied: Keys = ()) -> None:
         with self._blamed("cannot be edited safely"):
             self._text = edit()
@@ -96,6 +101,8 @@ class Document:
     def _blamed(self, fault: str) -> Iterator[None]:
         try:
             yield
+        except InvalidInput:
+            raise
         except (ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise InvalidInput(f"{self.path} {fault}: {cause}. Mend that, and run this again.") from None

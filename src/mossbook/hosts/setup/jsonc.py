@@ -7,9 +7,13 @@ copy, and the places found in it hold for the text itself.
 import json
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from mossbook.text import json_size
 
 Keys = tuple[str | int, ...]
+
+HAND_WRITTEN = 1_000_000  # characters of TOML, or of JSON with comments
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(\A\ufeff|//[^\r\n]*+|/\*.*?\*/)|/\*.*+", re.DOTALL)
@@ -29,15 +33,25 @@ class _Member:
     comma: int | None
 
 
+class _Reading(NamedTuple):
+    code: str  # without comments
+    strict: str  # without trailing commas either
+    data: Any
+
+
+def excess(text: str) -> str | None:
+    """The limit that the text is over, if any."""
+    return f"{json_size.VALUES:,} values" if json_size.has_too_many(text) else None
+
+
 def loads(text: str) -> Any:
     """A text that holds no value counts as an empty object. Raises `ValueError`."""
-    strict = _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
-    return json.loads(strict) if strict.strip() else {}
+    return _read(text).data
 
 
 def put(text: str, keys: Keys, value: Any) -> str:
     """Set a member of an existing object or array. The index past an array's end appends."""
-    if not _blanked(_COMMENT, text).strip():
+    if not _read(text).code.strip():
         end = line_end(text)
         text += f"{end if text.strip(chr(0xFEFF)) and not text.endswith(end) else ''}{{}}{end}"
     container = _Container(text, keys[:-1])
@@ -62,6 +76,19 @@ def line_end(text: str) -> str:
     return found[0] if (found := _LINE_END.search(text)) else "\n"
 
 
+def _read(text: str) -> _Reading:
+    """Large files are written by programs, as plain JSON. Blanking them would take many seconds."""
+    plain = f" {text[1:]}" if text.startswith("\ufeff") else text
+    try:
+        return _Reading(plain, plain, json.loads(plain))
+    except ValueError as error:
+        if len(text) > HAND_WRITTEN:
+            raise ValueError(f"{error} (comments are read up to {HAND_WRITTEN:,} characters)") from None
+    code = _blanked(_COMMENT, plain)
+    strict = _blanked(_TRAILING_COMMA, code)
+    return _Reading(code, strict, json.loads(strict) if strict.strip() else {})
+
+
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: re.sub(r"[^\r\n]", " ", found[1]) if found[1] else found[0], text)
 
@@ -71,8 +98,7 @@ class _Container:
 
     def __init__(self, text: str, keys: Keys) -> None:
         self._text = text
-        self._code = _blanked(_COMMENT, text)
-        self._strict = _blanked(_TRAILING_COMMA, self._code)
+        self._code, self._strict, _ = _read(text)
         self._enter(self._skip(0))
         self._step = (self.indent_at(self._members[0].start) if self._members else "") or "  "
         self._is_one_line = bool(self._members) and not _LINE_END.search(text, self.open, self.close)

@@ -12,10 +12,20 @@ from typing import Any
 
 import tomlkit
 
-from mossbook.hosts.setup.jsonc import Keys, line_end
+from mossbook.hosts.setup.jsonc import HAND_WRITTEN, Keys, line_end
 
 _MARK = "\ufeff"
 _LINE = re.compile(r"[^\n]*+\n|[^\n]++")
+_KEY_PARTS = 32
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{_KEY_PARTS}}}")
+
+
+def excess(text: str) -> str | None:
+    """The limit that the text is over, if any. A dotted key takes its square in time and memory."""
+    if len(text) > HAND_WRITTEN:
+        return f"{HAND_WRITTEN:,} characters"
+    return f"{_KEY_PARTS} parts in a dotted key" if _LONG_KEY.search(text) else None
 
 
 def loads(text: str) -> Any:
