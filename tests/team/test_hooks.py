@@ -1,4 +1,7 @@
+import json
+import threading
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx2
 import pytest
@@ -6,7 +9,7 @@ import pytest
 from mossbook.hosts.setup.settings_file import save_settings, saved_settings
 from mossbook.text.tokens import estimate_tokens
 from tests.hosts.hooks.conftest import Host
-from tests.support import bytes_beside, contents, run_mossbook
+from tests.support import bytes_beside, contents, fake_key, run_mossbook
 from tests.team.test_relay import relayed
 
 pytestmark = pytest.mark.sqlite_only
@@ -89,6 +92,36 @@ def test_a_transcript_larger_than_one_request_arrives_whole(host, open_book, mon
         conversation.write("user", f"Check ledger {number} against the bank statement")
     conversation.answer("All six ledgers agree.")
     assert open_book(space="app").count() == 7
+
+
+def test_no_secret_leaves_the_machine(host, checkout, monkeypatch):
+    standing = {"person": "ann", "role": "write", "spaces": [], "space": "app", "covered": True}
+    sent, key = [], fake_key()
+
+    class Listening(BaseHTTPRequestHandler):
+        def do_GET(self):
+            sent.append(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode())
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(standing | {"paused": False}).encode())
+
+        do_POST = do_GET
+
+    (checkout / "CURRENT_STATE.json").write_text(json.dumps({"task": f"Revoke {key}"}))
+    with HTTPServer(("127.0.0.1", 0), Listening) as server:
+        monkeypatch.setenv("MOSSBOOK_SERVER", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("MOSSBOOK_TOKEN", "mbk_abc")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            conversation = host()
+            conversation.start()
+            conversation.ask(f"Rotate {key}")
+            conversation.use("TodoWrite", todos=[{"content": f"Replace {key}", "status": "pending"}])
+            conversation.answer("It is rotated.")
+        finally:
+            server.shutdown()
+    assert all(f"{verb} [REDACTED" in "".join(sent) for verb in ("Revoke", "Rotate", "Replace"))
+    assert key not in "".join(sent)
 
 
 def test_a_repository_that_is_not_covered_is_told_so_and_leaves_nothing(host, repository, store, failures):

@@ -10,7 +10,7 @@ from mossbook.hosts.hooks.event import Event, Message
 from mossbook.hosts.hooks.events import NO_CONTEXT_ON_PROMPT
 from mossbook.hosts.team.checkout import with_sections
 from mossbook.hosts.team.connection import Connection, Standing, not_covered
-from mossbook.text.secrets import redact
+from mossbook.text.secrets import redact, redact_data
 from mossbook.text.small_talk import is_small_talk
 from mossbook.text.wrapping import element, wrapper
 from mossbook.workspace.settings import Settings
@@ -82,6 +82,10 @@ class TeamHooks:
 
 def _in_batches(event: Event) -> Iterator[Event]:
     """A long transcript would pass the limit on one request. Secrets are taken out before it is sent."""
+    event = event.copy()
+    for name in ("todo_changes", "files", "state_file"):
+        if name in event:
+            event[name] = redact_data(event[name])[0]
     batch: list[Message] = []
     size = 0
     for message in event.get("messages", []):
