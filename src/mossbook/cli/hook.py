@@ -29,7 +29,7 @@ def hook_command(ctx: click.Context, /, **options: str | None) -> None:
     from mossbook.hosts.hooks.running import Run
 
     given = shared.given(options | shared.chosen())
-    if reply := Run([f"--{name.replace('_', '-')}={value}" for name, value in given.items()]).reply():
+    if reply := Run({name.replace("_", "-"): value for name, value in given.items()}).reply():
         click.echo(reply)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from mossbook.core.files import private_folder, write_atomically
+from mossbook.core.files import private_folder
 from mossbook.core.ids import digest
 from mossbook.hosts.hooks.parsing import Call
 from mossbook.workspace.settings import Settings
@@ -43,8 +43,10 @@ class Bookmarks:
         return found if found and (found.host == call.host or not call.is_host_sure) else None
 
     def save(self, bookmark: Bookmark) -> None:
-        private_folder(self._folder)
-        write_atomically(self._path(bookmark.conversation), json.dumps(asdict(bookmark)).encode())
+        """Whole or not at all, but without waiting for the disk as `write_atomically` does."""
+        draft = private_folder(self._folder) / f"{os.getpid()}.tmp"
+        draft.write_bytes(json.dumps(asdict(bookmark)).encode())
+        draft.replace(self._path(bookmark.conversation))
 
     def recent(self) -> list[Bookmark]:
         """Newest first."""

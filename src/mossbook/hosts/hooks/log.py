@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from mossbook.core.clock import Clock, system_clock
+from mossbook.core.clock import system_clock
 from mossbook.core.files import private_folder
 from mossbook.core.plain import iso
 from mossbook.core.records import Finding
@@ -45,10 +45,10 @@ def note_failure(state_folder: str, where: str, cause: str, at: datetime) -> Non
             path.write_bytes(path.read_bytes()[-_LOG_BYTES // 2 :].partition(b"\n")[2])
 
 
-def findings(settings: Settings, clock: Clock = system_clock) -> list[Finding]:
+def findings(settings: Settings) -> list[Finding]:
     """The latest causes of failure in the last three days, or that there were none."""
     path = log_path(settings.state_folder)
-    recent = [entry for entry in _entries(path) if clock() - entry[0] <= _RECENT]
+    recent = [entry for entry in _entries(path) if system_clock() - entry[0] <= _RECENT]
     times = Counter(cause for _, _, cause in recent)
     found = []
     for cause, (at, where) in {cause: (at, where) for at, where, cause in recent}.items():

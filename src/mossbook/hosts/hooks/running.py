@@ -1,10 +1,11 @@
 """The hook as a process. Whatever goes wrong, it says nothing to its host, logs why, and ends with 0."""
 
 import gc
+import json
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -14,18 +15,16 @@ from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hosts.hooks import log
 from mossbook.hosts.hooks.events import EVENTS
-from mossbook.hosts.hooks.parsing import INPUT_BYTES, is_check, parse
-from mossbook.hosts.hooks.replies import reply_to
+from mossbook.hosts.hooks.parsing import INPUT_BYTES, Call, is_check, parse
 from mossbook.hosts.setup import environment
 from mossbook.workspace.settings import load_any_settings
 
-_OPTIONS = ("host", "store", "server", "space", "config", "state-folder")
 _PATIENCE_SECONDS = 5.0
 
 
 class Run:
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self._options, self._strays = _read_options(arguments)
+    def __init__(self, options: Mapping[str, str], strays: Sequence[str] = ()) -> None:
+        self._options, self._strays = options, strays
         self._where = self._options.get("host") or "a hook"
         self._state_folder = self._options.get("state-folder") or os.environ.get("MOSSBOOK_STATE_FOLDER")
         self._patience = _PATIENCE_SECONDS
@@ -58,10 +57,8 @@ class Run:
             os.environ["MOSSBOOK_CONFIG"] = options["config"]
         named = ("store", "server", "space", "state-folder")
         settings = load_any_settings({name: options.get(name) for name in named})
-        self._state_folder, self._patience = (
-            settings.state_folder,
-            _PATIENCE_SECONDS + settings.prompt_seconds,
-        )
+        self._state_folder = settings.state_folder
+        self._patience = _PATIENCE_SECONDS + settings.prompt_seconds
         if is_check(data):
             return "{}"
         environment.restore(settings.state_folder)
@@ -75,12 +72,12 @@ class Run:
             return ""
         from mossbook.hosts.hooks.visit import visit
 
-        return reply_to(call, visit(settings, call, self.complain))
+        return _reply_to(call, visit(settings, call, self.complain))
 
 
-def main(arguments: Sequence[str]) -> NoReturn:
+def main(options: Mapping[str, str], strays: Sequence[str]) -> NoReturn:
     gc.disable()  # the process is too short to need it, and imports set it off again and again
-    run = Run(arguments)
+    run = Run(options, strays)
     threading.Thread(target=run.watch, daemon=True).start()
     with suppress(OSError, KeyboardInterrupt):  # the host has stopped listening
         if reply := run.reply():
@@ -88,17 +85,13 @@ def main(arguments: Sequence[str]) -> NoReturn:
     os._exit(0)  # a search that was given up may still be running
 
 
-def _read_options(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """By hand: the usual parsers exit with 2 on a mistake, and a host takes that as "block the prompt"."""
-    options, strays, waiting = {}, [], list(arguments)
-    while waiting:
-        word = waiting.pop(0)
-        name, has_value, value = word.removeprefix("--").partition("=")
-        if word.startswith("--") and name in _OPTIONS and (has_value or waiting):
-            options[name] = value if has_value else waiting.pop(0)
-        else:
-            strays.append(word)
-    return {name: value for name, value in options.items() if value}, strays
+def _reply_to(call: Call, context: str) -> str:
+    """In the host's own form. Saying nothing is valid in every host, and never blocks."""
+    if not context:
+        return ""
+    if call.host == "cursor":
+        return json.dumps({"additional_context": context})
+    return json.dumps({"hookSpecificOutput": {"hookEventName": call.name, "additionalContext": context}})
 
 
 def _usual_state_folder() -> str:

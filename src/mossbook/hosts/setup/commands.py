@@ -10,6 +10,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from mossbook.core.errors import InvalidInput
+from mossbook.hosts.hooks.arguments import OPTIONS
 from mossbook.hosts.setup.environment import absolute, passed_on
 from mossbook.hosts.setup.settings_file import saved_settings
 from mossbook.workspace.settings import Settings, settings_path
@@ -19,7 +20,6 @@ Shell = Literal["bash", "powershell"]
 # Without -P, a project's own `click.py` or `mossbook/` would be imported in place of ours.
 _MODULE = ["-P", "-m", "mossbook"]
 _PYTHON = re.compile(r"(?:python|pypy)(?:\d\.?){0,4}[tw]?(?:\.exe)?", re.IGNORECASE)
-_OPTIONS = ("--host", "--store", "--server", "--space", "--config", "--state-folder")
 _BARE_ON_WINDOWS = re.compile(r"[\w:/.~-]++")
 
 
@@ -84,7 +84,7 @@ def is_ours(words: object, verb: str) -> bool:
         words[1 : len(_MODULE) + 2] == [*_MODULE, verb]
         and (words[0] == sys.executable or _PYTHON.fullmatch(PureWindowsPath(words[0]).name) is not None)
         and len(options) % 2 == 0
-        and all(name in _OPTIONS for name in options[::2])
+        and all(name in OPTIONS for name in options[::2])
     )
 
 
