@@ -174,3 +174,25 @@ def test_on_a_team_server_each_member_has_their_own_and_no_file_is_touched(book,
     text = member("one", "read").resume(session="main").text
     assert "Port the parser" in text and "manual" not in text and "server" not in text
     assert (home / "CURRENT_STATE.json").read_text() == served
+
+
+def test_pitfall_28_finishing_twice_does_not_finish_another_task(book, clock):
+    book.sessions.checkpoint("Port the parser", next=["Lexer"])
+    clock.advance(hours=1)
+    book.sessions.start()
+    book.sessions.checkpoint("Write the manual")
+    assert [book.sessions.checkpoint(finished=True).task for _ in range(2)] == ["Write the manual"] * 2
+    assert "Next: Lexer" in book.sessions.resume().text
+    assert book.sessions.checkpoint(finished=True).task == "Port the parser"
+
+
+def test_a_task_that_a_later_session_finishes_is_listed_as_finished(book, clock):
+    book.sessions.checkpoint("Port the parser", session="a")
+    clock.advance(days=1)
+    book.sessions.checkpoint("Port the parser", finished=True, session="b")
+    assert [each.finished for each in book.sessions.list()] == [True, True]
+
+
+def test_a_checkpoint_that_does_not_fit_at_all_says_so(book):
+    book.sessions.checkpoint("Port the parser")
+    assert book.sessions.resume(budget=10).notices == ["The checkpoint did not fit. Raise the budget."]

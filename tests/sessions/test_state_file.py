@@ -52,7 +52,21 @@ def test_other_programs_keys_and_the_files_style_survive(book, path):
     assert path.read_bytes().startswith(codecs.BOM_UTF8 + b'{\r\n\t"z"')
 
 
-@pytest.mark.parametrize("data", [b'{"quickResume": ', b"[1]", b"\x89PNG\0\0", b"[" * 100_000], ids=len)
+def test_counters_that_are_not_numbers_are_shown_too(book, path):
+    path.write_text('{"counters": {"tables": "12 of 40", "errors": 0, "ratio": NaN, "rows": null}}')
+    assert "Counters: tables 12 of 40, errors 0, ratio NaN\n" in book.sessions.resume().text
+
+
+def test_it_is_never_made_too_large_to_read(book, path):
+    path.write_text(compact := json.dumps({"theirs": [0] * 1_000_000}))
+    assert "would pass the limit" in book.sessions.checkpoint("Port the parser").notices[0]
+    assert path.read_text() == compact
+
+
+DEEP = b'{"task": %s}' % (b"[" * 900 + b"]" * 900)
+
+
+@pytest.mark.parametrize("data", [b'{"quickResume": ', b"[1]", b"\x89PNG\0\0", b"[" * 100_000, DEEP], ids=len)
 def test_a_file_that_cannot_be_read_is_left_alone_with_a_notice(book, path, data):
     path.write_bytes(data)
     assert "CURRENT_STATE.json" in book.sessions.checkpoint("Port the parser").notices[0]

@@ -61,8 +61,9 @@ def save(
     with editing(workspace, "checkpoint") as edit:
         ledger = OpenLedger(workspace, edit.writer, edit.spaces)
         session = _session(ledger, caller, state.get("task"))
-        checkpoint = replace(_written(ledger, session, state), finished=is_finished)
-        lifecycle.keep(ledger, session)
+        earlier = _earlier(ledger, session, state.get("task"), finishing=is_finished)
+        checkpoint = replace(_written(ledger, session, state, earlier), finished=is_finished)
+        lifecycle.keep(ledger, replace(session, offered=None) if is_finished else session)
         if is_finished:
             _close_automatic(ledger, session)
         ledger.put_checkpoint(checkpoint)
@@ -84,8 +85,9 @@ def _session(ledger: Ledger, caller: Caller, task: str | None) -> Session:
     return session
 
 
-def _written(ledger: Ledger, session: Session, state: dict[str, Any]) -> Checkpoint:
-    earlier = _earlier(ledger, session, state.get("task"))
+def _written(
+    ledger: Ledger, session: Session, state: dict[str, Any], earlier: Checkpoint | None
+) -> Checkpoint:
     if not earlier and "task" not in state:
         raise InvalidInput("There is no open checkpoint here to amend. Give the task.")
     if earlier and not earlier.automatic and ("task" not in state or len(state) == 1):
@@ -103,11 +105,13 @@ def _written(ledger: Ledger, session: Session, state: dict[str, Any]) -> Checkpo
     )
 
 
-def _earlier(ledger: Ledger, session: Session, task: str | None) -> Checkpoint | None:
+def _earlier(ledger: Ledger, session: Session, task: str | None, *, finishing: bool) -> Checkpoint | None:
     """The checkpoint that this one follows."""
     own = ledger.checkpoint(session.handle, automatic=False)
     if task is None:
         shown = choose(ledger, session, asked=True).shown
+        if own and finishing:  # a retry must not finish the next open task, which nobody has looked at
+            shown = [each for each in shown if each.session in (session.handle, session.offered)]
         return own if own and not own.finished else next(iter(shown), own)
     candidates = [own, *(each for each in open_checkpoints(ledger) if each.place == session.place)]
     return next((each for each in candidates if each and same_task(task, each.task)), None)

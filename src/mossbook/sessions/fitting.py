@@ -31,8 +31,7 @@ def fit(
     protected = [each for each in memories if protection(each)]
     wanted = sum(packer.cost(each, each.content[:100_000]) for each in protected)
     _add(packer, heading)
-    restored, saved = _add_state(packer, accounts, min(wanted, int(packer.room * (1 - _STATE_SHARE))))
-    state_is_whole = restored == saved
+    state_restored, saved = _add_state(packer, accounts, min(wanted, int(packer.room * (1 - _STATE_SHARE))))
     texts, note, listed = _shrunk(packer, protected, wanted)
     reserved = sum(packer.cost(each, texts[each.id]) for each in protected if each.id in texts) + _cost(note)
     has_others = _add(packer, others, spare=reserved)
@@ -45,10 +44,11 @@ def fit(
             any(packer.add(memory, each, spare=reserved) for each in forms)
     _add(packer, note)
     shortened = [each.id for each in protected if texts.get(each.id) != each.content]
-    restored += len(protected) - len(shortened) + 0.5 * len(texts.keys() & shortened)
+    restored = state_restored + len(protected) - len(shortened) + 0.5 * len(texts.keys() & shortened)
     unnamed = len(protected) - len(texts) - len(listed)
     notices = {
-        "The checkpoint was shortened to fit the budget.": not state_is_whole,
+        "The checkpoint was shortened to fit the budget.": 0 < state_restored < saved,
+        "The checkpoint did not fit. Raise the budget.": 0 == state_restored < saved,
         "The other open tasks did not fit the budget.": not has_others,
         f"{counted(len(shortened), 'protected memory')} shrank to summaries or ids to fit.": bool(shortened),
         f"For {unnamed} of them not even the id fits. Raise the budget.": unnamed > 0,

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from mossbook.core.plain import Plain
 from mossbook.sessions.lifecycle import Caller, end, find, latest, reading, required, writing
-from mossbook.sessions.records import INJECTION, Ledger, OpenLedger, Session
+from mossbook.sessions.records import INJECTION, Checkpoint, Ledger, OpenLedger, Session
+from mossbook.sessions.tasks import is_finished
 from mossbook.workspace.workspace import Workspace
 
 
@@ -27,7 +28,7 @@ def end_session(workspace: Workspace, caller: Caller, *, discard: bool) -> Sessi
         session = end(ledger, required(find(ledger, caller), caller), None)
         if discard:
             _discard(ledger, session.handle)
-        ended = _info(ledger, session)
+        ended = described(ledger, session, ledger.checkpoints())
     if discard:
         workspace.store.scrub()
     return ended
@@ -44,10 +45,11 @@ def _discard(ledger: OpenLedger, handle: str) -> None:
 
 def list_sessions(workspace: Workspace, most: int) -> list[SessionInfo]:
     with reading(workspace) as ledger:
-        return [_info(ledger, each) for each in latest(ledger, most)]
+        every = ledger.checkpoints()
+        return [described(ledger, each, every) for each in latest(ledger, most)]
 
 
-def _info(ledger: Ledger, session: Session) -> SessionInfo:
+def described(ledger: Ledger, session: Session, every: list[Checkpoint]) -> SessionInfo:
     checkpoint = min(ledger.checkpoints_of(session.handle), key=lambda each: each.finished, default=None)
     return SessionInfo(
         session=session.handle,
@@ -58,5 +60,5 @@ def _info(ledger: Ledger, session: Session) -> SessionInfo:
         active_at=session.active_at,
         ended_at=session.ended_at,
         task=checkpoint.task if checkpoint else None,
-        finished=bool(checkpoint and checkpoint.finished),
+        finished=bool(checkpoint and is_finished(checkpoint, every)),
     )

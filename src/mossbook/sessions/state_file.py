@@ -2,19 +2,23 @@
 
 import codecs
 import json
+import math
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import read_text, write_atomically
 from mossbook.core.plain import iso
+from mossbook.sessions.nesting import is_deeper
 from mossbook.sessions.records import LISTS, Checkpoint
 from mossbook.text.display import one_line
 
 NAME = "CURRENT_STATE.json"
 
 _BYTES = 5_000_000
+_DEPTH = 32
 _ITEMS = 100
 _TEXT_CHARACTERS = 20_000
 _KEYS = {
@@ -44,8 +48,8 @@ def as_state(found: dict[str, Any]) -> dict[str, Any]:
         listed = found[name] if isinstance(found.get(name), list) else [found.get(name)]
         state[name] = list(filter(None, map(_words, listed[:_ITEMS])))
     counters = found["counters"] if isinstance(found.get("counters"), dict) else {}
-    numbers = [(_words(key), each) for key, each in counters.items() if type(each) in (int, float)]
-    state["counters"] = dict(numbers[:_ITEMS])
+    counts = ((_words(key), _count(each)) for key, each in islice(counters.items(), _ITEMS))
+    state["counters"] = {name: count for name, count in counts if count != ""}
     return {name: value for name, value in state.items() if value}
 
 
@@ -80,6 +84,8 @@ def _load(path: Path) -> tuple[dict[str, Any], str]:
         raise InvalidInput(f"{path} is not valid JSON, so it was left alone: {error}. Mend it.") from None
     if not isinstance(document, dict):
         raise InvalidInput(f"{path} does not hold a JSON object, so it was left alone. Put it in braces.")
+    if is_deeper(document, _DEPTH):
+        raise InvalidInput(f"{path} is over {_DEPTH} levels deep, so it was left alone. Flatten it.")
     return document, text
 
 
@@ -127,9 +133,17 @@ def _words(value: object) -> str:
     return one_line(text.encode(errors="replace").decode(), _TEXT_CHARACTERS)
 
 
+def _count(value: Any) -> float | str:
+    """One that is not a plain number, such as "12 of 40" or NaN, is given in words."""
+    is_number = type(value) is int or (type(value) is float and math.isfinite(value))
+    return value if is_number else _words(value)
+
+
 def _styled(document: dict[str, Any], earlier: str, path: Path) -> bytes:
     """With the indentation, line ends and byte order mark that the file had."""
     indent = _INDENT.search(earlier)
     text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
     data = text.replace("\n", "\r\n" if "\r\n" in earlier else "\n").encode(errors="backslashreplace")
+    if len(data) + len(codecs.BOM_UTF8) > _BYTES:
+        raise InvalidInput(f"{path} would pass the limit of {_BYTES:,} bytes, so it was left alone. Trim it.")
     return codecs.BOM_UTF8 * bool(earlier and path.read_bytes().startswith(codecs.BOM_UTF8)) + data

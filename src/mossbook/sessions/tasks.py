@@ -47,6 +47,13 @@ def open_checkpoints(ledger: Ledger) -> list[Checkpoint]:
     return found
 
 
+def is_finished(checkpoint: Checkpoint, every: list[Checkpoint]) -> bool:
+    """By its own session, or by a later one that took the task over."""
+    heirs = (each for each in every if checkpoint.session in each.continues)
+    later = (each for each in heirs if each.finished and each.saved_at >= checkpoint.saved_at)
+    return checkpoint.finished or any(same_task(each.task, checkpoint.task) for each in later)
+
+
 def choose(ledger: Ledger, session: Session, task: str | None = None, *, asked: bool = False) -> Choice:
     """A session's own checkpoints, else the latest of its place. A named task comes before either."""
     every = open_checkpoints(ledger)

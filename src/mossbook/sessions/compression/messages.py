@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.memory import tag_key
+from mossbook.sessions.nesting import is_deeper
 from mossbook.text import values
 from mossbook.text.tokens import estimate_tokens
 
@@ -78,12 +79,8 @@ def _check(message: object, name: str) -> None:
     if not (content is None or isinstance(content, str) or _objects(content) == content):
         raise InvalidInput(f"The content of {name} must be text or a list of content blocks.")
     values.labels(message.get("tags"), f"the tags of {name}")
-    level: list[Any] = [message]
-    for _ in range(DEPTH):
-        inner = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
-        if not (level := [item for item in inner if isinstance(item, dict | list)]):
-            return
-    raise InvalidInput(f"{name} is nested more than {DEPTH} levels deep. Flatten it.")
+    if is_deeper(message, DEPTH):
+        raise InvalidInput(f"{name} is nested more than {DEPTH} levels deep. Flatten it.")
 
 
 def kind(message: Message) -> Kind:

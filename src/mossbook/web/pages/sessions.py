@@ -3,6 +3,7 @@
 from mossbook.core.errors import NotFound, shown
 from mossbook.hosts.hooks.control import is_paused, last_injection
 from mossbook.sessions import lifecycle
+from mossbook.sessions.managing import described
 from mossbook.sessions.measuring import measure
 from mossbook.web.pages.routing import page
 from mossbook.web.pages.visit import Shown, Visit, paged, show
@@ -14,9 +15,9 @@ _QUERIES, _FOUND = 20, 3
 def sessions_page(visit: Visit) -> Shown:
     with lifecycle.reading(visit.workspace) as ledger:
         sessions = paged(lifecycle.latest(ledger, visit.page * _SESSIONS + 1), visit.page, _SESSIONS)
+        every = ledger.checkpoints()
         rows = [
-            (each, next(iter(ledger.checkpoints_of(each.handle)), None), measure(ledger, each))
-            for each in sessions.items
+            (described(ledger, each, every), each.given, measure(ledger, each)) for each in sessions.items
         ]
     return show("sessions.html", visit, rows=rows, pages=sessions, is_paused=is_paused(visit.workspace))
 
