@@ -73,7 +73,9 @@ class _App(click.Group):
             raise click.ClickException(printable(str(error))) from None
         except OSError as error:
             cause = ": ".join(str(each) for each in (error.filename, error.strerror or error) if each)
-            remedy = "Free some space" if error.errno == errno.ENOSPC else "Check the path and its permissions"
+            remedy = (
+                "Free some space" if error.errno == errno.ENOSPC else "Check the path and its permissions"
+            )
             raise click.ClickException(printable(f"{cause}. {remedy}, and try again.")) from None
 
 
