@@ -66,6 +66,21 @@ async def test_pitfall_16_it_answers_and_stores_while_the_download_hangs(tmp_pat
     )
 
 
+@pytest.mark.parametrize(
+    ("offline", "said"), [("false", "being downloaded now"), ("true", "Run `mossbook garden run`")]
+)
+async def test_a_missing_judge_says_how_it_arrives(real_book, offline, said):
+    for text in ("Backups are kept for 30 days.", "We retain backups for 30 days."):
+        real_book.remember(text)
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        async with server_process(
+            MOSSBOOK_JUDGE="absent/judge",
+            MOSSBOOK_OFFLINE=offline,
+            HF_ENDPOINT=f"http://127.0.0.1:{silent_hub.getsockname()[1]}",
+        ) as agent:
+            assert said in await agent.call("consolidate_memory", operation="consolidation")
+
+
 async def test_a_broken_store_fails_each_call_with_the_reason(tmp_path):
     (tmp_path / "notes.txt").write_text("Not a database. " * 20)
     async with server_process("--store", str(tmp_path / "notes.txt")) as agent:

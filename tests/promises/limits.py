@@ -21,6 +21,7 @@ from mossbook.hosts.setup.documents import read_bytes
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.sessions import state_file
 from mossbook.text import front_matter
+from mossbook.workspace.settings import settings_in
 
 MEMORY_BYTES = 800_000_000
 CPU_SECONDS = 60  # for one refusal; most take milliseconds
@@ -168,6 +169,8 @@ LIMITS = [
     Limit("library", "results", 10_000, lambda b, n: b.recall("a", n), 10**5000),
     Limit("library", "conditions", 100, lambda b, n: b.recall("a", tags=names(n))),
     Limit("library", "a budget", 1_000_000, lambda b, n: b.context("a", n), 10**5000),
+    Limit("settings", "the file", 100_000, lambda b, n: settings_in(sparse("a.toml", n)), 10**10),
+    Limit("settings", "dots", 200, lambda b, n: settings_in(saved("a.toml", "a." * n + "a = 1")), 40_000),
     Limit("mcp", "ids to read", 100, lambda b, n: tool(b, "get_chunks", ids=names(n))),
     Limit("mcp", "results of a tool", 100, lambda b, n: tool(b, "query", limit=n)),
     Limit("compression", "messages", 100_000, lambda b, n: b.sessions.compress([{}] * n, 10), FAR // 10),

@@ -12,6 +12,8 @@ from mossbook.core.errors import ModelError, MossbookError
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory
+from mossbook.inference.cache import hub_is_offline
+from mossbook.inference.loading import NotDownloaded
 from mossbook.inference.protocols import Judge
 from mossbook.workspace.workspace import Workspace
 
@@ -46,10 +48,11 @@ def ready(workspace: Workspace, load: Callable[..., Model]) -> Model:
 
     try:
         return load()
-    except ModelError:
-        if not workspace.models.patient:
-            threading.Thread(target=fetch, name="mossbook-download", daemon=True).start()
-        raise
+    except NotDownloaded:
+        if workspace.models.patient or workspace.settings.offline or hub_is_offline():
+            raise
+    threading.Thread(target=fetch, name="mossbook-download", daemon=True).start()
+    raise ModelError("The model is being downloaded now. Try again in a few minutes.")
 
 
 def verdicts_on(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:

@@ -33,7 +33,7 @@ def download(name: str) -> ModelFiles:
             ) from error
         raise ModelError(
             f"The model {name} could not be downloaded: {str(error)[:300] or 'no answer in time'}. Check "
-            f"the network and the room in {cache.hub_folder()}, then run `mossbook doctor --repair`."
+            f"the network and the room in {cache.hub_folder()}, then try again."
         ) from error
 
 

@@ -20,6 +20,10 @@ _EMBEDDERS = {"default": DEFAULT_EMBEDDER, "multilingual": MULTILINGUAL_EMBEDDER
 _HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 
 
+class NotDownloaded(ModelError):
+    pass
+
+
 def load_embedder(
     model: str, *, download: bool, url: str | None = None, api_key: str | None = None
 ) -> Embedder:
@@ -43,7 +47,7 @@ def load_reranker(model: str, *, download: bool) -> Reranker:
 
 def load_judge(model: str, *, download: bool) -> Judge:
     with _as_model_error(model):
-        files = _find(model, {"default": DEFAULT_JUDGE}, download)
+        files = _find(model, {"default": DEFAULT_JUDGE}, download, fetched_by="garden run")
         with native_call():
             from mossbook.inference.local import LocalJudge
         return LocalJudge(files)
@@ -74,11 +78,13 @@ def _remote_embedder(model: str, url: str, api_key: str | None) -> Embedder:
     return RemoteEmbedder(model, url, api_key)
 
 
-def _find(model: str, presets: dict[str, str], download: bool) -> ModelFiles:
+def _find(
+    model: str, presets: dict[str, str], download: bool, fetched_by: str = "doctor --repair"
+) -> ModelFiles:
     """A hub name never means a folder: otherwise the working directory could swap the model."""
     name = presets.get(model.strip().lower(), model.strip())
     if _HUB_NAME.fullmatch(name):
-        return cached(name) or _download(name, download)
+        return cached(name) or _download(name, download, fetched_by)
     folder = Path(name).expanduser()
     if not name or not folder.is_dir():
         raise ModelError(
@@ -91,10 +97,10 @@ def _find(model: str, presets: dict[str, str], download: bool) -> ModelFiles:
     return files
 
 
-def _download(name: str, allowed: bool) -> ModelFiles:
+def _download(name: str, allowed: bool, fetched_by: str) -> ModelFiles:
     if not allowed or cache.hub_is_offline():
-        raise ModelError(
-            f"The model {name} is not downloaded. Run `mossbook doctor --repair` with a network, and with "
+        raise NotDownloaded(
+            f"The model {name} is not downloaded. Run `mossbook {fetched_by}` with a network, and with "
             "`offline` and HF_HUB_OFFLINE unset; or give the full path of a folder that holds it."
         )
     from mossbook.inference.download import download

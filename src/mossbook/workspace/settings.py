@@ -16,7 +16,8 @@ from mossbook.text import values
 
 RANKINGS = ("hybrid", "classic")
 
-_FILE_BYTES = 1_000_000
+_FILE_BYTES = 100_000
+_DOTS_IN_A_LINE = 200  # a dotted key takes its square in time and memory
 _URL = re.compile(r"https?://[^\s\"'<>()]+", re.IGNORECASE)
 _SERVER = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?(?:/[\w./~-]*)?", re.IGNORECASE)
 _TOKEN = re.compile(r"mb[ko]_[a-z0-9]{1,100}")
@@ -93,8 +94,11 @@ def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
 def settings_in(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
+    text = re.sub(r"\r\n?", "\n", read_text(path, limit=_FILE_BYTES))
+    if any(line.count(".") > _DOTS_IN_A_LINE for line in text.split("\n")):
+        raise InvalidInput(f"{path} has a line with over {_DOTS_IN_A_LINE} dots. Shorten or remove it.")
     try:
-        table = tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, limit=_FILE_BYTES)))
+        table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidInput(
             f"{path} is not valid TOML: {error}. Put text in quotes, and Windows paths in single quotes."
