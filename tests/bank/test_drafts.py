@@ -142,3 +142,14 @@ def test_front_matter_that_an_existing_file_does_not_take_is_named(book, save):
     save("a.md", "Old.")
     draft = book.bank.draft("---\nowner: ops\n---\nNew.", path="a.md")
     assert (draft.is_new, draft.notices[0].endswith("left out: owner.")) == (False, True)
+
+
+def test_a_draft_shows_the_documented_fields_and_survives_the_inbox(book, bank):
+    draft = book.bank.draft("---\nowner: ops\n---\nNew.", path="a.md")
+    documented = "folder path is_new title heading content tags reason diff notices"
+    assert sorted(draft.to_dict()) == sorted(documented.split())
+    book.garden.propose(document=draft)
+    (waiting,) = book.garden.inbox()
+    assert waiting.to_dict()["document"] == draft.to_dict()
+    book.garden.accept(waiting)
+    assert "owner: ops" in (bank / "a.md").read_text()

@@ -62,19 +62,8 @@ class Draft(Plain):
         return self._basis.digest is None
 
     def to_dict(self) -> dict[str, Any]:
-        return to_record(self)
-
-    @staticmethod
-    def from_dict(given: Mapping[str, Any]) -> "Draft":
-        return from_record(given)
-
-    @property
-    def base(self) -> str | None:
-        return self._basis.digest
-
-    @property
-    def label(self) -> str:
-        return self._basis.label
+        shown = {name: value for name, value in to_record(self).items() if name != "basis"}
+        return {**shown, "is_new": self.is_new}
 
 
 def to_record(draft: Draft) -> dict[str, Any]:

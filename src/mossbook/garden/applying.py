@@ -36,7 +36,7 @@ class ApplyReport(Plain):
     applied: list[int] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)  # deletions that nobody approved
     purged: list[str] = field(default_factory=list)
-    document: str | None = None  # the path written in the bank
+    document: str | None = None  # the file that was written
     notices: list[str] = field(default_factory=list)
 
 

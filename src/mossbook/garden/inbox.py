@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from mossbook.bank import drafts
 from mossbook.bank.drafts import Draft
 from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.ids import derived_id
@@ -150,7 +151,7 @@ def _put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
         "summary": proposal.summary,
         "actions": {str(number): action.to_dict() for number, action in proposal.actions.items()},
         "expected": {each: proposal.expected[each] for each in ids if each in proposal.expected},
-        "document": plain(proposal.document),
+        "document": drafts.to_record(proposal.document) if proposal.document else None,
         "filed_in": current.id if personal else None,
     }
     space_id = personal.space_id if personal else current.id
@@ -185,5 +186,5 @@ def _from_record(record: Record) -> Proposal:
             for number in sorted(map(int, value["actions"]))
         },
         expected=value["expected"],
-        document=Draft.from_dict(value["document"]) if value["document"] else None,
+        document=drafts.from_record(value["document"]) if value["document"] else None,
     )
