@@ -26,8 +26,6 @@ from mossbook.text.secrets import redact, redact_data
 from mossbook.text.sentences import summarise
 from mossbook.workspace.spaces import space_name
 
-importance = values.level
-
 
 def _type(value: object, name: str) -> str:
     """The bank gives its own, which a caller's error should not offer."""

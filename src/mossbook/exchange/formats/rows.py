@@ -16,7 +16,7 @@ from mossbook.core.plain import plain
 from mossbook.exchange.formats.notes import tags_in
 from mossbook.exchange.formats.shape import Found, Item, Reading, key_of, label
 from mossbook.exchange.report import Tally
-from mossbook.journal.fields import importance
+from mossbook.text import values
 from mossbook.text.dates import parse_moment
 
 Rows = Iterator[tuple[int, Mapping[str, Any]]]
@@ -124,7 +124,7 @@ def _type(value: object) -> str:
 
 def _importance(value: object) -> float:
     text = normalize("NFKC", str(value)).replace(",", ".")
-    return importance(float(text[:-1]) / 100 if text.endswith("%") else text, "importance")
+    return values.level(float(text[:-1]) / 100 if text.endswith("%") else text, "importance")
 
 
 def _date(value: object, name: str, order: str | None) -> datetime:
