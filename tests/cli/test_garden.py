@@ -102,7 +102,7 @@ def test_health_tags_and_run(cli, book):
     stored(book, "Otters hold hands", tags=["otter"])
     assert "Candidates for merging (1)" in cli("garden", "health").stdout
     assert json.loads(cli("garden", "tags", "--json").stdout) == {"otter": 1}
-    assert "1 merge" in cli("garden", "run").stdout
+    assert "Merged away 1 exact duplicate" in cli("garden", "run").stdout
     assert "duplicate" not in json.loads(cli("garden", "health", "--json").stdout)["counts"]
 
 

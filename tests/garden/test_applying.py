@@ -280,3 +280,8 @@ def test_undo_restores_every_memory_after_any_valid_plan(data):
 
         assert [differences(each, peek(book, each.id)) for each in before] == [[]] * len(ids)
         assert {hit.memory.id for hit in book.recall(limit=100)} == set(ids)
+
+
+def test_a_skipped_deletion_is_not_passed_over_in_silence(book, caplog):
+    book.garden.apply(plan(delete(*stored(book, "One"))))
+    assert (book.count(), "Skipped 1 deletion" in caplog.text) == (1, True)

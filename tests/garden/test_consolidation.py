@@ -251,3 +251,12 @@ def test_a_plan_says_when_it_leaves_a_contradiction_for_the_next(book):
     assert (planned.summary, "1 contradiction" in planned.notices[0]) == ("Consolidation: 2 merges.", True)
     book.garden.apply(planned)
     assert book.garden.plan().summary == "Consolidation: 1 contradiction."
+
+
+def test_a_proposal_that_lost_an_action_is_filed_whole_again(book):
+    stored(book, "Backups are kept for 30 days.", "We retain backups for 30 days.")
+    (rival,) = stored(book, "Backups are kept for 90 days.")
+    (first,) = book.garden.run().filed
+    book.update(rival, tags=["ops"])
+    book.garden.run()
+    assert [each.actions for each in book.garden.inbox()] == [first.actions]

@@ -183,3 +183,10 @@ def test_a_cycle_that_was_undone_is_not_run_again(book):
     book.undo(forget(book).id)
     assert forget(book) is None
     assert (book.count(type=["log", "decision"]), book.count(type="summary")) == (10, 0)
+
+
+def test_the_summary_that_closes_a_cycle_is_never_called_outdated(book):
+    made = [book.knowledge.decide(f"Choice {number}", chapter=number) for number in range(1, 6)]
+    book.garden.run()
+    book.update(made[0].memory.id, content="A corrected choice")
+    assert (book.count(type="summary"), book.garden.health().counts) == (1, {})

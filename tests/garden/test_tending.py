@@ -58,3 +58,14 @@ def test_a_question_that_keeps_finding_nothing_suggests_a_document_once(book, cl
     book.garden.reject(filed)
     book.recall("how do we rotate signing keys")
     assert book.garden.run().waiting == 0
+
+
+def test_a_run_says_what_forgetting_did(book):
+    book.remember("Back-translate the draft", type="trace", tags=["novel-reasoning-pattern"])
+    for number in range(1, 6):
+        book.knowledge.decide(f"Choice {number}", chapter=number, critical=number == 1)
+    assert book.garden.run().applied[:3] == [
+        "Added 1 unverified skill from flagged traces.",
+        "Added 2 summaries of the log's decisions, patterns or chapters.",
+        "Archived 4 entries of the log: unused, or from a closed chapter.",
+    ]

@@ -78,7 +78,10 @@ async def test_health_tags_and_the_end_of_a_session(connect, book):
         )
         assert await agent.call("consolidate_memory", operation="tags") == "sea-life (1)"
         await agent.call("consolidate_memory", scope={"query": "otters"}, fails=True)
-        assert "1 merge" in await agent.call("consolidate_memory")
+        assert (await agent.call("consolidate_memory")).splitlines()[:2] == [
+            "Merged away 1 exact duplicate. The earlier ids still resolve.",
+            "Recomputed the priority of 3 memories, which changes no text.",
+        ]
     assert (book.count(), peek(book, target).sleep_cycles) == (2, 1)
 
 

@@ -253,7 +253,7 @@ def run_command() -> None:
     """
     with progress_bar("Judging") as progress:
         done = book().garden.run(progress=progress)
-    lines = [f"Applied. {each}" for each in done.applied]
+    lines = list(done.applied)
     for change in done.changes:
         changed = counted(len(change.memory_ids), "memory")
         lines.append(f"`mossbook undo {change.id}` takes back the change to {changed}.")

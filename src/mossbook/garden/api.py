@@ -16,6 +16,7 @@ from mossbook.garden.plan import DEFAULT_BUDGET, Plan
 from mossbook.garden.planners import make_plan
 from mossbook.garden.planning import parse_scope
 from mossbook.garden.tending import RunReport, Tending
+from mossbook.text.display import counted
 from mossbook.workspace.workspace import Workspace
 
 log = logging.getLogger("mossbook")
@@ -47,6 +48,9 @@ class Garden:
         report = apply_plan(self._workspace, plan, actions=actions, deletions=deletions, always_journal=True)
         for notice in report.notices:
             log.warning(notice)
+        if report.skipped:
+            skipped = counted(len(report.skipped), "deletion")
+            log.warning(f'Skipped {skipped}, which deletions="archive" would approve.')
         assert report.change
         return report.change
 

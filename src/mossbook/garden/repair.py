@@ -7,6 +7,7 @@ from dataclasses import replace
 from mossbook.core.memory import PROTECTING_TAGS, Link, Memory, protection, tag_key
 from mossbook.core.plain import plain
 from mossbook.garden.cleanup import deletion, is_kept
+from mossbook.garden.forgetting.cycle import CLOSES
 from mossbook.garden.noise import noisy
 from mossbook.garden.plan import Action
 from mossbook.garden.planning import Planning, Survey, Symptom
@@ -67,10 +68,10 @@ def _heirs(reader: Reader, ids: set[str]) -> dict[str, str | None]:
 
 
 def _outdated_summaries(survey: Survey) -> list[Symptom]:
-    """A summary repeats its sources, so it would keep a corrected fact alive."""
+    """A summary repeats its sources, so it would keep a corrected fact alive. A cycle's only counts them."""
     found = []
     with survey.workspace.store.reading() as reader:
-        for memory in (each for each in survey.live if each.type == "summary"):
+        for memory in (each for each in survey.live if each.type == "summary" and CLOSES not in each.extra):
             sources = (link.id for link in memory.related if link.relation == "derived_from")
             if gone := [each for each in sources if _is_withdrawn(reader, each, memory)]:
                 detail = f"It summarises {', '.join(gone[:5])}, since corrected, retired or purged."

@@ -15,10 +15,11 @@ from mossbook.garden.effects import Stage
 from mossbook.garden.forgetting import traces
 from mossbook.garden.forgetting.definitions import is_answered, is_definition
 from mossbook.garden.inbox import GARDEN, Proposal
-from mossbook.garden.plan import MOST_ACTIONS, Action, Plan, Routine, summary_of
+from mossbook.garden.plan import MOST_ACTIONS, Action, Plan, Routine
 from mossbook.garden.planners import PLANNERS, planned
 from mossbook.garden.planning import Planning, Scope, Survey
 from mossbook.garden.reviewing import tried
+from mossbook.garden.routine import described
 from mossbook.knowledge.terms import lexicon_of
 from mossbook.store.protocol import Reader, Writer
 from mossbook.workspace.spaces import Spaces
@@ -32,7 +33,7 @@ _BETWEEN_RUNS = timedelta(days=1)
 
 @dataclass(slots=True)
 class RunReport(Plain):
-    applied: list[str] = field(default_factory=list)  # the summary of each plan that was applied
+    applied: list[str] = field(default_factory=list)  # a sentence for each kind of work that was done
     changes: list[Change] = field(default_factory=list)  # each can be undone
     filed: list[Proposal] = field(default_factory=list)
     held_back: int = 0  # proposals that the weekly limit left for a later run
@@ -48,6 +49,7 @@ class Tending:
         self._workspace, self._asked = workspace, asked
         self._survey = Survey(workspace, Scope(), progress)
         self._report = RunReport()
+        self._applied: list[Action] = []
         self._asking: list[Plan] = []
         self.definitions: list[Action] = []  # drawn from the log, and not yet decided on
 
@@ -61,6 +63,7 @@ class Tending:
                 routine, others = self._divided(plan)
                 self._asking += filing.split(self._survey, others)
                 self._apply(operation, routine)
+        self._report.applied = described(self._applied)
         self._file()
         return self._report
 
@@ -105,7 +108,7 @@ class Tending:
                     f"Memories changed while {operation} was planned, so it is left for the next run."
                 )
                 break
-            self._report.applied.append(summary_of(operation.capitalize(), actions))
+            self._applied += actions
             self._report.changes += filter(None, [done.change])
             self._notice(*done.notices)
         if len(self._report.changes) > earlier:
@@ -122,14 +125,17 @@ class Tending:
                 report.held_back += 1
                 continue
             try:
-                report.filed.append(
+                filed = (
                     inbox.file_plan(workspace, each, GARDEN)
                     if isinstance(each, Plan)
                     else inbox.file_document(workspace, each, GARDEN)
                 )
-                replaced += rivals
             except Conflict as error:
                 self._notice(str(error))
+                continue
+            report.filed.append(filed)
+            # What is left of an equal plan has the same id, and so has just been overwritten.
+            replaced += (rival for rival in rivals if rival.id != filed.id)
         with workspace.writing() as (writer, spaces):
             for proposal in replaced:
                 inbox.remove(writer, spaces, proposal, proposal.actions)

@@ -50,7 +50,7 @@ def _tend(workspace: Workspace) -> str:
     tending = Tending(workspace)
     report = tending.run()
     return lines(
-        *(f"Applied. {each}" for each in report.applied),
+        *report.applied,
         f"Erased {counted(report.erased, 'trace')}." if report.erased else None,
         listing("Changes that the person can undo", (each.id for each in report.changes)),
         f"Filed {counted(len(report.filed), 'proposal')}; {report.waiting} in the inbox. {_REVIEW}"

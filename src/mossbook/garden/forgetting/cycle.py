@@ -18,7 +18,7 @@ from mossbook.text.display import counted, one_line
 
 CHAPTERS_IN_A_CYCLE = 5
 
-_CLOSES = "closes_chapters"  # a key of the summary's `extra`
+CLOSES = "closes_chapters"  # a key of the summary's `extra`
 
 
 def cycle(survey: Survey, lexicon: Lexicon) -> Iterator[Action]:
@@ -61,7 +61,7 @@ def _chapters(survey: Survey) -> dict[str, list[Memory]]:
 
 
 def _closed_by(summary: Memory) -> list[str]:
-    names = summary.extra.get(_CLOSES)
+    names = summary.extra.get(CLOSES)
     return [chapter_key(str(each)) for each in names] if isinstance(names, list) else []
 
 
@@ -94,6 +94,6 @@ def _closing(names: list[str], entries: Sequence[Memory]) -> Action:
             "stability": "canonical",
             "sourceKey": f"cycle:{digest(' '.join(names))}",
             "derivedFromIds": [each.id for each in entries[: limits.LIST_ITEMS]],
-            _CLOSES: names,
+            CLOSES: names,
         },
     )
