@@ -19,7 +19,7 @@ DOCUMENTS = "documents"
 PLANNERS = {
     "consolidation": "Duplicates and conflicts",
     "cleanup": "Memories nobody uses",
-    "forgetting": "Old logs and traces",
+    "forgetting": "Old logs",
     DOCUMENTS: "Documents the bank lacks",
 }
 
