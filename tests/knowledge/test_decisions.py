@@ -111,3 +111,10 @@ def test_any_text_survives_a_log_line(parts):
     parts[1] += "x"
     read = log_lines.parse(log_lines.written(["2025-03-01", *parts]))
     assert list(read[1:5]) == [" ".join(each.split()) for each in parts]
+
+
+def test_a_log_may_be_laid_out_as_markdown(book, tmp_path):
+    file = tmp_path / "log.md"
+    file.write_text("# Log\n```text\n[2025-03-01] [1] [One] [Why]\n```\n---\n- [2025-03-02] [2] [Two] []\n")
+    book.knowledge.read_log(file)
+    assert [each.decision for each in book.knowledge.decisions()] == ["One", "Two"]

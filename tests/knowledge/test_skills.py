@@ -109,3 +109,8 @@ def test_export_writes_verified_skills_inside_the_folder_and_spares_hand_edits(b
         book.knowledge.export_skills(tmp_path)
     book.knowledge.export_skills(tmp_path, overwrite=True)
     assert path.read_text(encoding="utf-8").endswith("A better way\n")
+
+
+def test_skills_are_exported_under_the_home_folder_for_a_tilde(book, home):
+    book.knowledge.add_skill("release", "Tag it, then publish.", verified=True)
+    assert book.knowledge.export_skills("~/skills") == [home / "skills" / "release" / "SKILL.md"]

@@ -32,6 +32,7 @@ LOG_BYTES = 50_000_000
 
 _CONSIDERED = 1_000  # matches for a theme
 _OTHER_NAMES = 5
+_LAYOUT = re.compile(r"#|```|~~~|[-*_=]{3,}+$")  # Markdown's headings, fences and rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,12 +221,12 @@ def _entries(text: str) -> Iterator[tuple[int, str]]:
     number, position = 1, 0
     for found in re.finditer(r"\S.*+", text):
         number, position = number + text.count("\n", position, found.start()), found.end()
-        if not _is_heading(line := found[0].strip()):
+        if not _is_layout(line := found[0].strip()):
             yield number, line
 
 
-def _is_heading(line: str) -> bool:
-    return line.startswith("#") or naming.words(line[:100]) == naming.words(log_lines.FORM)
+def _is_layout(line: str) -> bool:
+    return bool(_LAYOUT.match(line)) or naming.words(line[:100]) == naming.words(log_lines.FORM)
 
 
 def _read(source: str | os.PathLike[str] | BinaryIO) -> tuple[str, str]:

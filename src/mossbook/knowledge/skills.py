@@ -216,7 +216,8 @@ def _body(skill: Skill) -> str:
 
 def export(workspace: Workspace, folder: str | os.PathLike[str], *, overwrite: bool) -> list[Path]:
     """`NAME/SKILL.md` for each verified skill. A file edited by hand stops it before any is written."""
-    files = {Path(folder, each.name, "SKILL.md"): _skill_file(each) for each in served(workspace)}
+    root = os.path.expanduser(folder)  # noqa: PTH111 - Path's raises on ~nobody
+    files = {Path(root, each.name, "SKILL.md"): _skill_file(each) for each in served(workspace)}
     try:
         for path in files:
             if not overwrite and path.exists() and not _is_as_exported(path.read_bytes()):
