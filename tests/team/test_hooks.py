@@ -95,7 +95,7 @@ def test_a_transcript_larger_than_one_request_arrives_whole(host, open_book, mon
 
 
 def test_no_secret_leaves_the_machine(host, checkout, monkeypatch):
-    standing = {"person": "ann", "role": "write", "spaces": [], "space": "app", "covered": True}
+    standing = {"principal": "ann", "role": "write", "spaces": [], "space": "app", "covered": True}
     sent, key = [], fake_key()
 
     class Listening(BaseHTTPRequestHandler):

@@ -6,7 +6,7 @@ import click
 
 from mossbook.cli import shared
 from mossbook.cli.output import printed_json, remark, report, say
-from mossbook.hosts.hooks.events import EVENTS
+from mossbook.hosts.hooks.moments import EVENTS
 
 
 @click.group("hook", invoke_without_command=True)

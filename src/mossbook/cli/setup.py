@@ -154,7 +154,7 @@ def _prepare(settings: "Settings", capture: bool | None) -> None:
     if settings.server:
         save_settings(server=settings.server, token=settings.token, allow_http=settings.allow_http or None)
     else:
-        shared.workspace(patient=False)  # a hook neither creates a store nor upgrades one
+        shared.workspace(patient=False)  # a hook never upgrades a store
     environment.save(settings.state_folder)
     if capture is not None:
         save_settings(capture=capture)

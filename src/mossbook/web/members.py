@@ -16,7 +16,7 @@ def standing(call: Call) -> object:
     workspace, spaces = call.workspace, call.workspace.spaces()
     is_confined = bool(workspace.grant and workspace.grant.spaces)
     return {
-        "person": workspace.principal,
+        "principal": workspace.principal,
         "role": workspace.grant.role if workspace.grant else "admin",
         "spaces": [each.name for each in spaces.roots() if not each.owner] if is_confined else [EVERY_SPACE],
         "space": spaces.current_name,

@@ -8,7 +8,7 @@ import pytest
 
 from mossbook import Mossbook
 from mossbook.exchange.transcripts import session_handle
-from mossbook.hosts.hooks.events import MOMENTS
+from mossbook.hosts.hooks.moments import MOMENTS
 from tests.support import run_mossbook
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from mossbook.hosts.hooks.events import EVENTS
+from mossbook.hosts.hooks.moments import EVENTS
 from mossbook.hosts.setup import environment
 from mossbook.hosts.setup.commands import Launch, hook_words
 from mossbook.workspace.settings import load_settings

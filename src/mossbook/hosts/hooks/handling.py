@@ -7,7 +7,7 @@ from datetime import datetime
 from mossbook.core.errors import StoreError
 from mossbook.hosts.hooks.control import Pause, latest_pause, note_injection
 from mossbook.hosts.hooks.event import Event
-from mossbook.hosts.hooks.events import NO_CONTEXT_ON_PROMPT, NO_START_AFTER_COMPACTION
+from mossbook.hosts.hooks.moments import NO_CONTEXT_ON_PROMPT, NO_START_AFTER_COMPACTION
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Place, Session

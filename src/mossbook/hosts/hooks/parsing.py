@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode
-from mossbook.hosts.hooks.events import MOMENTS
+from mossbook.hosts.hooks.moments import MOMENTS
 from mossbook.text import json_size
 
 INPUT_BYTES = 32_000_000

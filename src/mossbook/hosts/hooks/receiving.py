@@ -7,7 +7,7 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.plain import iso
 from mossbook.hosts.hooks.event import Event, Message
-from mossbook.hosts.hooks.events import EVENTS
+from mossbook.hosts.hooks.moments import EVENTS
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
+from mossbook.core.ids import MEMORY_ID
 from mossbook.hosts.hooks.event import Event, Message
 from mossbook.journal import usage
 from mossbook.sessions import activity, lifecycle
@@ -11,7 +12,7 @@ from mossbook.sessions.lifecycle import Caller
 from mossbook.text.small_talk import is_small_talk
 from mossbook.workspace.workspace import Workspace
 
-_CITATION = re.compile(r"(?:ref:|/memory/)(mem_[a-z2-7]{12})\b")
+_CITATION = re.compile(rf"(?:ref:|/memory/)({MEMORY_ID.pattern})")
 _MOST_CITED = 200
 
 

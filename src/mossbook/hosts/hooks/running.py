@@ -14,7 +14,7 @@ from platformdirs import user_data_path
 from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hosts.hooks import log
-from mossbook.hosts.hooks.events import EVENTS
+from mossbook.hosts.hooks.moments import EVENTS
 from mossbook.hosts.hooks.parsing import INPUT_BYTES, Call, is_check, parse
 from mossbook.hosts.setup import environment
 from mossbook.workspace.settings import load_any_settings

@@ -10,7 +10,7 @@ from mossbook.core.errors import InvalidInput, MossbookError
 from mossbook.hosts.hooks import collecting
 from mossbook.hosts.hooks.bookmarks import Bookmark, Bookmarks
 from mossbook.hosts.hooks.event import Event
-from mossbook.hosts.hooks.events import WITH_TRANSCRIPTS
+from mossbook.hosts.hooks.moments import WITH_TRANSCRIPTS
 from mossbook.hosts.hooks.parsing import Call
 from mossbook.sessions import state_file
 from mossbook.sessions.records import Place, place_at

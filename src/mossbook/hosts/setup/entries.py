@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.hosts.hooks.events import EVENTS, MOMENTS
+from mossbook.hosts.hooks.moments import EVENTS, MOMENTS
 from mossbook.hosts.setup.commands import Launch, Shell, hook_words, is_ours
 from mossbook.hosts.setup.documents import Document
 from mossbook.hosts.setup.jsonc import Keys

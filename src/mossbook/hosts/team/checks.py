@@ -17,7 +17,7 @@ def standing_here(settings: Settings) -> Standing:
 
 
 def described(settings: Settings, standing: Standing) -> str:
-    return f"{settings.server}: {standing.person} may {standing.role} in {', '.join(standing.spaces)}"
+    return f"{settings.server}: {standing.principal} may {standing.role} in {', '.join(standing.spaces)}"
 
 
 def findings(settings: Settings) -> list[Finding]:

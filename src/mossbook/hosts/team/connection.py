@@ -28,7 +28,7 @@ _ERRORS: dict[int, type[MossbookError]] = {400: InvalidInput, 401: Forbidden, 40
 class Standing:
     """What the server says of a token, in the space that was asked for."""
 
-    person: str
+    principal: str
     role: str
     spaces: list[str]
     space: str

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mossbook.core.errors import MossbookError
 from mossbook.hosts.hooks.event import Event, Message
-from mossbook.hosts.hooks.events import NO_CONTEXT_ON_PROMPT
+from mossbook.hosts.hooks.moments import NO_CONTEXT_ON_PROMPT
 from mossbook.hosts.team.checkout import with_sections
 from mossbook.hosts.team.connection import Connection, Standing, not_covered
 from mossbook.text.secrets import redact, redact_data

@@ -8,7 +8,7 @@ from typing import Any
 
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.history import Tombstone
-from mossbook.core.ids import derived_id
+from mossbook.core.ids import MEMORY_ID, derived_id
 from mossbook.core.records import Record
 from mossbook.sessions.compression import messages
 from mossbook.sessions.compression.messages import Message
@@ -18,8 +18,6 @@ from mossbook.workspace.workspace import Workspace
 
 KIND = "blob"
 POINTER = re.compile(r"\bblob_[a-z2-7]{12}\b")
-
-_MEMORY_ID = re.compile(r"\bmem_[a-z2-7]{12}\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +43,7 @@ def keep(workspace: Workspace, pieces: Iterable[Piece]) -> None:
                     key=piece.pointer,
                     value=_stored(piece.messages),
                     updated_at=workspace.now(),
-                    quotes=sorted(set(_MEMORY_ID.findall("\n".join(map(messages.text, piece.messages))))),
+                    quotes=sorted(set(MEMORY_ID.findall("\n".join(map(messages.text, piece.messages))))),
                 )
                 writer.put_record(record)
 
