@@ -22,6 +22,7 @@ _FRAME_TOKENS = 4
 _ATTACHMENT_TOKENS = 1_500  # about what a screenshot costs; its base64 says nothing of that
 _ATTACHMENTS = ("image", "image_url", "input_image", "input_audio", "document", "file", "input_file")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_MISPLACED = ("parts", "text", "message", "value", "body", "content")  # where other formats keep the words
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
@@ -71,16 +72,24 @@ def _as_data(value: object) -> object:
 def _check(message: object, name: str) -> None:
     if not isinstance(message, dict):
         raise InvalidInput(f"{name} must be an object with a role and content, not {shown(message)}.")
-    if "role" in message or message.get("type") in (None, "message"):
-        values.choice(message.get("role"), f"role of {name}:", list(_KINDS))
-        if "parts" in message:
-            raise InvalidInput(f"{name} has `parts`, which are not read. Put its text under `content`.")
+    if "role" in message or message.get("type") in (None, "message", *_KINDS):
+        _check_speech(message, name)
     content = message.get("content")
     if not (content is None or isinstance(content, str) or _objects(content) == content):
         raise InvalidInput(f"The content of {name} must be text or a list of content blocks.")
     values.labels(message.get("tags"), f"the tags of {name}")
     if is_deeper(message, DEPTH):
         raise InvalidInput(f"{name} is nested more than {DEPTH} levels deep. Flatten it.")
+
+
+def _check_speech(message: Message, name: str) -> None:
+    """Read loosely, a system prompt would pass for an answer, or a long message for an empty one."""
+    if "role" not in message and message.get("type") in list(_KINDS):
+        raise InvalidInput(f"{name} names its speaker under `type`. Put that under `role`.")
+    values.choice(message.get("role"), f"role of {name}:", list(_KINDS))
+    for key in message:
+        if key == "parts" or ("content" not in message and key.lower() in _MISPLACED):
+            raise InvalidInput(f"{name} has `{key}`, which is not read. Put its text under `content`.")
 
 
 def kind(message: Message) -> Kind:
