@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -119,6 +121,24 @@ def test_a_teams_own_certificates_are_passed_on_to_hosts(checkout, cli, home, mo
     cli("setup", "claude-code", "--yes")
     entry = json.loads((home / ".claude.json").read_text())["mcpServers"]["mossbook"]
     assert entry["env"]["SSL_CERT_FILE"] == str(home / "authority.pem")
+
+
+def test_the_token_is_not_forgotten_unannounced(checkout, team, cli):
+    cli("setup", "claude-code", "--remove", "--yes")
+    assert f"forget {team.url} and its token" in cli("setup", "--remove", "--dry-run").output
+    assert "Not confirmed" in cli("setup", "--remove", input="n\n", status=1).output
+    assert saved_settings()["server"] == team.url
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+def test_yes_keeps_the_saved_token_without_asking(checkout, team):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"\n")  # or a question would wait for ever
+    command = [sys.executable, "-m", "mossbook", "setup", "claude-code", "--server", team.url, "--yes"]
+    done = subprocess.run(command, stdin=terminal, capture_output=True, start_new_session=True)
+    os.close(keyboard)
+    os.close(terminal)
+    assert done.returncode == 0 and b"Enter keeps" not in done.stdout + done.stderr
 
 
 def test_removing_forgets_the_server_and_the_token(checkout, cli):

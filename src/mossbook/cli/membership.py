@@ -45,10 +45,11 @@ def ask_server(method: str, path: str, body: dict[str, Any] | None = None) -> di
         return connection.ask(method, path, body)
 
 
-def joining(server: str, allow_http: bool) -> Settings:
+def joining(server: str, allow_http: bool, *, yes: bool) -> Settings:
     """The settings with a token for this server. One that is given beats the one that was saved."""
     settings = load_any_settings({"server": server, "allow_http": allow_http or None})
-    if os.environ.get("MOSSBOOK_TOKEN"):
+    is_at_terminal = sys.stdin is not None and sys.stdin.isatty()
+    if os.environ.get("MOSSBOOK_TOKEN") or (yes and is_at_terminal and settings.token):
         return settings
     if given := _given_token(is_needed=not settings.token):
         return replace(settings, **checked_settings({"token": given}, "what was given"))

@@ -54,6 +54,7 @@ def setup_command(
     """
     from mossbook.hosts.setup.changes import Installer
     from mossbook.hosts.setup.commands import launch_for
+    from mossbook.hosts.setup.settings_file import save_settings, saved_settings
 
     if shared.chosen()["space"]:
         raise click.UsageError("Hosts work in each project's own space. To fix one, use the setting `space`.")
@@ -64,20 +65,22 @@ def setup_command(
     if allow_http and not server:
         raise click.UsageError("--allow-http goes with --server URL.")
     hosts = _hosts(names, remove)
-    settings = _settings(server, allow_http, remove)
+    settings = _settings(server, allow_http, remove, yes)
     installer = Installer(settings.state_folder, None if remove else launch_for(settings))
     changes = installer.run(hosts, dry_run=True)
-    _preview(hosts, changes, capture)
+    leaving = saved_settings().get("server") if remove and not names else None
+    _preview(hosts, changes, capture, leaving)
     if not dry_run:
-        if not yes and any(each.edits for each in changes):
+        if not yes and (leaving or any(each.edits for each in changes)):
             shared.confirm("Make these changes?")
         if not remove:
             _prepare(settings, capture if yes or capture is not None else _asked_capture(hosts))
         changes = _applied(changes, installer.run(hosts, dry_run=False))
         if not remove:
             _finish(settings, hosts, changes)
-        elif not names:
-            _leave_team()
+        elif leaving:
+            save_settings(server=None, token=None, allow_http=None)
+            _tell(f"Forgot {leaving} and its token. Commands use this machine's own store again.")
     elif not shared.wants_json():
         say("This was a dry run: nothing was changed.")
     printed_json(changes)
@@ -94,12 +97,12 @@ def _hosts(names: tuple[str, ...], remove: bool) -> list["Host"]:
     return hosts
 
 
-def _settings(server: str | None, allow_http: bool, remove: bool) -> "Settings":
+def _settings(server: str | None, allow_http: bool, remove: bool, yes: bool) -> "Settings":
     """A server and its token are tried before anything is changed."""
     from mossbook.cli.membership import joining
     from mossbook.workspace.settings import load_any_settings
 
-    settings = joining(server, allow_http) if server else load_any_settings(shared.chosen())
+    settings = joining(server, allow_http, yes=yes) if server else load_any_settings(shared.chosen())
     if settings.server and not remove:
         from mossbook.hosts.team.checks import described, standing_here
 
@@ -108,19 +111,13 @@ def _settings(server: str | None, allow_http: bool, remove: bool) -> "Settings":
     return settings
 
 
-def _leave_team() -> None:
-    from mossbook.hosts.setup.settings_file import save_settings, saved_settings
-
-    if server := saved_settings().get("server"):
-        save_settings(server=None, token=None, allow_http=None)
-        _tell(f"Forgot {server} and its token. Commands use this machine's own store again.")
-
-
 def _tell(text: str) -> None:
     (remark if shared.wants_json() else say)(text)
 
 
-def _preview(hosts: list["Host"], changes: list["FileChange"], capture: bool | None) -> None:
+def _preview(
+    hosts: list["Host"], changes: list["FileChange"], capture: bool | None, leaving: str | None
+) -> None:
     for host in hosts:
         own = [each for each in changes if each.host == host.name and (each.edits or each.problem)]
         _tell(host.title if own else f"{host.title}: nothing to change")
@@ -131,6 +128,8 @@ def _preview(hosts: list["Host"], changes: list["FileChange"], capture: bool | N
         _tell("No agent host was found.")
     if capture is not None:
         _tell(f"Capturing conversations: {'on' if capture else 'off'}")
+    if leaving:
+        _tell(f"Settings: forget {leaving} and its token")
 
 
 def _asked_capture(hosts: list["Host"]) -> bool | None:
