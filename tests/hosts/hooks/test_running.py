@@ -136,7 +136,8 @@ def test_only_a_real_prompt_loads_the_model(host, book):
     book.remember("We deploy on Fridays")
     book.sessions.checkpoint("Deploy on Friday")
     claude, heavy = host(), {"onnxruntime", "tokenizers", "click", "mcp", "huggingface_hub"}
-    assert not {*heavy, "mossbook.recall.ranking"} & modules_loaded_by(claude.event("start"))
+    for_prompts = {"mossbook.recall.ranking", "mossbook.text.small_talk", "numkong"}
+    assert not (heavy | for_prompts) & modules_loaded_by(claude.event("start"))
     assert not heavy & modules_loaded_by(claude.event("prompt", prompt="ok, thanks"))
     assert "onnxruntime" in modules_loaded_by(claude.event("prompt", prompt="When do we deploy?"))
 

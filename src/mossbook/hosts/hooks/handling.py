@@ -11,7 +11,6 @@ from mossbook.hosts.hooks.moments import NO_CONTEXT_ON_PROMPT, NO_START_AFTER_CO
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Place, Session
-from mossbook.text.small_talk import is_small_talk
 from mossbook.workspace.models import NO_MODEL, Models
 from mossbook.workspace.workspace import Workspace
 
@@ -84,6 +83,8 @@ def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
 
 
 def _prompt(workspace: Workspace, caller: Caller, event: Event, session: Session | None) -> str:
+    from mossbook.text.small_talk import is_small_talk
+
     with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
         _record(workspace, caller, event)
     if session and session.compacted and event["host"] in NO_START_AFTER_COMPACTION:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import apsw
-import numkong
 import numpy as np
 from numpy.typing import NDArray
 
@@ -83,6 +82,8 @@ class VectorIndex:
             self._list_rows()
 
     def cosines(self, vector: Floats) -> Floats:
+        import numkong  # a search by keywords has no use for it
+
         query = quantise(vector)[None, :]
         cosines = np.empty(len(self.revisions), np.float32)
         pieces, start = [], 0
