@@ -4,6 +4,7 @@ from mossbook.bank.annex import keep_up
 from mossbook.core.clock import Progress
 from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.records import Finding
+from mossbook.inference.loading import NotDownloaded
 from mossbook.recall.embedding import embed_backlog
 from mossbook.recall.indexing import INDEX_VERSION, index_entry
 from mossbook.store.checks import REPAIR
@@ -57,7 +58,8 @@ def _examine_models(workspace: Workspace) -> list[Finding]:
         dimensions = len(embedder.embed_query("a check-up"))
         reranker = workspace.models.reranker()
     except ModelError as error:
-        return [Finding("model", False, str(error), f"{REPAIR} Until then, search uses keywords only.")]
+        remedy = "" if isinstance(error, NotDownloaded) else f"{REPAIR} "  # that error gives it already
+        return [Finding("model", False, str(error), f"{remedy}Until then, search uses keywords only.")]
     with workspace.store.reading() as reader:
         waiting = reader.count_unembedded(embedder.name)
     reranked = f"; reranker {reranker.name}" if reranker else ""

@@ -100,6 +100,7 @@ def test_a_mistake_gets_a_message_and_no_traceback(cli, arguments, message):
 
 def test_a_slip_in_a_name_gets_a_suggestion_that_works(cli):
     assert "Did you mean 'recall'" in cli("recal", "x", status=2).stderr
+    assert "Did you mean 'recall'" in cli("search", "x", status=2).stderr
     assert "section" not in cli("remember", "x", "--type", "note", status=1).stderr
     cli("remember", "x")
     suggested = cli("undo", input="", status=1).stderr.split("`")[1]
@@ -175,3 +176,11 @@ def test_only_what_is_archived_is_called_archived(cli):
 def test_reading_a_mistyped_store_is_an_error_and_makes_nothing(cli, tmp_path, command):
     assert "There is no store" in cli(*command, "--store", tmp_path / "memroy.db", status=1).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_mistyped_space_is_questioned(cli):
+    cli("remember", "We deploy on Fridays", "--space", "shop")
+    assert "Did you mean 'shop'" in cli("recall", "deploy", "--space", "shpo", status=1).stderr
+    assert "shpo" not in cli("space", "list").stdout
+    assert "Did you mean 'global'" in cli("remember", "I like tea", "--space", "globl").stderr
+    assert cli("remember", "Sow in March", "--space", "allotment").stderr == ""

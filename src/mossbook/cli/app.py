@@ -42,6 +42,18 @@ _COMMANDS = {
     "web": "web",
     "completion": "completion",
 }
+# What other tools call them.
+_MEANT = {
+    "add": "remember",
+    "search": "recall",
+    "find": "recall",
+    "query": "recall",
+    "get": "show",
+    "update": "edit",
+    "delete": "archive",
+    "forget": "archive",
+    "history": "log",
+}
 
 
 class _App(click.Group):
@@ -60,6 +72,8 @@ class _App(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         """Click suggests only commands that are imported already."""
+        if args[0] in _MEANT and not ctx.resilient_parsing:
+            ctx.fail(f"Unknown command {args[0]!r}. Did you mean {_MEANT[args[0]]!r}?")
         if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
             ctx.fail(str(unknown("command", args[0], _COMMANDS)))
         return super().resolve_command(ctx, args)

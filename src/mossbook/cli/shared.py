@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from mossbook.core import limits
-from mossbook.core.errors import InvalidInput, MossbookError
+from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, suggestion
 from mossbook.core.files import decode
+from mossbook.core.space import GLOBAL
 
 if TYPE_CHECKING:
     from mossbook.book import Mossbook
@@ -116,6 +117,7 @@ def workspace(*, patient: bool = True) -> "Workspace":
         _refuse_mistyped_store(ctx)
         ctx.meta["mossbook.workspace"] = open_for(settings(), patient=patient)
         ctx.call_on_close(ctx.meta["mossbook.workspace"].close)
+        _question_mistyped_space(ctx, ctx.meta["mossbook.workspace"])
     opened: Workspace = ctx.meta["mossbook.workspace"]
     return opened
 
@@ -127,6 +129,20 @@ def _refuse_mistyped_store(ctx: click.Context) -> None:
     named = chosen()["store"]
     if ctx.info_name in _ONLY_READING and named and "://" not in named and not store_path(named).exists():
         raise InvalidInput(f"There is no store at {named}. Check --store; only a write makes one.")
+
+
+def _question_mistyped_space(ctx: click.Context, opened: "Workspace") -> None:
+    """A new name that is nearly an old one is more often a slip than a new space."""
+    if not chosen()["space"] or ctx.resilient_parsing:
+        return
+    spaces = opened.spaces()
+    known = [GLOBAL, *(each.name for each in spaces.roots())]
+    name = spaces.current_name
+    if spaces.current or name in known or not (hint := suggestion(name, known)):
+        return
+    if ctx.info_name in _ONLY_READING:
+        raise NotFound(f"There is no space {shown(name)}; only a write makes one.{hint}")
+    click.echo(f"The space {shown(name)} is new.{hint} `mossbook space merge` joins two.", err=True)
 
 
 def book() -> "Mossbook":

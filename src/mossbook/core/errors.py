@@ -44,6 +44,12 @@ def shown(value: object) -> str:
 def unknown(what: str, value: object, valid: Iterable[str]) -> InvalidInput:
     """The error for a name outside a closed set."""
     names = list(valid)
+    return InvalidInput(
+        f"Unknown {what} {shown(value)}.{suggestion(value, names)} Valid: {', '.join(names)}."
+    )
+
+
+def suggestion(value: object, names: Iterable[str]) -> str:
+    """A sentence to append, if one of the names is close."""
     close = get_close_matches(value[:80], names, n=1) if isinstance(value, str) else []
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    return InvalidInput(f"Unknown {what} {shown(value)}.{hint} Valid: {', '.join(names)}.")
+    return f" Did you mean {close[0]!r}?" if close else ""
