@@ -80,4 +80,4 @@ async def test_the_end_of_session_work_hands_the_agent_what_to_word(connect):
         assert entry in reply
         assert "After some debate" in reply
         await agent.store("Sangha: the ordained community", type="term")
-        assert "0 in the inbox" in await agent.call("consolidate_memory")
+        assert "Nothing waits for the person" in await agent.call("consolidate_memory")
