@@ -384,3 +384,14 @@ def test_add_and_remove_refuse_what_is_no_bank(book, save, bank):
     ]:
         with pytest.raises(error, match=cause):
             call(folder)
+
+
+def test_an_added_folder_follows_a_store_that_is_moved(book, open_book, save, home, tmp_path, clock):
+    save("auth.md", AUTH, home / "docs")
+    book.bank.add("docs")
+    book.export_to(exported := io.StringIO())
+    moved = open_book(tmp_path / "moved.db")
+    assert sections(moved) == []
+    moved.import_from(io.BytesIO(exported.getvalue().encode()))
+    clock.advance(seconds=5)
+    assert [each.id for each in sections(moved)] == [each.id for each in sections(book)] != []

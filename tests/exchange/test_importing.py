@@ -227,3 +227,10 @@ def test_a_folder_of_plain_markdown_is_pointed_to_the_bank(keyword_book, tmp_pat
     with pytest.raises(InvalidInput, match=r"4\.md and 3 more.*bank add.*--format markdown"):
         keyword_book.import_from(tmp_path / "vault")
     assert keyword_book.import_from(tmp_path / "vault", format="markdown").added == 8
+
+
+def test_a_backup_is_pointed_to_restore(book, open_book, tmp_path):
+    with open_book(tmp_path / "backup.db") as other:
+        other.remember("Otters hold hands.")
+    with pytest.raises(InvalidInput, match="mossbook restore"):
+        book.import_from(tmp_path / "backup.db")

@@ -146,6 +146,19 @@ def test_without_a_model_only_exact_duplicates_merge_and_the_plan_says_so(open_b
     assert "Only exact duplicates" in planned.notices[0]
 
 
+def test_a_plan_that_could_not_look_does_not_say_that_all_is_tidy(open_book):
+    book = open_book(settings={"judge": "none"})
+    stored(book, *DUPLICATES[0])
+    assert "0 of 1 close pairs examined" in book.garden.plan().summary
+
+
+def test_a_suspected_contradiction_is_called_one_and_pointed_to(book, cli):
+    stored(book, *CONFLICTS[1])
+    (filed,) = book.garden.run().filed
+    assert "CONTRADICTION" in cli("garden", "inbox", filed.id).stdout
+    assert "1 contradiction" in cli("garden", "conflicts").stderr
+
+
 def test_judging_is_capped_cached_and_taken_up_by_the_next_plan(book, monkeypatch, home):
     monkeypatch.setattr(comparing, "JUDGED_IN_A_RUN", 2)
     stored(book, *DUPLICATES[0], *DUPLICATES[3], *CONFLICTS[1])

@@ -164,3 +164,19 @@ def test_a_proposal_on_a_global_memory_is_kept_with_it_and_shown_only_where_it_w
     assert (open_book(space="global").garden.inbox(), open_book(space="other").garden.inbox()) == ([], [])
     book.garden.accept(filed)
     assert (peek(book, personal).content, book.garden.inbox()) == ("I like wide tabs", [])
+
+
+def test_a_damaged_proposal_in_an_export_does_not_hide_the_others(book, open_book, tmp_path, caplog):
+    book.garden.propose(plan(create("Otters hold hands.")))
+    sound = book.garden.propose(plan(create("Moss grows slowly.")))
+    book.export_to(exported := StringIO())
+    (tmp_path / "edited.jsonl").write_text(exported.getvalue().replace('"Otters hold hands."', "7"))
+    other = open_book(tmp_path / "other.db")
+    other.import_from(tmp_path / "edited.jsonl")
+    assert ([each.id for each in other.garden.inbox()], "is damaged" in caplog.text) == ([sound.id], True)
+
+
+def test_keeping_neither_side_names_the_choices(book, clock):
+    one, other = disputed(book, clock)
+    with pytest.raises(InvalidInput, match=f"keep must be {one}, {other}"):
+        book.garden.settle(one, other, keep="1")

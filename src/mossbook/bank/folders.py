@@ -144,7 +144,8 @@ def _is_folder(path: Path) -> bool:
 
 
 def _list_of(workspace: Workspace, space_id: str) -> Path:
-    return bank_state(workspace) / "folders" / f"{digest(f'{workspace.store.location} {space_id}')}.json"
+    """A space keeps its id when the store is moved, and so keeps its banks."""
+    return bank_state(workspace) / "folders" / f"{digest(space_id)}.json"
 
 
 def _seen_list(workspace: Workspace) -> Path:

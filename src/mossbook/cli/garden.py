@@ -191,11 +191,14 @@ def reject_command(proposal: str, actions: tuple[int, ...]) -> None:
 def conflicts_command() -> None:
     """List the memories that contradict each other."""
     from mossbook.cli.garden_views import show_conflicts
+    from mossbook.garden.plan import is_flag
 
     conflicts = book().garden.conflicts()
     if not printed_json(conflicts):
         show_conflicts(conflicts)
     remark("\n`mossbook garden review` settles them." if conflicts else "There are no open conflicts.")
+    if flags := sum(is_flag(action) for each in book().garden.inbox() for action in each.actions.values()):
+        remark(f"Suspected, and waiting for `mossbook garden review`: {counted(flags, 'contradiction')}.")
 
 
 @garden_command.command("settle")

@@ -45,7 +45,8 @@ def show_actions(previews: Sequence[Preview]) -> None:
 
 def _show_action(preview: Preview) -> None:
     action = preview.action
-    title = Text.assemble(f"{preview.number}. ", (action.type, f"bold {_COLOURS[action.type]}"))
+    kind = "CONTRADICTION" if preview.conflict else action.type
+    title = Text.assemble(f"{preview.number}. ", (kind, f"bold {_COLOURS[action.type]}"))
     say("")
     _print_grid([(title, Text(printable(action.reason)), None)], indent=0)
     if preview.problem:

@@ -81,6 +81,10 @@ class Document:
             return next(chunks, "")
         return ""
 
+    @property
+    def is_database(self) -> bool:
+        return self._first_bytes.startswith(b"SQLite format 3\0")
+
     @cached_property
     def is_json(self) -> bool:
         return is_json(self.head)

@@ -66,6 +66,11 @@ class Job:
 
     def _format_of(self, document: Document, chosen: str | None, column: str | None) -> str | None:
         try:
+            if document.was_named and document.is_database:
+                raise InvalidInput(
+                    f"{document.name} is a database. If it is a backup, `mossbook restore` puts it in place "
+                    "of your store, and `mossbook export --store FILE` makes a file to import."
+                )
             if document.was_named and not document.head.strip():
                 raise InvalidInput(f"{document.name} is empty, or not text. {detection.known_formats()}")
             if name := detection.detect(document, chosen, column):

@@ -1,8 +1,9 @@
 """Memories that contradict each other. Both stay, marked as disputed, until a person settles it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from mossbook.core.errors import Conflict, InvalidInput
+from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
@@ -63,7 +64,7 @@ def settle(workspace: Workspace, one: object, other: object, keep: object, reaso
         if values.filled(keep, "keep").strip().lower() == BOTH:
             _keep_both(edit, *pair, why)
         else:
-            _keep_one(edit, edit.get(keep), pair, why)
+            _keep_one(edit, _side(edit, keep, pair), pair, why)
     embed_written(workspace, edit)
     return edit.committed()
 
@@ -75,9 +76,14 @@ def _keep_both(edit: Edit, one: Memory, other: Memory, why: str | None) -> None:
     declined.note(edit.writer, edit.spaces, settled, edit.now)
 
 
+def _side(edit: Edit, keep: object, pair: tuple[Memory, Memory]) -> Memory:
+    with suppress(NotFound, InvalidInput):
+        if (kept := edit.get(keep)).id in (each.id for each in pair):
+            return kept
+    raise InvalidInput(f"keep must be {pair[0].id}, {pair[1].id} or {BOTH!r}, not {shown(keep)}.")
+
+
 def _keep_one(edit: Edit, kept: Memory, pair: tuple[Memory, Memory], why: str | None) -> None:
-    if kept.id not in (each.id for each in pair):
-        raise InvalidInput(f"keep must be {pair[0].id}, {pair[1].id} or {BOTH!r}, not {kept.id}.")
     dropped = next(each for each in pair if each.id != kept.id)
     edit.revise(_reconciled(kept, dropped), why or f"kept over {dropped.id}, which contradicted it")
     edit.revise(_reconciled(dropped, kept))

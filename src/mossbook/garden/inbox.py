@@ -1,5 +1,6 @@
 """The stored inbox: plans and documents that wait for a person."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -23,6 +24,8 @@ from mossbook.workspace.lookup import SHORTEST_PREFIX
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
+log = logging.getLogger("mossbook")
+
 MOST_WAITING = 500
 GARDEN = "garden"  # the origin of what a scheduled run files
 
@@ -45,7 +48,13 @@ class Proposal(Plain):
 
 def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
     """Oldest first."""
-    return sorted(map(_from_record, _records(reader, spaces)), key=lambda each: each.filed_at)
+    proposals = []
+    for record in _records(reader, spaces):
+        try:
+            proposals.append(_from_record(record))
+        except InvalidInput as error:  # from an export that was edited; it must not hide the others
+            log.warning("The proposal %s is damaged, and is left out. %s", record.key, error)
+    return sorted(proposals, key=lambda each: each.filed_at)
 
 
 def _records(reader: Reader, spaces: Spaces, prefix: str = "") -> list[Record]:

@@ -140,9 +140,14 @@ class Planning:
 
     def plan(self, title: str) -> Plan:
         more = f"{self._over_budget:,} more did not fit the budget. Apply these, then plan again."
+        seen, summary = self.coverage, summary_of(title, self.actions)
+        if seen and seen.examined < seen.total and not self.actions:
+            summary = (
+                f"{title}: nothing so far, with {seen.examined:,} of {seen.total:,} {seen.unit} examined."
+            )
         return Plan(
             index=self.survey.space,
-            summary=summary_of(title, self.actions),
+            summary=summary,
             actions=self.actions,
             expected=self._versions(),
             budget=self.budget,

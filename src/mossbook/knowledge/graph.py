@@ -68,6 +68,7 @@ def relate(workspace: Workspace, source: object, target: object, relation: objec
 
 def unrelate(workspace: Workspace, source: object, target: object, relation: object) -> Memory:
     one, other = _ends(workspace, source, target)
+    relation = None if relation is None else values.filled(relation, "relation").strip()
     gone = [link for link in one.related if link.id == other.id and relation in (None, link.relation)]
     if not gone:
         raise NotFound(

@@ -8,6 +8,7 @@ from mossbook.core.memory import Memory
 from mossbook.garden import filing, reviewing
 from mossbook.garden.conflicts import BOTH
 from mossbook.garden.inbox import Proposal, proposal_named
+from mossbook.garden.plan import is_flag
 from mossbook.garden.reviewing import Preview
 from mossbook.text import values
 from mossbook.text.display import counted
@@ -58,7 +59,8 @@ def proposal_page(visit: Visit) -> Shown:
 
 
 def _reviews(visit: Visit, proposal: Proposal, number: int, size: int) -> Paged[Review]:
-    shown = paged(list(proposal.actions), number, size)
+    contradictions_first = sorted(proposal.actions, key=lambda each: not is_flag(proposal.actions[each]))
+    shown = paged(contradictions_first, number, size)
     previews = reviewing.previews(
         visit.workspace, {each: proposal.actions[each] for each in shown.items}, proposal.expected
     )
