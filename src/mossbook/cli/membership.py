@@ -15,7 +15,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.files import decode
 from mossbook.workspace.settings import Settings, checked_settings, load_any_settings, load_settings
 
-_BANK = {f"bank {each}" for each in ("init", "add", "remove", "sync", "status", "check", "stale", "capture")}
+_BANK = {f"bank {each}" for each in ("init", "add", "remove", "sync", "status", "check", "stale", "write")}
 _INBOX = {f"garden {each}" for each in ("inbox", "review", "accept", "reject")}
 _TOKEN_BYTES = 4096
 
@@ -27,7 +27,7 @@ def settings_for_command() -> Settings:
         return settings
     from mossbook.hosts.team.checkout import bank_settings
 
-    command = f"{ctx.parent.info_name if ctx.parent else ''} {ctx.info_name}"
+    command = f"{ctx.parent.command.name if ctx.parent else ''} {ctx.command.name}"
     if command in _INBOX:
         remark(f"Only documents for this checkout's bank are here. The team's inbox is on {settings.server}.")
     return bank_settings(settings) if command in _BANK | _INBOX else load_settings(shared.chosen())
