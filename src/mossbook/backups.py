@@ -32,11 +32,15 @@ def back_up(settings: Settings, target: Path) -> None:
         raise InvalidInput(f"There is no store at {store} to back up. Check --store.")
     if target.exists():
         raise InvalidInput(f"{target} exists already. Name a new file.")
+    if not target.absolute().parent.is_dir():
+        raise InvalidInput(f"There is no folder {target.parent}. Make it, or name another.")
     copy_store(store, target)
 
 
 def restore(settings: Settings, backup: Path) -> Restored:
     store = file_of(settings.store)
+    if not backup.exists():
+        raise InvalidInput(f"There is no file {backup}. Check the path.")
     if not backup.is_file() or backup.resolve() == store:
         raise InvalidInput(f"{backup} is not a backup. Name a file that `mossbook backup` wrote.")
     # The backup is upgraded and edited in a copy, and so is never changed.

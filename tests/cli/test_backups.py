@@ -128,3 +128,11 @@ def test_a_purged_piece_comes_back_from_neither_a_backup_nor_an_export(cli, book
         cli(*command)
         assert "purged" in cli("session", "fetch", pointer, status=1).stderr
     cli("import", "-", "--store", tmp_path / "other.db", input=cli("export").stdout)
+
+
+def test_common_slips_name_their_cause(cli, home):
+    cli("remember", "Otters hold hands.")
+    cli("export", "--output", "memory.jsonl")
+    assert "mossbook import" in cli("restore", "memory.jsonl", "--yes", status=1).stderr
+    assert "There is no file" in cli("restore", "absent.db", "--yes", status=1).stderr
+    assert "There is no folder" in cli("backup", home / "absent" / "copy.db", status=1).stderr

@@ -17,7 +17,7 @@ from mossbook.adapters import memory_files
 from mossbook.adapters.shelf import Shelf
 from mossbook.book import workspace_of
 from mossbook.hosts.hooks.parsing import parse
-from mossbook.hosts.setup.documents import read_bytes
+from mossbook.hosts.setup.documents import Document, read_bytes
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.sessions import state_file
 from mossbook.text import front_matter
@@ -142,6 +142,10 @@ def memory_file(book, size):
         memory_files.write(shelf, "/memories/a.md", "a" * size, "create")
 
 
+def host_file(name, text):
+    return Document(Path(name), text.encode())
+
+
 def archives(depth):
     return zipped(".zip", archives(depth - 1)) if depth else zipped(".md", "Text")
 
@@ -236,6 +240,19 @@ LIMITS = [
     Limit("garden", "the inbox", 500, many_proposals),
     Limit("bank", "banks", 50, many_banks),
     Limit("bank", "files", 50_000, many_files),
+    Limit("setup", "values", 5_000_000, lambda b, n: host_file("a.json", '{"a": [' + "{}," * n + "0]}")),
+    Limit("setup", "TOML", 1_000_000, lambda b, n: host_file("a.toml", "#" * n), FAR),
+    Limit("setup", "commented JSON", 1_000_000, lambda b, n: host_file("a.json", "{}" + "/" * n), FAR),
+    Limit("setup", "a dotted key", 32, lambda b, n: host_file("a.toml", "a." * n + "a = 1"), 400_000),
+    Limit(
+        "sessions",
+        "the state file's levels",
+        32,
+        lambda b, n: state_file.read(
+            saved("a/CURRENT_STATE.json", '{"a": ' + "[" * n + "]" * n + "}").parent
+        ),
+        DEEP,
+    ),
     Limit("setup", "a host's file", 100_000_000, lambda b, n: read_bytes(sparse("host.json", n)), 10**10),
     Limit(
         "importing", "a zip", 50_000_000, lambda b, n: imported(b, zipped(".md", b"a" * n)), named="400 times"

@@ -196,3 +196,45 @@ def test_a_task_that_a_later_session_finishes_is_listed_as_finished(book, clock)
 def test_a_checkpoint_that_does_not_fit_at_all_says_so(book):
     book.sessions.checkpoint("Port the parser")
     assert book.sessions.resume(budget=10).notices == ["The checkpoint did not fit. Raise the budget."]
+
+
+def test_an_urgent_task_in_the_same_session_leaves_the_first_one_open(book, clock):
+    book.sessions.checkpoint("Add dark mode", next=["Pick colours"], session="chat")
+    clock.advance(minutes=5)
+    (notice,) = book.sessions.checkpoint("Fix login crash", next=["Reproduce it"], session="chat").notices
+    assert "Add dark mode" in notice
+    book.sessions.checkpoint(finished=True, session="chat")
+    book.sessions.checkpoint(finished=True, session="chat")
+    assert "Pick colours" in book.sessions.resume(session="chat").text
+
+    clock.advance(minutes=5)
+    assert book.sessions.checkpoint("Add dark mode", finished=True, session="chat").notices == []
+    assert book.sessions.start().text == ""
+
+
+def test_going_back_and_forth_between_two_tasks_keeps_each_once(book, clock):
+    for step, task in enumerate(["Fix signup crash", "Fix login crash"] * 2):
+        book.sessions.checkpoint(task, next=[f"Step {step}"], session="chat")
+        clock.advance(minutes=5)
+    book.sessions.checkpoint("Fix signup crash", finished=True, session="chat")
+    text = book.sessions.start().text
+    assert (text.count("Fix login crash"), "Step 3" in text, "signup" in text) == (1, True, False)
+
+
+def test_a_task_that_is_finished_in_other_words_does_not_linger(book):
+    book.sessions.checkpoint("Move billing to Postgres", next=["Copy the invoices"], session="chat")
+    saved = book.sessions.checkpoint("Billing is across", finished=True, session="chat")
+    assert "the end of 'Move billing to Postgres'" in saved.notices[0]
+    assert book.sessions.start().text == ""
+
+
+def test_a_step_that_is_done_no_longer_waits(book):
+    book.sessions.checkpoint("Move billing", in_progress=["Copy invoices"], next=["Switch over"])
+    saved = book.sessions.checkpoint(done=["copy invoices"])
+    assert (saved.in_progress, saved.next) == ([], ["Switch over"])
+
+
+def test_a_mistyped_handle_amends_no_other_task(book):
+    book.sessions.checkpoint("Rewrite the indexer", next=["Profile it"])
+    with pytest.raises(NotFound, match="Check the handle"):
+        book.sessions.checkpoint(done=["Something else"], session="ses_wrong")

@@ -155,7 +155,6 @@ def suggest_command(propose: bool) -> None:
 def write_command(words: tuple[str, ...], yes: bool, **parts: Any) -> None:
     """Add text to the bank, after showing the change. The text may come on standard input, with --yes."""
     text = text_or_stdin(words, "text")
-    click.get_current_context().info_name = "capture"  # the name by which `membership` knows this command
     draft = book().bank.draft(text, **given(parts))
     for line in printable(draft.diff).split("\n"):
         click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]), err=True)

@@ -48,7 +48,8 @@ def _findings(repair: bool) -> list[Finding]:
     path = settings_path()
     findings = [Finding("settings", True, str(path) if path.exists() else f"defaults; {path} does not exist")]
     findings += _of_server(settings, repair) if settings.server else _of_store(repair)
-    return findings + checks.findings() + log.findings(settings)
+    usual = None if shared.chosen()["store"] else settings  # no host need use a store that is named just now
+    return findings + checks.findings(usual) + log.findings(settings)
 
 
 def _of_store(repair: bool) -> list[Finding]:

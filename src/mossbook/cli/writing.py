@@ -167,7 +167,7 @@ def purge_command(id: str, derived: bool, yes: bool) -> None:
 
 
 def _purge_piece(pointer: str, yes: bool) -> None:
-    from mossbook.sessions.compression.compress import erase, fetch_text
+    from mossbook.sessions.compression.pieces import erase, fetch_text
 
     if not yes:
         remark(f"{pointer}: {one_line(fetch_text(shared.workspace(), pointer))}")

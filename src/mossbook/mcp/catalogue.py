@@ -132,7 +132,7 @@ TOOLS = (
     ),
     Tool(
         name="checkpoint",
-        description="Save the state of your task, so that you or another agent can resume it.",
+        description="Save the state of your task, for you or another agent to resume. Give each list whole.",
         arguments={
             "task": string(),
             **{name: array() for name in ("done", "in_progress", "next", "blockers")},

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mossbook.book import book_on
+from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, NotFound
 from mossbook.core.memory import Memory, differences
 from mossbook.journal import correcting, fields, reading, remembering, usage
@@ -11,12 +12,11 @@ from mossbook.mcp.tool import present
 from mossbook.recall.cues import retrieval_cues
 from mossbook.recall.filters import FILTERS
 from mossbook.recall.verdict import verdict
-from mossbook.sessions.compression.compress import fetch_text, is_pointer
+from mossbook.sessions.compression.pieces import fetch_text, is_pointer
 from mossbook.text import values
 from mossbook.text.display import counted, fenced, one_line
 from mossbook.workspace.workspace import Workspace
 
-_MOST_RESULTS = 100
 _AUDIT_PAGE = 25
 
 
@@ -61,7 +61,7 @@ def update_chunk(
 def get_chunks(workspace: Workspace, ids: object) -> str:
     found: dict[str, Memory] = {}
     pieces, failures = [], []
-    for each in values.items(ids, "ids", _MOST_RESULTS):
+    for each in values.items(ids, "ids", limits.TOOL_RESULTS):
         try:
             if is_pointer(each):
                 pieces.append(f"{each}\n{fenced(fetch_text(workspace, each))}")
@@ -90,7 +90,7 @@ def query(
     chosen = present(filters, "filters")
     values.only(chosen, "filter", FILTERS)  # or `exact` would pass for one
     book = book_on(in_session(workspace, session))
-    hits = book.recall(search_text, values.whole(limit, "limit", 1, _MOST_RESULTS), **chosen)
+    hits = book.recall(search_text, values.whole(limit, "limit", 1, limits.TOOL_RESULTS), **chosen)
     backlinks, now = reading.backlinks(workspace, [hit.memory.id for hit in hits]), workspace.now()
     some_strong = any(hit.strong for hit in hits)
     found = f"{counted(len(hits), 'memory')}, {'best' if search_text.strip() else 'newest'} first."

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache
 
+from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, ModelError, NotFound
 from mossbook.core.memory import Memory
 from mossbook.garden import inbox
@@ -21,8 +22,6 @@ from mossbook.workspace.models import Models
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace
 
-_MOST_RESULTS = 100
-
 
 def search_memories(
     workspace: Workspace,
@@ -31,7 +30,7 @@ def search_memories(
     limit: object = 20,
     reranking: object = False,
 ) -> str:
-    most, reranks = values.whole(limit, "limit", 1, _MOST_RESULTS), values.flag(reranking, "reranking")
+    most, reranks = values.whole(limit, "limit", 1, limits.TOOL_RESULTS), values.flag(reranking, "reranking")
     found = search(
         workspace, query, present(filters, "filters"), Options(limit=max(most, RERANKED * reranks))
     )
@@ -64,7 +63,7 @@ def _rerank(workspace: Workspace, found: Search) -> None:
 def get_memories(workspace: Workspace, ids: object) -> str:
     found: dict[str, Memory] = {}
     failures = []
-    for each in values.items(ids, "ids", _MOST_RESULTS):
+    for each in values.items(ids, "ids", limits.TOOL_RESULTS):
         try:
             memory = reading.get(workspace, each)
         except (NotFound, InvalidInput) as error:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mossbook.core import limits
-from mossbook.core.errors import InvalidInput
+from mossbook.core.errors import InvalidInput, NotFound, shown
+from mossbook.core.ids import new_id
 from mossbook.core.plain import Plain
 from mossbook.journal.edit import editing
 from mossbook.journal.remembering import redaction_notices
@@ -21,7 +22,7 @@ from mossbook.sessions.records import (
     Session,
     blank_checkpoint,
 )
-from mossbook.sessions.tasks import choose, open_checkpoints, same_task
+from mossbook.sessions.tasks import choose, open_checkpoints, overlap, same_task
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
@@ -62,13 +63,15 @@ def save(
         ledger = OpenLedger(workspace, edit.writer, edit.spaces)
         session = _session(ledger, caller, state.get("task"))
         earlier = _earlier(ledger, session, state.get("task"), finishing=is_finished)
+        other = _other_task(ledger, session, earlier) if "task" in state else None
         checkpoint = replace(_written(ledger, session, state, earlier), finished=is_finished)
+        remarks = [_make_way(ledger, other, checkpoint, is_known=bool(earlier))] if other else []
         lifecycle.keep(ledger, replace(session, offered=None) if is_finished else session)
         if is_finished:
             _close_automatic(ledger, session)
         ledger.put_checkpoint(checkpoint)
         ended = end_blockers(edit, checkpoint, open_checkpoints(ledger)) if is_finished else []
-    notices = redaction_notices(list(dict.fromkeys(secrets)))
+    notices = redaction_notices(list(dict.fromkeys(secrets))) + remarks
     notices += [f"No longer blockers, as their task is finished: {', '.join(ended)}."] * bool(ended)
     if not workspace.grant and checkpoint.worktree == caller.place.worktree:
         notices += state_file.keep_current(checkpoint, create=create_file)
@@ -78,11 +81,29 @@ def save(
 
 def _session(ledger: Ledger, caller: Caller, task: str | None) -> Session:
     """Without a handle, another task may be another agent's, so it must not replace an open one."""
+    if not task and caller.handle and caller.handle.startswith("ses_") and not ledger.session(caller.handle):
+        raise NotFound(f"There is no session {shown(caller.handle)}. Check the handle, or give the task.")
     session = lifecycle.active(ledger, caller)
     held = ledger.checkpoint(session.handle, automatic=False)
     if not caller.handle and task and held and not held.finished and not same_task(task, held.task):
         return lifecycle.fresh(ledger, caller)
     return session
+
+
+def _other_task(ledger: Ledger, session: Session, earlier: Checkpoint | None) -> Checkpoint | None:
+    """The session's open checkpoint, unless the new one follows it."""
+    held = ledger.checkpoint(session.handle, automatic=False)
+    return held if held and held != earlier and held in open_checkpoints(ledger) else None
+
+
+def _make_way(ledger: OpenLedger, held: Checkpoint, new: Checkpoint, *, is_known: bool) -> str:
+    """A session has room for one, so the other moves to an ended session of its own. Returns a notice."""
+    if new.finished and not is_known and overlap(new.task, held.task):  # agents finish with the outcome
+        return f"Taken as the end of {shown(held.task)}. If that is still open, save it again."
+    holder = lifecycle.fresh(ledger, Caller(held.place, new_id("ses"), held.host))
+    ledger.put_session(replace(holder, started_at=held.started_at, ended_at=ledger.now))
+    ledger.put_checkpoint(replace(held, session=holder.handle))
+    return f"Still open: {shown(held.task)}. If it is done or replaced, give it as the task, with finished."
 
 
 def _written(
@@ -91,7 +112,7 @@ def _written(
     if not earlier and "task" not in state:
         raise InvalidInput("There is no open checkpoint here to amend. Give the task.")
     if earlier and not earlier.automatic and ("task" not in state or len(state) == 1):
-        state = {name: getattr(earlier, name) for name in _PARTS} | state
+        state = _carried_over(earlier, state.get("done", [])) | state
     if earlier:
         state = {"task": earlier.task, **state}
     # One that goes on in the same session continues whatever its automatic checkpoint took up.
@@ -105,14 +126,23 @@ def _written(
     )
 
 
+def _carried_over(earlier: Checkpoint, done: list[str]) -> dict[str, Any]:
+    """A step that is now done is no longer waiting."""
+    parts = {name: getattr(earlier, name) for name in _PARTS}
+    finished = {each.casefold() for each in done}
+    for name in ("in_progress", "next"):
+        parts[name] = [each for each in parts[name] if each.casefold() not in finished]
+    return parts
+
+
 def _earlier(ledger: Ledger, session: Session, task: str | None, *, finishing: bool) -> Checkpoint | None:
     """The checkpoint that this one follows."""
     own = ledger.checkpoint(session.handle, automatic=False)
     if task is None:
-        shown = choose(ledger, session, asked=True).shown
+        offered = choose(ledger, session, asked=True).shown
         if own and finishing:  # a retry must not finish the next open task, which nobody has looked at
-            shown = [each for each in shown if each.session in (session.handle, session.offered)]
-        return own if own and not own.finished else next(iter(shown), own)
+            offered = [each for each in offered if each.session in (session.handle, session.offered)]
+        return own if own and not own.finished else next(iter(offered), own)
     candidates = [own, *(each for each in open_checkpoints(ledger) if each.place == session.place)]
     return next((each for each in candidates if each and same_task(task, each.task)), None)
 

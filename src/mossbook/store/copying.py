@@ -30,6 +30,10 @@ def copy_store(source: Path, target: Path) -> None:
             if not format_version(db, source):
                 raise StoreError(f"{source} is empty, not a Mossbook store. Give another path.")
         copy_of(source, target)
+    except apsw.NotADBError as error:
+        raise StoreError(
+            f"{source} is not a store or a backup. If it is an export, use `mossbook import`."
+        ) from error
     except (apsw.Error, OSError) as error:
         raise StoreError(
             f"Cannot copy {source} to {target}: {error}. Check that it is a store, and that there is room."

@@ -21,7 +21,7 @@ UNSPACED = (
     "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 )
-_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
+_UNSPACED_RUN = f"([{UNSPACED}]+)"  # slow to compile, and plain ASCII never needs it
 # `\w` leaves out the vowel signs of Indic scripts, which would cut their words to pieces.
 LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0971-\u0df3\u0f71-\u0fbc])"
 _WORD = re.compile(rf"{LETTER}++(?:'{LETTER}++)*+")
@@ -55,7 +55,7 @@ def terms(text: str) -> list[str]:
 
 def identifiers(text: str) -> list[str]:
     """Those of a text's terms that name one exact thing: a ticket, symbol, path, version or hash."""
-    spaced = _UNSPACED_RUN.sub(" ", unaccented(text))
+    spaced = text if text.isascii() else re.sub(_UNSPACED_RUN, " ", unaccented(text))
     tokens = _COMPOUND.findall(spaced)
     if len(tokens) == 1 and len(_token_terms(tokens[0])) > 1:
         return _names(tokens[0])  # whoever searches for "UserService" or "3.11" alone means just that
@@ -65,7 +65,7 @@ def identifiers(text: str) -> list[str]:
 
 def is_unspaced(term: str) -> bool:
     """Whether a term is one or two characters of a script that is indexed by character."""
-    return _UNSPACED_RUN.match(term) is not None
+    return not term.isascii() and re.match(_UNSPACED_RUN, term) is not None
 
 
 def unaccented(text: str) -> str:
@@ -77,7 +77,7 @@ def unaccented(text: str) -> str:
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
-    for position, run in enumerate(_UNSPACED_RUN.split(chunk)):
+    for position, run in enumerate([chunk] if chunk.isascii() else re.split(_UNSPACED_RUN, chunk)):
         if position % 2:
             found += run
             found += map(str.__add__, run, run[1:])

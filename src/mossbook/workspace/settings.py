@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_config_path, user_data_path
-
 from mossbook.core.errors import InvalidInput, shown, unknown
 from mossbook.core.files import read_text
 from mossbook.text import values
@@ -57,9 +55,17 @@ _CHOICES = {"ranking": RANKINGS, "agent_plans": ("review", "apply")}
 
 def settings_path() -> Path:
     named = os.environ.get("MOSSBOOK_CONFIG")
-    return (
-        Path(named).expanduser() if named else user_config_path("mossbook", appauthor=False) / "settings.toml"
-    )
+    if named:
+        return Path(named).expanduser()
+    from platformdirs import user_config_path  # slow to import, and a hook is given its paths
+
+    return user_config_path("mossbook", appauthor=False) / "settings.toml"
+
+
+def data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("mossbook", appauthor=False)
 
 
 def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
@@ -76,11 +82,7 @@ def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
 def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
     """For what can also work through a team's server, which it must do if `server` is set."""
     from_environment = {key: os.environ.get(f"MOSSBOOK_{key.upper()}") or None for key in _DEFAULTS}
-    data_folder = user_data_path("mossbook", appauthor=False)
-    chosen: dict[str, Any] = {
-        "store": str(data_folder / "memory.db"),
-        "state_folder": str(data_folder / "state"),
-    }
+    chosen: dict[str, Any] = {}
     saved = settings_in(settings_path())
     variables = checked_settings(from_environment, "a MOSSBOOK_ variable")
     arguments = checked_settings(overrides or {}, "the arguments")
@@ -88,6 +90,9 @@ def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
         saved |= {"token": "", "allow_http": False}  # those were given for another server
     for layer in (saved, variables, arguments):
         chosen |= {"server": "", **layer} if "store" in layer else layer
+    for key, name in (("store", "memory.db"), ("state_folder", "state")):
+        if key not in chosen:
+            chosen[key] = str(data_folder() / name)
     return Settings(**chosen)
 
 

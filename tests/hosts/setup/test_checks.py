@@ -89,6 +89,16 @@ def test_doctor_sees_that_a_registered_store_is_broken(cli, home):
     assert not ok and "cannot use its store" in detail
 
 
+def test_doctor_sees_hosts_that_were_left_on_the_old_store(cli, home, monkeypatch):
+    cli("setup", "vscode", "--yes")
+    monkeypatch.setenv("MOSSBOOK_STORE", str(home / "moved.db"))
+
+    ((ok, detail),) = examined(cli, "vscode", status=1)
+    assert not ok and "not the store that this command uses" in detail
+    cli("setup", "vscode", "--yes")
+    assert examined(cli, "vscode")[0][0]
+
+
 def test_doctor_starts_nothing_that_is_not_ours(cli, home, write):
     script = write(home / "mark.py", f"open({str(home / 'ran')!r}, 'w').close()")
     server = {"command": sys.executable, "args": [str(script), "-m", "mossbook", "mcp"]}

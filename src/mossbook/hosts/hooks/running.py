@@ -9,15 +9,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from platformdirs import user_data_path
-
 from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hosts.hooks import log
 from mossbook.hosts.hooks.moments import EVENTS
 from mossbook.hosts.hooks.parsing import INPUT_BYTES, Call, is_check, parse
 from mossbook.hosts.setup import environment
-from mossbook.workspace.settings import load_any_settings
+from mossbook.workspace.settings import data_folder, load_any_settings
 
 _PATIENCE_SECONDS = 5.0
 
@@ -96,4 +94,4 @@ def _reply_to(call: Call, context: str) -> str:
 
 def _usual_state_folder() -> str:
     """For when it is the settings that cannot be read."""
-    return str(user_data_path("mossbook", appauthor=False) / "state")
+    return str(data_folder() / "state")

@@ -1,6 +1,7 @@
 """Checking each registration by starting the command that it names. Only our own are ever started."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,10 +12,12 @@ from typing import IO
 from mossbook.core.errors import InvalidInput
 from mossbook.core.records import Finding
 from mossbook.hosts.setup.catalogue import Host, all_hosts
+from mossbook.hosts.setup.commands import other_store
 from mossbook.hosts.setup.documents import Document, read_bytes
 from mossbook.hosts.setup.entries import NAME, Entry, Hooks, Server
 from mossbook.text.display import counted, one_line
 from mossbook.text.secrets import redact
+from mossbook.workspace.settings import Settings
 
 _SECONDS = 30
 # A hook reads its settings for an event that no host sends, and then does nothing.
@@ -26,9 +29,16 @@ _Words = tuple[str, ...]
 _Variables = tuple[tuple[str, str], ...]
 
 
-def findings() -> list[Finding]:
-    """A host that is not set up is no fault. Hosts that name the same server share one start."""
-    start_server = cache(_start_server)
+def findings(settings: Settings | None) -> list[Finding]:
+    """A host that is not set up is no fault, but one on another store than that of `settings` is."""
+
+    @cache  # hosts that name the same server share one start
+    def start_server(words: _Words, variables: _Variables) -> _Outcome:
+        outcome = _start_server(words, variables)
+        if outcome[0] and settings and (other := other_store(words, settings)):
+            return False, f"its agents use {other}, which is not the store that this command uses"
+        return outcome
+
     hosts = [host for host in all_hosts() if host.is_installed]
     found = [finding for host in hosts for finding in _examine(host, start_server)]
     return found or [Finding("hosts", True, "none was found")]
@@ -90,7 +100,8 @@ async def _ask_server(words: _Words, variables: dict[str, str], errors: IO[str])
             answer = await client.call_tool("get_audit_log", {})
     if answer.is_error:
         said = " ".join(getattr(each, "text", "") for each in answer.content)
-        return False, f"the server starts, but cannot use its store: {one_line(said, 400)}"
+        unseen = " A host does not pass PGPASSWORD on; use ~/.pgpass." * ("PGPASSWORD" in os.environ)
+        return False, f"the server starts, but cannot use its store: {one_line(said, 400)}{unseen}"
     return True, f"the server answers, with {counted(len(tools), 'tool')}"
 
 

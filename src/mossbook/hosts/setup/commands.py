@@ -4,15 +4,17 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Literal
 from urllib.parse import unquote
 
 from mossbook.core.errors import InvalidInput
-from mossbook.hosts.hooks.arguments import OPTIONS
+from mossbook.hosts.hooks.arguments import OPTIONS, read
 from mossbook.hosts.setup.environment import absolute, passed_on
 from mossbook.hosts.setup.settings_file import saved_settings
+from mossbook.text.secrets import redact
 from mossbook.workspace.settings import Settings, settings_path
 
 Shell = Literal["bash", "powershell"]
@@ -73,6 +75,16 @@ def launch_for(settings: Settings) -> Launch:
         state_folder=absolute(settings.state_folder),
         passed_on=passed_on(),
     )
+
+
+def other_store(words: Sequence[str], settings: Settings) -> str | None:
+    """What a command of ours works on, unless that is what these settings name."""
+    options, saved = read(words)[0], saved_settings()
+    named = options.get("server") or options.get("store")
+    used = named or saved.get("server") or _located(saved.get("store", ""))
+    if not used or used == (settings.server or _located(settings.store)):
+        return None
+    return redact(named)[0] if named else f"the one in {settings_path()}"
 
 
 def is_ours(words: object, verb: str) -> bool:

@@ -20,13 +20,12 @@ from mossbook.workspace.workspace import Workspace
 Arguments = dict[str, Any]
 Ask = Callable[[Arguments], str]  # calls the same tool on the server
 
-_MOST_RESULTS = 100
 _WITH_SECTIONS: dict[str, Arguments] = {"all": {}, "semantic": {"category": ("semantic", "factual")}}
 _NOTHING = re.compile(r"^Nothing relevant is stored.*", re.MULTILINE)
 
 
 def query(bank: Workspace, ask: Ask, given: Arguments) -> str:
-    limit = values.whole(given.get("limit", 10), "limit", 1, _MOST_RESULTS)
+    limit = values.whole(given.get("limit", 10), "limit", 1, limits.TOOL_RESULTS)
     filters = present(given.get("filters"), "filters")
     if values.items(filters.get("type"), "type") == ["section"]:
         return memory_tools.query(bank, **given)
@@ -53,7 +52,7 @@ def retrieve_context(bank: Workspace, ask: Ask, given: Arguments) -> str:
     if scope not in _WITH_SECTIONS:
         return context_tool.retrieve_context(bank, **given) if scope == "bank" else ask(given)
     budget = values.whole(given.get("budget", 1500), "budget", 0, limits.BUDGET_TOKENS)
-    depth = values.whole(given.get("depth", 10), "depth", 1, _MOST_RESULTS)
+    depth = values.whole(given.get("depth", 10), "depth", 1, limits.TOOL_RESULTS)
     asked = values.filled(given.get("query", ""), "query", limits.QUERY_CHARACTERS)
     found = find_context(bank, asked, _WITH_SECTIONS[scope])
     owed = pack(bank, found, budget=budget // 2, most=depth // 2)

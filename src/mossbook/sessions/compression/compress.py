@@ -10,15 +10,13 @@ from mossbook.core.selection import Selection
 from mossbook.sessions.compression import messages as shapes
 from mossbook.sessions.compression.conversation import Critical, Entry, exchanges, settle
 from mossbook.sessions.compression.digests import Summarise
-from mossbook.sessions.compression.pieces import erase, fetch_text, is_pointer, keep
+from mossbook.sessions.compression.pieces import keep
 from mossbook.sessions.compression.steps import Draft, Removal
 from mossbook.sessions.gathering import protected_memories
 from mossbook.sessions.score import assess
 from mossbook.text import sentences, values
 from mossbook.text.tokens import fit_tokens
 from mossbook.workspace.workspace import Workspace
-
-__all__ = ["Compressed", "compress", "erase", "fetch_text", "is_pointer"]
 
 _MOST_TOKENS = 1_000_000_000
 _GREEN_BELOW = 70  # per cent of the window
