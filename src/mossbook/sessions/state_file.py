@@ -78,14 +78,17 @@ def _load(path: Path) -> tuple[dict[str, Any], str]:
     if path.is_symlink() or (path.exists() and not path.is_file()):
         raise InvalidInput(f"{path} is not a plain file, so it was left alone. Replace it with one.")
     text = read_text(path, limit=_BYTES) if path.exists() else ""
+    too_deep = InvalidInput(f"{path} is over {_DEPTH} levels deep, so it was left alone. Flatten it.")
     try:
         document = json.loads(text) if text.strip() else {}
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
         raise InvalidInput(f"{path} is not valid JSON, so it was left alone: {error}. Mend it.") from None
     if not isinstance(document, dict):
         raise InvalidInput(f"{path} does not hold a JSON object, so it was left alone. Put it in braces.")
     if is_deeper(document, _DEPTH):
-        raise InvalidInput(f"{path} is over {_DEPTH} levels deep, so it was left alone. Flatten it.")
+        raise too_deep
     return document, text
 
 
