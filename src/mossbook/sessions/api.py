@@ -1,5 +1,6 @@
 """`book.sessions`."""
 
+import builtins  # from Python 3.14 on, `list` in an annotation here would mean the method
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -75,7 +76,7 @@ class Sessions:
         )
         return noted(self._workspace, caller, compressed)
 
-    def fetch(self, pointer: str) -> list[dict[str, Any]]:
+    def fetch(self, pointer: str) -> builtins.list[dict[str, Any]]:
         """The messages that a pointer stands for, as they were given."""
         return fetch(self._workspace, pointer)
 
@@ -88,6 +89,6 @@ class Sessions:
         caller = local_caller(self._workspace, session)
         return managing.end_session(self._workspace, caller, discard=values.flag(discard, "discard"))
 
-    def list(self, limit: int = 20) -> list[SessionInfo]:
+    def list(self, limit: int = 20) -> builtins.list[SessionInfo]:
         """This space's sessions, the most recently active first."""
         return managing.list_sessions(self._workspace, values.whole(limit, "limit", 1, limits.RESULTS))
