@@ -24,9 +24,9 @@ make_venv() {
 install() {
     find_venv_python
     [ -x "$python" ] || { make_venv; find_venv_python; }
-    stamp="$root/.venv/installed-${1:-base}"
+    stamp="$root/.venv/installed-${1:-}"
     wanted=$(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)
-    [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+    grep -qsxF "$wanted" "$stamp"* && return  # an install with further extras will do
     echo "Installing Mossbook into .venv..." >&2
     (cd "$root" && "$python" -m pip install --quiet --constraint constraints.txt --editable ".${1:+[$1]}") >&2
     echo "$wanted" >"$stamp"
