@@ -164,3 +164,14 @@ def test_another_space_leaves_no_trace_and_its_links_survive_an_edit(holder, ope
         refusals("mem_aaaaaaaaaaaa", "chg_aaaaaaaaaaaa", "absent"),
     )
     assert list(real) == list(made_up)
+
+
+@pytest.mark.parametrize("after", [".", "_old", "を参照"])
+def test_a_reason_hides_an_id_from_another_space_whatever_follows_it(book, open_book, holder, after):
+    hidden = book.remember("The launch is in March").memory.id
+    shared = open_book(space="open")
+    memory = shared.remember("We ship in spring").memory
+    shared.update(memory.id, "We ship soon", reason=f"See {hidden}{after}")
+    guest = holder("guest")
+    reasons = [guest.history(memory.id)[-1].reason, guest.audit()[0].reason]
+    assert reasons == [f"See another memory{after}"] * 2

@@ -4,6 +4,7 @@ Selections already keep to the holder's spaces. What remains is references: a me
 link to one that they may not. Those ids are removed on the way out, and put back on a rewrite.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,11 +13,13 @@ from typing import Any, cast
 
 from mossbook.core.grant import Grant
 from mossbook.core.history import Change, Revision
-from mossbook.core.ids import MEMORY_ID
 from mossbook.core.records import Edge, Record
 from mossbook.store.protocol import Reader, Store, Writer
 from mossbook.store.search import IndexEntry
 from mossbook.workspace.spaces import visible_spaces
+
+# Unlike `MEMORY_ID`, it needs no word boundary: an id must be hidden whatever follows it.
+_ANY_ID = re.compile(r"mem_[a-z2-7]{12}")
 
 
 class _Confined:
@@ -78,7 +81,7 @@ class _Confined:
     def changes(self, *arguments: Any, **options: Any) -> Iterator[Change]:
         for change in self._inner.changes(*arguments, **options):
             edits = [edit for edit in change.space_edits if edit.after.id in self._spaces]
-            hidden = self._hidden(MEMORY_ID.findall(change.reason or ""))
+            hidden = self._hidden(_ANY_ID.findall(change.reason or ""))
             yield replace(change, reason=_without(change.reason, hidden), space_edits=edits)
 
     def append(
@@ -112,7 +115,7 @@ def _references(revision: Revision) -> Iterator[str]:
     memory = revision.memory
     yield from (link.id for link in memory.related)
     yield from filter(None, [memory.superseded_by, *memory.disputed_by])
-    yield from MEMORY_ID.findall(revision.reason or "")
+    yield from _ANY_ID.findall(revision.reason or "")
 
 
 def _masked(revision: Revision, hidden: set[str]) -> Revision:
@@ -137,7 +140,7 @@ def _restored(revision: Revision, held: Revision | None, hidden: set[str]) -> Re
 
 
 def _without(text: str | None, hidden: set[str]) -> str | None:
-    return text and MEMORY_ID.sub(lambda found: "another memory" if found[0] in hidden else found[0], text)
+    return text and _ANY_ID.sub(lambda found: "another memory" if found[0] in hidden else found[0], text)
 
 
 class ConfinedStore:
