@@ -4,7 +4,7 @@ from dataclasses import fields
 from itertools import islice
 
 from mossbook.core.errors import NotFound, shown
-from mossbook.core.history import Change, Version
+from mossbook.core.history import Change, Revision, Version
 from mossbook.core.ids import is_id
 from mossbook.core.memory import Link, Memory
 from mossbook.store.protocol import Reader
@@ -32,23 +32,25 @@ def backlinks(workspace: Workspace, ids: list[str]) -> dict[str, list[Link]]:
     return found
 
 
+def revisions(reader: Reader, spaces: Spaces, memory_id: str) -> list[Revision]:
+    """Oldest first, without those from before it was moved out of a space that may not be read."""
+    return [each for each in reader.history(memory_id) if each.space_id in spaces.reachable]
+
+
 def history(workspace: Workspace, memory_id: object) -> list[Version]:
     with workspace.reading() as (reader, spaces):
         versions = []
-        for revision in reader.history(find_readable(workspace, reader, spaces, memory_id).id):
-            if revision.space_id in spaces.reachable:
-                changes = (
-                    reader.changes(spaces.reachable, named=revision.change_id) if revision.change_id else []
+        for revision in revisions(reader, spaces, find_readable(workspace, reader, spaces, memory_id).id):
+            changes = reader.changes(spaces.reachable, named=revision.change_id) if revision.change_id else []
+            operations = [change.operation for change in changes]
+            versions.append(
+                Version(
+                    **{each.name: getattr(revision.memory, each.name) for each in fields(Memory)},
+                    change_id=revision.change_id,
+                    operation=operations[0] if operations else None,
+                    reason=revision.reason,
                 )
-                operations = [change.operation for change in changes]
-                versions.append(
-                    Version(
-                        **{each.name: getattr(revision.memory, each.name) for each in fields(Memory)},
-                        change_id=revision.change_id,
-                        operation=operations[0] if operations else None,
-                        reason=revision.reason,
-                    )
-                )
+            )
         return versions
 
 

@@ -27,7 +27,7 @@ def retrieve_context(
     workspace = in_session(workspace, session)
     if chosen == "session" or (chosen == "all" and query == ""):
         return resumed(workspace, query, tokens)
-    most = values.whole(depth, "depth", 1, 100)
+    most = values.whole(depth, "depth", 1, limits.TOOL_RESULTS)
     check = values.text if chosen == "episodic" else values.filled  # with no theme, the latest decisions
     asked = check(query, "query", limits.QUERY_CHARACTERS)
     if chosen in SCOPES:

@@ -8,8 +8,8 @@ from pathlib import Path
 from starlette.requests import Request
 
 from mossbook.access.tokens import authenticate
-from mossbook.core.errors import Forbidden, InvalidInput, StoreError
-from mossbook.core.space import GLOBAL, Space
+from mossbook.core.errors import InvalidInput, StoreError
+from mossbook.core.space import Space
 from mossbook.mcp.service import Service
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -57,8 +57,9 @@ class Site:
         if not home:
             return workspace
         workspace = moved(workspace, home)
-        if not request.scope["path"].startswith("/member"):  # these report it, to Mossbook on that machine
-            _require_covered(workspace)
+        is_reported = request.scope["path"].startswith("/member")  # to Mossbook on that machine
+        if workspace.grant and workspace.grant.spaces and not is_reported:
+            workspace.spaces().require_covered()
         return workspace
 
     def _holder(self, token: str | None) -> Workspace:
@@ -112,16 +113,6 @@ def checkout_of(space: Space) -> Project | None:
     places = [Path(each.removeprefix("git:")) for each in space.aliases if each.startswith("git:")]
     found = (find_project(each.parent) for each in reversed(places) if os.path.isdir(each))  # noqa: PTH112
     return next((each for each in found if each and each.aliases[-1] in space.aliases), None)
-
-
-def _require_covered(workspace: Workspace) -> None:
-    """Or a misspelt space would pass for an empty one. Whether it exists makes no difference."""
-    if not (workspace.grant and workspace.grant.spaces):
-        return
-    spaces = workspace.spaces()
-    if not spaces.current and spaces.current_name != GLOBAL:
-        names = ", ".join(each.name for each in spaces.roots() if not each.owner)
-        raise Forbidden(f"The token does not cover the space {spaces.current_name!r}. It covers: {names}.")
 
 
 def _named_home(request: Request) -> str | Project | None:

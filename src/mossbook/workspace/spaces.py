@@ -105,6 +105,11 @@ class Spaces:
         names = ", ".join(each.name for each in self.roots()) or "none yet"
         raise NotFound(f"There is no space {shown(name)}. Spaces: {names}.")
 
+    def require_covered(self) -> None:
+        """Or a misspelt space would pass for an empty one. Whether it exists makes no difference."""
+        if self._is_confined and not self.current and self.current_name != GLOBAL:
+            raise self._not_covered(self.current_name)
+
     def ensure(self, writer: Writer, name: str | None = None) -> Space:
         """The named space, or else the current one, made if need be."""
         if name is None and isinstance(self._home, Project):
@@ -144,11 +149,14 @@ class Spaces:
 
     def put(self, writer: Writer, space: Space) -> Space:
         if self._is_confined and not space.owner and space.id not in self._roots:
-            names = ", ".join(each.name for each in self.roots() if not each.owner)
-            raise Forbidden(f"The token does not cover the space {space.name!r}. It covers: {names}.")
+            raise self._not_covered(space.name)
         writer.put_space(space)
         self._see(list(({each.id: each for each in self.all} | {space.id: space}).values()))
         return space
+
+    def _not_covered(self, name: str) -> Forbidden:
+        names = ", ".join(each.name for each in self.roots() if not each.owner)
+        return Forbidden(f"The token does not cover the space {name!r}. It covers: {names}.")
 
     def _with_alias(self, alias: str) -> Space | None:
         return next((self._roots[each.id] for each in self.all if alias in each.aliases), None)

@@ -6,11 +6,11 @@ from itertools import islice
 
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
-from mossbook.journal.reading import changes_named
+from mossbook.journal.reading import changes_named, revisions
 from mossbook.store.protocol import Reader
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
 from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, revisions, show
+from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
 from mossbook.workspace.spaces import Spaces
 
 _CHANGES, _MEMORIES = 30, 10_000  # a page ends at either, since a large change is slow to read

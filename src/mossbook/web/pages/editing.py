@@ -6,19 +6,19 @@ from datetime import datetime
 from typing import Any
 
 from mossbook.core.errors import Conflict, InvalidInput
-from mossbook.core.memory import CATEGORIES, EPISTEMICS, STABILITIES, STATUSES, TYPES, Link, Memory
+from mossbook.core.memory import CATEGORIES, EPISTEMICS, GIVEN_TYPES, STABILITIES, STATUSES, Link, Memory
 from mossbook.core.plain import iso
 from mossbook.core.space import GLOBAL
-from mossbook.journal import correcting
+from mossbook.journal import correcting, reading
 from mossbook.text import values
 from mossbook.text.front_matter import plain_lines
 from mossbook.web.pages.diffs import field_diffs, has_own_summary, text_diff
 from mossbook.web.pages.memory import changed, located
 from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Shown, Visit, revisions, show
+from mossbook.web.pages.visit import Done, Shown, Visit, show
 
 _CHOICES = {
-    "type": tuple(each for each in TYPES if each != "section"),
+    "type": GIVEN_TYPES,
     "category": CATEGORIES,
     "epistemic": EPISTEMICS,
     "status": STATUSES,
@@ -74,7 +74,7 @@ def _editor(
 def _as_of_version(visit: Visit, current: Memory, version: int) -> Memory:
     """A trace keeps no history, so its present state must do."""
     with visit.workspace.reading() as (reader, spaces):
-        history = revisions(reader, spaces, current.id)
+        history = reading.revisions(reader, spaces, current.id)
     return next((each.memory for each in history if each.memory.version == version), current)
 
 

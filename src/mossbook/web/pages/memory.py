@@ -12,7 +12,7 @@ from mossbook.journal import correcting, purging, reading
 from mossbook.text.display import counted
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
 from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, revisions, show
+from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
 from mossbook.web.site import checkout_of
 
 _VERSIONS = 8  # to a page
@@ -104,7 +104,7 @@ def _successor(visit: Visit, memory: Memory) -> Memory | None:
 def _history(visit: Visit, memory: Memory) -> Paged[Step]:
     """Newest first."""
     with visit.workspace.reading() as (reader, spaces):
-        history = revisions(reader, spaces, memory.id)
+        history = reading.revisions(reader, spaces, memory.id)
         earlier = [None, *(each.memory for each in history)]
         shown = paged(list(zip(earlier, history, strict=False))[::-1], visit.page, _VERSIONS)
         steps = []

@@ -8,13 +8,10 @@ from urllib.parse import quote, urlencode
 from starlette.datastructures import QueryParams
 
 from mossbook.book import Mossbook, book_on
-from mossbook.core.history import Revision
 from mossbook.core.memory import Memory
 from mossbook.core.space import GLOBAL
-from mossbook.store.protocol import Reader
 from mossbook.text import values
 from mossbook.web.site import moved
-from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
 Item = TypeVar("Item")
@@ -89,11 +86,6 @@ class Paged(Generic[Item]):
 
 def show(template: str, visit: Visit, status: int = 200, /, **given: Any) -> Shown:
     return Shown(template, visit, given, status)
-
-
-def revisions(reader: Reader, spaces: Spaces, memory_id: str) -> list[Revision]:
-    """Oldest first, without those from before it was moved out of a space that may not be read."""
-    return [each for each in reader.history(memory_id) if each.space_id in spaces.reachable]
 
 
 def paged(items: Sequence[Item], number: int, size: int) -> Paged[Item]:
