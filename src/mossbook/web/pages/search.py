@@ -27,7 +27,7 @@ SIGNALS = {
     "date": "From the time named",
     "when": "Mentions a time",
     "author": "By the author named",
-    "feedback": "Helped with a similar query",
+    "feedback": "Marked relevant for a similar query",
     "captured": "Captured, not stored on purpose",
     "later": "Later than a similar statement",
 }
