@@ -179,7 +179,7 @@ class Mossbook:
 
     def count(self, **filters: Any) -> int:
         with self._workspace.reading() as (reader, known):
-            return reader.count(select(filters, known, self._workspace.local_now()))
+            return reader.count(select(filters, known, self._workspace.now()))
 
     def update(
         self,

@@ -235,3 +235,40 @@ def test_the_reranker_adds_its_share(open_book):
     )
     hits = book.recall("What is the capital of France?")
     assert (hits[0].memory.content, hits[0].why["reranker"] > 0) == ("The capital of France is Paris", True)
+
+
+def varied_notes(count):
+    words = ["alpha", "beta", "gamma", "delta", "cache", "queue", "retry"]
+    return [
+        {
+            "content": f"{'deploy ' * (1 + n % 3)}note {n} {' '.join(words[: n % 7])} {'x ' * (n % 11)}",
+            "type": "skill" if n % 9 == 0 else "fact",
+            "extra": {"name": f"note-{n}", "verified": n % 2 == 0},
+        }
+        for n in range(count)
+    ]
+
+
+@pytest.mark.parametrize("ranking", ["hybrid", "classic"])
+def test_pages_of_one_search_are_disjoint_and_complete(book, ranking):
+    ids = [each.id for each in book.remember_many(varied_notes(450))]
+
+    def paged(size):
+        pages = (
+            book.recall("deploy cache", size, offset=offset, ranking=ranking, min_score=0)
+            for offset in range(0, 500, size)
+        )
+        return [hit for page in pages for hit in page]
+
+    whole = paged(500)
+    assert sorted(hit.memory.id for hit in whole) == sorted(ids)
+    assert [hit.score for hit in whole] == sorted((hit.score for hit in whole), reverse=True)
+    assert contents(paged(37)) == contents(whole)
+
+
+def test_being_counted_on_one_page_does_not_move_a_hit_to_the_next(book):
+    ids = [each.id for each in book.remember_many({"content": f"deploy note {n}"} for n in range(10, 22))]
+    book.mark_relevant(ids)
+    for _ in range(2):
+        pages = [book.recall("deploy", 4, offset=offset) for offset in (0, 4, 8)]
+        assert sorted(hit.memory.id for page in pages for hit in page) == sorted(ids)

@@ -344,3 +344,11 @@ def test_a_diff_holds_both_texts_whole(before, after):
     pieces = text_diff(before, after)
     assert "".join(text for kind, text in pieces if kind != "ins") == before
     assert "".join(text for kind, text in pieces if kind != "del") == after
+
+
+def test_a_page_shows_the_persons_day_and_its_filters_find_it(serve, book):
+    person = serve(settings={"timezone": "America/Los_Angeles"}).person()
+    for at in ("2025-01-10", "2025-01-11T07:30Z"):
+        memory = book.remember(f"Written for {at}", occurred_at=at).memory
+        assert "10 Jan 2025" in person.open(f"/memory/{memory.id}").html
+        assert memory.id in person.open("/", since="2025-01-10", until="2025-01-10").html

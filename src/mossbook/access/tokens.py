@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mossbook.access.confinement import ConfinedStore
+from mossbook.core.clock import local
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.grant import ROLES, Grant
 from mossbook.core.ids import new_id
@@ -55,7 +56,7 @@ def create(
     now, token_id = workspace.now(), new_id("tok")
     secret = f"mbk_{token_id.removeprefix('tok_')}{secrets.token_hex(24)}"
     names = _space_names(spaces)
-    ends = parse_moment(expires, "expires", now=now) if expires else None
+    ends = local(parse_moment(expires, "expires", now=now), now.tzinfo) if expires else None
     if ends and ends <= now:
         raise InvalidInput(
             f'expires is in the past ({ends.date()}). Give a later date, such as "in 90 days".'

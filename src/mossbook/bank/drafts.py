@@ -278,7 +278,7 @@ def _digest(data: bytes | None) -> str | None:
 
 
 def _result(workspace: Workspace, draft: Draft, old: bytes | None) -> bytes:
-    date = workspace.local_now().date().isoformat()
+    date = workspace.now().date().isoformat()
     if old is None:
         top = {"title": draft.title, "tags": draft.tags, "last_updated": date, **draft._basis.front_matter}
         blocks = (f"# {draft.title}", draft.heading and f"## {draft.heading}", draft.content)

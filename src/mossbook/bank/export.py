@@ -10,8 +10,9 @@ from mossbook.core import limits
 from mossbook.core.errors import Conflict, InvalidInput
 from mossbook.core.files import write_atomically
 from mossbook.core.memory import Memory
-from mossbook.core.plain import iso
+from mossbook.core.plain import exactly, iso
 from mossbook.journal import reading
+from mossbook.journal.fields import DATES
 from mossbook.recall.filters import select
 from mossbook.store.protocol import walk
 from mossbook.text import front_matter, values
@@ -51,7 +52,7 @@ def _chosen(workspace: Workspace, wanted: Mapping[str, Any] | Iterable[str]) -> 
         ids = values.items(list(wanted) if isinstance(wanted, Iterator) else wanted, "ids", limits.RESULTS)
         return list({each.id: each for each in (reading.get(workspace, given) for given in ids)}.values())
     with workspace.reading() as (reader, spaces):
-        return [each.memory for each in walk(reader, select(wanted, spaces, workspace.local_now()))]
+        return [each.memory for each in walk(reader, select(wanted, spaces, workspace.now()))]
 
 
 def _is_there(file: Path, data: bytes) -> bool:
@@ -63,7 +64,7 @@ def _is_there(file: Path, data: bytes) -> bool:
 
 
 def _page(memory: Memory, names: Mapping[str, str]) -> str:
-    fields = memory.to_dict()
+    fields = memory.to_dict() | {name: exactly(at) for name in DATES if (at := getattr(memory, name))}
     top = {
         "title": one_line(memory.summary, _TITLE_CHARACTERS),
         **{name: fields[name] for name in _FIELDS if fields[name] not in (None, [], {})},

@@ -14,6 +14,7 @@ from mossbook.bank.history import commit_dates
 from mossbook.bank.problems import storable
 from mossbook.bank.syncing import Known, known_files
 from mossbook.bank.topics import path_for
+from mossbook.core.clock import from_stored, local
 from mossbook.core.plain import Plain
 from mossbook.core.records import LoggedQuery
 from mossbook.recall.question import analyse
@@ -71,7 +72,7 @@ def stale(workspace: Workspace, days: int | None = None) -> StaleDocuments:
 
 def _aged(known: Known, committed: datetime | None, now: datetime) -> StaleDocument:
     if known["last_updated"]:
-        moment, dated_by = datetime.fromisoformat(known["last_updated"]), "last_updated"
+        moment, dated_by = from_stored(datetime.fromisoformat(known["last_updated"])), "last_updated"
     else:
         moment, dated_by = (
             (committed, "git") if committed else (datetime.fromisoformat(known["modified"]), "file")
@@ -83,7 +84,7 @@ def _aged(known: Known, committed: datetime | None, now: datetime) -> StaleDocum
         owner=known["owner"],
         last_updated=moment,
         dated_by=dated_by,
-        days=(now - moment).days,
+        days=(now - local(moment, now.tzinfo)).days,
     )
 
 
@@ -166,10 +167,11 @@ def _title(question: str) -> str:
 
 def _outline(workspace: Workspace, gap: _Gap, title: str, path: str) -> Draft:
     listed = "\n".join(f"- {each}" for each in gap.wordings[:_WORDINGS_SHOWN])
+    since = local(gap.asked[0].at, workspace.zone).date()
     return prepare(
         workspace,
         path=path,
         title=title,
         content=f"To be written. This document should answer:\n\n{listed}",
-        reason=f"Asked {len(gap.asked)} times since {gap.asked[0].at:%Y-%m-%d} without a strong match.",
+        reason=f"Asked {len(gap.asked)} times since {since} without a strong match.",
     )

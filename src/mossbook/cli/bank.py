@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mossbook.cli.output import printed_json, progress_bar, remark, report, say, table
+from mossbook.cli.output import local, printed_json, progress_bar, remark, report, say, table
 from mossbook.cli.shared import (
     TEXT,
     book,
@@ -115,7 +115,7 @@ def stale_command(days: int | None) -> None:
         sys.exit(_CANNOT_TELL)
     if not printed_json(documents) and documents:
         rows = [
-            (each.path, each.owner or "-", f"{each.last_updated:%Y-%m-%d}", f"{each.days:,}", each.dated_by)
+            (each.path, each.owner or "-", local(each.last_updated)[:10], f"{each.days:,}", each.dated_by)
             for each in documents
         ]
         table(("document", "owner", "updated", "days", "dated by"), rows, wrap=(0,))

@@ -4,13 +4,13 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, time
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
-from mossbook.cli.shared import wants_json
-from mossbook.core.clock import Progress
+from mossbook.cli.shared import wants_json, zone
+from mossbook.core.clock import Progress, written
 from mossbook.core.plain import plain
 from mossbook.text.display import printable
 
@@ -40,13 +40,7 @@ def report(data: object, text: str) -> None:
 
 
 def local(moment: datetime) -> str:
-    """A bare date is stored as midnight in UTC, and must not show as the day before."""
-    if moment.astimezone(UTC).time() == time.min:
-        return moment.astimezone(UTC).date().isoformat()
-    try:
-        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
-    except (OSError, OverflowError):  # Windows has no local time before 1970
-        return f"{moment:%Y-%m-%d %H:%M}"
+    return written(moment, zone())
 
 
 def console() -> "Console":

@@ -20,7 +20,7 @@ class _Past:
     """The project as it was some days ago."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self.today = workspace, workspace.local_now()
+        self._workspace, self.today = workspace, workspace.now()
 
     def __call__(self, days: float, origin: str = "agent", session: str | None = None) -> Mossbook:
         then = self.today - timedelta(days=days, minutes=days * 97 % 240)

@@ -3,12 +3,14 @@
 import os
 import sys
 from collections.abc import Callable
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from mossbook.core import limits
+from mossbook.core.clock import time_zone
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, suggestion
 from mossbook.core.files import decode
 from mossbook.core.space import GLOBAL
@@ -99,6 +101,16 @@ def settings() -> "Settings":
     from mossbook.cli.membership import settings_for_command
 
     return settings_for_command()
+
+
+def zone() -> tzinfo:
+    from mossbook.workspace.settings import load_any_settings
+
+    meta = click.get_current_context().meta
+    if "mossbook.zone" not in meta:
+        meta["mossbook.zone"] = time_zone(load_any_settings(chosen()).timezone)
+    found: tzinfo = meta["mossbook.zone"]
+    return found
 
 
 def open_for(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
+from mossbook.core.clock import local
 from mossbook.core.plain import Plain
 
 CATEGORY_OF_TYPE = {
@@ -115,8 +116,8 @@ def differences(before: Memory, after: Memory) -> list[str]:
 
 
 def is_live(memory: Memory, now: datetime) -> bool:
-    """Whether default reads return it."""
-    return memory.status != "archived" and (memory.expires is None or memory.expires > now)
+    """Whether default reads return it. `now` is in the person's zone, where a bare date begins."""
+    return memory.status != "archived" and (memory.expires is None or local(memory.expires, now.tzinfo) > now)
 
 
 def tag_key(tag: str) -> str:

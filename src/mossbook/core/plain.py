@@ -5,6 +5,8 @@ from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from mossbook.core.clock import is_day
+
 
 class Plain:
     """Gives a dataclass `to_dict`."""
@@ -29,6 +31,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return str(value)
+
+
+def exactly(moment: datetime) -> str:
+    """As it is written to be read again: a date that was given without a time stays one."""
+    return moment.date().isoformat() if is_day(moment) else iso(moment)
 
 
 def iso(moment: datetime) -> str:

@@ -10,7 +10,10 @@ from mossbook.core.memory import LIVE_STATUSES
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Selection:
-    """Checked filters. A memory must pass all of them; an empty one passes everything."""
+    """Checked filters. A memory must pass all of them; an empty one passes everything.
+
+    Times are in the person's zone, which says when a date that was stored without a time begins.
+    """
 
     spaces: tuple[str, ...]  # ids
     now: datetime | None = None  # what has expired by then is left out

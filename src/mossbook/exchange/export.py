@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TextIO
 
-from mossbook.core.clock import Progress
+from mossbook.core.clock import Progress, as_stored
 from mossbook.core.history import Change, Revision
 from mossbook.core.memory import REVISED_FIELDS, STATUSES, TYPES, UNJOURNALLED_TYPES, USAGE_FIELDS
-from mossbook.core.plain import plain
+from mossbook.core.plain import iso, plain
 from mossbook.core.selection import Selection
+from mossbook.journal.fields import DATES
 from mossbook.store.protocol import Reader, walk
 from mossbook.workspace.workspace import Workspace
 
@@ -66,6 +67,7 @@ def _change(change: Change) -> Line:
 
 def _revision(revision: Revision) -> Line:
     memory = {name: plain(getattr(revision.memory, name)) for name in REVISED_FIELDS}
+    memory |= {name: iso(as_stored(at)) for name in DATES if (at := getattr(revision.memory, name))}
     place = {"change": revision.change_id, "space_id": revision.space_id}
     return {"kind": "revision", **place, "reason": revision.reason, "memory": memory}
 

@@ -113,7 +113,7 @@ class Intake:
         if item.edited_at:
             given["extra"] = {**given.get("extra", {}), _EDITED_AT: iso(item.edited_at)}
         try:
-            new = draft(given, "imported", self._workspace.local_now())
+            new = draft(given, "imported", self._workspace.now())
         except InvalidInput as error:
             self._tally.problem(item.place, error)
             return None

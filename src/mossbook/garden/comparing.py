@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 
 from mossbook.core.errors import ModelError
 from mossbook.core.memory import Memory
@@ -76,7 +77,7 @@ def _judged(survey: Survey, pairs: Sequence[ClosePair], verdicts: Verdicts) -> l
     """As many as one run may ask about. What was judged before costs nothing, so each run gets further."""
     covered, asking = [], list[Pair]()
     for close in pairs:
-        each = _guarded(close)
+        each = _guarded(close, survey.now.tzinfo)
         if (each.could_merge or each.could_conflict) and not verdicts.known(each.pair):
             if len(asking) == JUDGED_IN_A_RUN:
                 break
@@ -93,14 +94,14 @@ def _judged(survey: Survey, pairs: Sequence[ClosePair], verdicts: Verdicts) -> l
     return covered
 
 
-def _guarded(close: ClosePair) -> Compared:
+def _guarded(close: ClosePair, zone: tzinfo | None) -> Compared:
     one, other = close.one.memory, close.other.memory
     is_open = other.id not in one.disputed_by
     return Compared(
         one,
         other,
         close.closeness,
-        could_merge=close.closeness >= DUPLICATE and likeness.could_merge(one, other),
+        could_merge=close.closeness >= DUPLICATE and likeness.could_merge(one, other, zone),
         could_conflict=is_open and likeness.could_conflict(one, other, close.closeness),
     )
 

@@ -54,7 +54,7 @@ def exact_merges(survey: Survey) -> Iterator[Action]:
 
 def _exact_groups(survey: Survey) -> dict[str, _Group]:
     groups = {}
-    for target, *copies in likeness.exact_groups(survey.live):
+    for target, *copies in likeness.exact_groups(survey.live, survey.now.tzinfo):
         if wanted := [each for each in copies[:_MOST_SOURCES] if not survey.kept_apart(target, each)]:
             groups[target.id] = _Group(target, wanted)
     return groups

@@ -122,7 +122,8 @@ def _duplicates(survey: Survey) -> Iterator[Symptom]:
     for pair in pairs:
         one, other = pair.one.memory, pair.other.memory
         is_linked = any(link.id in (one.id, other.id) for link in one.related + other.related)
-        if not is_linked and not survey.kept_apart(one, other) and likeness.could_merge(one, other):
+        is_settled = is_linked or survey.kept_apart(one, other)
+        if not is_settled and likeness.could_merge(one, other, survey.now.tzinfo):
             detail = (
                 f"Similarity {pair.closeness:.2f}. A consolidation plan asks the judge whether they are one."
             )

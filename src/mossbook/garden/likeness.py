@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
+from datetime import tzinfo
 
+from mossbook.core.clock import local
 from mossbook.core.memory import Memory, protection
 from mossbook.garden.disagreement import may_conflict
 from mossbook.garden.statements import is_judgeable, may_be_same
@@ -23,12 +25,12 @@ def is_claim(memory: Memory) -> bool:
     return memory.type in _CLAIMS and memory.epistemic != "deprecated" and is_judgeable(memory.content)
 
 
-def exact_groups(memories: Iterable[Memory]) -> list[list[Memory]]:
+def exact_groups(memories: Iterable[Memory], zone: tzinfo | None) -> list[list[Memory]]:
     """Memories that say the same in the same words. The one to keep comes first in each."""
     alike: dict[Hashable, list[Memory]] = {}
     for memory in memories:
         if memory.type != "message":  # a conversation keeps every turn
-            alike.setdefault((wording(memory.content), _circumstances(memory)), []).append(memory)
+            alike.setdefault((wording(memory.content), _circumstances(memory, zone)), []).append(memory)
     groups = (_compatible(sorted(each, key=seniority)) for each in alike.values() if len(each) > 1)
     return [group for group in groups if len(group) > 1]
 
@@ -37,9 +39,9 @@ def seniority(memory: Memory) -> tuple[object, ...]:
     return (not protection(memory), memory.epistemic != "established", memory.created_at)
 
 
-def could_merge(one: Memory, other: Memory) -> bool:
+def could_merge(one: Memory, other: Memory, zone: tzinfo | None) -> bool:
     return (
-        _circumstances(one) == _circumstances(other)
+        _circumstances(one, zone) == _circumstances(other, zone)
         and _agree(one, other)
         and may_be_same(one.content, other.content)
     )
@@ -63,7 +65,7 @@ def wording(text: str) -> str:
     return text[0].lower() + text[1:] if is_sentence else text
 
 
-def _circumstances(memory: Memory) -> Hashable:
+def _circumstances(memory: Memory, zone: tzinfo | None) -> Hashable:
     """What must be equal for the same words to mean the same."""
     return (
         memory.type,
@@ -73,7 +75,7 @@ def _circumstances(memory: Memory) -> Hashable:
         memory.epistemic if memory.epistemic in ("deprecated", "speculative") else None,
         memory.origin if memory.origin not in ("person", "agent") else None,
         _speaker(memory),
-        _occasion(memory),
+        _occasion(memory, zone),
     )
 
 
@@ -81,12 +83,13 @@ def _speaker(memory: Memory) -> str | None:
     return memory.author if memory.author and cues.is_first_person(memory.content) else None
 
 
-def _occasion(memory: Memory) -> Hashable:
+def _occasion(memory: Memory, zone: tzinfo | None) -> Hashable:
     """Two events on different days are two events, however alike."""
     is_dated = memory.occurred_at != memory.created_at
     if memory.type in _EVENTS:
         return (memory.occurred_at, memory.session, memory.author) if is_dated else memory.id
-    return memory.occurred_at.date() if is_dated or _RELATIVE_TIME.search(memory.content) else None
+    is_of_a_day = is_dated or _RELATIVE_TIME.search(memory.content)
+    return local(memory.occurred_at, zone).date() if is_of_a_day else None
 
 
 def _agree(one: Memory, other: Memory) -> bool:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mossbook.core.memory import PROTECTING_TAGS, Link, Memory, protection, tag_key
+from mossbook.core.clock import local
+from mossbook.core.memory import PROTECTING_TAGS, Link, Memory, is_live, protection, tag_key
 from mossbook.core.plain import plain
 from mossbook.garden.cleanup import deletion, is_kept
 from mossbook.garden.forgetting.cycle import CLOSES
@@ -123,7 +124,7 @@ def _similar_tags(survey: Survey) -> Iterator[Symptom]:
 
 def _expired(survey: Survey) -> Iterator[Symptom]:
     for memory in survey.memories:
-        if memory.status != "archived" and memory.expires and memory.expires <= survey.now:
-            detail = f"It expired on {memory.expires.date()}."
+        if memory.status != "archived" and memory.expires and not is_live(memory, survey.now):
+            detail = f"It expired on {local(memory.expires, survey.now.tzinfo).date()}."
             actions = [] if protection(memory) else [deletion(memory, detail)]
             yield Symptom("expired", detail, [memory.id], actions)

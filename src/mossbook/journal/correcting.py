@@ -33,7 +33,7 @@ def correct(
     version: object = None,
 ) -> Corrected:
     """Set some fields. Nothing is written when they are set so already, which makes a retry harmless."""
-    checked, secrets = fields.check(given, workspace.local_now())
+    checked, secrets = fields.check(given, workspace.now())
     why = fields.reason(reason)
     secrets += redact(reason)[1] if isinstance(reason, str) else []
     expected = None if version is None else values.whole(version, "version", 1, 2**31)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from mossbook.core.errors import Conflict, Forbidden, InvalidInput
 from mossbook.core.history import Change, Revision
@@ -130,7 +130,7 @@ class Edit:
             if not each.base or differences(each.base.memory, each.memory)
         ]
         # A clock that steps back must not put a version before the one that it replaces.
-        at = max([self.now, *(each.base.memory.updated_at for each in staged if each.base)])
+        at = max([self.now.astimezone(UTC), *(each.base.memory.updated_at for each in staged if each.base)])
         journalled = [each for each in staged if each.memory.type not in UNJOURNALLED_TYPES]
         for each in journalled:
             self._check_source_key(each)

@@ -78,9 +78,9 @@ _CHECKS: dict[str, Callable[[object, str], Any]] = {
     "extra": lambda value, name: values.data(values.mapping(value, name), name),
     "space": lambda value, _: space_name(value),
 }
-_DATES = ("occurred_at", "expires", "created_at")
+DATES = ("occurred_at", "expires", "created_at")
 _FREE_TEXT = frozenset(_CHECKS) - {"type", "category", "epistemic", "status", "stability", "space"}
-FIELDS = (*_CHECKS, *_DATES)
+FIELDS = (*_CHECKS, *DATES)
 
 
 def check(given: Mapping[str, Any], now: datetime) -> tuple[dict[str, Any], list[str]]:
@@ -91,7 +91,7 @@ def check(given: Mapping[str, Any], now: datetime) -> tuple[dict[str, Any], list
     for name, value in given.items():
         if name != "content" and (value is None or (isinstance(value, str) and not value.strip())):
             checked[name] = None
-        elif name in _DATES:
+        elif name in DATES:
             checked[name] = parse_moment(value, name, now=now)
         else:
             checked[name] = _without_secrets(name, _CHECKS[name](value, name), secrets)
@@ -124,7 +124,8 @@ def new_memory(memory_id: str, checked: Mapping[str, Any], origin: str, now: dat
         )
     given.setdefault("space", "")
     given.setdefault("category", CATEGORY_OF_TYPE[given.get("type", "fact")])
-    given.setdefault("occurred_at", given.setdefault("created_at", now.astimezone(UTC)))
+    now = now.astimezone(UTC)
+    given.setdefault("occurred_at", given.setdefault("created_at", now))
     if "summary" not in given:
         given["summary"] = summarise(given["content"])
     return Memory(id=memory_id, origin=origin, updated_at=now, **given)

@@ -3,6 +3,7 @@
 from dataclasses import fields
 from itertools import islice
 
+from mossbook.core.clock import local
 from mossbook.core.errors import NotFound, shown
 from mossbook.core.history import Change, Revision, Version
 from mossbook.core.ids import is_id
@@ -57,7 +58,8 @@ def history(workspace: Workspace, memory_id: object) -> list[Version]:
 def audit(
     workspace: Workspace, since: object, *, before: object = None, limit: object = None
 ) -> list[Change]:
-    start = parse_moment(since, "since", now=workspace.local_now()) if since not in (None, "") else None
+    now = workspace.now()
+    start = None if since in (None, "") else local(parse_moment(since, "since", now=now), now.tzinfo)
     most = None if limit is None else values.whole(limit, "limit", 1, 2**31)
     with workspace.reading() as (reader, spaces):
         cursor = changes_named(reader, spaces, before)[0].id if before else None

@@ -150,7 +150,7 @@ def supersede(edit: Edit, memory: Memory, replaced: Sequence[object]) -> Memory:
 
 
 def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
-    new = draft(given, workspace.origin, workspace.local_now())
+    new = draft(given, workspace.origin, workspace.now())
     with editing(workspace, "remember") as edit:
         memory, created = _required(Remembering(edit).add(new))
     revision = edit.written.get(memory.id)
@@ -216,7 +216,7 @@ def _drafts(workspace: Workspace, items: Iterable[Mapping[str, Any]]) -> list[Dr
     listed = list(islice(items, limits.BATCH_MEMORIES + 1))
     if len(listed) > limits.BATCH_MEMORIES:
         raise InvalidInput(f"One call stores at most {limits.BATCH_MEMORIES:,} memories. Split the list.")
-    now, drafts = workspace.local_now(), []
+    now, drafts = workspace.now(), []
     for index, item in enumerate(listed):
         try:
             drafts.append(

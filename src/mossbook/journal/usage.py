@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from mossbook.core import limits
 from mossbook.core.errors import StoreError
 from mossbook.core.records import Lesson, LoggedQuery
 from mossbook.journal import fields
@@ -17,7 +18,6 @@ from mossbook.workspace.workspace import Workspace
 
 log = logging.getLogger("mossbook")
 
-_QUERY_CHARACTERS = 2_000
 _HITS_LOGGED = 100
 _FEEDBACK_WINDOW = timedelta(days=1)
 _AFTER_PURGE = timedelta(hours=1)  # people search for what they have just purged, to see that it is gone
@@ -30,7 +30,7 @@ def note_search(workspace: Workspace, query: str, hits: Sequence[Hit]) -> None:
         with workspace.writing(casual=True) as (writer, spaces):
             writer.count_use(ids, "retrieved", now)
             purged = writer.last_purge()
-            text = "" if purged and abs(now - purged) < _AFTER_PURGE else query[:_QUERY_CHARACTERS]
+            text = "" if purged and abs(now - purged) < _AFTER_PURGE else query[: limits.LOGGED_CHARACTERS]
             if spaces.current or (not workspace.grant and (spaces.in_scope or ids)):
                 strong = any(hit.strong for hit in hits)
                 space_id = spaces.ensure(writer).id

@@ -82,7 +82,7 @@ class Knowledge:
         """A `critical` decision stays active for good."""
         parts = {"chapter": chapter, "reasoning": reasoning, "result": result}
         given = decisions.as_fields(decision, parts, fields, critical=bool(critical))
-        return decisions.as_decision(_told(remember(self._workspace, given)))
+        return decisions.as_decision(_told(remember(self._workspace, given)), self._workspace.zone)
 
     def complete(self, id: str, result: str) -> Decision:
         """Say how a decision turned out."""

@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import UTC, date, datetime, tzinfo
 from itertools import islice
 from typing import Any, BinaryIO
 
 from mossbook.core import limits
+from mossbook.core.clock import is_day, local
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode, read_text
 from mossbook.core.history import Change, Revision
@@ -72,10 +73,12 @@ class LogReport(Plain):
     notices: list[str]
 
 
-def as_decision(memory: Memory) -> Decision:
+def as_decision(memory: Memory, zone: tzinfo | None = UTC) -> Decision:
+    """Its `date` falls on the right day in `zone`."""
     line = episodes.as_line(memory)
+    occurred = memory.occurred_at if is_day(memory.occurred_at) else local(memory.occurred_at, zone)
     return Decision(
-        date=_written_date(line, memory) if line else memory.occurred_at,
+        date=_written_date(line, occurred) if line else occurred,
         chapter=episodes.chapter_of(memory),
         decision=line.decision if line else memory.content,
         reasoning=naming.detail(memory, "reasoning") or (line.reasoning if line else None) or None,
@@ -85,12 +88,13 @@ def as_decision(memory: Memory) -> Decision:
     )
 
 
-def _written_date(line: log_lines.LogLine, memory: Memory) -> datetime:
+def _written_date(line: log_lines.LogLine, occurred: datetime) -> datetime:
     try:
-        written = parse_moment(line.date, "date", now=memory.occurred_at)
+        written = parse_moment(line.date, "date", now=occurred)
     except InvalidInput:
-        return memory.occurred_at
-    return memory.occurred_at if written.date() == memory.occurred_at.date() else written
+        return occurred
+    written = written if is_day(written) else local(written, occurred.tzinfo)
+    return occurred if written.date() == occurred.date() else written
 
 
 def as_fields(
@@ -116,7 +120,7 @@ def complete(workspace: Workspace, memory_id: object, result: object) -> Decisio
     if memory.type != "decision":
         raise InvalidInput(f"{memory.id} is a {memory.type}. Give the id of a decision.")
     extra = {"result": values.filled(result, "result", limits.NOTE_CHARACTERS).strip()}
-    return as_decision(correcting.correct(workspace, memory.id, {"extra": extra}).after)
+    return as_decision(correcting.correct(workspace, memory.id, {"extra": extra}).after, workspace.zone)
 
 
 def decisions(
@@ -140,7 +144,7 @@ def decisions(
             if episodes.is_on_record(each.memory, workspace.now())
             and wanted in (None, episodes.chapter_key(episodes.chapter_of(each.memory)))
         ]
-        found = in_order(reader, kept)
+        found = in_order(reader, kept, workspace.zone)
     return Decisions(found[-most:] if most else found, notices)
 
 
@@ -150,14 +154,15 @@ def _all(reader: Reader, spaces: tuple[str, ...]) -> list[Revision]:
     )
 
 
-def in_order(reader: Reader, revisions: Sequence[Revision]) -> list[Decision]:
+def in_order(reader: Reader, revisions: Sequence[Revision], zone: tzinfo | None) -> list[Decision]:
     """By date, and those of one moment as they were first written."""
-    found = [(as_decision(each.memory), each) for each in revisions]
+    found = [(as_decision(each.memory, zone), each) for each in revisions]
     shared = Counter(decision.date for decision, _ in found)
 
     def place(decision: Decision, revision: Revision) -> tuple[datetime, int]:
         was_moved = shared[decision.date] > 1 and revision.memory.version > 1
-        return decision.date, reader.history(revision.memory.id)[0].key if was_moved else revision.key
+        first = reader.history(revision.memory.id)[0] if was_moved else revision
+        return local(decision.date, zone), first.key
 
     return [decision for decision, _ in sorted(found, key=lambda each: place(*each))]
 
@@ -181,11 +186,13 @@ def read_log(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) ->
     with editing(workspace, "read_log") as edit:
         adding = remembering.Remembering(edit)
         stored = [edit.adopt(each) for each in _all(edit.writer, edit.spaces.own)]
-        known = {_identity(each): each for each in stored if episodes.is_on_record(each, edit.now)}
+        zone, on_record = workspace.zone, [each for each in stored if episodes.is_on_record(each, edit.now)]
+        # The log may have been written out under UTC's days.
+        known = {_identity(each, days): each for days in (UTC, zone) for each in on_record}
         for draft in drafts:
-            earlier, result = known.get(_identity(draft.memory)), as_decision(draft.memory).result
+            earlier, result = known.get(_identity(draft.memory, zone)), as_decision(draft.memory).result
             if earlier is None and (added := adding.add(draft)):
-                known[_identity(draft.memory)] = added[0]
+                known[_identity(draft.memory, zone)] = added[0]
                 counts["added"] += 1
             elif earlier and result and not as_decision(edit.latest(earlier)).result:
                 edit.revise(replace(earlier, extra={**earlier.extra, "result": result}))
@@ -195,14 +202,14 @@ def read_log(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) ->
     return LogReport(counts["added"], counts["completed"], len(drafts) - counts.total(), edit.change, notices)
 
 
-def _identity(memory: Memory) -> tuple[date, str, str]:
-    found = as_decision(memory)
+def _identity(memory: Memory, zone: tzinfo | None) -> tuple[date, str, str]:
+    found = as_decision(memory, zone)
     return found.date.date(), episodes.chapter_key(found.chapter), " ".join(found.decision.split())
 
 
 def _drafts(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> Iterator[remembering.Draft]:
     name, text = _read(source)
-    now = workspace.local_now()
+    now = workspace.now()
     entries = list(islice(_entries(plain_lines(text)), limits.BATCH_MEMORIES + 1))
     if len(entries) > limits.BATCH_MEMORIES:
         raise InvalidInput(f"{name} has more than {limits.BATCH_MEMORIES:,} decisions. Split it.")

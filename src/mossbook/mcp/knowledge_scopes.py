@@ -36,7 +36,7 @@ def episodic(workspace: Workspace, query: str, depth: int, budget: int) -> Conte
     """The last decisions on a theme in time order, and other episodes if there are too few."""
     found = decisions(workspace, query, limit=depth)
     usable = [each.memory for each in found if each.memory.epistemic != "deprecated"]
-    packer = Packer(budget, workspace.settings.base_url)
+    packer = Packer(budget, workspace)
     for memory, text in _latest_that_fit(packer, usable):
         packer.add(memory, text)
     omitted = [each.id for each in usable if each.id not in packer.ids]

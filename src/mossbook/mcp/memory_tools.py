@@ -36,7 +36,7 @@ def store_chunk(
     return lines(
         f"{'Stored' if stored.created else 'Already stored'}. memory_id: {memory.id}",
         f"category: {memory.category} | importance: {memory.importance:g}"
-        f" | encoded_at: {moment(memory.created_at)}",
+        f" | encoded_at: {moment(memory.created_at, workspace.zone)}",
         listing("retrieval_cues", retrieval_cues(memory)),
         listing("Archived", (link.id for link in memory.related if link.relation == "supersedes")),
         "Close to these. If it replaces one, repeat this call with that id in supersedes:"
@@ -131,4 +131,4 @@ def get_audit_log(workspace: Workspace, since: object = None, cursor: object = N
     changes = reading.audit(workspace, since, before=cursor, limit=_AUDIT_PAGE + 1)
     page = changes[:_AUDIT_PAGE]
     more = f"More: call again with cursor {page[-1].id}" if len(changes) > len(page) else None
-    return lines(*map(change_line, page), more) or "No changes."
+    return lines(*(change_line(each, workspace.zone) for each in page), more) or "No changes."

@@ -87,7 +87,7 @@ def _dynamics(workspace: Workspace, memory: Memory) -> str:
     value = priority(memory, workspace.now())
     return (
         f"version {memory.version}, priority {value:.2f} ({band(value)}), {memory.stability}, "
-        f"createdAt {moment(memory.created_at)}, accessCount {memory.access_count}, "
+        f"createdAt {moment(memory.created_at, workspace.zone)}, accessCount {memory.access_count}, "
         f"sleepCycles {memory.sleep_cycles}"
     )
 

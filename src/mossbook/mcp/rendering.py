@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 
+from mossbook.core.clock import is_day, local
 from mossbook.core.history import Change
 from mossbook.core.memory import Link, Memory, citation, is_live
-from mossbook.core.plain import iso
+from mossbook.core.plain import exactly
 from mossbook.text.display import fenced, link_text, one_line
 
 _LISTED = 8
@@ -22,8 +23,11 @@ def listing(label: str, items: Iterable[str]) -> str | None:
     return f"{label}: {'; '.join(shown[:_LISTED])}{more}" if shown else None
 
 
-def moment(at: datetime) -> str:
-    return iso(at.replace(microsecond=0))
+def moment(at: datetime, zone: tzinfo | None) -> str:
+    """With its offset, so that it shows the person's day and can be sent back as it is."""
+    if is_day(at):
+        return exactly(at)
+    return local(at, zone).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def headline(memory: Memory, now: datetime) -> str:
@@ -38,7 +42,7 @@ def headline(memory: Memory, now: datetime) -> str:
         memory.origin if memory.origin not in ("person", "agent") else None,
         "global" if memory.space == "global" else None,
     ]
-    return f"{memory.id} | {memory.occurred_at.date()} | {', '.join(filter(None, labels))}"
+    return f"{memory.id} | {local(memory.occurred_at, now.tzinfo).date()} | {', '.join(filter(None, labels))}"
 
 
 def brief(memory: Memory, now: datetime, backlinks: Sequence[Link] = (), *, weak: bool = False) -> str:
@@ -56,7 +60,7 @@ def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str
     known = {
         "author": memory.author,
         "source": memory.source,
-        "expires": memory.expires and moment(memory.expires),
+        "expires": memory.expires and moment(memory.expires, now.tzinfo),
     }
     facts = [f"version {memory.version}", f"importance {memory.importance:g}", f"origin {memory.origin}"]
     facts += [f"{name} {one_line(value)}" for name, value in known.items() if value]
@@ -75,12 +79,12 @@ def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str
     )
 
 
-def change_line(change: Change) -> str:
+def change_line(change: Change, zone: tzinfo | None) -> str:
     ids = change.memory_ids
     touched = ", ".join(ids[:3]) + (f" and {len(ids) - 3:,} more" if len(ids) > 3 else "")
     parts = [
         change.id,
-        moment(change.at),
+        moment(change.at, zone),
         f"{change.operation} by {change.by}",
         touched,
         one_line(change.reason or ""),

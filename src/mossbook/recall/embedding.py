@@ -73,7 +73,7 @@ def catch_up(
     # A search succeeds on a busy or read-only store, and with a text that the model refuses.
     with suppress(StoreError, ModelError):
         for lesson in takewhile(lambda _: time.monotonic() < deadline, lessons):
-            vector = embedder.embed_query(analyse(lesson.text, workspace.local_now()).embedding_text)
+            vector = embedder.embed_query(analyse(lesson.text, workspace.now()).embedding_text)
             with workspace.store.writing(casual=True) as writer:
                 writer.put_lesson(lesson, embedder.name, vector)
         while backlog > 0 and time.monotonic() < deadline:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from mossbook.core import limits
+from mossbook.core.clock import local
 from mossbook.core.errors import InvalidInput
 from mossbook.core.memory import CATEGORIES, EPISTEMICS, LIVE_STATUSES, ORIGINS, STATUSES, TYPES, tag_key
 from mossbook.core.selection import Selection
@@ -32,7 +33,7 @@ def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selecti
     given = {name: value for name, value in filters.items() if value is not None and value != ""}
     statuses = _choices(given, "status", (*STATUSES, "all")) or LIVE_STATUSES
     statuses = STATUSES if "all" in statuses else statuses
-    since = parse_moment(given["since"], "since", now=now) if "since" in given else None
+    since = _start(given, "since", now) if "since" in given else None
     until, as_of = _end(given, "until", now), _end(given, "as_of", now)
     if since and until and since > until:
         raise InvalidInput("since is later than until, so nothing could match. Swap them.")
@@ -64,11 +65,15 @@ def _choices(given: Mapping[str, Any], name: str, valid: tuple[str, ...]) -> tup
     return tuple(values.choice(each, name, valid) for each in values.items(given.get(name), name))
 
 
+def _start(given: Mapping[str, Any], name: str, now: datetime) -> datetime:
+    return local(parse_moment(given[name], name, now=now), now.tzinfo)
+
+
 def _end(given: Mapping[str, Any], name: str, now: datetime) -> datetime | None:
     """A bare date takes in the whole of that day."""
     if name not in given:
         return None
-    moment = parse_moment(given[name], name, now=now)
+    moment = _start(given, name, now)
     return moment + timedelta(days=1, microseconds=-1) if names_whole_day(given[name]) else moment
 
 

@@ -1,10 +1,12 @@
 """Fitting memories into a token budget."""
 
+from mossbook.core.clock import local
 from mossbook.core.memory import Memory, citation, protection
 from mossbook.recall.details import with_details
 from mossbook.text.blocks import fit_blocks
 from mossbook.text.tokens import estimate_tokens, fit_tokens
 from mossbook.text.wrapping import element, inert, wrapper
+from mossbook.workspace.workspace import Workspace
 
 _WORTH_SHOWING = 24  # tokens; a shorter stump of a text says nothing
 
@@ -12,8 +14,8 @@ _WORTH_SHOWING = 24  # tokens; a shorter stump of a text says nothing
 class Packer:
     """Collects elements for the wrapper, and never passes the budget."""
 
-    def __init__(self, budget: int, base_url: str) -> None:
-        self._base_url = base_url
+    def __init__(self, budget: int, workspace: Workspace) -> None:
+        self._base_url, self._zone = workspace.settings.base_url, workspace.zone
         self._elements: list[str | list[tuple[Memory, str]]] = []
         self._documents: dict[str, list[tuple[Memory, str]]] = {}  # each file's sections, as in `_elements`
         self.ids: list[str] = []
@@ -72,7 +74,7 @@ class Packer:
 
     def _element(self, memory: Memory, text: str) -> str:
         attributes = {
-            "date": memory.occurred_at.date().isoformat(),
+            "date": local(memory.occurred_at, self._zone).date().isoformat(),
             "type": memory.type,
             "origin": memory.origin,
             "author": memory.author,

@@ -28,13 +28,14 @@ from mossbook.recall.sources import (
     warming,
 )
 from mossbook.recall.standing import SKILL_REACH, verified_first
-from mossbook.store.search import Candidates, Floats, Probe
+from mossbook.store.search import Candidates, Floats, Probe, Statistics
 from mossbook.text import values
 from mossbook.text.display import counted
 from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
 
-_DEPTH = 100
+_DEPTH, _DEEPER = 100, 4  # of the first pool, and the factor to each next one
+_QUERIES_READ = 200
 _LESSONS = 20
 _RECENT_FOR_CLASSIC = 100
 
@@ -73,7 +74,7 @@ def search(workspace: Workspace, query: object, filters: Mapping[str, Any], opti
     """Find memories, and leave no record of it. An empty query lists by recency."""
     given = values.text("" if query is None else query, "The query", limits.QUERY_CHARACTERS)
     text = redact(given)[0].strip()
-    now = workspace.local_now()
+    now = workspace.now()
     found = Search(analyse(text, now))
     spaces = workspace.spaces()
     selection = select(filters, spaces, now)
@@ -121,26 +122,74 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
         vector=meaning.vector,
         periods=question.periods,
         also=(*meaning.lessons, *(each.hit.memory.id for each in recent)),
-        depth=2**40 if options.exact else max(_DEPTH, wanted),
+        depth=2**40 if options.exact else _DEPTH,
     )
-    pool = pooled(sources, parts, probe)
-    ids = pool.candidates.ids
-    reach = wanted + SKILL_REACH * ("skill" in pool.candidates.types)
-    ranked = rank(
-        question,
-        pool.candidates,
-        statistics,
-        now=workspace.now(),
-        limit=len(ids) if options.classic else max(reach, RERANKED * bool(workspace.settings.reranker)),
-        profile=meaning.profile,
-        feedback=np.array([meaning.lessons.get(each, np.nan) for each in ids], np.float32),
-    )
-    matches = _load(pool, ranked)
-    if options.classic:
-        matches = _rank_classically(workspace, question, pool.candidates, matches, options.classic)
-    else:
-        matches = verified_first(_reranked(workspace, found, matches))
-    found.matches = matches[options.offset : wanted]
+    ranking = _Ranking(workspace, found, statistics, meaning, options)
+    # Each depth only adds to the order that the last one settled, so pages agree whatever their size.
+    listed = ranking.matches(pooled(sources, parts, probe), min(probe.depth, wanted))
+    while probe.depth <= len(listed) < wanted:
+        probe = replace(probe, depth=probe.depth * _DEEPER)
+        listed += _below(listed, ranking.matches(pooled(sources, parts, probe), probe.depth))
+        del listed[probe.depth :]
+    found.matches = listed[options.offset : wanted]
+
+
+class _Ranking:
+    """Orders the pools of one search."""
+
+    def __init__(
+        self, workspace: Workspace, found: Search, statistics: Statistics, meaning: _Meaning, options: Options
+    ) -> None:
+        self._workspace, self._found, self._statistics = workspace, found, statistics
+        self._meaning, self._classic = meaning, options.classic
+        self._given = _on_earlier_pages(workspace, found.question.text, options.offset)
+
+    def matches(self, pool: Pool, count: int) -> list[Match]:
+        """The first `count`, which begin any longer list from the same pool."""
+        workspace, question, candidates = self._workspace, self._found.question, pool.candidates
+        if self._given:  # that this very search retrieved them must not move them to a later page
+            counted = np.array([each in self._given for each in candidates.ids], np.float32)
+            candidates = replace(candidates, retrieved=np.maximum(candidates.retrieved - counted, 0))
+        reach = max(count, RERANKED * bool(workspace.settings.reranker))
+        reach += -reach % SKILL_REACH * ("skill" in candidates.types)
+        ranked = rank(
+            question,
+            candidates,
+            self._statistics,
+            now=workspace.now(),
+            limit=len(candidates.ids) if self._classic else reach,
+            profile=self._meaning.profile,
+            feedback=np.array(
+                [self._meaning.lessons.get(each, np.nan) for each in candidates.ids], np.float32
+            ),
+        )
+        matches = _load(pool, ranked)
+        if self._classic:
+            return _rank_classically(workspace, question, candidates, matches, self._classic)[:count]
+        return verified_first(_reranked(workspace, self._found, matches))[:count]
+
+
+def _below(listed: list[Match], deeper: list[Match]) -> list[Match]:
+    """What a deeper pool adds, scored no higher than the last that was listed."""
+    known, ceiling = {each.hit.memory.id for each in listed}, listed[-1].hit.score
+    return [
+        replace(each, hit=replace(hit, score=ceiling, why={**hit.why, "found_late": ceiling - hit.score}))
+        if hit.score > ceiling
+        else each
+        for each in deeper
+        if (hit := each.hit).memory.id not in known
+    ]
+
+
+def _on_earlier_pages(workspace: Workspace, text: str, offset: int) -> set[str]:
+    """What the query log says that this search has given so far."""
+    given: set[str] = set()
+    if offset:
+        with workspace.reading() as (reader, spaces):
+            for query in reader.queries(spaces.own, limit=_QUERIES_READ):
+                if len(given) < offset and query.text == text[: limits.LOGGED_CHARACTERS]:
+                    given.update(query.found)
+    return given
 
 
 def _understand(workspace: Workspace, found: Search, sources: list[Source], options: Options) -> _Meaning:

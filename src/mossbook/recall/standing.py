@@ -15,15 +15,17 @@ from mossbook.text.tokens import estimate_tokens
 from mossbook.text.wrapping import element
 from mossbook.workspace.workspace import Workspace
 
-SKILL_REACH = 10  # how far past the limit a verified skill may lie, and still come first
+SKILL_REACH = 20  # skills change places within each run of this many hits, whatever the limit
 
 
 def verified_first(matches: Sequence[Match]) -> list[Match]:
     """Skills change places among themselves only, and a weak match never passes a strong one."""
     places = [place for place, each in enumerate(matches) if each.hit.memory.type == "skill"]
     ordered = list(matches)
-    for strong in (True, False):
-        own = [place for place in places if matches[place].hit.strong == strong]
+    groups: dict[tuple[int, bool], list[int]] = {}
+    for place in places:
+        groups.setdefault((place // SKILL_REACH, matches[place].hit.strong), []).append(place)
+    for own in groups.values():
         skills = sorted((matches[place] for place in own), key=lambda each: not is_verified(each.hit.memory))
         for place, match in zip(own, skills, strict=True):
             hit, score = match.hit, matches[place].hit.score
@@ -36,7 +38,7 @@ def verified_first(matches: Sequence[Match]) -> list[Match]:
 def named_terms(workspace: Workspace, prompt: str, filters: Mapping[str, Any]) -> list[Memory]:
     """Those that pass the filters."""
     with workspace.reading() as (reader, spaces):
-        selection = select(filters, spaces, workspace.local_now())
+        selection = select(filters, spaces, workspace.now())
         if "term" not in (selection.types or ("term",)):
             return []
         lexicon = Lexicon(workspace.store, reader, selection.spaces, workspace.now(), selection)

@@ -18,7 +18,7 @@ def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: 
             workspace, query, {**filters, "status": "all"}, Options(limit=3, catch_up_seconds=None)
         )
         strong = [hit.memory for hit in archive.hits() if hit.strong]
-        then = select(filters, workspace.spaces(), workspace.local_now()).now or workspace.now()
+        then = select(filters, workspace.spaces(), workspace.now()).now or workspace.now()
         if ids := [memory.id for memory in strong if not is_live(memory, then)]:
             return f"Only archived or expired memories match strongly: {', '.join(ids)}."
     return "Nothing matches strongly; these are the closest." if hits else "Nothing matches."

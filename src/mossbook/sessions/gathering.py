@@ -56,7 +56,7 @@ def protected_memories(reader: Reader, injectable: Selection) -> list[Memory]:
 
 
 def gather(workspace: Workspace, task: str) -> Gathered:
-    now, notices = workspace.local_now(), list[str]()
+    now, notices = workspace.now(), list[str]()
     with workspace.reading() as (reader, spaces):
         injectable = select(INJECTABLE, spaces, now)
         chosen = protected_memories(reader, injectable)

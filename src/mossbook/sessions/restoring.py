@@ -44,7 +44,7 @@ def restore(
         accounts = wording.accounts(choice.shown, session, ledger.now) + _filed(ledger, filed)
     gathered = gather(workspace, task or _subject(accounts))
     fitted = fit(
-        Packer(budget, workspace.settings.base_url),
+        Packer(budget, workspace),
         wording.handle_note(session.handle) if caller.host else "",
         accounts,
         wording.other_tasks(choice.others, session, workspace.now()),

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from mossbook.core.selection import Selection
-from mossbook.store.rows import micros
+from mossbook.store.rows import day_micros, micros
 from mossbook.store.sql import Clause, all_of
+
+_DAY = 86_400_000_000  # microseconds
 
 
 class Filters(ABC):
@@ -52,8 +55,17 @@ def _times(selection: Selection) -> Iterator[Clause]:
     else:
         yield "r.until IS NULL", ()
     if selection.now:
-        yield "(r.expires IS NULL OR r.expires > ?)", (micros(selection.now),)
+        unexpired, bindings = compared("r.expires", ">", selection.now)
+        yield f"(r.expires IS NULL OR ({unexpired}))", bindings
     if selection.since:
-        yield "r.occurred >= ?", (micros(selection.since),)
+        yield compared("r.occurred", ">=", selection.since)
     if selection.until:
-        yield "r.occurred < ?", (micros(selection.until),)
+        yield compared("r.occurred", "<", selection.until)
+
+
+def compared(column: str, operator: str, moment: datetime) -> Clause:
+    """A stored `Day` starts at midnight in the moment's zone. The first bound is the one for an index."""
+    bounds = (day_micros(moment), micros(moment))
+    bound = f"CASE WHEN {column} / {_DAY} * {_DAY} = {column} THEN ? ELSE ? END"
+    looser = max(bounds) if operator == "<" else min(bounds)
+    return f"{column} {operator} ? AND {column} {operator} {bound}", (looser, *bounds)

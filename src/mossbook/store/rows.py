@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from mossbook.core.clock import as_stored, from_stored
 from mossbook.core.errors import ModelError
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import digest
@@ -46,11 +47,16 @@ def to_json(value: Any) -> str:
 
 
 def micros(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
+    return (as_stored(moment) - _EPOCH) // _MICROSECOND
+
+
+def day_micros(moment: datetime) -> int:
+    """What a stored `Day` is compared with: the wall clock of the moment's own zone."""
+    return (moment.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
 
 def moment(value: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=value)
+    return from_stored(_EPOCH + timedelta(microseconds=value))
 
 
 def fingerprint(content: str) -> int:

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
+from mossbook.core.clock import Day, is_day
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.text.calendar import COUNTS, MONTHS, WEEKDAYS, midnight, shifted
 
@@ -50,7 +51,8 @@ class _Ambiguous(ValueError):
 def parse_moment(value: object, name: str, *, now: datetime | None = None) -> datetime:
     """A date or time as a moment in UTC. `name` is the field that errors mention.
 
-    A time without a zone is in UTC. Given `now`, words such as "yesterday" and "7d" are read too.
+    A time without a zone is in UTC, and a bare date is a `Day`.
+    Given `now`, words such as "yesterday" and "7d" are read too.
     """
     try:
         moment = _moment(value, now)
@@ -77,7 +79,7 @@ def parse_moment(value: object, name: str, *, now: datetime | None = None) -> da
 def names_whole_day(value: object) -> bool:
     """Whether a value is a date without a time, so that an `until` should include that day."""
     if not isinstance(value, str):
-        return isinstance(value, date) and not isinstance(value, datetime)
+        return is_day(value) if isinstance(value, datetime) else isinstance(value, date)
     try:
         return value.strip().lower() in _DAYS or not isinstance(_written(value, None), datetime)
     except (ValueError, OverflowError):
@@ -95,7 +97,7 @@ def _moment(value: object, now: datetime | None) -> datetime:
     if isinstance(value, datetime):
         return value
     if isinstance(value, date):
-        return datetime.combine(value, time(), UTC)
+        return Day.of(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return _from_epoch(value)
     raise ValueError

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from mossbook.core.clock import time_zone
 from mossbook.core.errors import InvalidInput, shown, unknown
 from mossbook.core.files import read_text
 from mossbook.text import values
@@ -28,6 +29,7 @@ class Settings:
     store: str = field(default="", repr=False)  # a URL may hold a password
     space: str = ""
     base_url: str = "http://localhost:8010"
+    timezone: str = ""
     ranking: str = "hybrid"
     model: str = "default"
     model_url: str = ""
@@ -137,6 +139,8 @@ def _value(key: str, value: object) -> Any:
     checked = (
         values.filled(value, key).strip() if key in ("store", "model") else values.text(value, key).strip()
     )
+    if key == "timezone":
+        time_zone(checked)
     if key.endswith("_url") and checked and not _URL.fullmatch(checked):
         raise InvalidInput(f"{key} must be an http:// or https:// address, not {shown(checked)}.")
     return checked.rstrip("/") if key.endswith("_url") else checked

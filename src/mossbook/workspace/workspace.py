@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Protocol
 
-from mossbook.core.clock import Clock, system_clock
+from mossbook.core.clock import Clock, system_clock, time_zone
 from mossbook.core.errors import Forbidden, InvalidInput, shown
 from mossbook.core.grant import Grant
 from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL
@@ -63,14 +63,18 @@ class Workspace:
             self.annexes.close()
         self.store.close()
 
-    def local_now(self) -> datetime:
+    def now(self) -> datetime:
+        """In the person's zone: the setting's, or one that a clock chose to give, or the system's."""
         now = self.clock()
         if not isinstance(now, datetime) or now.tzinfo is None:
             raise InvalidInput(f"The clock must return a datetime with a time zone, not {shown(now)}.")
+        if self.settings.timezone or now.tzinfo == UTC:
+            return now.astimezone(time_zone(self.settings.timezone))
         return now
 
-    def now(self) -> datetime:
-        return self.local_now().astimezone(UTC)
+    @property
+    def zone(self) -> tzinfo | None:
+        return self.now().tzinfo
 
     def may(self, role: str) -> bool:
         return self.grant is None or self.grant.allows(role)

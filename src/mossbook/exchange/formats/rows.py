@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
+from mossbook.core.clock import Day
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES
 from mossbook.core.plain import plain
@@ -131,7 +132,9 @@ def _date(value: object, name: str, order: str | None) -> datetime:
     value = normalize("NFKC", value) if isinstance(value, str) else value
     text = str(value)
     if _SPREADSHEET_DAY.fullmatch(text):
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+        days = float(text.replace(",", "."))
+        moment = _SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86_400))
+        return Day.of(moment) if days.is_integer() else moment
     if order and (found := _NUMERIC_DATE.fullmatch(text)):
         with suppress(ValueError):
             return parse_moment(_in_order(found, order), name)

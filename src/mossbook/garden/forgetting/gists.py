@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory, is_live
+from mossbook.core.plain import exactly
 from mossbook.garden.plan import Action, Routine
 from mossbook.garden.planning import Survey
 from mossbook.knowledge.decisions import as_decision
@@ -46,7 +47,7 @@ def _created(entry: Memory, lexicon: Lexicon) -> Action:
         metadata={
             "type": "summary",
             "stability": "canonical",
-            "occurredAt": entry.occurred_at.isoformat(),
+            "occurredAt": exactly(entry.occurred_at),
             "sourceKey": f"gist:{entry.id}",
             "derivedFromIds": [entry.id],
             "relatedIds": [each.id for each in terms[:_MOST_TERMS]],

@@ -54,7 +54,7 @@ def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:
                 "source_key": each["key"],
             },
             "captured",
-            workspace.local_now(),
+            workspace.now(),
         )
         for each in worth_keeping
     ]

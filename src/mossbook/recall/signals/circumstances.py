@@ -1,10 +1,11 @@
 """Evidence from what is known about a memory: when, by whom, and how it has served."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mossbook.recall.question import Question
 from mossbook.recall.signals.meaning import Scale
@@ -21,10 +22,16 @@ def date_fit(question: Question, candidates: Candidates, weights: Weights) -> Fl
     """1 within a period that the query names, and less just after it, when people tell what happened."""
     fit = np.zeros(len(candidates.ids), np.float32)
     for start, end in question.periods:
-        days_late = (candidates.occurred - end.timestamp()) / _DAY
+        days_late = _seconds_after(candidates, end) / _DAY
         afterwards = weights.reported_later * np.maximum(1 - days_late / weights.reporting_days, 0)
-        fit = np.maximum(fit, np.where(days_late < 0, candidates.occurred >= start.timestamp(), afterwards))
+        fit = np.maximum(fit, np.where(days_late < 0, _seconds_after(candidates, start) >= 0, afterwards))
     return fit.astype(np.float32)
+
+
+def _seconds_after(candidates: Candidates, moment: datetime) -> NDArray[np.float64]:
+    """A bare date, stored as midnight in UTC, starts at midnight in the moment's zone."""
+    on_the_wall = moment.replace(tzinfo=UTC).timestamp()
+    return candidates.occurred - np.where(candidates.occurred % _DAY == 0, on_the_wall, moment.timestamp())
 
 
 def author_fit(question: Question, candidates: Candidates) -> Floats:

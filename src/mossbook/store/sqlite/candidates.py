@@ -19,9 +19,10 @@ from mossbook.store.choosing import (
     promise,
     top,
 )
-from mossbook.store.rows import micros, to_json
+from mossbook.store.filtering import compared
+from mossbook.store.rows import to_json
 from mossbook.store.search import Candidates, Floats, Integers, Probe
-from mossbook.store.sql import EACH
+from mossbook.store.sql import EACH, all_of
 from mossbook.store.sqlite.masks import Mask
 from mossbook.store.sqlite.postings import Postings
 from mossbook.store.sqlite.rows import integers
@@ -93,11 +94,12 @@ def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings
 
     chosen = [best(matched, probe.depth), top(scan.by_key, probe.depth, above=ABSENT)]
     for start, end in probe.periods:
+        within, bounds = all_of([compared("occurred", ">=", start), compared("occurred", "<", end)])
         dated = integers(
             db,
-            f"SELECT key n FROM revisions WHERE space IN {EACH} AND occurred BETWEEN ? AND ?"
+            f"SELECT key n FROM revisions WHERE space IN {EACH} AND {within}"
             + ("" if probe.selection.as_of else " AND until IS NULL"),
-            (to_json(probe.selection.spaces), micros(start), micros(end) - 1),
+            (to_json(probe.selection.spaces), *bounds),
         )
         chosen.append(best(dated[passing[dated]], probe.depth // 2))
     if probe.also:

@@ -7,21 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.core.selection import Selection
-from mossbook.store.rows import micros
+from mossbook.store.rows import day_micros, micros
 from mossbook.store.sqlite.filtering import where
 from mossbook.store.sqlite.rows import integers, meta
 
 Mask = NDArray[np.bool_]
 
 _KEPT = 16
-_FOR_EVER = 2**62
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class _Known:
     passing: Mask  # indexed by revision key
     erasures: int
-    next_expiry: int
+    next_expiry: tuple[int | None, ...]  # of a moment, and of a bare date
 
 
 class Masks:
@@ -32,8 +31,10 @@ class Masks:
         name = repr(replace(selection, now=None)) + str(selection.now is None)
         size = 1 + (db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'revisions'").get or 0)
         erasures = meta(db, "erasures")
-        now = micros(selection.now) if selection.now else _FOR_EVER
-        next_expiry = db.execute("SELECT min(expires) FROM revisions WHERE expires > ?", (now,)).get
+        next_expiry = tuple(
+            db.execute("SELECT min(expires) FROM revisions WHERE expires > ?", (now,)).get
+            for now in ((micros(selection.now), day_micros(selection.now)) if selection.now else ())
+        )
         known = self._known.pop(name, None)
         if not known or (known.erasures, known.next_expiry) != (erasures, next_expiry):
             known = _Known(np.zeros(0, bool), erasures, next_expiry)

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from mossbook.bank.syncing import Known, known_files
+from mossbook.core.clock import from_stored
 from mossbook.core.errors import NotFound
 from mossbook.core.ids import digest
 from mossbook.web.pages.routing import page
@@ -71,7 +72,7 @@ def _known(visit: Visit) -> dict[str, Known]:
 
 
 def _document(file: str, known: Known) -> Document:
-    updated = datetime.fromisoformat(known["last_updated"] or known["modified"])
+    updated = from_stored(datetime.fromisoformat(known["last_updated"] or known["modified"]))
     return Document(
         _key(file), known["bank"], known["path"], known["title"], known["owner"], updated, known["ids"]
     )

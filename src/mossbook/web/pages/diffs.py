@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from mossbook.core.memory import Link, Memory, differences
-from mossbook.core.plain import iso
+from mossbook.core.plain import exactly
 from mossbook.text.display import link_text
 from mossbook.text.sentences import summarise
 
@@ -106,4 +106,4 @@ def _spelled(value: object) -> str:
         return ", ".join(link_text(each) if isinstance(each, Link) else each for each in value)
     if isinstance(value, dict):
         return "\n".join(f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in value.items())
-    return iso(value) if isinstance(value, datetime) else "" if value is None else str(value)
+    return exactly(value) if isinstance(value, datetime) else "" if value is None else str(value)

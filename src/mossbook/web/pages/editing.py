@@ -7,7 +7,7 @@ from typing import Any
 
 from mossbook.core.errors import Conflict, InvalidInput
 from mossbook.core.memory import CATEGORIES, EPISTEMICS, GIVEN_TYPES, STABILITIES, STATUSES, Link, Memory
-from mossbook.core.plain import iso
+from mossbook.core.plain import exactly
 from mossbook.core.space import GLOBAL
 from mossbook.journal import correcting, reading
 from mossbook.text import values
@@ -90,7 +90,7 @@ def _text(value: object) -> str:
         return json.dumps(value, indent=2, ensure_ascii=False) if value else ""
     if isinstance(value, list):
         return "\n".join(value)
-    return iso(value) if isinstance(value, datetime) else "" if value is None else str(value)
+    return exactly(value) if isinstance(value, datetime) else "" if value is None else str(value)
 
 
 def _fields(base: Memory, typed: Mapping[str, str], unlinked: list[str]) -> dict[str, Any]:

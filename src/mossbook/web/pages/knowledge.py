@@ -55,7 +55,7 @@ def _latest(visit: Visit) -> Paged[Decision]:
         offset = (visit.page - 1) * _DECISIONS
         found = reader.select(selection, limit=_DECISIONS + 1, offset=offset) if spaces.in_scope else []
         kept = [each for each in found[:_DECISIONS] if is_on_record(each.memory, visit.workspace.now())]
-        return Paged(in_order(reader, kept)[::-1], visit.page, len(found) > _DECISIONS)
+        return Paged(in_order(reader, kept, visit.workspace.zone)[::-1], visit.page, len(found) > _DECISIONS)
 
 
 def skills_page(visit: Visit) -> Shown:

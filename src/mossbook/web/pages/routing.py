@@ -74,7 +74,7 @@ def _rendered(request: Request, token: str, shown: Shown) -> Response:
         shown.template,
         visit=shown.visit,
         url=shown.visit.url,
-        now=shown.visit.workspace.local_now(),
+        now=shown.visit.workspace.now(),
         may=shown.visit.workspace.may,
         frame=frame_of(shown.visit),
         csrf=cookies.csrf_token(token),

@@ -29,6 +29,7 @@ SIGNALS = {
     "author": "By the author named",
     "feedback": "Marked relevant for a similar query",
     "captured": "Captured, not stored on purpose",
+    "found_late": "Found by a deeper search",
     "later": "Later than a similar statement",
 }
 CHOICES = {"type": TYPES, "status": (*STATUSES, "all"), "epistemic": EPISTEMICS, "origin": ORIGINS}

@@ -10,9 +10,10 @@ import jinja2
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
+from mossbook.core.clock import local
 from mossbook.core.ids import digest
 from mossbook.core.memory import is_live, protection
-from mossbook.core.plain import iso, plain
+from mossbook.core.plain import exactly, plain
 from mossbook.text.display import counted, one_line, printable
 from mossbook.web.pages import markup
 from mossbook.web.pages.diffs import has_own_summary
@@ -82,10 +83,7 @@ def _moment(context: Context, at: datetime) -> Markup:
 
 
 def _time(context: Context, at: datetime, after_day: str) -> Markup:
-    try:
-        local = at.astimezone(context["now"].tzinfo)
-    except OverflowError:  # the first or last day that a datetime can hold
-        local = at
+    there = local(at, context["now"].tzinfo)
     return Markup('<time datetime="{0}" title="{0}">{1} {2}</time>').format(
-        iso(at), local.day, local.strftime(after_day)
+        exactly(at), there.day, there.strftime(after_day)
     )
