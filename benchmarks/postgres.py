@@ -47,3 +47,25 @@ def stored_bytes(url: str) -> bytes:
 
 def empty(url: str) -> None:
     run(url, "SET synchronous_commit = off; DROP SCHEMA IF EXISTS mossbook CASCADE")
+
+
+def reset_script(connection: Any) -> str:
+    """Statements that put a new store's tables back as they are now, far faster than making them again."""
+    listed = "SELECT relname FROM pg_class WHERE relnamespace = 'mossbook'::regnamespace AND relkind = %s"
+    tables, sequences = ([name for (name,) in connection.execute(listed, (kind,))] for kind in "rS")
+    whole = "SELECT coalesce(json_agg(t), '[]')::text FROM mossbook.{} t"
+    rows = {table: connection.execute(whole.format(table)).fetchone()[0] for table in tables}
+    return "; ".join(
+        [
+            "SET synchronous_commit = off; SET search_path = mossbook; SET client_min_messages = warning",
+            """DO $$ DECLARE model integer; BEGIN FOR model IN SELECT key FROM models LOOP
+                EXECUTE 'DROP INDEX IF EXISTS vectors_of_model_' || model; END LOOP; END $$""",
+            *(f"DELETE FROM {table}" for table in tables),
+            *(f"SELECT setval('{sequence}', 1, false)" for sequence in sequences),
+            *(
+                f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $${held}$$)"
+                for table, held in rows.items()
+                if held != "[]"
+            ),
+        ]
+    )

@@ -3,6 +3,7 @@
 import os
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -91,15 +92,28 @@ def postgres_database():
         yield url
 
 
+@pytest.fixture(scope="session")
+def postgres_store():
+    """Likewise its tables, for tests that are not about making or altering them."""
+    with postgres.new_database() as url:
+        open_store(url, lock_timeout=20).close()
+        with postgres.connect(url) as connection:
+            reset = postgres.reset_script(connection)
+            yield SimpleNamespace(url=url, reset=lambda: connection.execute(reset))
+
+
 @pytest.fixture
 def store(request, home, monkeypatch):
     """The store that the command line uses too: a path, or on PostgreSQL a URL."""
     if getattr(request, "param", "sqlite") == "sqlite":
         return Path(os.environ["MOSSBOOK_STORE"])
-    url = request.getfixturevalue("postgres_database")
-    postgres.empty(url)
-    if not request.node.get_closest_marker("postgres_only"):
-        open_store(url, lock_timeout=20).close()  # a hook makes a missing file, but never a shared store
+    if request.node.get_closest_marker("postgres_only"):
+        url = request.getfixturevalue("postgres_database")
+        postgres.empty(url)
+    else:
+        kept = request.getfixturevalue("postgres_store")
+        kept.reset()
+        url = kept.url
     monkeypatch.setenv("MOSSBOOK_STORE", url)
     return url
 

@@ -14,7 +14,6 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from benchmarks import postgres
 from mossbook import Conflict, Mossbook, NotFound
 from tests.support import Clock, WordEmbedder
 
@@ -195,11 +194,11 @@ class Histories(RuleBasedStateMachine):
         assert {each for each, state in live.items() if word in state.content} <= found <= live.keys()
 
 
-def test_any_history_leaves_the_store_as_the_model_says(store, tmp_path_factory):
+def test_any_history_leaves_the_store_as_the_model_says(store, tmp_path_factory, request):
     def empty_store():
         if "://" not in str(store):
             return tmp_path_factory.mktemp("history") / "store.db"
-        postgres.empty(store)
+        request.getfixturevalue("postgres_store").reset()
         return store
 
     run_state_machine_as_test(
