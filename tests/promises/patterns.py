@@ -25,7 +25,7 @@ _INDIRECT = {
     ("text.passages", "pattern"): "_BOUNDARIES",
     ("text.periods", "pattern"): "[_PART, _OFFSET, _OPEN, _CUE, _LOOSE_CUE, _RANGE_CUE]",
     ("text.periods", "phrase.pattern"): "[each.pattern for each in PHRASES]",
-    ("text.secrets", "pattern"): "[_URL_PASSWORD, _CURL_USER]",
+    ("text.secrets", "place.pattern"): "[each.pattern for each in PLACES]",
     ("text.secrets", "shape.pattern"): "[each.pattern for each in SHAPES]",
     ("text.sentences", "pattern"): "[each for each, _ in _DECORATION]",
 }

@@ -48,6 +48,64 @@ IN_CONTEXT = [
     ("password", "<password>§</password>", WORD),
     ("password", "login --password § --verbose", WORD),
     ("password", "curl -u admin:§ localhost", WORD),
+    *(
+        ("password", around, "sword" + "fish")
+        for around in (
+            *("DB_PASSWORD_PROD=§", "- name: DB_PASSWORD\n  value: §\n", "POSTGRES_PASSWORD: §\n"),
+            *('{"name": "DB_PASSWORD", "value": "§"}', '<add key="SmtpPassword" value="§"/>'),
+            *("CREATE ROLE app LOGIN PASSWORD '§';", "alter user app with password '§'"),
+            *(
+                "CREATE USER 'a'@'%' IDENTIFIED BY '§';",
+                "mysql -u root -p§ app",
+                "sshpass -p '§' ssh -p 22 h",
+            ),
+            *("docker login -u ci -p § registry", "redis-cli -h db -a § ping", "sqlcmd -U sa -P §"),
+            *("machine api.test login ci password §", "machine api.test\r\n  login ci\r\n  password §\r\n"),
+            *("db.test:5432:app:app:§", "app:§@tcp(db:3306)/app", "spring.datasource.password=§"),
+            *(
+                "openssl pkcs12 -passin pass:§",
+                "htpasswd -bc .htpasswd ci §",
+                "requirepass §",
+                "x --password=§",
+            ),
+            *("echo § | docker login --password-stdin", 'get(url, auth=("ci", "§"))', "keytool -storepass §"),
+            *('ConvertTo-SecureString "§" -AsPlainText', "echo 'root:§' | chpasswd", "sqlplus scott/§@orcl"),
+        )
+    ),
+    *(
+        ("password", around, WORD)
+        for around in (
+            *(
+                "The password for the staging database is §.",
+                "password for admin@db.test: §",
+                "数据库密码是§。",
+            ),
+            *(
+                "I changed the password to § today",
+                "user admin, pass: §",
+                "log in with password §",
+                "pw: §",
+                "creds: admin / §.",
+            ),
+            *(
+                'os.getenv("DB_PASSWORD", "§")',
+                'user.setPassword("§")',
+                'if password == "§":',
+                "dbPasswordEu: §",
+            ),
+            *("| password | § |", "password: |\n  §\n", "${DB_PASSWORD:-§}", "PASSWORD_BILLING_2=§"),
+        )
+    ),
+    *(("password", "postgres://app:§@db/app", each) for each in ("ab/" + WORD, "a@b/" + WORD, "/a#" + WORD)),
+    ("password", "https://ci:§@registry.test/pkg@1.2", WORD),
+    ("password", "The wifi passphrase is §.", "-".join(["maple", "otter", "violin"])),
+    ("secret", "data:\n  url: §\nkind: Secret", b64encode(WORD.encode()).decode()),
+    ("basic-auth", '{"auth": "§"}', b64encode(f"app:{WORD}".encode()).decode()),
+    ("token", "Cookie: theme=dark; sessionid=§; a=b", NOISE),
+    ("token", "git clone https://§@git.test/app", NOISE),
+    ("token", "The token for the CI bot is §", NOISE),
+    ("api-key", "API_KEY_STAGING=§", NOISE),
+    ("api-key", "maps_key: §", NOISE),
     ("api-key", "export API_KEY=§", NOISE[:12]),
     ("api-key", "x-api-key: §", "3f2b8c1e-9a4d-" + "4e7f-b6c5-0d1e2f3a4b5c"),
     ("api-key", "Client(apiKey='§')", NOISE),
@@ -59,6 +117,32 @@ IN_CONTEXT = [
     ("webhook", "https://hooks.slack" + ".com/services/§", "T0123ABCD/B0123ABCD/" + NOISE[:24]),
 ]
 ORDINARY = [
+    *('Moved("HTTPPasswordMgr", "urllib2")', "ssh://687fb701029421ae5549d998@jobs.test"),
+    *(
+        "PARTITION_KEY=tenant_2024_eu_west_1",
+        "The secret is base64url-encoded",
+        "The password is SHA-256 hashed",
+    ),
+    *(
+        "PASSWORD_MIN_LENGTH=12345",
+        "DB_PASSWORD_FILE=/run/secrets/db1",
+        "PASSWORD_STRENGTH=strong",
+        "mysql -p app",
+    ),
+    *(
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:",
+        "docker run -p 8080:80 app",
+        "ssh -p 2222 host",
+    ),
+    *(
+        "The password for staging is in 1Password",
+        "The password for staging is case-sensitive",
+        "tests pass: 12/12",
+    ),
+    *("https://registry.test:443/@scope/pkg", '["password", "address1"]', "see the password ticket SEC-1234"),
+    *("OBJECT_KEY=exports/2024/q1/a8f3c.csv", f"public key: {NOISE}", f"SECRET_ID={NOISE}", "mkdir -p a/b"),
+    *("kind: Secret\n---\nkind: ConfigMap\ndata:\n  build: a8F3k2Lq", "token = getOAuth2AccessClient"),
+    *("The user is identified by 'email'", "curl -u 1000:1000 x", "ALTER ROLE app PASSWORD '<password>'"),
     *("commit 9fceb02d0ae598e95dc970b74767f19372d61af8", "id 3f2b8c1e-9a4d-4e7f-b6c5-0d1e2f3a4b5c"),
     *("token = get_token()", "password: str", "API_KEY=${API_KEY}", "API_KEY=$OPENAI_API_KEY"),
     *("the token limit is 4096", "max_tokens=4096", "api_key='your-api-key-here'", "password=<password>"),
@@ -99,6 +183,11 @@ def test_data_is_cleaned_at_any_depth_without_changing_the_original():
     entry = {"Password": "[REDACTED:password]", "port": 5432, "note": "[REDACTED:openai-key]"}
     assert redact_data(data) == ({"db": [entry], "token": "word"}, ["password", "openai-key"])
     assert json.dumps(data) == before
+
+
+def test_a_value_beside_its_name_is_cleaned():
+    pairs = [{"name": "DB_PASSWORD_PROD", "value": WORD}, {"name": "DB_HOST", "value": "db1234"}]
+    assert redact_data(pairs)[0] == [{**pairs[0], "value": "[REDACTED:password]"}, pairs[1]]
 
 
 def test_secret_keys_keep_their_entries():
