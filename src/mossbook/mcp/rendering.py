@@ -8,6 +8,7 @@ from mossbook.core.history import Change
 from mossbook.core.memory import Link, Memory, citation, is_live
 from mossbook.core.plain import iso
 from mossbook.text.display import fenced, link_text, one_line
+from mossbook.text.wrapping import inert
 
 _LISTED = 8
 
@@ -19,7 +20,7 @@ def lines(*parts: str | None) -> str:
 def listing(label: str, items: Iterable[str]) -> str | None:
     shown = [one_line(each, 160) for each in items]
     more = f"; {len(shown) - _LISTED} more" if len(shown) > _LISTED else ""
-    return f"{label}: {'; '.join(shown[:_LISTED])}{more}" if shown else None
+    return inert(f"{label}: {'; '.join(shown[:_LISTED])}{more}") if shown else None
 
 
 def moment(at: datetime) -> str:
@@ -47,7 +48,7 @@ def brief(memory: Memory, now: datetime, backlinks: Sequence[Link] = (), *, weak
     details = [listing("surfaces when", memory.surface_tags), *_links(memory, backlinks)]
     return lines(
         f"{headline(memory, now)} | {counts}{' | weak match' * weak}",
-        f"  {one_line(memory.summary)}",
+        f"  {inert(one_line(memory.summary))}",
         *(f"  {each}" for each in details if each),
     )
 
@@ -59,7 +60,7 @@ def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str
         "expires": memory.expires and moment(memory.expires),
     }
     facts = [f"version {memory.version}", f"importance {memory.importance:g}", f"origin {memory.origin}"]
-    facts += [f"{name} {one_line(value)}" for name, value in known.items() if value]
+    facts += [f"{name} {inert(one_line(value))}" for name, value in known.items() if value]
     return lines(
         f"{headline(memory, now)} | {', '.join(facts)}",
         f"cite as: {citation(memory.id, base_url)}",
@@ -85,7 +86,7 @@ def change_line(change: Change) -> str:
         touched,
         one_line(change.reason or ""),
     ]
-    return " | ".join(filter(None, parts))
+    return inert(" | ".join(filter(None, parts)))
 
 
 def _links(memory: Memory, backlinks: Sequence[Link]) -> list[str | None]:
@@ -96,4 +97,5 @@ def _links(memory: Memory, backlinks: Sequence[Link]) -> list[str | None]:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """JSON has an escape of its own, so the value is inert and still exact."""
+    return json.dumps(value, ensure_ascii=False).replace("<", "\\u003c")

@@ -16,6 +16,7 @@ from mossbook.recall.search import Options, Search, search
 from mossbook.recall.standing import named_terms, renderings
 from mossbook.text.terms import terms
 from mossbook.text.tokens import estimate_tokens
+from mossbook.text.wrapping import inert
 from mossbook.workspace.workspace import Workspace
 
 _CONSIDERED = 30
@@ -75,7 +76,8 @@ def pack(
         packer.add_element(glossary)
     listed = [match.hit.memory.id for match in found.matches]
     omitted = [each for each in listed if each not in packer.ids and each not in seen]
-    return Context(packer.text, estimate_tokens(packer.text), packer.ids, omitted, found.notices)
+    notices = list(map(inert, found.notices))  # they go beside the text, and may quote a file's name
+    return Context(packer.text, estimate_tokens(packer.text), packer.ids, omitted, notices)
 
 
 def _terms_first(pieces: list[_Piece], named: Collection[str], most: int) -> list[_Piece]:

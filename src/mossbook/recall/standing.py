@@ -12,7 +12,7 @@ from mossbook.recall.naming import wording
 from mossbook.recall.results import Match
 from mossbook.text.display import one_line
 from mossbook.text.tokens import estimate_tokens
-from mossbook.text.wrapping import element
+from mossbook.text.wrapping import element, inert
 from mossbook.workspace.workspace import Workspace
 
 SKILL_REACH = 10  # how far past the limit a verified skill may lie, and still come first
@@ -51,7 +51,7 @@ def renderings(terms: Sequence[Memory], budget: int) -> str:
 
     lines, room = [], budget - estimate_tokens(wrapped([]))
     for line in map(_line, terms):
-        room -= estimate_tokens(line + "\n")
+        room -= estimate_tokens(inert(line) + "\n")
         if room < 0:
             break
         lines.append(line)

@@ -15,6 +15,7 @@ from mossbook.sessions.score import Score
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.text.tokens import estimate_tokens
+from mossbook.text.wrapping import inert
 from mossbook.workspace.workspace import Workspace
 
 
@@ -80,5 +81,5 @@ def _report(restored: Restored, score: Score, notices: list[str]) -> Resumed:
         protected={each.id: why for each in gathered.memories if (why := protection(each))},
         shortened=fitted.shortened,
         omitted=fitted.omitted,
-        notices=notices + restored.notices,
+        notices=list(map(inert, notices + restored.notices)),
     )

@@ -1,25 +1,33 @@
-"""The tags that wrap what is put into a prompt. No stored text can close or forge them."""
+"""The tags that wrap what is put into a prompt. No stored text can close them, or pass for any tag."""
 
 import re
 from collections.abc import Mapping
 
 CONTEXT_TAG = "knowledge_base_context"
 
-# Only these are escaped, so that code and markup in a memory reach the agent as they were written.
-_RESERVED = re.compile(
-    rf"<(?=[\s/\\]{{0,40}}(?:{CONTEXT_TAG}|document|memory|checkpoint|user_prompt|system[-_]reminder)(?![\w-]))",
-    re.IGNORECASE,
+_GAP = r"[\s\x00-\x1f\x7f\xad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
+_NAME = r"[^\W\d][\w:.-]*+"
+# A bracket is escaped unless what follows shows it to be an operator, as in `<=`, `<-`, `<3` and `<(`.
+# After a space it is a comparison or a redirection, unless the rest reads as a tag.
+_OPENS_A_TAG = re.compile(
+    rf"""[<＜﹤](?=[^\s\d=<>()$&'"`.,;+~…-]|--?[^\W\d][\w-]*+>|{_GAP}++(?:"""
+    rf"[!?|｜\\]|/(?![\w.-]++/\w)"
+    rf"|{_NAME}(?:{_GAP}++(?!(?i:and|or)\s){_NAME}(?!=|\s*+=\s*+[\"']))*+{_GAP}*+"
+    rf"(?:/?\s*+[>＞﹥]|(?<=\s){_NAME}(?:=(?!=)|\s*+=\s*+[\"']))))"
 )
 _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": " ", "\r": " "})
 
 
 def inert(text: str) -> str:
-    return _RESERVED.sub("&lt;", text)
+    """With `&lt;` for each `<` that could open a tag, a comment or a model's marker, whatever its name."""
+    return _OPENS_A_TAG.sub("&lt;", text)
 
 
 def element(tag: str, text: str, attributes: Mapping[str, str | None] | None = None) -> str:
     listed = "".join(
-        f' {name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in (attributes or {}).items() if value
+        f' {name}="{inert(value.translate(_IN_ATTRIBUTE))}"'
+        for name, value in (attributes or {}).items()
+        if value
     )
     return f"<{tag}{listed}>{inert(text)}</{tag}>"
 
