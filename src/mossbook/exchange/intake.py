@@ -14,11 +14,12 @@ from mossbook.core.ids import digest
 from mossbook.core.memory import Link
 from mossbook.core.plain import iso
 from mossbook.exchange.formats.shape import Item, Relation, storable
-from mossbook.exchange.report import KNOWN, Tally
+from mossbook.exchange.report import KNOWN, PRIVATE, Tally
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.remembering import Draft, Remembering, draft, redaction_notices
 from mossbook.store.protocol import Reader
+from mossbook.text.private import data_without_private, without_private
 from mossbook.text.secrets import redact
 from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.workspace import Workspace
@@ -44,8 +45,12 @@ class Intake:
 
     def add(self, found: Item | Relation) -> None:
         if isinstance(found, Relation):
-            self._relations.append(found)
+            kind, reason = without_private(found.kind), without_private(found.reason)
+            self._relations.append(replace(found, kind=kind, reason=reason))
             return
+        if (public := data_without_private(found.fields)) != found.fields:
+            self._tally.notice(PRIVATE)
+            found = replace(found, fields={"content": "", **public})
         self._move_to(found.folder)
         for name in found.names:
             self._keys.setdefault(name, found.key)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from mossbook.core.plain import Plain
 
 KNOWN = "already here"
+PRIVATE = "Text marked <private> was left out."
 
 _LISTED = 100
 

@@ -7,6 +7,7 @@ from mossbook.core.errors import InvalidInput, shown
 from mossbook.exchange.documents import Document
 from mossbook.exchange.formats.shape import Format, Found, Item, Reading, Relation, key_of, label, objects_in
 from mossbook.text import values
+from mossbook.text.private import without_private
 
 _NAME = "mcp-memory"
 
@@ -48,7 +49,7 @@ def _entity(reading: Reading, record: dict[str, Any], place: str) -> Found:
     for each in observations if isinstance(observations, list) else [observations]:
         if not isinstance(each, str):
             reading.tally.problem(place, f"The observation {shown(each)} is not text. Quote it.")
-        elif each.strip():
+        elif without_private(each).strip():
             content = f"{name}: {each.strip()}"
             yield Item(
                 place, key_of(_NAME, "observation", name, each), {"content": content, **common}, part_of=key

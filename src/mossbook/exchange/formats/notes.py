@@ -7,7 +7,9 @@ from typing import Any
 from mossbook.core.errors import InvalidInput
 from mossbook.exchange.documents import Document
 from mossbook.exchange.formats.shape import Reading, label, moment
+from mossbook.exchange.report import PRIVATE
 from mossbook.text import front_matter
+from mossbook.text.private import data_without_private, without_private
 
 SUFFIXES = (".md", ".markdown")
 
@@ -35,19 +37,25 @@ def read_note(reading: Reading) -> Note:
     split = front_matter.split(document.text())
     if split.problem:
         reading.tally.notice(f"{document.name}: {split.problem}")
-    data = _lowered(split.data)
+    # Before the note is cut into memories, since a private part may span several.
+    data, body = data_without_private(split.data), without_private(split.body)
+    if (data, body) != (split.data, split.body):
+        reading.tally.notice(PRIVATE)
+    data = _lowered(data)
     fields = {
         "source": label(document.path.name or document.name),
         "tags": tags_in(data.get("tags")),
         "occurred_at": _date(data, reading),
     }
-    return Note(data, split.body, split.body_line, fields)
+    return Note(data, body, split.body_line, fields)
 
 
 def tags_in(value: object) -> list[str]:
     """A list of tags, or a text that lists them."""
     if isinstance(value, str):
-        written = value.strip().strip("[]").replace(";", ",").replace("|", ",").replace(" #", ",")
+        written = (
+            without_private(value).strip().strip("[]").replace(";", ",").replace("|", ",").replace(" #", ",")
+        )
         value = [each.strip().strip("\"'") for each in written.split(",")]
     listed = map(label, value if isinstance(value, list) else [value])
     return [tag for each in listed if (tag := (each or "").lstrip("#"))]

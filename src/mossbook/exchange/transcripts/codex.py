@@ -6,6 +6,7 @@ from mossbook.exchange.transcripts import events
 from mossbook.exchange.transcripts.boilerplate import own_words
 from mossbook.exchange.transcripts.events import Entry, Event, Ignored, part, word
 from mossbook.exchange.transcripts.turns import ToolCall
+from mossbook.text.private import has_private
 
 HOST = "codex"
 
@@ -74,7 +75,9 @@ def _item(item: Entry) -> Event | Ignored | None:
 def _is_markup(text: str) -> bool:
     """Codex adds its context to the model's input as blocks that are one tag, or one element."""
     tag = _TAG.match(text)
-    return tag is not None and (tag.end() == len(text) or text.endswith(f"</{tag[1]}>"))
+    if tag is None or has_private(tag[0]):
+        return False
+    return tag.end() == len(text) or text.endswith(f"</{tag[1]}>")
 
 
 def _message(role: str, written: list[str], item: Entry, channel: str) -> Event | Ignored:

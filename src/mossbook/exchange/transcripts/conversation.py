@@ -9,6 +9,7 @@ from mossbook.exchange.transcripts.boilerplate import own_words
 from mossbook.exchange.transcripts.events import Entry, Event, Ignored, part, word
 from mossbook.exchange.transcripts.turns import Turn, message_key
 from mossbook.text.dates import parse_moment
+from mossbook.text.private import without_private
 
 _UUID_CHARACTERS = 36
 _ECHO = Ignored("the host's second copy of a message")
@@ -50,6 +51,7 @@ class Conversation:
             return events.SUBAGENT
         if self._is_echo(event):
             return _ECHO
+        event = replace(event, text=without_private(event.text))
         written = entry.get("timestamp") or entry.get("created_at")
         if event.role == "assistant":
             self._step(event, _moment(written))
@@ -63,7 +65,7 @@ class Conversation:
 
     def finish(self, last_reply: str | None = None) -> None:
         """The file has ended. `last_reply` is known to end the last exchange, written down or not."""
-        text = own_words(last_reply or "")
+        text = without_private(own_words(last_reply or ""))
         held = " ".join(self._held[0].text.split()) if self._held else ""
         said = " ".join(text.split())
         # A host may write a reply of several blocks as several lines.

@@ -14,6 +14,7 @@ from mossbook.hosts.hooks.event import Event, Message
 from mossbook.hosts.hooks.parsing import Call, storable
 from mossbook.hosts.hooks.tool_calls import files_changed, todo_change
 from mossbook.sessions.records import Place
+from mossbook.text.private import data_without_private, without_private
 from mossbook.workspace.project import find_project
 
 _UNREAD_BYTES = 32_000_000
@@ -35,7 +36,10 @@ def bare_event(moment: str, bookmark: Bookmark, place: Place, capture: bool) -> 
 
 def own_messages(call: Call, bookmark: Bookmark) -> list[Message]:
     """Where there is a transcript they are captured from that, under the keys that an import would use."""
-    said = {"user": own_words(call.prompt), "assistant": own_words(call.reply)}
+    said = {
+        "user": without_private(own_words(call.prompt)),
+        "assistant": without_private(own_words(call.reply)),
+    }
     exchange = None if bookmark.transcript else f"{bookmark.host} {bookmark.conversation}"
     return [
         Message(role=role, text=text, at=None, key=exchange and message_key(exchange, role, text))
@@ -55,7 +59,7 @@ def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark
     calls = [call for each in new if each.end > bookmark.end for call in each.tool_calls]
     messages = [_message(each) for each in new if each.text]
     event["messages"] = messages[:1] + messages[1:][-_MESSAGES:]  # the first is the task
-    event["todo_changes"] = list(filter(None, map(todo_change, calls)))
+    event["todo_changes"] = data_without_private(list(filter(None, map(todo_change, calls))))
     event["files"] = [path for call in calls for path in files_changed(call, event["worktree"])]
     if not turns:
         return replace(bookmark, size=size)

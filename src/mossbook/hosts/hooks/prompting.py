@@ -15,6 +15,7 @@ from mossbook.recall.context import find_context, pack
 from mossbook.recall.search import Search
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
+from mossbook.text.private import without_private
 from mossbook.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -24,6 +25,7 @@ _END_CHARACTERS = 2_000
 
 
 def found_for(workspace: Workspace, prompt: str) -> Search:
+    prompt = without_private(prompt)  # as an earlier version sends it to a team's server
     # A long prompt is mostly pasted material, with the request before or after it.
     is_long = len(prompt) > 2 * _END_CHARACTERS
     asked = f"{prompt[:_END_CHARACTERS]}\n{prompt[-_END_CHARACTERS:]}" if is_long else prompt

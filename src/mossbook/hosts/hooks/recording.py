@@ -9,6 +9,7 @@ from mossbook.hosts.hooks.event import Event, Message
 from mossbook.journal import usage
 from mossbook.sessions import activity, lifecycle
 from mossbook.sessions.lifecycle import Caller
+from mossbook.text.private import data_without_private, without_private
 from mossbook.text.small_talk import is_small_talk
 from mossbook.workspace.workspace import Workspace
 
@@ -17,7 +18,8 @@ _MOST_CITED = 200
 
 
 def record(workspace: Workspace, caller: Caller, event: Event) -> None:
-    messages = event.get("messages", [])
+    event = _public(event)
+    messages = event["messages"]
     captured = _capture(workspace, event) if event["capture"] else {}
     said = [activity.Said(each["role"], each["text"], captured.get(each["key"])) for each in messages]
     happened = activity.Activity(said, event.get("todo_changes", []), event.get("files", []))
@@ -31,6 +33,15 @@ def record(workspace: Workspace, caller: Caller, event: Event) -> None:
                 session = replace(session, seen=[], compacted=True)
             activity.note(ledger, lifecycle.keep(ledger, session), happened, ledger.now)
     _mark_cited(workspace, messages)
+
+
+def _public(event: Event) -> Event:
+    """A team's member may run an earlier version, which sends private text along."""
+    said: list[Message] = [
+        {**each, "text": without_private(each["text"])} for each in event.get("messages", [])
+    ]
+    changes = data_without_private(event.get("todo_changes", []))
+    return {**event, "messages": [each for each in said if each["text"]], "todo_changes": changes}
 
 
 def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:
