@@ -85,6 +85,12 @@ IN_CONTEXT = [
                 "user admin, pass: §",
                 "log in with password §",
                 "pw: §",
+                "use § as the password",
+                "the password's §",
+                "PASSWORD = N'§'",
+                'variable "db_password" {\n default = "§"',
+                "rabbitmqctl add_user ci §",
+                'getConnection(url, "ci", "§")',
                 "creds: admin / §.",
             ),
             *(
@@ -117,6 +123,12 @@ IN_CONTEXT = [
     ("webhook", "https://hooks.slack" + ".com/services/§", "T0123ABCD/B0123ABCD/" + NOISE[:24]),
 ]
 ORDINARY = [
+    *(
+        "PASSWORD_RESET_TIMEOUT=259200",
+        "second pass: dedupe2",
+        "docker run --name mongo -p 27017:27017 mongo",
+    ),
+    *("use argon2id as the password hash", "run mysql with -pipe"),
     *('Moved("HTTPPasswordMgr", "urllib2")', "ssh://687fb701029421ae5549d998@jobs.test"),
     *(
         "PARTITION_KEY=tenant_2024_eu_west_1",

@@ -73,6 +73,8 @@ SHAPES = (
     _token("api-key", "dp.st.", r"(?:[a-z\d_-]{2,35}\.)?[A-Za-z0-9]{40,}+"),
     _token("api-key", "dt0c01.", r"[A-Za-z0-9]{24}\.[A-Za-z0-9]{64}"),
     _token("api-key", "LTAI", r"[A-Za-z0-9]{20}(?!\w)"),
+    _token("api-key", "re_", r"[A-Za-z0-9]{8}_[A-Za-z0-9]{24}(?!\w)"),
+    _token("api-key", "key-", r"(?<![_:/.-]key-)[a-f0-9]{32}(?![\w.-])"),
     _token("api-key", "SK", r"[a-f0-9]{32}(?!\w)"),
     _token("api-key", "A3-", r"[A-Z0-9]{6}-[A-Z0-9]{6}-?[A-Z0-9]{5}(?:-[A-Z0-9]{5}){3}"),
     Shape("api-key", ("-us",), r"(?<![\w-])[a-f0-9]{32}-us\d\d?(?![\w-])"),
@@ -97,15 +99,17 @@ def _command(names: str, flag: str) -> Shape:
     """A short flag means a password only to certain programs."""
     programs = names.split(",")
     program = f"(?:{'|'.join(programs)})"
-    before = rf"\b{program}(?:\.exe)?(?= )(?:(?! {program} )[^\n|;&]|(?<=\\)\n){{0,300}}?"
+    stop = f"(?:{program}|the|with|in|and|is|to|for|on)"  # another command, or a sentence about this one
+    before = rf"\b{program}(?:\.exe)?(?= )(?:(?! {stop} )[^\n|;&]|(?<=\\)\n){{0,300}}?"
     return Shape(
         "password",
         tuple(each + end for each in programs for end in (" ", ".exe ")),
-        rf"{before} {flag}{_ARGUMENT}",
+        rf"{before} {flag}(?!{_PORTS}){_ARGUMENT}",
     )
 
 
 _ARGUMENT = r"""["']?(?P<secret>(?<=")[^"\n]{3,200}+|(?<=')[^'\n]{3,200}+|(?!-)[^\s"'`;|\\]{3,200}+)"""
+_PORTS = r"[\"']?[\d.]{2,15}+:\d"
 _QUOTED = r"""["'](?P<secret>[^"'\n]{3,200}+)["']"""
 _IN_URL = r"[^\s\"'<>`]"
 
@@ -142,6 +146,15 @@ PLACES = (
         (" / ",),
         r"\b(?i:cred(?:ential)?s|log ?in)(?: are| is| with|:) [\w.@-]{1,80}+ / "
         r"(?=[^\s\d]{0,40}+\d)(?P<secret>[A-Za-z][^\s,;/]{4,80}[^\s,;/.)])",
+    ),
+    _command("rabbitmqctl", r"(?:add_user|change_password) \S{1,80}+ "),
+    _command("net use", r"/user:\S{1,80}+ (?!/)"),
+    Shape("password", ("getconnection(",), rf"getConnection\([^,\n]{{1,300}}+,[^,\n]{{1,80}}+, ?{_QUOTED}"),
+    Shape(
+        "password",
+        (" as the pass", " as pass", " is the pass", " for the pass"),
+        r"(?<=[\s\"'`])(?=[^\s\d]{0,40}+\d)(?![A-Z\d-]{1,40}+\s|(?i:argon|pbkdf|sha|1pass))"
+        r"(?P<secret>[A-Za-z][^\s\"'`/(]{6,60}+)[\"'`]? (?:as|is|for) (?:the )?password(?![\w-]| [a-z]{5})",
     ),
     Shape("password", ("sshpass ",), rf"sshpass -p ?{_ARGUMENT}"),
     Shape(

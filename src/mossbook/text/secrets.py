@@ -63,12 +63,13 @@ _NAME_CUES = (
 _SAYS = r"(?:is|was|ist|es|est|é)(?: (?:now|still|currently|just|(?:set|changed|reset) to))?:? "
 _ASSIGNMENT = (
     rf"{_SECRET_NAME}(?P<link>"
-    r"""(?P<pair>\\?["']?(?:[\s,]|\\n|</\w{1,9}>){1,80}+"""
-    r"""\\?["'<]?(?:parameter)?value\\?["']?(?:>| *+[:=] *+))"""
+    r"""(?P<pair>\\?["']?(?:[\s,{]|\\n|</\w{1,9}>){1,80}+"""
+    r"""\\?["'<]?(?:(?:parameter)?value|default)\\?["']?(?:>| *+[:=] *+))"""
     r"""|(?P<call>["'], ?|\(|["']?\]? ?[=!]==? ?|["']?[\])]? (?:\|\||\?\?|or) )(?=["'])"""
     r"|(?:\\?[\"'`]\]?|\*\*)?(?:: ?&?str(?:ing)?(?= ?=)| string(?= =))?[ \t]{0,40}+"
     r"(?::=|=>|\??=(?!=)|:(?!:)(?:\*\*|-| [|>]-?\r?\n)?|：|是|为|は)[ \t]{0,40}+"
-    rf"|(?P<prose>`? {_SAYS}| (?:for|of|to|on|in|at|from)(?: [^\s=]{{1,60}}+(?<![.,;:])){{0,6}}?"
+    rf"|(?P<prose>`? {_SAYS}|'s | (?:instead|here|again|now): "
+    rf"| (?:for|of|to|on|in|at|from)(?: [^\s=]{{1,60}}+(?<![.,;:])){{0,6}}?"
     rf"(?: {_SAYS}|(?: [^\s=:]{{1,60}}+)?: | = ))"
     r"|(?P<loose> to | [-–—→] | -> | ++\| ++|[ \t]{1,40}+)|>)"
 )
@@ -85,7 +86,8 @@ _ABOUT = (
 )
 _VALUE = (
     r"""\\"(?P<a>[^"\\\r\n]{1,4096}+)\\"|"(?P<b>(?:[^"\\\r\n]|\\.){1,4096}+)"|'(?P<c>[^'\r\n]{1,4096}+)'"""
-    r"""|`(?P<d>[^`\r\n]{1,4096}+)`|["']?(?P<bare>(?:[!#-%(-+\--:=?-\[\]-_a-~]|&(?!\w{1,40}=|&))++)"""
+    r"""|`(?P<d>[^`\r\n]{1,4096}+)`|[NEbr@](?:'(?P<e>[^'\r\n]{1,4096}+)'|"(?P<f>[^"\r\n]{1,4096}+)")"""
+    r"""|["']?(?P<bare>(?:[!#-%(-+\--:=?-\[\]-_a-~]|&(?!\w{1,40}=|&))++)"""
 )
 # Before "key" or "token", these make it an identifier.
 _NOT_SECRET = (
@@ -330,7 +332,12 @@ def _kind_of(name: re.Match[str], value: str, *, literal: bool) -> str | None:
         words = "".join(f"_{each}" if each.isupper() and not suffix.isupper() else each for each in suffix)
         if _compiled(_ABOUT).search(words.replace("-", "_")) or word in ("pass", "pw", "auth"):
             return None
+        if value.isdigit():
+            return None
         literal = False
+    if word == "pass" and _compiled(r"(?i)[a-z] \Z").search(lead) and is_made_of_words(value):
+        is_login = _compiled(r"(?i)user|login|admin|root|@").search(_before(name))  # or "a second pass"
+        return "password" if is_login and _is_password(value, literal) else None
     if not literal and _compiled(_CODE).match(value[:200]):
         return None
     if name["password"]:
