@@ -81,4 +81,4 @@ def test_pitfall_24_stored_text_cannot_close_or_forge_the_wrapper(book):
         text.count(tag)
         for tag in ("</memory>", "<user_prompt>", "</user_prompt>", "<document", "</ know", "<b>")
     ]
-    assert counts == [1, 1, 1, 0, 0, 1]
+    assert counts == [1, 1, 1, 0, 0, 0]
