@@ -7,6 +7,7 @@ SECTIONS = (
     "context",
     "compression",
     "pairs",
+    "redaction",
     "approximation",
     "speed",
     "tidying",
