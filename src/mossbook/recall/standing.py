@@ -12,7 +12,7 @@ from mossbook.recall.naming import wording
 from mossbook.recall.results import Match
 from mossbook.text.display import one_line
 from mossbook.text.tokens import estimate_tokens
-from mossbook.text.wrapping import element
+from mossbook.text.wrapping import element, inert
 from mossbook.workspace.workspace import Workspace
 
 SKILL_REACH = 20  # skills change places within each run of this many hits, whatever the limit
@@ -53,7 +53,7 @@ def renderings(terms: Sequence[Memory], budget: int) -> str:
 
     lines, room = [], budget - estimate_tokens(wrapped([]))
     for line in map(_line, terms):
-        room -= estimate_tokens(line + "\n")
+        room -= estimate_tokens(inert(line) + "\n")
         if room < 0:
             break
         lines.append(line)
