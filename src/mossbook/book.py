@@ -20,6 +20,7 @@ from mossbook.exchange.importing import Source, import_from
 from mossbook.exchange.report import ImportReport
 from mossbook.inference.protocols import Embedder
 from mossbook.journal import correcting, purging, reading, remembering, undoing, usage
+from mossbook.journal.copies import Copy, find_text
 from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
 from mossbook.recall.classic import Classic
 from mossbook.recall.context import find_context, pack
@@ -201,9 +202,26 @@ class Mossbook:
     def unarchive(self, id: str) -> Memory:
         return self._corrected(correcting.unarchive(self._workspace, id))
 
-    def purge(self, id: str, *, derived: bool = False) -> purging.Purged:
-        """Erase a memory and its history for good, and with `derived`, the memories made from it."""
-        return purging.purge(self._workspace, id, derived=derived)
+    def purge(
+        self,
+        id: str,
+        *,
+        derived: bool = False,
+        copies: bool | Iterable[Copy | str] = False,
+        dry_run: bool = False,
+    ) -> purging.Purged:
+        """Erase a memory and its history for good, and with `derived`, the memories made from it.
+
+        The result's `copies` are the others that hold its text. Pass some of them as `copies` to erase
+        them too, or True for those that now say nothing else. `dry_run` erases nothing.
+        """
+        purged = purging.purge(self._workspace, id, derived=derived, copies=copies, dry_run=dry_run)
+        self._warn([] if dry_run else purging.kept_notices(purged.copies))
+        return purged
+
+    def find(self, text: str) -> list[Copy]:
+        """The memories that hold this text in any field of any version, in every space and status."""
+        return find_text(self._workspace, text)
 
     def mark_relevant(self, ids: Iterable[str], session: str | None = None) -> list[str]:
         """Note that these memories helped, so that like queries find them. Returns those whose count rose."""

@@ -123,7 +123,13 @@ ROUTES = {
     ),
     "POST /member/hooks/pause": ("write", {"paused": False}),
     "GET /member/hooks/last": ("read", {}),
-    "GET /": ("read", {"q": ASKED}, {"q": ASKED, "everywhere": 1, "status": "all"}, {"session": "<session>"}),
+    "GET /": (
+        "read",
+        {"q": ASKED},
+        {"q": ASKED, "history": 1},
+        {"q": ASKED, "everywhere": 1, "status": "all"},
+        {"session": "<session>"},
+    ),
     "GET /memory/{id}": ("read", MEM),
     "GET /memory/{id}/edit": ("write", MEM),
     "POST /memory/{id}/edit": ("write", {**MEM, "version": 1, "author": "me"}),
@@ -152,6 +158,11 @@ ROUTES = {
     "POST /skills/{id}/verify": ("write", {"id": "<skill>", "verified": "no"}, {**MEM, "verified": "yes"}),
     "GET /bank": ("read", {}),
     "GET /bank/{key}": ("read", {"key": "<document>"}),
+    "POST /api/memories/{id}/purge": (
+        "admin",
+        {**MEM, "dry_run": True},
+        {"id": "<own>", "dry_run": True, "copies": ["<mem>"]},
+    ),
     "POST /memory/{id}/purge": ("admin", MEM),
 }
 TOOL_ROUTES = {"/mcp", "/mcp/", "/member/refine"}

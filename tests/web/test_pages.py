@@ -12,7 +12,7 @@ from mossbook.web.pages import health
 from mossbook.web.pages.diffs import text_diff
 from mossbook.web.pages.markup import markdown
 from mossbook.workspace.project import find_project
-from tests.support import fake_key, ids_in
+from tests.support import bytes_beside, fake_key, ids_in
 from tests.web.served import dispute, tags_plan
 
 SECTIONS = ("/", "/inbox", "/activity", "/sessions", "/health", "/graph", "/decisions", "/skills", "/bank")
@@ -344,3 +344,26 @@ def test_a_diff_holds_both_texts_whole(before, after):
     pieces = text_diff(before, after)
     assert "".join(text for kind, text in pieces if kind != "ins") == before
     assert "".join(text for kind, text in pieces if kind != "del") == after
+
+
+def test_a_purge_offers_the_copies_and_history_can_be_searched(person, book, store):
+    text = "The safe opens to <b>quokkaphone</b>."
+    root, twin, edited = (book.remember(text, tags=[tag]).memory.id for tag in "abc")
+    book.update(edited, "Ask at the desk.")
+    (link,) = (each for each in person.open("/", q="quokkaphone").links if "history" in each)
+    assert {root, twin, edited} == set(ids_in(person.open(link).html))
+
+    page = person.open(f"/memory/{root}/purge")
+    assert "now say something else" in page.text and "Only in its history" in page.text
+    assert "<b>" not in page.html
+    boxes = [given for _, given in page.tags if given.get("name") == "copy"]
+    assert [(each["value"], "checked" in each) for each in boxes] == [
+        (f"{twin} 1", False),
+        (f"{edited} 2", False),
+    ]
+    assert page.press("Purge for good", copy=f"{edited} 1").status == 409
+    done = page.press("Purge for good", copy=f"{twin} 1")
+    assert "Purged 2 memories" in done.text and f"purge too: {edited}" in done.text
+    person.open(f"/memory/{edited}/purge").press("Purge for good")
+    assert "No version of any memory" in person.open(link).text
+    assert b"quokkaphone" not in bytes_beside(store)

@@ -57,6 +57,9 @@ class _Confined:
     def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
         return self._own(self._inner.with_content(spaces, content))
 
+    def revisions_holding(self, spaces: Sequence[str], test: Callable[[str, str], bool]) -> list[Revision]:
+        return self._own(self._inner.revisions_holding(spaces, test))
+
     def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
         return next(iter(self._own(filter(None, [self._inner.with_source_key(spaces, source_key)]))), None)
 

@@ -22,6 +22,7 @@ _COMMANDS = {
     "archive": "writing",
     "unarchive": "writing",
     "purge": "writing",
+    "find": "copies",
     "log": "history",
     "undo": "history",
     "export": "exchange",
@@ -46,7 +47,6 @@ _COMMANDS = {
 _MEANT = {
     "add": "remember",
     "search": "recall",
-    "find": "recall",
     "query": "recall",
     "get": "show",
     "update": "edit",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mossbook.cli import shared
+from mossbook.cli.copies import offer
 from mossbook.cli.output import local, printed_json, progress_bar, remark, report, say, table
 from mossbook.cli.shared import TEXT, book, common_options, id_argument, store_options, workspace
 from mossbook.core.files import read_text
@@ -112,6 +113,7 @@ def apply_command(file: str, actions: tuple[int, ...], deletions: str, yes: bool
         _confirm_purge(preview_plan(workspace(), plan, actions or None))
     done = apply_plan(workspace(), plan, actions=actions or None, deletions=deletions)
     report(done, described(done))
+    offer([] if yes else done.copies)
 
 
 def _confirm_purge(previews: list["Preview"]) -> None:
@@ -174,6 +176,7 @@ def accept_command(proposal: str, actions: tuple[int, ...], deletions: str, yes:
         _confirm_purge(preview_proposal(workspace(), proposal, actions or None))
     done = book().garden.accept(proposal, actions=actions or None, deletions=deletions)
     report(done, described(done))
+    offer([] if yes else done.copies)
 
 
 @garden_command.command("reject")

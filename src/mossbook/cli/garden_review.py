@@ -8,6 +8,7 @@ from contextlib import suppress
 import click
 
 from mossbook.cli import garden_views as views
+from mossbook.cli.copies import offer
 from mossbook.cli.output import local, remark, say
 from mossbook.core.errors import MossbookError
 from mossbook.core.history import Change
@@ -96,7 +97,9 @@ def _decide(workspace: Workspace, proposal: Proposal, numbers: list[int] | None,
     if key == "y":
         say(views.described(reviewing.accept(workspace, proposal, numbers)))
     elif key == "p" and _choose({"y": "erase it and its history, with no undo", "n": "leave it"}) == "y":
-        say(views.described(reviewing.accept(workspace, proposal, numbers, "purge")))
+        done = reviewing.accept(workspace, proposal, numbers, "purge")
+        say(views.described(done))
+        offer(done.copies)
     elif key == "n":
         reviewing.reject(workspace, proposal, numbers)
         say("Rejected. It will not be proposed again.")

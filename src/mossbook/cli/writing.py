@@ -8,13 +8,12 @@ from typing import Any
 import click
 
 from mossbook.cli import shared
+from mossbook.cli.copies import PENDING, choose, name_kept
 from mossbook.cli.output import remark, report
 from mossbook.cli.shared import TEXT, book, common_options, given, id_argument, options, text_or_stdin
 from mossbook.core.errors import MossbookError
 from mossbook.core.memory import GIVEN_TYPES, Memory, differences
 from mossbook.text.display import one_line
-
-_PENDING = "Pending: the store's files still hold it. Close other programs; run `mossbook doctor --repair`."
 
 _field_options = options(
     click.option("--type", help=f"One of {', '.join(GIVEN_TYPES)}."),
@@ -138,10 +137,14 @@ def unarchive_command(id: str) -> None:
 @click.command("purge")
 @id_argument()
 @click.option("--derived", is_flag=True, help="Also purge the memories that were made from it.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--copies", is_flag=True, help="Also purge the memories whose present text is the same.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask, and erase only what the options say.")
 @common_options
-def purge_command(id: str, derived: bool, yes: bool) -> None:
+def purge_command(id: str, derived: bool, copies: bool, yes: bool) -> None:
     """Erase a memory and its history for good.
+
+    Other memories that hold its text are named, and you are asked about them. `mossbook find` finds a
+    memory by text that only its history holds.
 
     ID may also be the pointer to something that compression moved out.
     """
@@ -151,19 +154,23 @@ def purge_command(id: str, derived: bool, yes: bool) -> None:
         _purge_piece(id, yes)
         return
     memory = reading.get(shared.workspace(), id)
+    chosen: object = copies
     if not yes:
         remark(f"{memory.id}: {one_line(memory.summary)}")
         shared.confirm("Erase it and its history? This cannot be undone.")
-        made = [] if derived else purging.derived_from(shared.workspace(), memory.id)
-        remark(*(f"{each}: {one_line(reading.get(shared.workspace(), each).summary)}" for each in made))
-        derived = derived or (
-            bool(made) and click.confirm("These were made from it. Erase them too?", err=True)
-        )
-    purged = book().purge(memory.id, derived=derived)
+        found = purging.purge(shared.workspace(), memory.id, derived=derived, dry_run=True)
+        made = [reading.get(shared.workspace(), each) for each in found.derived]
+        remark(*(f"{each.id}: {one_line(each.summary)}" for each in made))
+        if made and click.confirm("These were made from it, and may say more. Erase them too?", err=True):
+            found = purging.purge(shared.workspace(), memory.id, derived=True, dry_run=True)
+            derived = True
+        chosen = choose(found.copies, same_is_agreed=copies)
+    purged = purging.purge(shared.workspace(), memory.id, derived=derived, copies=chosen)
     report(purged, f"Purged {', '.join(purged.ids)}.")
     if purged.derived:
         remark(f"Made from it, and kept: {', '.join(purged.derived)}.")
-    remark(_PENDING if purged.pending else None)
+    name_kept(purged.copies)
+    remark(PENDING if purged.pending else None)
 
 
 def _purge_piece(pointer: str, yes: bool) -> None:
@@ -173,5 +180,5 @@ def _purge_piece(pointer: str, yes: bool) -> None:
         remark(f"{pointer}: {one_line(fetch_text(shared.workspace(), pointer))}")
         shared.confirm("Erase it? This cannot be undone.")
     pending = erase(shared.workspace(), pointer)
-    report({"ids": [pointer], "derived": [], "pending": pending}, f"Purged {pointer}.")
-    remark(_PENDING if pending else None)
+    report({"ids": [pointer], "derived": [], "pending": pending, "copies": []}, f"Purged {pointer}.")
+    remark(PENDING if pending else None)

@@ -13,8 +13,9 @@ from mossbook.garden.effects import COUNTS, Effect, Stage
 from mossbook.garden.parsing import parse_plan
 from mossbook.garden.plan import MOST_ACTIONS, Action
 from mossbook.garden.validating import Numbered, check_space, effects_of, numbered
+from mossbook.journal.copies import Copy, copies_of
 from mossbook.journal.edit import Edit, begin
-from mossbook.journal.purging import erase
+from mossbook.journal.purging import erase, kept_notices
 from mossbook.journal.remembering import Draft, Remembering, embed_written
 from mossbook.recall.indexing import index_entry
 from mossbook.store.protocol import Reader, Writer
@@ -36,6 +37,7 @@ class ApplyReport(Plain):
     applied: list[int] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)  # deletions that nobody approved
     purged: list[str] = field(default_factory=list)
+    copies: list[Copy] = field(default_factory=list)  # others that hold what was purged, and were kept
     document: str | None = None  # the file that was written
     notices: list[str] = field(default_factory=list)
 
@@ -104,11 +106,13 @@ class Applying:
         """A change of its own, so that the rest of the plan can still be undone."""
         if self._report.purged:
             purging = begin(self._workspace, self.edit.writer, self.edit.spaces, "purge")
+            copies = copies_of(purging.writer, purging.spaces, self._report.purged)
+            self._report = replace(self._report, copies=copies)
             erase(purging, self._report.purged)
             purging.commit()
 
     def finish(self) -> ApplyReport:
-        notices = embed_written(self._workspace, self.edit)[1]
+        notices = embed_written(self._workspace, self.edit)[1] + kept_notices(self._report.copies)
         if self._report.purged and not self._workspace.store.scrub():
             notices.append(
                 "The purged text is still in the store's files. "

@@ -53,6 +53,12 @@ class Reader(Protocol):
     def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
         """Unarchived memories with exactly this content."""
 
+    def revisions_holding(self, spaces: Sequence[str], test: Callable[[str, str], bool]) -> list[Revision]:
+        """The revisions, past ones too, that pass a test of their content and of all their other text.
+
+        It reads every one. The other text comes run together, and may have the names of fields in it.
+        """
+
     def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
         """The memory with this key, in any status."""
 
@@ -97,10 +103,10 @@ class Reader(Protocol):
         kind: str | None = None,
         *,
         prefix: str = "",
-        holding: str | None = None,
+        holding: Callable[[str], bool] | None = None,
         oldest_first: bool = False,
     ) -> Iterator[Record]:
-        """Most recently written first. `holding` keeps those with that text in some string."""
+        """Most recently written first. `holding` keeps those whose text, run together, passes it."""
 
     def queries(
         self, spaces: Sequence[str], *, found: str | None = None, session: str | None = None, limit: int
@@ -163,8 +169,10 @@ class Writer(Reader, Protocol):
 
     def put_query(self, query: LoggedQuery) -> None: ...
 
-    def blank_reasons(self, spaces: Sequence[str], text: str, marker: str) -> None:
-        """Replace a text wherever the reason for a revision, or for one of its links, quotes it."""
+    def blank_reasons(
+        self, spaces: Sequence[str], quotes: Callable[[str], bool], blanked: Callable[[str], str]
+    ) -> None:
+        """Rewrite the reason for a revision, or for one of its links, wherever it quotes something."""
 
     def forget_queries(self, overlaps: Callable[[str], bool], spaces: Container[str] | None = None) -> None:
         """Delete the logged queries and lessons whose text passes the test, in these spaces or in all."""

@@ -2,20 +2,21 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from mossbook.core.history import Change, Revision, Tombstone
+from mossbook.core.plain import strings
 from mossbook.core.records import Edge, Lesson, LoggedQuery, Record
 from mossbook.core.selection import Selection
 from mossbook.core.space import Space, merged_roots
 from mossbook.store import rows
 from mossbook.store.filtering import Filters
 from mossbook.store.protocol import Order, Wanted
-from mossbook.store.rows import micros, moment, to_json
+from mossbook.store.rows import micros, moment
 from mossbook.store.search import Floats, Statistics
 from mossbook.store.sql import EACH, Clause, Row, all_of
 from mossbook.store.terms import statistics
@@ -47,6 +48,11 @@ UNEMBEDDED = f"""
 FROM revisions r WHERE r.key > coalesce((SELECT embedded_through FROM models WHERE name = ?1), 0)
     AND +r.until IS NULL AND r.status != 'archived' AND {_NO_VECTORS}
 """
+
+
+def _unescaped(data: str) -> str:
+    """A text in which each string of some JSON stands as it was written."""
+    return '"'.join(strings(json.loads(data))) if "\\" in data else data
 
 
 class SqlReader(ABC):
@@ -126,6 +132,20 @@ class SqlReader(ABC):
             for each in found
             if each.space_id in spaces and each.memory.content == content and each.memory.status != "archived"
         ]
+
+    def revisions_holding(self, spaces: Sequence[str], test: Callable[[str, str], bool]) -> list[Revision]:
+        # The databases fold neither case nor white space alike, so the test is not theirs.
+        held = self._stream(
+            "SELECT r.key, t.content, t.details, t.reason, r.author, r.session, r.source_key"
+            f" FROM revisions r CROSS JOIN texts t ON t.key = r.key WHERE +r.space IN {EACH}",
+            spaces,
+        )
+        keys = [
+            key
+            for key, content, details, *labels in held
+            if test(content, '"'.join([_unescaped(details), *filter(None, labels)]))
+        ]
+        return list(self.revisions(keys).values())
 
     def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
         keyed, bindings = self._filters.one_of("source_key", (source_key,))
@@ -220,15 +240,14 @@ class SqlReader(ABC):
         kind: str | None = None,
         *,
         prefix: str = "",
-        holding: str | None = None,
+        holding: Callable[[str], bool] | None = None,
         oldest_first: bool = False,
     ) -> Iterator[Record]:
         clauses = [self._record_keys(prefix, prefix + _LAST)]
         if kind:
             clauses.append(("kind = ?", (kind,)))
-        if holding:
-            clauses.append(("instr(value, ?) > 0", (to_json(holding)[1:-1],)))
-        return map(rows.record, self._stream(*self._records(spaces, clauses, "" if oldest_first else "DESC")))
+        found = self._stream(*self._records(spaces, clauses, "" if oldest_first else "DESC"))
+        return (rows.record(row) for row in found if holding is None or holding(_unescaped(row[-1])))
 
     def _records(self, spaces: Sequence[str], clauses: list[Clause], order: str) -> tuple[Any, ...]:
         """A query, and then its bindings."""

@@ -133,16 +133,17 @@ class SqlWriter(SqlReader):
         query = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
         return bool(self._write_aside(query, memory_id, occasion))
 
-    def blank_reasons(self, spaces: Sequence[str], text: str, marker: str) -> None:
-        quoting = "(instr(t.reason, ?) > 0 OR instr(t.details, ?) > 0)"
-        for each in self._load(f"{quoting} AND +r.space IN {EACH}", text, to_json(text)[1:-1], spaces):
-            links = [replace(link, reason=link.reason.replace(text, marker)) for link in each.memory.related]
-            self._write(
-                "UPDATE texts SET reason = ?, details = ? WHERE key = ?",
-                each.reason and each.reason.replace(text, marker),
-                details(replace(each.memory, related=links)),
-                each.key,
-            )
+    def blank_reasons(
+        self, spaces: Sequence[str], quotes: Callable[[str], bool], blanked: Callable[[str], str]
+    ) -> None:
+        for each in self.revisions_holding(spaces, lambda _, rest: quotes(rest)):
+            links = [replace(link, reason=blanked(link.reason)) for link in each.memory.related]
+            reason = each.reason and blanked(each.reason)
+            if (reason, links) != (each.reason, each.memory.related):
+                stored = details(replace(each.memory, related=links))
+                self._write(
+                    "UPDATE texts SET reason = ?, details = ? WHERE key = ?", reason, stored, each.key
+                )
 
     def forget_queries(self, overlaps: Callable[[str], bool], spaces: Container[str] | None = None) -> None:
         for table in ("queries", "lessons"):

@@ -4,7 +4,7 @@ from typing import Any
 
 from mossbook.book import book_on
 from mossbook.core.errors import InvalidInput
-from mossbook.journal import correcting, remembering
+from mossbook.journal import correcting, purging, remembering
 from mossbook.text import values
 from mossbook.web.calls import Call, json_route
 from mossbook.web.description import (
@@ -40,6 +40,12 @@ def update(call: Call) -> object:
     return {"memory": corrected.after, "notices": corrected.notices}
 
 
+def purge(call: Call) -> object:
+    call.workspace.require("admin")
+    values.only(call.body, "key", ("derived", "copies", "dry_run"))
+    return purging.purge(call.workspace, call.path["id"], **call.body)
+
+
 def context(call: Call) -> object:
     values.only(call.body, "key", ("prompt", "budget", "limit"))
     if "prompt" not in call.body:
@@ -68,6 +74,7 @@ ROUTES = [
     json_route("POST", "/api/memories", remember),
     json_route("GET", "/api/memories/{id}", get),
     json_route("PATCH", "/api/memories/{id}", update),
+    json_route("POST", "/api/memories/{id}/purge", purge),
     json_route("POST", "/api/context", context),
     json_route("GET", "/api/changes", changes),
     json_route("GET", "/openapi.json", lambda _: description()),

@@ -140,6 +140,27 @@ _PATHS = {
             _object([], **_WRITABLE, version=_WHOLE, reason=_TEXT),
         ),
     },
+    "/api/memories/{id}/purge": {
+        "parameters": [{"name": "id", "in": "path", "required": True, "schema": _TEXT}],
+        "post": _operation(
+            "purge",
+            "Erase a memory for good, and name the others that hold its text. It needs the role admin",
+            _object(
+                ids=_list(),
+                derived=_list(),
+                pending=_FLAG,
+                copies=_list(
+                    _object(memory=_named("Memory"), versions=_list(_WHOLE), fields=_list(), differs=_FLAG)
+                ),
+            ),
+            _object(
+                [],
+                derived=_FLAG,
+                copies={"anyOf": [_FLAG, _list(_object(["id"], id=_TEXT, version=_WHOLE))]},
+                dry_run=_FLAG,
+            ),
+        ),
+    },
     "/api/context": {
         "post": _operation(
             "context",

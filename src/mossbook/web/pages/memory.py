@@ -18,6 +18,7 @@ from mossbook.web.site import checkout_of
 _VERSIONS = 8  # to a page
 _LINKS = 50  # each way
 _SUCCESSION = 100
+_COPIES = 500
 
 
 class Tie(NamedTuple):
@@ -138,20 +139,27 @@ def changed(visit: Visit, corrected: correcting.Corrected, message: str) -> Done
 def purge_page(visit: Visit) -> Shown:
     visit, memory = located(visit)
     visit.workspace.require("admin")
-    derived = purging.derived_from(visit.workspace, memory.id)
-    listed = visit.memories(derived[:_LINKS]).values()
-    return show("purge.html", visit, memory=memory, derived=list(listed), derived_count=len(derived))
+    found = purging.purge(visit.workspace, memory.id, dry_run=True)
+    return show(
+        "purge.html",
+        visit,
+        memory=memory,
+        derived=list(visit.memories(found.derived[:_LINKS]).values()),
+        derived_count=len(found.derived),
+        copies=found.copies[:_COPIES],
+        unlisted=max(0, len(found.copies) - _COPIES),
+    )
 
 
 def purge(visit: Visit) -> Done:
     visit, memory = located(visit)
-    purged = purging.purge(visit.workspace, memory.id, derived="derived" in visit.form)
+    ticked = [dict(zip(("id", "version"), each.split(), strict=False)) for each in visit.form.getlist("copy")]
+    purged = purging.purge(visit.workspace, memory.id, derived="derived" in visit.form, copies=ticked)
     pending = (
         "Another process still holds the text in the store's files. `mossbook doctor --repair` finishes."
     )
-    return Done(
-        visit.url(), f"Purged {counted(len(purged.ids), 'memory')}.", None, [pending] * purged.pending
-    )
+    notices = purging.kept_notices(purged.copies) + [pending] * purged.pending
+    return Done(visit.url(), f"Purged {counted(len(purged.ids), 'memory')}.", None, notices)
 
 
 ROUTES = [

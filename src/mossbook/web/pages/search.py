@@ -13,7 +13,7 @@ from mossbook.recall.search import Options, Search, search
 from mossbook.text.display import one_line
 from mossbook.text.terms import terms
 from mossbook.web.pages.routing import page
-from mossbook.web.pages.visit import Paged, Shown, Visit, show
+from mossbook.web.pages.visit import Paged, Shown, Visit, paged, show
 from mossbook.workspace.spaces import EVERY_SPACE
 
 SIGNALS = {
@@ -48,6 +48,8 @@ class Result:
 
 def search_page(visit: Visit) -> Shown:
     text = visit.query.get("q", "")
+    if "history" in visit.query and text.strip():
+        return show("found.html", visit, text=text, found=paged(visit.book.find(text), visit.page, _PAGE))
     filters = {name: given for name in FILTERS if (given := visit.query.get(name, "").strip())}
     shared = {"text": text, "filters": filters, "choices": CHOICES, "everywhere": "everywhere" in visit.query}
     try:

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from mossbook.core.ids import digest
 from mossbook.core.memory import is_live, protection
 from mossbook.core.plain import iso, plain
+from mossbook.journal.copies import whereabouts
 from mossbook.text.display import counted, one_line, printable
 from mossbook.web.pages import markup
 from mossbook.web.pages.diffs import has_own_summary
@@ -51,7 +52,11 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        asset=_asset_url, has_own_summary=has_own_summary, is_live=is_live, protection=protection
+        asset=_asset_url,
+        whereabouts=whereabouts,
+        has_own_summary=has_own_summary,
+        is_live=is_live,
+        protection=protection,
     )
     environment.filters.update(
         markdown=markup.markdown,
