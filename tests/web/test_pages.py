@@ -367,3 +367,10 @@ def test_a_purge_offers_the_copies_and_history_can_be_searched(person, book, sto
     person.open(f"/memory/{edited}/purge").press("Purge for good")
     assert "No version of any memory" in person.open(link).text
     assert b"quokkaphone" not in bytes_beside(store)
+
+
+def test_a_corrected_text_takes_its_summary_along(person, book):
+    memory = book.remember("We deploy on Fridays.", summary="Deploys happen on Fridays").memory
+    saved = person.open(f"/memory/{memory.id}/edit").press("Save", content="We deploy on Tuesdays.")
+    assert book.get(memory.id).summary == "We deploy on Tuesdays."
+    assert "described its old text" in saved.text

@@ -9,6 +9,7 @@ from mossbook.book import Mossbook, workspace_of
 from mossbook.core.memory import Memory
 from mossbook.core.records import Record
 from mossbook.journal import fields
+from mossbook.journal.correcting import stale_notices
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.remembering import draft, embed_written, log
 from mossbook.store.protocol import Reader
@@ -38,6 +39,7 @@ class Shelving(Shelved):
     def __init__(self, kind: str, edit: Edit) -> None:
         super().__init__(kind, edit.writer, edit.spaces)
         self._edit, self.now = edit, edit.now
+        self.notices: list[str] = []
 
     def put(self, key: str, value: Any, shown: Mapping[str, Any] | None, reason: str) -> None:
         """`shown` holds the fields of its memory, if it is to have one. Purging that erases the record."""
@@ -45,9 +47,9 @@ class Shelving(Shelved):
         quotes = earlier.quotes if earlier else []
         memory = self._revisable(earlier)
         if shown and memory:
-            edit.revise(
-                fields.revised(memory, fields.check({**shown, "status": "active"}, edit.now)[0]), reason
-            )
+            after = fields.revised(memory, fields.check({**shown, "status": "active"}, edit.now)[0])
+            edit.revise(after, reason)
+            self.notices += stale_notices(memory, after)
         elif shown:
             new = draft(shown, "agent", edit.now)
             quotes = [edit.create(new.memory, reason, new.entry).id]
@@ -94,6 +96,7 @@ class Shelf:
     @contextmanager
     def writing(self) -> Iterator[Shelving]:
         with editing(self._workspace, self._kind) as edit:
-            yield Shelving(self._kind, edit)
-        for notice in embed_written(self._workspace, edit)[1]:
+            shelving = Shelving(self._kind, edit)
+            yield shelving
+        for notice in shelving.notices + embed_written(self._workspace, edit)[1]:
             log.warning(notice)

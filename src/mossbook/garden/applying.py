@@ -14,6 +14,7 @@ from mossbook.garden.parsing import parse_plan
 from mossbook.garden.plan import MOST_ACTIONS, Action
 from mossbook.garden.validating import Numbered, check_space, effects_of, numbered
 from mossbook.journal.copies import Copy, copies_of
+from mossbook.journal.correcting import stale_notices
 from mossbook.journal.edit import Edit, begin
 from mossbook.journal.purging import erase, kept_notices
 from mossbook.journal.remembering import Draft, Remembering, embed_written
@@ -93,11 +94,15 @@ class Applying:
         deleting = {number: each.action for number, each in effects.items() if each.action.type == "DELETE"}
         staged = [each for number, each in effects.items() if number not in deleting or how == "archive"]
         _commit(self.edit, staged)
+        steps = [step for each in staged for step in each.steps]
         skipped = list(deleting) if how == "skip" else []
         self._report = ApplyReport(
             change=self.edit.change,
             applied=[number for number in actions if number not in deleting or how != "skip"],
             skipped=skipped,
+            notices=[
+                each for step in steps if step.before for each in stale_notices(step.before, step.after)
+            ],
             purged=[each for action in deleting.values() for each in action.ids if how == "purge"],
         )
         return self._report.applied
@@ -112,7 +117,11 @@ class Applying:
             purging.commit()
 
     def finish(self) -> ApplyReport:
-        notices = embed_written(self._workspace, self.edit)[1] + kept_notices(self._report.copies)
+        notices = (
+            self._report.notices
+            + embed_written(self._workspace, self.edit)[1]
+            + kept_notices(self._report.copies)
+        )
         if self._report.purged and not self._workspace.store.scrub():
             notices.append(
                 "The purged text is still in the store's files. "

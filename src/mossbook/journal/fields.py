@@ -140,7 +140,8 @@ def revised(memory: Memory, checked: Mapping[str, Any]) -> Memory:
             if checked["extra"].get(key, 0) is not None
         }
     content, kind = changes.get("content", memory.content), changes.get("type", memory.type)
-    if not checked.get("summary") and ("summary" in checked or content != memory.content):
+    summary = checked.get("summary", memory.summary)
+    if not summary or (content != memory.content and summary.split() == memory.summary.split()):
         changes["summary"] = summarise(content)
     follows_type = "category" in checked or memory.category == CATEGORY_OF_TYPE[memory.type]
     if not checked.get("category") and follows_type:

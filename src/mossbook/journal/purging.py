@@ -111,9 +111,7 @@ def kept_notices(copies: Sequence[Copy]) -> list[str]:
         return []
     named = ", ".join(f"{each.memory.id} in {each.memory.space}" for each in copies[:_NAMED])
     more = f" and {len(copies) - _NAMED:,} more" * (len(copies) > _NAMED)
-    return [
-        f"The text may remain in {counted(len(copies), 'other memory')} to purge too: {named}{more}."
-    ]
+    return [f"The text may remain in {counted(len(copies), 'other memory')} to purge too: {named}{more}."]
 
 
 def erase(edit: Edit, ids: list[str]) -> None:

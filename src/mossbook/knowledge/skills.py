@@ -26,7 +26,6 @@ from mossbook.recall.details import is_verified
 from mossbook.store.protocol import Reader, walk
 from mossbook.text import front_matter, values
 from mossbook.text.display import one_line
-from mossbook.text.sentences import summarise
 from mossbook.workspace.lookup import find
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
@@ -154,8 +153,6 @@ def add(
     earlier = _by_name(here).get(own)
     if earlier is None or fields.get("supersedes"):
         return remembering.remember(workspace, given)
-    if earlier.summary != summarise(earlier.content):  # a description that was given outlives the text
-        given["summary"] = given.get("summary") or earlier.summary
     corrected = correcting.correct(
         workspace, earlier.id, given, operation=VERIFYING if verified else "update"
     )

@@ -96,10 +96,8 @@ def _text(value: object) -> str:
 def _fields(base: Memory, typed: Mapping[str, str], unlinked: list[str]) -> dict[str, Any]:
     fields: dict[str, Any] = dict(typed)
     fields |= {name: list(filter(str.strip, typed[name].split("\n"))) for name in _LISTS if name in typed}
-    if "content" in typed:
-        fields.setdefault("summary", _texts(base)["summary"])  # one that somebody wrote is not derived anew
-        if 0 < base.content.count("\r\n") == base.content.count("\n"):
-            fields["content"] = typed["content"].replace("\n", "\r\n")
+    if "content" in typed and 0 < base.content.count("\r\n") == base.content.count("\n"):
+        fields["content"] = typed["content"].replace("\n", "\r\n")
     if "extra" in typed:  # an update merges, and removes the keys that are set to None
         fields["extra"] = dict.fromkeys(base.extra) | values.mapping(typed["extra"].strip() or None, "extra")
     if unlinked:
