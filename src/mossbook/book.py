@@ -239,7 +239,10 @@ class Mossbook:
 
     def undo(self, change_id: str) -> Change:
         """Append the opposite of a change or group, unless a later change stands on it."""
-        return undoing.undo(self._workspace, change_id)
+        undone, notices = undoing.undo(self._workspace, change_id)
+        for notice in notices:
+            log.warning(notice)
+        return undone
 
     def spaces(self) -> list[SpaceInfo]:
         return list_spaces(self._workspace)

@@ -70,3 +70,26 @@ def test_a_purge_and_what_it_cut_through_cannot_be_undone(book):
 def test_an_unknown_change_is_named(book):
     with pytest.raises(NotFound, match="no change 'chg_nothing'"):
         book.undo("chg_nothing")
+
+
+def test_an_import_is_undone_and_redone_past_what_is_undone_archived_or_purged(keyword_book, cli, tmp_path):
+    book, path = keyword_book, tmp_path / "rows.csv"
+    path.write_text("content\n" + "".join(f"Fact {n}\n" for n in range(1_200)))
+    group = book.import_from(path).group
+    last, *_, first = book.audit()
+    book.undo(last.id)
+    archived, purged, purged_later, unarchived, *rest = first.memory_ids
+    book.archive(archived, "stale")
+    book.purge(purged)
+
+    said = cli("undo", group).stderr
+    assert book.count() == 0
+    for part in (f"{len(last.memory_ids):,} memories: undone", "1 memory: archived", "1 memory: purged"):
+        assert f"Passed over {part}" in said
+
+    undone = latest(book)
+    book.purge(purged_later)
+    book.unarchive(unarchived)
+    book.undo(undone)
+    assert book.count() == 1_200 - len(last.memory_ids) - 3
+    assert (book.get(archived).status, book.get(rest[0]).status) == ("archived", "active")

@@ -1,21 +1,24 @@
 """Undo appends the opposite change. It is allowed while things still are as the change left them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from mossbook.core.errors import Conflict
 from mossbook.core.history import Change, Revision
-from mossbook.core.ids import new_id
+from mossbook.core.ids import is_id, new_id
 from mossbook.core.memory import Memory, differences
 from mossbook.core.space import SpaceEdit
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.reading import changes_named
 from mossbook.journal.remembering import embed_written
 from mossbook.store.protocol import Reader
+from mossbook.text.display import counted
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
 _BATCH = 2_000  # memories to a transaction; a change is never split
+_UNDONE = "undone already"
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -23,12 +26,13 @@ class _Span:
     """What some changes did to one memory."""
 
     before: Memory | None  # None when they made it
-    after: Revision
+    made: list[Memory]
     current: Revision
+    is_interrupted: bool  # another change came between theirs
 
 
-def undo(workspace: Workspace, change_id: object) -> Change:
-    """Undo one change, or every change of a group.
+def undo(workspace: Workspace, change_id: object) -> tuple[Change, list[str]]:
+    """Undo one change, or every change of a group. The notices say what was passed over.
 
     A large group is checked whole and then undone in batches, which form a group of their own. The last
     batch is returned. If that is interrupted, undoing the group again finishes it.
@@ -49,7 +53,9 @@ def undo(workspace: Workspace, change_id: object) -> Change:
         raise Conflict(
             f"Undoing {undoing.name} would change nothing: it is archived, purged or reversed already."
         )
-    return undone
+    return undone, [
+        f"Passed over {counted(count, 'memory')}: {why}." for why, count in undoing.passed_over.items()
+    ]
 
 
 class _Undoing:
@@ -58,22 +64,25 @@ class _Undoing:
         self.name = first.group if first.group and first.group == given else first.id
         self._changes, self._ids = changes, {each.id for each in changes}
         self._reason = f"undo of {self.name}"
+        self._is_bulk = False  # its memories stand alone, so it can be undone without some
+        self.passed_over = Counter[str]()
 
     def check(self, reader: Reader, spaces: Spaces) -> str | None:
         """Refuse what cannot be undone whole. Returns the group of any undo that stopped midway."""
         if any(change.operation == "purge" for change in self._changes):
             raise Conflict(f"{self.name} is a purge, which cannot be undone: the text is gone.")
+        self._is_bulk = self._reverses_a_job(reader, spaces)
         purged = undone_by = None
         is_left = revises = False
         for memory_id, span in self._spans(reader, self._changes):
             if span is None:
                 purged = memory_id
-            elif self._is_due(span, spaces):
+            elif not self._why_not(span, spaces):
                 is_left, revises = True, revises or span.before is not None
-            else:
+            elif span.current.reason == self._reason:
                 undone_by = span.current.change_id
         # New memories can be withdrawn without the purged ones; anything else would be half undone.
-        if purged and revises:
+        if purged and revises and not self._is_bulk:
             raise Conflict(
                 f"Cannot undo {self.name}: {purged} was purged since. Edit or unarchive the others instead."
             )
@@ -83,6 +92,14 @@ class _Undoing:
                 f"{self.name} was undone already, by {earlier.group or earlier.id}. Undo that to redo it."
             )
         return earlier.group if earlier else None
+
+    def _reverses_a_job(self, reader: Reader, spaces: Spaces) -> bool:
+        """Whether this is a group or a batch of an import, or at any remove the undo of one."""
+        change, seen = self._changes[0], set()
+        while change.undoes and not is_id(change.undoes, "grp") and change.id not in seen:
+            seen.add(change.id)
+            change = next(reader.changes(spaces.reachable, named=change.undoes), change)
+        return is_id(self.name, "grp") or is_id(change.undoes, "grp") or change.operation == "import"
 
     def batches(self) -> Iterator[list[Change]]:
         """Oldest first. An edit to a space can fail at the last moment, so those go all or nothing."""
@@ -99,7 +116,9 @@ class _Undoing:
 
     def revert(self, edit: Edit, changes: list[Change]) -> None:
         for _, span in self._spans(edit.writer, changes):
-            if span and self._is_due(span, edit.spaces):
+            if why := self._why_not(span, edit.spaces) if span else "purged":
+                self.passed_over[why] += 1
+            elif span:
                 # Nothing is deleted but by a purge. The key is given up, so that it can be imported again.
                 withdrawn = replace(edit.adopt(span.current), status="archived", source_key=None)
                 edit.revise(span.before or withdrawn, self._reason)
@@ -115,26 +134,42 @@ class _Undoing:
                 made = [index for index, each in enumerate(history) if each.change_id in self._ids]
                 if not made:
                     yield memory_id, None
-                elif made[-1] - made[0] >= len(made):
-                    raise Conflict(
-                        f"Cannot undo {self.name}: another change altered {memory_id} while it ran."
-                    )
                 elif history[made[0]].change_id == change.id:
                     before = history[made[0] - 1].memory if made[0] else None
-                    yield memory_id, _Span(before, history[made[-1]], history[-1])
+                    states = [history[index].memory for index in made]
+                    known = [*states, *filter(None, [before])]
+                    between = (
+                        each.memory for each in history[made[0] : made[-1]] if each.change_id not in self._ids
+                    )
+                    is_interrupted = not all(_is_among(each, known) for each in between)
+                    yield memory_id, _Span(before, states, history[-1], is_interrupted)
 
-    def _is_due(self, span: _Span, spaces: Spaces) -> bool:
-        """False when this has been undone already."""
-        current = span.current
+    def _why_not(self, span: _Span, spaces: Spaces) -> str | None:
+        """Why a memory is passed over, if it is."""
+        current, memory = span.current, span.current.memory
         if current.space_id not in spaces.reachable:
             raise Conflict(f"Cannot undo {self.name}: it changed a memory that is not yours to change.")
-        differing = differences(span.after.memory, current.memory)
-        if differing and current.reason != self._reason:
+        differing = differences(span.made[-1], memory)
+        if differing and current.reason == self._reason:
+            return _UNDONE
+        if differing and self._is_bulk:
+            if span.before and {*differences(span.before, memory)} <= {"source_key"}:
+                return _UNDONE
+            if memory.status == "archived":
+                return _UNDONE if (current.reason or "").startswith("undo of ") else "archived already"
+        if span.is_interrupted:
+            raise Conflict(f"Cannot undo {self.name}: another change altered {memory.id} while it ran.")
+        # Undoing a later batch by itself leaves a memory as an earlier one made it.
+        if not _is_among(memory, span.made):
             raise Conflict(
                 f"Cannot undo {self.name}: the later change {current.change_id} stands on it, having changed "
-                f"{', '.join(differing)} of {current.memory.id}. Undo that first."
+                f"{', '.join(differing)} of {memory.id}. Undo that first."
             )
-        return not differing
+        return None
+
+
+def _is_among(memory: Memory, states: list[Memory]) -> bool:
+    return any(not differences(each, memory) for each in states)
 
 
 def _revert_space(edit: Edit, name: str, space_edit: SpaceEdit) -> None:

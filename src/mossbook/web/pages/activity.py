@@ -6,6 +6,7 @@ from itertools import islice
 
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
+from mossbook.journal import undoing
 from mossbook.journal.reading import changes_named, revisions
 from mossbook.store.protocol import Reader
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
@@ -84,10 +85,10 @@ def _effect(
 
 
 def undo(visit: Visit) -> Done:
-    change = visit.book.undo(visit.path["id"])
+    change, notices = undoing.undo(visit.workspace, visit.path["id"])
     ids = change.memory_ids
     url = visit.url("memory", ids[0]) if len(ids) == 1 and "stay" not in visit.form else visit.url("activity")
-    return Done(url, "Redone." if "redo" in visit.form else "Undone.", change.group or change.id)
+    return Done(url, "Redone." if "redo" in visit.form else "Undone.", change.group or change.id, notices)
 
 
 ROUTES = [
