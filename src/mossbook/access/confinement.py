@@ -21,14 +21,28 @@ from mossbook.workspace.spaces import visible_spaces
 # Unlike `MEMORY_ID`, it needs no word boundary: an id must be hidden whatever follows it.
 _ANY_ID = re.compile(r"mem_[a-z2-7]{12}")
 
+# These return no memory or change, so the spaces that a caller names confine them well enough.
+PASSED_THROUGH = frozenset(
+    {
+        *("spaces", "count", "ids_starting", "tag_counts", "is_purged", "is_key_purged", "tombstones"),
+        *("last_purge", "record", "queries", "lessons", "count_unembedded", "vectors", "statistics"),
+        *("index_version", "erase", "put_tombstone", "demand_scrub", "put_embeddings", "drop_embeddings"),
+        *("reindex", "count_use", "set_usage", "first_mark", "put_query", "blank_reasons", "put_lesson"),
+        *("put_record", "delete_record"),
+        "unembedded",  # its revisions go to the model, and never to the holder
+    }
+)
+
 
 class _Confined:
-    """A reader or writer. Methods that return no memory or change pass straight through."""
+    """A reader or writer. A method that is neither wrapped here nor listed above is refused."""
 
     def __init__(self, inner: Any, principal: str, grant: Grant) -> None:
         self._inner, self._principal, self._grant = inner, principal, grant
 
     def __getattr__(self, name: str) -> Any:
+        if name not in PASSED_THROUGH:
+            raise AttributeError(f"A token may not use {name}. Wrap it in {__name__}, or list it there.")
         return getattr(self._inner, name)
 
     @cached_property
