@@ -18,8 +18,8 @@ from mossbook.exchange.export_lines import Item, Usage, read_item
 from mossbook.exchange.replayed_spaces import ReplayedSpaces
 from mossbook.exchange.report import KNOWN, Tally
 from mossbook.exchange.withdrawn import Withdrawn, is_same
+from mossbook.journal.edit import record
 from mossbook.journal.remembering import redaction_notices
-from mossbook.recall.indexing import INDEX_VERSION, index_entry
 from mossbook.store.protocol import Writer
 from mossbook.text import values
 from mossbook.workspace.spaces import Spaces
@@ -183,7 +183,7 @@ class _Replayer:
         if change and self._group and revisions:
             change = replace(change, group=self._group)
             self._tally.group = self._group
-        writer.append(change, [(each, index_entry(each.memory)) for each in revisions], INDEX_VERSION)
+        record(writer, change, revisions)
 
     def _localised(self, change: Change, fresh: list[Revision], *, complete: bool) -> Change | None:
         """The change as it happens here: in this store's spaces, and to the memories that it could reach."""

@@ -1,9 +1,10 @@
 """The one write path. An edit stages new states of memories, and commits them as one change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import zip_longest
 
 from mossbook.core.errors import Conflict, Forbidden, InvalidInput
 from mossbook.core.history import Change, Revision
@@ -156,8 +157,7 @@ class Edit:
             )
             for each in staged
         ]
-        entries = [each.entry or index_entry(each.memory) for each in staged]
-        keys = self.writer.append(change, list(zip(revisions, entries, strict=True)), INDEX_VERSION)
+        keys = record(self.writer, change, revisions, [each.entry for each in staged])
         for key, revision in zip(keys, revisions, strict=True):
             self.written[revision.memory.id] = replace(revision, key=key)
 
@@ -170,6 +170,17 @@ class Edit:
             raise Conflict(
                 f"{holder.memory.id} now has the source_key of {staged.memory.id}. Change its key first."
             )
+
+
+def record(
+    writer: Writer,
+    change: Change | None,
+    revisions: Sequence[Revision],
+    entries: Sequence[IndexEntry | None] = (),
+) -> list[int]:
+    """Journal and index finished revisions: an edit's, or an export's, with their own versions and times."""
+    indexed = [(each, entry or index_entry(each.memory)) for each, entry in zip_longest(revisions, entries)]
+    return writer.append(change, indexed, INDEX_VERSION)
 
 
 @contextmanager
