@@ -51,7 +51,7 @@ def test_the_mark_vouches_for_one_text(book):
     assert (second.memory.id, second.verified, second.description) == (
         first.memory.id,
         False,
-        "Ships a version",
+        "Tag it, then build",
     )
     book.undo(book.audit()[0].id)
     assert book.knowledge.skill("release").verified

@@ -144,7 +144,7 @@ _PATHS = {
         "parameters": [{"name": "id", "in": "path", "required": True, "schema": _TEXT}],
         "post": _operation(
             "purge",
-            "Erase a memory for good, and name the others that hold its text. It needs the role admin",
+            "Erase a memory for good, and name the others that hold its text. For admins only",
             _object(
                 ids=_list(),
                 derived=_list(),
