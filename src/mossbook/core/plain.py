@@ -1,6 +1,6 @@
 """Records as JSON data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -36,6 +36,17 @@ def plain(value: Any) -> Any:
 def exactly(moment: datetime) -> str:
     """As it is written to be read again: a date that was given without a time stays one."""
     return moment.date().isoformat() if is_day(moment) else iso(moment)
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every text in JSON data, with its keys and numbers."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for item in value:
+            yield from strings(item)
+    elif value is not None:
+        yield str(value)
 
 
 def iso(moment: datetime) -> str:
