@@ -9,6 +9,7 @@ from mossbook.hosts.setup.settings_file import save_settings
 from mossbook.hosts.team.relay import Relay, build_relay
 from mossbook.text.tokens import estimate_tokens
 from mossbook.workspace.settings import load_any_settings
+from tests.editor import Editor, hooked_session
 from tests.support import Agent, bytes_beside, ids_in, server_process
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sqlite_only]
@@ -24,6 +25,24 @@ async def relayed(folder, tools="memory", **options):
             yield Agent(client)
     finally:
         relay.close()
+
+
+@pytest.mark.filterwarnings("ignore:The roots capability is deprecated")
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_relay_started_at_home_follows_roots_and_handles(checkout, repository, cli, open_book, mode):
+    repository(".", "team/app")  # even dotfiles that the token covers are not the project
+    editor, handle = Editor(checkout), hooked_session(cli, checkout)
+    async with editor.serving(mode=mode) as agent:
+        stored = await agent.store("We ship on Tuesdays")
+        assert "amber lever" in await agent.call("retrieve_context", query=ASKED)
+        assert stored in [each.name for each in (await agent.client.list_resources()).resources]
+
+        await editor.open(agent, repository("private", "ann/private"))
+        assert "does not cover" in await agent.call("store_chunk", content="My own affair", fails=True)
+        await editor.open(agent)
+        assert "cannot tell" in await agent.call("store_chunk", content="Of no project", fails=True)
+        await agent.call("store_chunk", content="We test on Mondays", session=handle)
+    assert open_book(space="app").count() == 2
 
 
 async def test_the_relay_starts_without_its_server_and_recovers(checkout, team, open_book):

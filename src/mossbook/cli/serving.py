@@ -1,6 +1,5 @@
 """Commands that run a server."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from mossbook.cli import shared
 from mossbook.core.errors import MossbookError
 
 if TYPE_CHECKING:
+    from mossbook.mcp.projects import Locator
     from mossbook.workspace.workspace import Workspace
 
 
@@ -24,16 +24,23 @@ if TYPE_CHECKING:
 @shared.store_options
 def mcp_command(tools: str, server: str | None) -> None:
     """Serve MCP on standard input and output, for an agent host."""
+    from mossbook.mcp.projects import Locator
+    from mossbook.workspace.settings import load_any_settings
+
     chosen = {**shared.chosen(), "server": server}
-    project = os.environ.get("CLAUDE_PROJECT_DIR")
-    folder = Path(project) if project else None
+
+    def hooked(handle: str) -> list[str]:
+        from mossbook.hosts.hooks.bookmarks import Bookmarks
+
+        return Bookmarks(load_any_settings(chosen)).folders_of(handle)
+
+    locator = Locator(lambda: load_any_settings(chosen), hooked, ["CLAUDE_PROJECT_DIR"])
     if server or _is_member(chosen):
         from mossbook.hosts.team.relay import serve_relay
-        from mossbook.workspace.settings import load_any_settings
 
-        serve_relay(lambda: load_any_settings(chosen), folder or Path.cwd(), tools)
+        serve_relay(lambda: load_any_settings(chosen), locator, tools)
     else:
-        _serve_store(chosen, folder, tools)
+        _serve_store(chosen, locator, tools)
 
 
 def _is_member(chosen: dict[str, Any]) -> bool:
@@ -45,15 +52,17 @@ def _is_member(chosen: dict[str, Any]) -> bool:
         return False
 
 
-def _serve_store(chosen: dict[str, Any], folder: Path | None, tools: str) -> None:
-    from mossbook.mcp.server import serve_stdio
+def _serve_store(chosen: dict[str, Any], locator: "Locator", tools: str) -> None:
+    from mossbook.mcp.server import build_server, serve_stdio
     from mossbook.mcp.service import Service
     from mossbook.web.alongside import pages_alongside
     from mossbook.workspace.settings import load_settings
 
     def open_workspace() -> "Workspace":
-        return shared.open_for(load_settings(chosen), patient=False, origin="agent", folder=folder)
+        folder = locator.start or Path.home()
+        opened = shared.open_for(load_settings(chosen), patient=False, origin="agent", folder=folder)
+        return opened.at(locator.start)
 
     service = Service(open_workspace, tends=tools == "memory")
     with pages_alongside(service, lambda: load_settings(chosen)):
-        serve_stdio(service, tools)
+        serve_stdio(build_server(service, tools), service, locator, tools)

@@ -9,7 +9,7 @@ from mcp.shared.exceptions import MCPError
 
 from mossbook.mcp.tool import Question
 
-_STATELESS_FROM = "2026-07-28"
+STATELESS_FROM = "2026-07-28"
 _KEY = "approval"
 _YES_OR_NO: Any = {"type": "object", "properties": {}}
 
@@ -20,7 +20,7 @@ async def ask(
     """The tool's reply, or a request that the client ask the person and call again."""
     if not _can_ask(context):
         return question.unanswered
-    if context.protocol_version < _STATELESS_FROM:
+    if context.protocol_version < STATELESS_FROM:
         answer = await _ask_now(context, question)
     elif params.request_state == question.state:  # so an answer counts only for what was shown
         answer = (params.input_responses or {}).get(_KEY)

@@ -15,6 +15,8 @@ from mossbook.core.errors import InvalidInput, MossbookError, NotFound, unknown
 from mossbook.mcp import guidance
 from mossbook.mcp.asking import ask
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
+from mossbook.mcp.projects import Locator
+from mossbook.mcp.roots import follow_projects
 from mossbook.mcp.service import Service
 from mossbook.mcp.tool import Question, Tool
 
@@ -149,11 +151,11 @@ def build_server(service: Service, tools: str = "memory") -> Server[Any]:
     )
 
 
-def serve_stdio(service: Service, tools: str = "memory") -> None:
+def serve_stdio(server: Server[Any], service: Service, locator: Locator, tools: str) -> None:
     """Serve until the host closes our input."""
 
     async def serve() -> None:
-        server = build_server(service, tools)
+        follow_projects(server, locator, list(_SETS[tools].tools), service.worktrees_of)
         async with stdio_server() as (incoming, outgoing):
             service.start()
             await server.run(incoming, outgoing, server.create_initialization_options())

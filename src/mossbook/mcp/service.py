@@ -3,9 +3,11 @@
 import logging
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mossbook.core.errors import MossbookError
+from mossbook.mcp.projects import callers_folder
 
 if TYPE_CHECKING:
     from mossbook.workspace.workspace import Workspace
@@ -14,6 +16,7 @@ log = logging.getLogger("mossbook")
 
 _AFTER_HANDSHAKE_SECONDS = 1.0
 _BETWEEN_ROUNDS_SECONDS = 20.0
+_PROJECTS_KEPT_UP = 8
 
 
 class Service:
@@ -22,40 +25,63 @@ class Service:
     def __init__(self, open_workspace: Callable[[], "Workspace"], *, tends: bool = True) -> None:
         self._open, self._tends = open_workspace, tends
         self._workspace: Workspace | None = None
+        self._folders: list[Path] = []  # that callers have worked in, the latest last
         self._lock = threading.Lock()
-        self._stopping = threading.Event()
+        self._stopping, self._woken = threading.Event(), threading.Event()
 
     def workspace(self) -> "Workspace":
+        """In the project of the request that is being answered."""
+        folder = callers_folder.get()
         with self._lock:
-            self._workspace = self._workspace or self._open()
-            return self._workspace
+            opened = self._workspace = self._workspace or self._open()
+            if folder is None:
+                return opened
+            if folder not in (opened.folder, *self._folders):
+                self._woken.set()  # its bank may need indexing
+            others = [each for each in self._folders if each != folder]
+            self._folders = [*others, folder][-_PROJECTS_KEPT_UP:]
+        return opened.at(folder)
+
+    def worktrees_of(self, handle: str) -> list[str]:
+        from mossbook.sessions.lifecycle import worktrees_of
+
+        return worktrees_of(self.workspace(), handle)
 
     def start(self) -> None:
         threading.Thread(target=self._keep_up, name="mossbook-upkeep", daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
+        self._woken.set()
         with self._lock:
             if self._workspace:
                 self._workspace.close()
 
     def _keep_up(self) -> None:
-        pause, reported = _AFTER_HANDSHAKE_SECONDS, None
-        while not self._stopping.wait(pause):
-            pause = _BETWEEN_ROUNDS_SECONDS
-            try:
-                self._round()
-            except MossbookError as error:
-                if str(error) != reported and not self._stopping.is_set():
-                    log.warning(reported := str(error))
+        reported: set[str] = set()
+        self._stopping.wait(_AFTER_HANDSHAKE_SECONDS)
+        while not self._stopping.is_set():
+            for folder in [None, *self._folders]:
+                try:
+                    if not self._stopping.is_set():
+                        self._round(folder)
+                except MossbookError as error:
+                    if str(error) not in reported and not self._stopping.is_set():
+                        reported.add(str(error))
+                        log.warning(str(error))
+            self._woken.wait(_BETWEEN_ROUNDS_SECONDS)
+            self._woken.clear()
 
-    def _round(self) -> None:
+    def _round(self, folder: Path | None = None) -> None:
         """Download the models, embed what was stored without them, and tidy up when that is due."""
         from mossbook.bank.annex import keep_up
         from mossbook.garden.tending import tend_if_due
         from mossbook.recall.embedding import embed_backlog
 
-        workspace = self.workspace()
+        opened = self.workspace()
+        workspace = opened.at(folder) if folder else opened
+        if folder and (workspace.home, folder) == (opened.home, opened.folder):
+            return  # it has just had its round
         if not workspace.models.keywords_only:
             workspace.models.embedder(download=True)
             embed_backlog(workspace)

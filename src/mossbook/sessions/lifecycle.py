@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mossbook.core.errors import NotFound, shown
 from mossbook.core.ids import new_id
 from mossbook.core.plain import iso
-from mossbook.sessions.records import ENDED, Ledger, OpenLedger, Place, Session, place_at
+from mossbook.sessions.records import ENDED, SESSION, Ledger, OpenLedger, Place, Session, place_at
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.workspace.project import find_project
@@ -55,6 +55,14 @@ def find(ledger: Ledger, caller: Caller) -> Session | None:
         return ledger.session(caller.handle)
     unnamed = (each for each in ledger.sessions() if not each.named and not each.ended_at)
     return next((each for each in unnamed if each.place == caller.place), None)
+
+
+def worktrees_of(workspace: Workspace, handle: str) -> list[str]:
+    """Where a session has worked, in whichever space."""
+    with workspace.reading() as (reader, spaces):
+        key = f"{workspace.principal}/{handle}"
+        records = reader.records(spaces.reachable, SESSION, prefix=key)
+        return [str(each.value.get("worktree", "")) for each in records if each.key == key]
 
 
 def fresh(ledger: Ledger, caller: Caller) -> Session:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
@@ -54,6 +54,12 @@ class Workspace:
     session: str | None = None  # the conversation, where it is known
     place: tuple[str, str | None] = ("", None)  # a token holder's worktree and branch, as they name them
     annexes: Annexes | None = None
+
+    def at(self, folder: Path | None) -> "Workspace":
+        """As if it had been opened in that folder, or with None, in no project. A chosen space stays."""
+        project = find_project(folder) if folder else None
+        home = self.home if self.settings.space else project or DEFAULT
+        return replace(self, home=home, folder=folder or self.folder, project=project)
 
     def annex(self) -> Annex:
         return self.annexes.open(self) if self.annexes else Annex()

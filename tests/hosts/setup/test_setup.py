@@ -100,7 +100,8 @@ def test_each_host_gets_its_own_shape_and_new_files_go_again(cli, hosts, home, s
     assert variables["MOSSBOOK_CONFIG"] == str(home / "settings.toml")
     assert variables["MOSSBOOK_STATE_FOLDER"] == str(home / "state")
     assert read(home / ".codex/config.toml") == {"mcp_servers": {"mossbook": plain}}
-    assert read(home / ".cursor/mcp.json") == {"mcpServers": {"mossbook": server}}
+    told = server | {"env": variables | {"MOSSBOOK_PROJECT": "${workspaceFolder}"}}
+    assert read(home / ".cursor/mcp.json") == {"mcpServers": {"mossbook": told}}
     assert read(hosts["vscode"].server.path) == {"servers": {"mossbook": server}}
     assert read(hosts["claude-desktop"].server.path) == {"mcpServers": {"mossbook": plain}}
     local = {"type": "local", "command": [sys.executable, *arguments], "environment": variables}

@@ -53,6 +53,15 @@ class Bookmarks:
         paths = _surviving(self._folder, _KEPT_SECONDS)
         return list(filter(None, map(_read, paths[:_RECENT])))
 
+    def folders_of(self, handle: str) -> list[str]:
+        """Where the conversation with this handle works, if it is known."""
+        from mossbook.exchange.transcripts import session_handle
+
+        for each in filter(None, map(_read, _surviving(self._folder, _KEPT_SECONDS))):
+            if session_handle(each.host, each.conversation) == handle:
+                return [each.folder]
+        return []
+
     def is_twin(self, call: Call) -> bool:
         """Whether another process has just taken this very event."""
         _surviving(private_folder(self._claims), _TWIN_SECONDS)

@@ -22,6 +22,7 @@ class Host:
     hooks: Hooks | None = None
     program: str | None = None
     advice: str | None = None  # what is left for the person to do
+    project_from: str | None = None  # for a host that does not start the server in the project
 
     @property
     def entries(self) -> list[Entry]:
@@ -68,17 +69,26 @@ def _gemini() -> Host:
 def _cursor() -> Host:
     folder = Path.home() / ".cursor"
     hooks = Hooks(folder / "hooks.json", "cursor", is_flat=True)
-    return Host("cursor", "Cursor", folder, Server(folder / "mcp.json", extras=_STDIO), hooks)
+    server = Server(folder / "mcp.json", extras=_STDIO, placeholder="${workspaceFolder}")
+    return Host("cursor", "Cursor", folder, server, hooks, project_from="a session's handle or its roots")
 
 
 def _claude_desktop() -> Host:
     folder = _applications() / "Claude"
-    return Host("claude-desktop", "Claude Desktop", folder, Server(folder / "claude_desktop_config.json"))
+    return Host(
+        "claude-desktop",
+        "Claude Desktop",
+        folder,
+        Server(folder / "claude_desktop_config.json"),
+        project_from="",
+    )
 
 
 def _vscode() -> Host:
     folder = _applications() / "Code" / "User"
-    return Host("vscode", "VS Code", folder, Server(folder / "mcp.json", "servers", _STDIO))
+    return Host(
+        "vscode", "VS Code", folder, Server(folder / "mcp.json", "servers", _STDIO), project_from="its roots"
+    )
 
 
 def _opencode() -> Host:

@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -15,6 +16,7 @@ from mossbook.hosts.setup.catalogue import Host, all_hosts
 from mossbook.hosts.setup.commands import other_store
 from mossbook.hosts.setup.documents import Document, read_bytes
 from mossbook.hosts.setup.entries import NAME, Entry, Hooks, Server
+from mossbook.mcp import projects
 from mossbook.text.display import counted, one_line
 from mossbook.text.secrets import redact
 from mossbook.workspace.settings import Settings
@@ -41,7 +43,26 @@ def findings(settings: Settings | None) -> list[Finding]:
 
     hosts = [host for host in all_hosts() if host.is_installed]
     found = [finding for host in hosts for finding in _examine(host, start_server)]
-    return found or [Finding("hosts", True, "none was found")]
+    about_projects = [*filter(None, map(_project, hosts)), *(projects.findings(settings) if settings else [])]
+    return (found or [Finding("hosts", True, "none was found")]) + about_projects
+
+
+def _project(host: Host) -> Finding | None:
+    """How the server learns the project, where the host does not start it there."""
+    found = None
+    with suppress(InvalidInput):  # it has been reported
+        if host.project_from is not None:
+            found = host.server.command(Document(host.server.path, read_bytes(host.server.path)))
+    if not found or "--space" in found[0] or "MOSSBOOK_SPACE" in found[1]:
+        return None
+    if named := found[1].get(projects.VARIABLE):
+        return Finding("project", True, f"{host.title} passes it as {named}")
+    if not host.project_from:
+        detail = f"{host.title} does not say which project is open, so it uses the space `default`"
+        return Finding("project", True, detail, "To choose another, add --space to its server's entry.")
+    detail = f"{host.title} tells it only by {host.project_from}, and otherwise uses the space `default`"
+    remedy = f"Run `mossbook setup {host.name}`, so that it passes the open folder too."
+    return Finding("project", True, detail, remedy if host.server.placeholder else None)
 
 
 def _examine(host: Host, start_server: Callable[[_Words, _Variables], _Outcome]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from mossbook.hosts.hooks.moments import EVENTS, MOMENTS
 from mossbook.hosts.setup.commands import Launch, Shell, hook_words, is_ours
 from mossbook.hosts.setup.documents import Document
 from mossbook.hosts.setup.jsonc import Keys
+from mossbook.mcp.projects import VARIABLE
 
 NAME = "mossbook"
 
@@ -23,6 +24,7 @@ class Server:
     table: str = "mcpServers"
     extras: Mapping[str, Any] = field(default_factory=dict)  # given to a new entry, and then the user's
     is_opencode: bool = False
+    placeholder: str | None = None  # what the host replaces with the open folder
 
     def add(self, document: Document, launch: Launch) -> str:
         """Keys, variables and a `--space` that the user added to our entry are kept."""
@@ -42,6 +44,8 @@ class Server:
             document.put((*keys, key), value)
         for name, value in launch.environment().items():
             document.put((*keys, self._variables, name), value)
+        if self.placeholder and document.get((*keys, self._variables, VARIABLE)) is None:
+            document.put((*keys, self._variables, VARIABLE), self.placeholder)
         return f"the server: {shlex.join(words)}"
 
     def remove(self, document: Document, before: Document) -> str:

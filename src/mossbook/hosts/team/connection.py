@@ -39,7 +39,7 @@ class Standing:
 class Connection:
     """It may be shared between threads. Nothing is retried, so a write is never made twice."""
 
-    def __init__(self, settings: Settings, folder: Path, *, seconds: float = _REPLY_SECONDS) -> None:
+    def __init__(self, settings: Settings, folder: Path | None, *, seconds: float = _REPLY_SECONDS) -> None:
         self.server, self._space, self._folder = settings.server, settings.space, folder
         is_secure = _checked_address(settings).scheme == "https"
         if not settings.token:
@@ -106,8 +106,8 @@ class Connection:
 
     def _headers(self) -> dict[bytes, bytes]:
         """The checkout is read each time, since its branch changes under a relay that keeps running."""
-        project = find_project(self._folder)
-        place = json.dumps(place_at(self._folder, project)._asdict())
+        project = find_project(self._folder) if self._folder else None
+        place = json.dumps(place_at(self._folder or Path.home(), project)._asdict())
         headers = {"Content-Type": "application/json", "X-Mossbook-Place": place}
         if project and not self._space:
             # Only the surest alias: the same path on the server's machine may be another repository.

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from mcp import types
 from mcp.server import Server
-from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel
 
 from mossbook.core.errors import MossbookError
 from mossbook.mcp.catalogue import TOOLS
-from mossbook.mcp.server import build_server
+from mossbook.mcp.projects import Locator, callers_folder
+from mossbook.mcp.server import build_server, serve_stdio
 from mossbook.mcp.service import Service
 from mossbook.mcp.tool import present
 from mossbook.text import values
@@ -38,12 +38,13 @@ _FORWARDED: dict[str, type[BaseModel]] = {
 class Relay:
     """The settings are read for each call, so a new token needs no restart."""
 
-    def __init__(self, load_settings: Callable[[], "Settings"], folder: Path, tools: str) -> None:
+    def __init__(self, load_settings: Callable[[], "Settings"], folder: Path | None, tools: str) -> None:
+        """`folder` is for requests that name none. None is no project."""
         self._load_settings, self._folder, self._tools = load_settings, folder, tools
         self.bank = Service(self._open_bank, tends=False)
         self._lock = threading.Lock()
-        self._connections: dict[Settings, Connection] = {}
-        self._admitted: set[Settings] = set()
+        self._connections: dict[tuple[Settings, Path | None], Connection] = {}
+        self._admitted: set[Connection] = set()
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> str:
         if self._tools == "refine":
@@ -80,14 +81,15 @@ class Relay:
         """Nothing is sent until the token is known to cover this project."""
         from mossbook.hosts.team.connection import Connection
 
-        settings = self._load_settings()
+        key = (self._load_settings(), callers_folder.get() or self._folder)
         with self._lock:
-            if settings not in self._connections:
-                self._connections[settings] = Connection(settings, self._folder)
-        if settings not in self._admitted:
-            self._connections[settings].admitted()
-            self._admitted.add(settings)
-        return self._connections[settings]
+            if key not in self._connections:
+                self._connections[key] = Connection(*key)
+            connection = self._connections[key]
+        if connection not in self._admitted:
+            connection.admitted()
+            self._admitted.add(connection)
+        return connection
 
     def _open_bank(self) -> "Workspace":
         from mossbook.book import open_whole
@@ -96,7 +98,9 @@ class Relay:
 
         settings = bank_settings(self._load_settings())
         models = Models(settings, patient=False)
-        return open_whole(settings, models=models, origin="agent", folder=self._folder)
+        return open_whole(settings, models=models, origin="agent", folder=self._folder or Path.home()).at(
+            self._folder
+        )
 
 
 def build_relay(relay: Relay, tools: str) -> Server[Any]:
@@ -142,17 +146,6 @@ def _skills(listed: dict[str, Any]) -> list[types.Prompt]:
     return [each for each in types.ListPromptsResult.model_validate(listed).prompts if "_" not in each.name]
 
 
-def serve_relay(load_settings: Callable[[], "Settings"], folder: Path, tools: str) -> None:
-    """Serve until the host closes our input."""
-    relay = Relay(load_settings, folder, tools)
-
-    async def serve() -> None:
-        server = build_relay(relay, tools)
-        async with stdio_server() as (incoming, outgoing):
-            relay.bank.start()
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    try:
-        anyio.run(serve)
-    finally:
-        relay.close()
+def serve_relay(load_settings: Callable[[], "Settings"], locator: Locator, tools: str) -> None:
+    with closing(Relay(load_settings, locator.start, tools)) as relay:
+        serve_stdio(build_relay(relay, tools), relay.bank, locator, tools)
