@@ -6,11 +6,11 @@ import click
 
 from mossbook.cli import shared
 from mossbook.cli.output import printed_json, remark, report, say
-from mossbook.hosts.hooks.moments import EVENTS
+from mossbook.hosts.catalogue import HOOKS
 
 
 @click.group("hook", invoke_without_command=True)
-@click.option("--host", metavar="NAME", help=f"One of {', '.join(EVENTS)}. Default: detected.")
+@click.option("--host", metavar="NAME", help=f"One of {', '.join(HOOKS)}. Default: detected.")
 @click.option("--server", metavar="URL", help="Post to a team's server, with the token that `setup` saved.")
 @click.option("--config", metavar="PATH", help="The settings file.")
 @click.option("--state-folder", metavar="PATH", help="Where bookmarks and the log of failures are kept.")

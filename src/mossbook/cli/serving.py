@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @shared.store_options
 def mcp_command(tools: str, server: str | None) -> None:
     """Serve MCP on standard input and output, for an agent host."""
+    from mossbook.hosts.catalogue import HOSTS
     from mossbook.mcp.projects import Locator
     from mossbook.workspace.settings import load_any_settings
 
@@ -34,7 +35,8 @@ def mcp_command(tools: str, server: str | None) -> None:
 
         return Bookmarks(load_any_settings(chosen)).folders_of(handle)
 
-    locator = Locator(lambda: load_any_settings(chosen), hooked, ["CLAUDE_PROJECT_DIR"])
+    variables = filter(None, (host.server.project_variable for host in HOSTS.values()))
+    locator = Locator(lambda: load_any_settings(chosen), hooked, variables)
     if server or _is_member(chosen):
         from mossbook.hosts.team.relay import serve_relay
 

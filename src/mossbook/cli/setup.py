@@ -10,17 +10,23 @@ import click
 from mossbook.cli import shared
 from mossbook.cli.output import printed_json, remark, say
 from mossbook.core.errors import ModelError, NotFound
+from mossbook.hosts.catalogue import HOSTS, Host
 
 if TYPE_CHECKING:
-    from mossbook.hosts.setup.catalogue import Host
     from mossbook.hosts.setup.changes import FileChange
     from mossbook.workspace.settings import Settings
 
 _CAPTURE = "Also store your prompts and the agents' final replies as memories, with secrets redacted?"
 _PASSED_ON = ("store", "state_folder", "server", "token", "allow_http")
+_HELP = f"""Register the server and hooks with your agent hosts, and fetch the model.
+
+HOST is {" or ".join(", ".join(HOSTS).rsplit(", ", 1))}; by default, each that is
+installed. A file is backed up before it changes, and the rest of it stays as it is. The exit status is 1
+when a file had to be left alone.
+"""
 
 
-@click.command("setup")
+@click.command("setup", help=_HELP)
 @click.argument("names", metavar="[HOST]...", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("--remove", is_flag=True, help="Take the server and hooks out again. Memories stay.")
@@ -46,12 +52,6 @@ def setup_command(
     allow_http: bool,
     yes: bool,
 ) -> None:
-    """Register the server and hooks with your agent hosts, and fetch the model.
-
-    HOST is claude-code, codex, gemini, cursor, claude-desktop, vscode or opencode; by default, each that is
-    installed. A file is backed up before it changes, and the rest of it stays as it is. The exit status is 1
-    when a file had to be left alone.
-    """
     from mossbook.hosts.setup.changes import Installer
     from mossbook.hosts.setup.commands import launch_for
     from mossbook.hosts.setup.settings_file import save_settings, saved_settings
@@ -87,12 +87,13 @@ def setup_command(
     sys.exit(1 if any(each.problem for each in changes) else 0)
 
 
-def _hosts(names: tuple[str, ...], remove: bool) -> list["Host"]:
-    from mossbook.hosts.setup.catalogue import all_hosts, named_hosts
+def _hosts(names: tuple[str, ...], remove: bool) -> list[Host]:
+    from mossbook.text import values
 
-    hosts = named_hosts(names) or [host for host in all_hosts() if host.is_installed]
+    named = dict.fromkeys(values.choice(each, "host", list(HOSTS)) for each in names)
+    hosts = [HOSTS[name] for name in named] or [host for host in HOSTS.values() if host.is_installed()]
     if not hosts and not remove:
-        known = ", ".join(host.name for host in all_hosts())
+        known = ", ".join(HOSTS)
         raise NotFound(f"No agent host was found. Name one to set it up anyway: {known}.")
     return hosts
 
@@ -116,7 +117,7 @@ def _tell(text: str) -> None:
 
 
 def _preview(
-    hosts: list["Host"], changes: list["FileChange"], capture: bool | None, leaving: str | None
+    hosts: list[Host], changes: list["FileChange"], capture: bool | None, leaving: str | None
 ) -> None:
     for host in hosts:
         own = [each for each in changes if each.host == host.name and (each.edits or each.problem)]
@@ -132,7 +133,7 @@ def _preview(
         _tell(f"Settings: forget {leaving} and its token")
 
 
-def _asked_capture(hosts: list["Host"]) -> bool | None:
+def _asked_capture(hosts: list[Host]) -> bool | None:
     """Asked once, and only where hooks could act on it. None leaves the setting as it is."""
     from mossbook.hosts.setup.settings_file import saved_settings
 
@@ -170,7 +171,7 @@ def _applied(planned: list["FileChange"], made: list["FileChange"]) -> list["Fil
     return made
 
 
-def _finish(settings: "Settings", hosts: list["Host"], changes: list["FileChange"]) -> None:
+def _finish(settings: "Settings", hosts: list[Host], changes: list["FileChange"]) -> None:
     from mossbook.workspace.settings import settings_path
 
     _fetch_models(settings)

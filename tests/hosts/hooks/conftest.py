@@ -8,7 +8,7 @@ import pytest
 
 from mossbook import Mossbook
 from mossbook.exchange.transcripts import session_handle
-from mossbook.hosts.hooks.moments import MOMENTS
+from mossbook.hosts.catalogue import HOOKS
 from tests.support import run_mossbook
 
 
@@ -20,7 +20,7 @@ class Host:
         self.transcript = folder.parent / f"{'rollout-' * (name == 'codex')}{self.id}.jsonl"
 
     def event(self, moment, **fields):
-        name = next(event for event, each in MOMENTS[self.name].items() if each == moment)
+        name = next(event for event, each in HOOKS[self.name].events.items() if each == moment)
         if self.name == "cursor":
             own = {"conversation_id": self.id, "cursor_version": "3", "workspace_roots": [str(self.folder)]}
         else:

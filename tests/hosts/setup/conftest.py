@@ -1,6 +1,6 @@
 import pytest
 
-from mossbook.hosts.setup.catalogue import all_hosts
+from mossbook.hosts.catalogue import HOSTS
 
 
 @pytest.fixture(autouse=True)
@@ -11,7 +11,7 @@ def no_real_hosts(home, monkeypatch):
 
 @pytest.fixture
 def hosts(home):
-    return {host.name: host for host in all_hosts()}
+    return HOSTS
 
 
 @pytest.fixture

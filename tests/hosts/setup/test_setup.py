@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from mossbook.hosts.hooks.moments import EVENTS
+from mossbook.hosts.catalogue import HOOKS
 from mossbook.hosts.setup import environment
 from mossbook.hosts.setup.commands import Launch, hook_words
+from mossbook.hosts.setup.entries import entries_of, server_of
 from mossbook.workspace.settings import load_settings
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX links and modes")
@@ -44,7 +45,7 @@ SAVED_AS = {
 
 
 def paths(hosts):
-    return list(dict.fromkeys(entry.path for host in hosts.values() for entry in host.entries))
+    return list(dict.fromkeys(entry.path for host in hosts.values() for entry in entries_of(host)))
 
 
 def files(home):
@@ -75,7 +76,7 @@ def test_every_host_keeps_what_is_not_ours_and_gets_its_bytes_back(
         assert b"\r" not in content or b"\n" not in path.read_bytes().replace(b"\r\n", b"")
 
     set_up = files(home)
-    assert cli("setup", "--yes").stdout.count("nothing to change") == 7
+    assert cli("setup", "--yes").stdout.count("nothing to change") == len(hosts)
     assert files(home) == set_up
 
     if not with_backups:
@@ -102,13 +103,13 @@ def test_each_host_gets_its_own_shape_and_new_files_go_again(cli, hosts, home, s
     assert read(home / ".codex/config.toml") == {"mcp_servers": {"mossbook": plain}}
     told = server | {"env": variables | {"MOSSBOOK_PROJECT": "${workspaceFolder}"}}
     assert read(home / ".cursor/mcp.json") == {"mcpServers": {"mossbook": told}}
-    assert read(hosts["vscode"].server.path) == {"servers": {"mossbook": server}}
-    assert read(hosts["claude-desktop"].server.path) == {"mcpServers": {"mossbook": plain}}
+    assert read(server_of(hosts["vscode"]).path) == {"servers": {"mossbook": server}}
+    assert read(server_of(hosts["claude-desktop"]).path) == {"mcpServers": {"mossbook": plain}}
     local = {"type": "local", "command": [sys.executable, *arguments], "environment": variables}
     assert read(home / ".config/opencode/opencode.json") == {"mcp": {"mossbook": local}}
 
-    for name, events in EVENTS.items():
-        assert tuple(read(hosts[name].hooks.path)["hooks"]) == events
+    for name, hooks in HOOKS.items():
+        assert tuple(read(hosts[name].path(hooks.file))["hooks"]) == tuple(hooks.events)
     assert read(home / ".codex/hooks.json")["hooks"]["SessionEnd"][0]["hooks"][0]["timeout"] == 3
     assert read(home / ".gemini/settings.json")["hooks"]["BeforeAgent"][0]["hooks"][0]["timeout"] == 10_000
     cursor = read(home / ".cursor/hooks.json")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from mossbook.core.errors import StoreError
+from mossbook.hosts.catalogue import hooks_of
 from mossbook.hosts.hooks.control import Pause, latest_pause, note_injection
 from mossbook.hosts.hooks.event import Event
-from mossbook.hosts.hooks.moments import NO_CONTEXT_ON_PROMPT, NO_START_AFTER_COMPACTION
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Place, Session
@@ -87,10 +87,11 @@ def _prompt(workspace: Workspace, caller: Caller, event: Event, session: Session
 
     with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
         _record(workspace, caller, event)
-    if session and session.compacted and event["host"] in NO_START_AFTER_COMPACTION:
+    hooks = hooks_of(event["host"])
+    if session and session.compacted and not hooks.starts_after_compaction:
         return _restore(workspace, caller, event)
     prompt = "\n".join(each["text"] for each in event.get("messages", []))
-    if event["host"] in NO_CONTEXT_ON_PROMPT or is_small_talk(prompt):
+    if not hooks.takes_context_on_prompt or is_small_talk(prompt):
         return ""
     from mossbook.hosts.hooks.prompting import context_for
 

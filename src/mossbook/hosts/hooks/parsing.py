@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode
-from mossbook.hosts.hooks.moments import MOMENTS
+from mossbook.hosts.catalogue import HOOKS, USUAL_FIELDS, Hooks
 from mossbook.text import json_size
 
 INPUT_BYTES = 32_000_000
 
 _TEXT_CHARACTERS = 200_000
-_MOMENT_OF = {name.lower(): moment for events in MOMENTS.values() for name, moment in events.items()}
-_ONLY_GEMINI = MOMENTS["gemini"].keys() - MOMENTS["claude-code"].keys()
-_ONLY_CURSOR = MOMENTS["cursor"].keys()
+_MOMENT_OF = {
+    name.lower(): moment for each in reversed(HOOKS.values()) for name, moment in each.events.items()
+}
 _TYPED = ("", "user", "sdk")  # the other sources of a prompt are the host's own timers
 
 
@@ -35,26 +35,30 @@ class Call(NamedTuple):
 
 def parse(data: bytes, host: str | None) -> Call:
     given = _object(data)
-    name = _text(given, "hook_event_name")
-    conversation = _text(given, "conversation_id", "session_id")
+    stated = next((name for name, each in HOOKS.items() if each.signature in given), host)
+    chosen = stated or _guess(given)
+    hooks = HOOKS[chosen]
+
+    def field(name: str) -> str:
+        return _text(given, *_names(hooks, name))
+
+    name, conversation = field("event"), field("conversation")
     if not name or not conversation:
-        missing = "session_id" if name else "hook_event_name"
+        lacking = "conversation" if name else "event"
+        missing = hooks.fields.get(lacking, USUAL_FIELDS[lacking][-1])
         raise InvalidInput(f"The event has no {missing}. Check that a supported host runs this hook.")
-    # Cursor also runs the hooks that were registered for Claude Code.
-    stated = "cursor" if "cursor_version" in given else host
-    chosen = stated or _guess(name, given)
     return Call(
         name=name,
-        moment=_moment(name, chosen, given),
+        moment=_moment(name, hooks, given),
         host=chosen,
         is_host_sure=stated is not None,
         conversation=conversation,
-        turn=_text(given, "generation_id", "turn_id"),
-        folder=_folder(given, chosen),
-        transcript=_text(given, "transcript_path"),
-        cause=_text(given, "source", "reason")[:40],
-        prompt=_text(given, "prompt"),
-        reply=_text(given, "last_assistant_message", "prompt_response", "text"),
+        turn=field("turn"),
+        folder=_folder(given, hooks),
+        transcript=field("transcript"),
+        cause=field("cause")[:40],
+        prompt=field("prompt"),
+        reply=field("reply"),
     )
 
 
@@ -93,34 +97,34 @@ def _text(given: dict[str, Any], *names: str) -> str:
     return next((storable(given[name]) for name in names if given.get(name) and type(given[name]) is str), "")
 
 
-def _guess(name: str, given: dict[str, Any]) -> str:
-    transcript = Path(_text(given, "transcript_path"))
-    if name in _ONLY_CURSOR:
-        return "cursor"
-    if "turn_id" in given or transcript.name.startswith("rollout-") or ".codex" in transcript.parts:
-        return "codex"
-    if name in _ONLY_GEMINI or "timestamp" in given or ".gemini" in transcript.parts:
-        return "gemini"
-    return "claude-code"
+def _names(hooks: Hooks, field: str) -> tuple[str, ...]:
+    return (hooks.fields[field], *USUAL_FIELDS[field]) if field in hooks.fields else USUAL_FIELDS[field]
 
 
-def _moment(name: str, host: str, given: dict[str, Any]) -> str | None:
-    moment = _MOMENT_OF.get(name.lower())
+def _guess(given: dict[str, Any]) -> str:
+    def resembles(hooks: Hooks) -> bool:
+        event, transcript = (_text(given, *_names(hooks, each)) for each in ("event", "transcript"))
+        return hooks.resembles(event, given, Path(transcript))
+
+    alike = [name for name, each in HOOKS.items() if resembles(each)]
+    return min(alike, key=lambda name: HOOKS[name].guess_order)
+
+
+def _moment(name: str, hooks: Hooks, given: dict[str, Any]) -> str | None:
+    """One host may run the hooks that were registered for another, under the other's names."""
+    moment = hooks.events.get(name) or _MOMENT_OF.get(name.lower())
     if moment is None:
         raise InvalidInput(f"{shown(name)} is not an event that Mossbook handles. Remove that hook.")
     is_subagent = bool(given.get("agent_id"))
     is_timer = moment == "prompt" and _text(given, "source") not in _TYPED
-    # Gemini CLI fires this on every turn, before it decides whether to compress.
-    is_only_a_check = moment == "compact" and host == "gemini" and given.get("trigger") != "manual"
-    is_bare_stop = host == "cursor" and name.lower() == "stop"
-    return None if is_subagent or is_timer or is_only_a_check or is_bare_stop else moment
+    return None if is_subagent or is_timer or hooks.is_idle(name, moment, given) else moment
 
 
-def _folder(given: dict[str, Any], host: str) -> str:
-    """Cursor runs a person's hooks from its own folder, and gives no `cwd`."""
-    roots = given.get("workspace_roots")
+def _folder(given: dict[str, Any], hooks: Hooks) -> str:
+    """A host may run a person's hooks from its own folder, and give no `cwd`."""
+    roots = next(filter(None, map(given.get, _names(hooks, "roots"))), None)
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
     if os.name == "nt" and root[:1] == "/" and root[2:3] == ":":
         root = root[1:]
-    named = os.environ.get("CURSOR_PROJECT_DIR" if host == "cursor" else "CLAUDE_PROJECT_DIR")
-    return storable(root) or _text(given, "cwd") or named or str(Path.cwd())
+    named = os.environ.get(hooks.project_variable)
+    return storable(root) or _text(given, *_names(hooks, "folder")) or named or str(Path.cwd())

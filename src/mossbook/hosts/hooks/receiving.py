@@ -6,8 +6,8 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.plain import iso
+from mossbook.hosts.catalogue import HOOKS
 from mossbook.hosts.hooks.event import Event, Message
-from mossbook.hosts.hooks.moments import EVENTS
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact
@@ -25,7 +25,7 @@ def received(given: Mapping[str, Any], now: datetime) -> Event:
     files = values.items(given.get("files"), "files", _TOOL_CALLS)
     return Event(
         moment=values.choice(given.get("moment"), "moment", _MOMENTS),
-        host=values.choice(given.get("host"), "host", list(EVENTS)),
+        host=values.choice(given.get("host"), "host", list(HOOKS)),
         session=_line(values.filled(given.get("session"), "session"), "session"),
         worktree=_line(given.get("worktree"), "worktree"),
         branch=None if branch is None else _line(branch, "branch"),

@@ -1,7 +1,6 @@
 """The hook as a process. Whatever goes wrong, it says nothing to its host, logs why, and ends with 0."""
 
 import gc
-import json
 import os
 import sys
 import threading
@@ -11,9 +10,9 @@ from typing import NoReturn
 
 from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
+from mossbook.hosts.catalogue import HOOKS
 from mossbook.hosts.hooks import log
-from mossbook.hosts.hooks.moments import EVENTS
-from mossbook.hosts.hooks.parsing import INPUT_BYTES, Call, is_check, parse
+from mossbook.hosts.hooks.parsing import INPUT_BYTES, is_check, parse
 from mossbook.hosts.setup import environment
 from mossbook.workspace.settings import data_folder, load_any_settings
 
@@ -62,15 +61,17 @@ class Run:
         environment.restore(settings.state_folder)
         if self._strays:
             self.complain(f"Arguments were ignored: {shown(self._strays)}. Run `mossbook setup` again.")
-        if options.get("host") not in (None, *EVENTS):
-            raise unknown("host", options["host"], EVENTS)
+        if options.get("host") not in (None, *HOOKS):
+            raise unknown("host", options["host"], HOOKS)
         call = parse(data, options.get("host"))
         self._where = f"{call.host} {call.name}"
         if call.moment is None:
             return ""
         from mossbook.hosts.hooks.visit import visit
 
-        return _reply_to(call, visit(settings, call, self.complain))
+        context = visit(settings, call, self.complain)
+        # Saying nothing is valid in every host, and never blocks.
+        return HOOKS[call.host].answer(call.name, context) if context else ""
 
 
 def main(options: Mapping[str, str], strays: Sequence[str]) -> NoReturn:
@@ -81,15 +82,6 @@ def main(options: Mapping[str, str], strays: Sequence[str]) -> NoReturn:
         if reply := run.reply():
             print(reply, flush=True)
     os._exit(0)  # a search that was given up may still be running
-
-
-def _reply_to(call: Call, context: str) -> str:
-    """In the host's own form. Saying nothing is valid in every host, and never blocks."""
-    if not context:
-        return ""
-    if call.host == "cursor":
-        return json.dumps({"additional_context": context})
-    return json.dumps({"hookSpecificOutput": {"hookEventName": call.name, "additionalContext": context}})
 
 
 def _usual_state_folder() -> str:

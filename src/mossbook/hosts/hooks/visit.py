@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from mossbook.core.errors import InvalidInput, MossbookError
+from mossbook.hosts.catalogue import hooks_of
 from mossbook.hosts.hooks import collecting
 from mossbook.hosts.hooks.bookmarks import Bookmark, Bookmarks
 from mossbook.hosts.hooks.event import Event
-from mossbook.hosts.hooks.moments import WITH_TRANSCRIPTS
 from mossbook.hosts.hooks.parsing import Call
 from mossbook.sessions import state_file
 from mossbook.sessions.records import Place, place_at
@@ -40,7 +40,7 @@ class Handler(Protocol):
 def visit(settings: Settings, call: Call, complain: Complain) -> str:
     """The text to inject. `complain` is told of trouble that need not stop the rest."""
     bookmarks = Bookmarks(settings)
-    if call.moment is None or (call.host == "cursor" and bookmarks.is_twin(call)):
+    if call.moment is None or (hooks_of(call.host).may_fire_twice and bookmarks.is_twin(call)):
         return ""
     saved = bookmarks.of(call)
     bookmark = _placed(call, saved)
@@ -111,7 +111,7 @@ def _placed(call: Call, saved: Bookmark | None) -> Bookmark:
     if call.moment == "compact" or (call.moment == "start" and call.cause != "resume"):
         bookmark = replace(bookmark, sections=[])
     transcript = str(Path(call.transcript).expanduser()) if call.transcript else bookmark.transcript
-    if bookmark.host in WITH_TRANSCRIPTS and transcript != bookmark.transcript:
+    if hooks_of(bookmark.host).has_transcript and transcript != bookmark.transcript:
         return replace(bookmark, transcript=transcript, size=0, offset=0, end=0)
     return bookmark
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.plain import Plain
+from mossbook.hosts.catalogue import Host
 from mossbook.hosts.setup.backups import Backups
-from mossbook.hosts.setup.catalogue import Host
 from mossbook.hosts.setup.commands import Launch
 from mossbook.hosts.setup.documents import Document, read_bytes
-from mossbook.hosts.setup.entries import Entry
+from mossbook.hosts.setup.entries import Entry, entries_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,12 +35,12 @@ class Installer:
         return [
             self._change(FileChange(host=host.name, path=path), host, dry_run)
             for host in hosts
-            for path in dict.fromkeys(entry.path for entry in host.entries)
+            for path in dict.fromkeys(entry.path for entry in entries_of(host))
         ]
 
     def _change(self, change: FileChange, host: Host, dry_run: bool) -> FileChange:
         path = change.path
-        entries = [entry for entry in host.entries if entry.path == path]
+        entries = [entry for entry in entries_of(host) if entry.path == path]
         try:
             old, backups = read_bytes(path), Backups(self.state_folder, path)
             new, edits = _added(entries, old, self.launch) if self.launch else _removed(entries, old, backups)

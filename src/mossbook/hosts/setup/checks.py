@@ -12,10 +12,10 @@ from typing import IO
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.records import Finding
-from mossbook.hosts.setup.catalogue import Host, all_hosts
+from mossbook.hosts.catalogue import HOSTS, NAME, Host
 from mossbook.hosts.setup.commands import other_store
 from mossbook.hosts.setup.documents import Document, read_bytes
-from mossbook.hosts.setup.entries import NAME, Entry, Hooks, Server
+from mossbook.hosts.setup.entries import Entry, HookEntries, ServerEntry, entries_of, server_of
 from mossbook.mcp import projects
 from mossbook.text.display import counted, one_line
 from mossbook.text.secrets import redact
@@ -41,7 +41,7 @@ def findings(settings: Settings | None) -> list[Finding]:
             return False, f"its agents use {other}, which is not the store that this command uses"
         return outcome
 
-    hosts = [host for host in all_hosts() if host.is_installed]
+    hosts = [host for host in HOSTS.values() if host.is_installed()]
     found = [finding for host in hosts for finding in _examine(host, start_server)]
     about_projects = [*filter(None, map(_project, hosts)), *(projects.findings(settings) if settings else [])]
     return (found or [Finding("hosts", True, "none was found")]) + about_projects
@@ -51,23 +51,26 @@ def _project(host: Host) -> Finding | None:
     """How the server learns the project, where the host does not start it there."""
     found = None
     with suppress(InvalidInput):  # it has been reported
-        if host.project_from is not None:
-            found = host.server.command(Document(host.server.path, read_bytes(host.server.path)))
+        if not host.server.starts_in_project:
+            entry = server_of(host)
+            found = entry.command(Document(entry.path, read_bytes(entry.path)))
     if not found or "--space" in found[0] or "MOSSBOOK_SPACE" in found[1]:
         return None
     if named := found[1].get(projects.VARIABLE):
         return Finding("project", True, f"{host.title} passes it as {named}")
-    if not host.project_from:
+    if not host.server.project_from:
         detail = f"{host.title} does not say which project is open, so it uses the space `default`"
         return Finding("project", True, detail, "To choose another, add --space to its server's entry.")
-    detail = f"{host.title} tells it only by {host.project_from}, and otherwise uses the space `default`"
+    detail = (
+        f"{host.title} tells it only by {host.server.project_from}, and otherwise uses the space `default`"
+    )
     remedy = f"Run `mossbook setup {host.name}`, so that it passes the open folder too."
     return Finding("project", True, detail, remedy if host.server.placeholder else None)
 
 
 def _examine(host: Host, start_server: Callable[[_Words, _Variables], _Outcome]) -> Iterator[Finding]:
     outcomes: list[_Outcome] = []
-    for entry in host.entries:
+    for entry in entries_of(host):
         try:
             outcomes += _outcomes(entry, start_server)
         except InvalidInput as error:
@@ -83,7 +86,7 @@ def _outcomes(entry: Entry, start_server: Callable[[_Words, _Variables], _Outcom
     if content is None or NAME.encode() not in content.replace(b"\0", b""):
         return []  # a fault in a file that does not mention us is not ours to report
     document = Document(entry.path, content)
-    if isinstance(entry, Server):
+    if isinstance(entry, ServerEntry):
         if found := entry.command(document):
             return [start_server(tuple(found[0]), tuple(found[1].items()))]
         foreign = f"the server in {entry.path} was not written by set-up, so it was not started"
@@ -91,7 +94,7 @@ def _outcomes(entry: Entry, start_server: Callable[[_Words, _Variables], _Outcom
     return _hook_outcomes(entry, document)
 
 
-def _hook_outcomes(hooks: Hooks, document: Document) -> list[_Outcome]:
+def _hook_outcomes(hooks: HookEntries, document: Document) -> list[_Outcome]:
     outcomes = list(map(_start_hook, hooks.commands(document)))
     if outcomes and (missing := hooks.missing(document)):
         outcomes.append((False, f"{hooks.path} has no hook for {', '.join(missing)}"))

@@ -7,17 +7,15 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
-from typing import Literal
 from urllib.parse import unquote
 
 from mossbook.core.errors import InvalidInput
+from mossbook.hosts.catalogue import Shell
 from mossbook.hosts.hooks.arguments import OPTIONS, read
 from mossbook.hosts.setup.environment import absolute, passed_on
 from mossbook.hosts.setup.settings_file import saved_settings
 from mossbook.text.secrets import redact
 from mossbook.workspace.settings import Settings, settings_path
-
-Shell = Literal["bash", "powershell"]
 
 # Without -P, a project's own `click.py` or `mossbook/` would be imported in place of ours.
 _MODULE = ["-P", "-m", "mossbook"]

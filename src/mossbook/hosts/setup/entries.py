@@ -1,30 +1,25 @@
 """What we add to a host's files: the server's entry, and a hook for each event."""
 
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.hosts.hooks.moments import EVENTS, MOMENTS
-from mossbook.hosts.setup.commands import Launch, Shell, hook_words, is_ours
+from mossbook.hosts.catalogue import NAME, Hooks, Host, Server
+from mossbook.hosts.setup.commands import Launch, hook_words, is_ours
 from mossbook.hosts.setup.documents import Document
 from mossbook.hosts.setup.jsonc import Keys
 from mossbook.mcp.projects import VARIABLE
-
-NAME = "mossbook"
 
 _SECONDS = {"start": 10, "prompt": 10, "reply": 30, "compact": 30, "end": 3}  # Codex allows an end 3 at most
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
+class ServerEntry:
     path: Path
-    table: str = "mcpServers"
-    extras: Mapping[str, Any] = field(default_factory=dict)  # given to a new entry, and then the user's
-    is_opencode: bool = False
-    placeholder: str | None = None  # what the host replaces with the open folder
+    shape: Server
 
     def add(self, document: Document, launch: Launch) -> str:
         """Keys, variables and a `--space` that the user added to our entry are kept."""
@@ -37,15 +32,15 @@ class Server:
             )
         if found and "--space" in found[0][:-1]:
             words += ["--space", found[0][found[0].index("--space") + 1]]
-        command = {"command": words} if self.is_opencode else {"command": words[0], "args": words[1:]}
+        command = self.shape.command(words)
         if found is None:
-            document.put(keys, {**self.extras, **command, self._variables: launch.environment()})
+            document.put(keys, {**self.shape.extras, **command, self.shape.variables: launch.environment()})
         for key, value in command.items():
             document.put((*keys, key), value)
         for name, value in launch.environment().items():
-            document.put((*keys, self._variables, name), value)
-        if self.placeholder and document.get((*keys, self._variables, VARIABLE)) is None:
-            document.put((*keys, self._variables, VARIABLE), self.placeholder)
+            document.put((*keys, self.shape.variables, name), value)
+        if self.shape.placeholder and document.get((*keys, self.shape.variables, VARIABLE)) is None:
+            document.put((*keys, self.shape.variables, VARIABLE), self.shape.placeholder)
         return f"the server: {shlex.join(words)}"
 
     def remove(self, document: Document, before: Document) -> str:
@@ -61,62 +56,50 @@ class Server:
         entry = document.get(self._keys(document))
         if not isinstance(entry, dict):
             return None
-        arguments = document.get((*self._keys(document), "args"), list) or []
-        words: Any = entry.get("command") if self.is_opencode else [entry.get("command"), *arguments]
-        variables = document.get((*self._keys(document), self._variables), dict) or {}
+        document.get((*self._keys(document), "args"), list)  # anything else is refused
+        words: Any = self.shape.words(entry)
+        variables = document.get((*self._keys(document), self.shape.variables), dict) or {}
         return (
             (words, {name: str(value) for name, value in variables.items()})
             if is_ours(words, "mcp")
             else None
         )
 
-    @property
-    def _variables(self) -> str:
-        return "environment" if self.is_opencode else "env"
-
     def _keys(self, document: Document) -> Keys:
-        """OpenCode 2 nests its servers one level deeper. The shape that is in the file decides."""
-        nested = document.get((self.table, "servers")) if self.is_opencode else None
-        is_nested = isinstance(nested, dict) and not isinstance(nested.get("type"), str)
-        if is_nested and document.get((self.table, NAME)) is None:
-            return (self.table, "servers", NAME)
-        return (self.table, NAME)
+        return (*self.shape.table(document.get(())), NAME)
 
 
 @dataclass(frozen=True, slots=True)
-class Hooks:
+class HookEntries:
     path: Path
+    shape: Hooks
     host: str
-    windows_shell: Shell = "powershell"
-    ticks_a_second: int = 1  # the unit of `timeout`
-    is_flat: bool = False  # Cursor lists commands; the others, groups of them
 
     def add(self, document: Document, launch: Launch) -> str:
         """An event for which the user runs `mossbook hook` in a way of their own gets no second hook."""
-        command = launch.hook(self.host, self.windows_shell)
-        if self.is_flat and document.get(("version",)) is None:
-            document.put(("version",), 1)
+        command = launch.hook(self.host, self.shape.windows_shell)
+        for key, value in self.shape.preamble.items():
+            if document.get((key,)) is None:
+                document.put((key,), value)
         for keys in reversed(self._ours(document)):
-            if keys[1] in EVENTS[self.host]:
+            if keys[1] in self.shape.events:
                 document.put((*keys, "command"), command)
             else:
                 _delete(document, keys, None)
         for event in self.missing(document):
-            handler = {
-                "command": command,
-                "timeout": _SECONDS[MOMENTS[self.host][event]] * self.ticks_a_second,
-            }
             listed = document.get(("hooks", event), list) or []
-            entry = handler if self.is_flat else {"hooks": [{"type": "command", **handler}]}
-            document.put(("hooks", event, len(listed)), entry)
-        return f"hooks for {', '.join(EVENTS[self.host])}: {command}"
+            item = self.shape.item(command, _SECONDS[self.shape.events[event]])
+            document.put(("hooks", event, len(listed)), item)
+        return f"hooks for {', '.join(self.shape.events)}: {command}"
 
     def remove(self, document: Document, before: Document) -> str:
         ours = self._ours(document)
         for keys in reversed(ours):
             _delete(document, keys, before)
-        if ours and self.is_flat and document.get(()) == {"version": 1} and not before.get(("version",)):
-            document.delete(("version",))
+        if ours and document.get(()) == self.shape.preamble:
+            for key in self.shape.preamble:
+                if not before.get((key,)):
+                    document.delete((key,))
         return "the hooks"
 
     def commands(self, document: Document) -> list[list[str]]:
@@ -125,7 +108,7 @@ class Hooks:
 
     def missing(self, document: Document) -> list[str]:
         served = {keys[1] for keys, command in self._handlers(document) if f"{NAME} hook" in str(command)}
-        return [event for event in EVENTS[self.host] if event not in served]
+        return [event for event in self.shape.events if event not in served]
 
     def _ours(self, document: Document) -> list[Keys]:
         return [keys for keys, command in self._handlers(document) if hook_words(command)]
@@ -133,13 +116,20 @@ class Hooks:
     def _handlers(self, document: Document) -> Iterator[tuple[Keys, object]]:
         for event, listed in (document.get(("hooks",), dict) or {}).items():
             for index, entry in _objects(listed):
-                if self.is_flat:
-                    yield ("hooks", event, index), entry.get("command")
-                for inner, handler in _objects(entry.get("hooks")):
-                    yield ("hooks", event, index, "hooks", inner), handler.get("command")
+                for inner, handler in self.shape.handlers(entry):
+                    yield ("hooks", event, index, *inner), handler.get("command")
 
 
-Entry = Server | Hooks
+Entry = ServerEntry | HookEntries
+
+
+def server_of(host: Host) -> ServerEntry:
+    return ServerEntry(host.path(host.server.file), host.server)
+
+
+def entries_of(host: Host) -> list[Entry]:
+    hooks = [HookEntries(host.path(host.hooks.file), host.hooks, host.name)] if host.hooks else []
+    return [server_of(host), *hooks]
 
 
 def _objects(listed: object) -> list[tuple[int, dict[str, Any]]]:

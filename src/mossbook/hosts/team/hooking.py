@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from mossbook.core.errors import MossbookError
+from mossbook.hosts.catalogue import hooks_of
 from mossbook.hosts.hooks.event import Event, Message
-from mossbook.hosts.hooks.moments import NO_CONTEXT_ON_PROMPT
 from mossbook.hosts.team.checkout import with_sections
 from mossbook.hosts.team.connection import Connection, Standing, not_covered
 from mossbook.text.secrets import redact, redact_data
@@ -68,7 +68,7 @@ class TeamHooks:
 
     def _sections(self, event: Event, seen: list[str]) -> tuple[str, int, list[str]]:
         prompt = "\n".join(each["text"] for each in event.get("messages", []))
-        if event["host"] in NO_CONTEXT_ON_PROMPT or is_small_talk(prompt):
+        if not hooks_of(event["host"]).takes_context_on_prompt or is_small_talk(prompt):
             return "", 0, []
         from mossbook.hosts.team.prompting import sections_for
 
