@@ -1,10 +1,12 @@
 """What Mossbook promises to programs, and the reference page for the command line.
 
-After adding to either, write both files again: python -m tests.promises.surface
+After adding to either, bring both files up to date: python -m tests.promises.surface
+The snapshot only gains lines. Where a call gains an argument, its old line stays beside the new one.
 """
 
 import dataclasses
 import inspect
+import re
 import typing
 from pathlib import Path
 
@@ -59,6 +61,35 @@ def promises():
     ]
     lines += [f"route {method} {route.path}" for route in PROMISED for method in route.methods - {"HEAD"}]
     return "\n".join(sorted(set(lines))) + "\n"
+
+
+def recorded():
+    return SNAPSHOT.read_text(encoding="utf-8").splitlines()
+
+
+def is_kept(promised, line):
+    """Whether a line offers all that an earlier one did, in order, and asks for nothing more."""
+    old, new = (re.findall(r"[^\s,()]+|[()]", each) for each in (promised, line))
+    for word in new:
+        if old and word == old[0]:
+            old.pop(0)
+        elif not _may_be_added(word, promised, old):
+            return False
+    return not old
+
+
+def _may_be_added(word, promised, rest):
+    if promised.startswith("cli "):
+        return word.startswith("-")
+    if promised.startswith("tool "):
+        return "!" not in word
+    if "(" in promised:  # an argument with a default, which moves no positional one
+        return ("=" in word or word == "*") and ("*" not in rest) and _are_by_name(promised, rest)
+    return ": " in promised and not word.endswith(":")
+
+
+def _are_by_name(promised, rest):
+    return ", *, " in promised or "(*, " in promised or all(each.startswith((")", "**")) for each in rest)
 
 
 def _methods(door, records):
@@ -155,5 +186,6 @@ def _options(command, options):
 
 
 if __name__ == "__main__":
-    SNAPSHOT.write_text(promises(), encoding="utf-8", newline="\n")
+    lines = sorted({*recorded(), *promises().splitlines()})
+    SNAPSHOT.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
     CLI_PAGE.write_text(cli_page(), encoding="utf-8", newline="\n")

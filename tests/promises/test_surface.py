@@ -1,9 +1,35 @@
+import pytest
+
 from tests.promises import surface
 
 
-def test_the_public_surface_is_the_one_recorded():
-    """A line may grow. One that goes, or loses a name, breaks somebody's program."""
-    assert surface.promises().splitlines() == surface.SNAPSHOT.read_text(encoding="utf-8").splitlines()
+def test_the_public_surface_is_recorded_and_every_promise_is_kept():
+    """A line that goes, or loses a name, breaks somebody's program."""
+    now, recorded = set(surface.promises().splitlines()), set(surface.recorded())
+    assert now - recorded == set()
+    assert [old for old in recorded - now if not any(surface.is_kept(old, line) for line in now)] == []
+
+
+@pytest.mark.parametrize(
+    ("promised", "line", "kept"),
+    [
+        ("python B.f(id, *, a=1)", "python B.f(id, *, a=1, b=2)", True),
+        ("python B.f(id)", "python B.f(id, *, b=2)", True),
+        ("python B.f(id, *, a=1)", "python B.f(id, *, b=2)", False),
+        ("python B.f(id, *, a=1)", "python B.f(id, *, a=2)", False),
+        ("python B.f(id, a=1)", "python B.f(id, b=2, a=1)", False),
+        ("python B.f(id)", "python B.f(id, reason)", False),
+        ("python R: a, c", "python R: a, b, c", True),
+        ("python R: a, c", "python S: a, c", False),
+        ("cli m purge ID --yes", "cli m purge ID --copies --yes", True),
+        ("cli m purge ID --yes", "cli m purge ID WHY --yes", False),
+        ("tool t(a: string)", "tool t(a: string, b: array)", True),
+        ("tool t(a: string)", "tool t(a: string, b!: array)", False),
+        ("setting model", "setting model_url", False),
+    ],
+)
+def test_only_an_addition_keeps_a_promise(promised, line, kept):
+    assert surface.is_kept(promised, line) == kept
 
 
 def test_the_command_line_reference_is_current():
