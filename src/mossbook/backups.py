@@ -1,6 +1,5 @@
 """Backing a store up and restoring it, while other programs go on using it."""
 
-import tempfile
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,9 @@ from mossbook.doctor import reindex_if_outdated
 from mossbook.journal.edit import begin
 from mossbook.journal.purging import erase
 from mossbook.sessions.compression.pieces import KIND as PIECE
-from mossbook.store.copying import copy_store, file_of, replacing
+from mossbook.store.checks import DAMAGED, Damaged
+from mossbook.store.copying import copy_store, file_of, is_damaged, replace_store
+from mossbook.store.leftovers import scratch
 from mossbook.store.protocol import Reader
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces
@@ -34,6 +35,8 @@ def back_up(settings: Settings, target: Path) -> None:
         raise InvalidInput(f"{target} exists already. Name a new file.")
     if not target.absolute().parent.is_dir():
         raise InvalidInput(f"There is no folder {target.parent}. Make it, or name another.")
+    if is_damaged(str(store), settings.lock_timeout):
+        raise StoreError(f"No backup was made: the store {store} {DAMAGED} `mossbook export` still works.")
     copy_store(store, target)
 
 
@@ -44,16 +47,24 @@ def restore(settings: Settings, backup: Path) -> Restored:
     if not backup.is_file() or backup.resolve() == store:
         raise InvalidInput(f"{backup} is not a backup. Name a file that `mossbook backup` wrote.")
     # The backup is upgraded and edited in a copy, and so is never changed.
-    with tempfile.TemporaryDirectory(prefix=".restoring-", dir=private_folder(store.parent)) as folder:
-        staged = Path(folder, store.name)
-        copy_store(backup, staged)
+    private_folder(store.parent)
+    refusal = StoreError(f"{backup} is damaged, so nothing was restored. Try an earlier backup.")
+    with scratch(str(store), beside=True) as folder:
+        staged, purged = folder / store.name, list[int]()
+        try:
+            copy_store(backup, staged)
+        except Damaged:
+            raise refusal from None
+        if is_damaged(str(staged), settings.lock_timeout):
+            raise refusal
         with closing(open_workspace(replace(settings, store=str(staged)))) as workspace:
             reindex_if_outdated(workspace)
-            if any(each.subject == "store" and not each.ok for each in workspace.store.check()):
-                raise StoreError(f"{backup} is damaged, so nothing was restored. Try an earlier backup.")
-            with replacing(store, staged, settings.lock_timeout) as (live, kept):
-                purged = _keep_withdrawals(live, workspace)
-    return Restored(str(kept), purged)
+
+            def adjust(live: Reader) -> None:
+                purged.append(_keep_withdrawals(live, workspace))
+
+            kept = replace_store(store, staged, settings.lock_timeout, adjust)
+    return Restored(str(kept), sum(purged))
 
 
 def _keep_withdrawals(live: Reader, staged: Workspace) -> int:

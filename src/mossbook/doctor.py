@@ -7,22 +7,44 @@ from mossbook.core.records import Finding
 from mossbook.inference.loading import NotDownloaded
 from mossbook.recall.embedding import embed_backlog
 from mossbook.recall.indexing import INDEX_VERSION, index_entry
-from mossbook.store.checks import REPAIR
+from mossbook.store.checks import REPAIR, Damaged
+from mossbook.store.protocol import Store
 from mossbook.text.display import counted
+from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace
 
 
 def examine(workspace: Workspace) -> list[Finding]:
     """Changes nothing, and downloads nothing unless the workspace's models are patient."""
+    from mossbook.store.copying import copy_findings
+
+    copies = [] if workspace.grant else copy_findings(workspace.settings.store, workspace.settings.backups)
     try:
         findings = workspace.store.check()
     except StoreError as error:
-        return [Finding("store", False, str(error), "Restore a backup, or import your latest export.")]
-    return [*findings, *_examine_models(workspace)]
+        remedy = None if isinstance(error, Damaged) else "Restore a backup, or import your latest export."
+        return [Finding("store", False, str(error), remedy), *copies]
+    is_readable = all(each.ok for each in findings if each.subject == "store")
+    return [*findings, *copies, *(_examine_models(workspace) if is_readable else [])]
+
+
+def salvage_if_damaged(settings: Settings) -> list[Finding]:
+    """It needs no open store, since a damaged one may not open."""
+    from mossbook.store.copying import file_of, is_damaged, mend
+
+    if not is_damaged(settings.store, settings.lock_timeout):
+        return []
+    kept, losses = mend(file_of(settings.store), settings.lock_timeout, _reindex)
+    done = f"rebuilt from all that could be read; the damaged file is kept as {kept}"
+    if not losses:
+        return [Finding("salvage", True, f"{done}\nno memory was lost")]
+    remedy = "A backup may hold these: export it with --store, and import that."
+    return [Finding("salvage", False, "\n".join([done, *losses]), remedy)]
 
 
 def repair(workspace: Workspace, progress: Progress | None = None) -> list[Finding]:
-    """Rebuild everything derived, fetch the models, finish embedding and purging; then examine."""
+    """Salvage, rebuild everything derived, fetch the models, finish embedding and purging; then examine."""
+    salvage = [] if workspace.grant else salvage_if_damaged(workspace.settings)
     reindex(workspace)
     workspace.store.scrub()
     try:
@@ -35,11 +57,15 @@ def repair(workspace: Workspace, progress: Progress | None = None) -> list[Findi
         workspace.models.reranker(download=True)
     except ModelError:
         pass  # the examination reports it
-    return examine(workspace)
+    return [*salvage, *examine(workspace)]
 
 
 def reindex(workspace: Workspace) -> None:
-    with workspace.store.writing() as writer:
+    _reindex(workspace.store)
+
+
+def _reindex(store: Store) -> None:
+    with store.writing() as writer:
         writer.reindex(index_entry, INDEX_VERSION)
 
 

@@ -1,5 +1,7 @@
 """Kills writers at random moments, then checks that nothing acknowledged was lost.
 
+Then it moves, replaces and damages a store under running servers, and checks the same.
+
 The full trial: python -m tests.promises.crash_trial
 """
 
@@ -17,6 +19,7 @@ from unittest.mock import patch
 
 from mossbook import Mossbook
 from mossbook.store.sqlite import schema
+from tests.promises.crash_upheavals import Upheavals
 from tests.promises.crash_writer import IMPORTED, with_later_formats
 
 FULL_AT = 100_000  # bytes: the log soon passes this, and then the writer's disk is full
@@ -118,6 +121,10 @@ def main():
         print(
             f"All {verify(store, said, formats):,} acknowledged writes are there, and the store checks clean."
         )
+        if os.name == "posix":  # Windows lets nobody move an open file
+            trial = Upheavals(Path(folder, "upheaved", "store.db"))
+            print("Upheavals:", dict(trial.run(servers=2, libraries=2, upheavals=28)))
+            print(f"All {trial.verify():,} acknowledged writes are in place; {trial.refused:,} were refused.")
 
 
 if __name__ == "__main__":

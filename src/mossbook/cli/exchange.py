@@ -2,15 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
 from mossbook.cli.output import progress_bar, remark, report
-from mossbook.cli.shared import TEXT, book, common_options, store_options
+from mossbook.cli.shared import TEXT, book, common_options, settings, store_options
 from mossbook.exchange.report import ImportReport
 from mossbook.text.display import counted
 
@@ -20,18 +21,31 @@ from mossbook.text.display import counted
 @click.option("--only", type=TEXT, multiple=True, metavar="SPACE", help="Only this space. May be repeated.")
 @store_options
 def export_command(output: Path | None, only: tuple[str, ...]) -> None:
-    """Write every space, with its history, as JSON Lines."""
-    source = book()
-    with progress_bar("Exporting") as progress:
-        if output is None:
-            count = source.export_to(
-                sys.stdout, only=only, progress=None if sys.stdout.isatty() else progress
-            )
-            sys.stdout.flush()
-        else:
-            with _new_file(output) as file:
-                count = source.export_to(file, only=only, progress=progress)
-    remark(f"Exported {counted(count, 'memory')}.")
+    """Write every space, with its history, as JSON Lines.
+
+    From a damaged store it writes all that can be read, names what cannot, and ends with status 1.
+    """
+    from mossbook.exchange.export import Incomplete, export_damaged
+    from mossbook.store.checks import Damaged
+
+    write: Callable[..., int]
+    try:
+        write = book().export_to
+    except Damaged:
+        write = partial(export_damaged, settings())
+    with (
+        progress_bar("Exporting") as progress,
+        _new_file(output) if output else nullcontext(sys.stdout) as file,
+    ):
+        try:
+            outcome: int | Incomplete = write(file, only=only, progress=None if file.isatty() else progress)
+        except Incomplete as error:
+            outcome = error
+        file.flush()
+    if isinstance(outcome, Incomplete):
+        remark(*str(outcome).splitlines())
+        sys.exit(1)
+    remark(f"Exported {counted(outcome, 'memory')}.")
 
 
 @contextmanager

@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ONLY_READING = ("recall", "context", "show", "list", "log", "export")  # commands
+# These make sense on a new store. Any other command reads, or changes what must be there already.
+_MAKING = {
+    *("remember", "import", "setup", "mcp", "web", "hook pause", "hook resume", "token create", "skill add"),
+    *(f"bank {each}" for each in ("init", "add", "sync", "write")),
+    *(f"garden {each}" for each in ("apply", "run")),
+    *(f"knowledge {each}" for each in ("define", "relate", "decide", "read-log", "set-owner")),
+    *(f"session {each}" for each in ("start", "resume", "checkpoint", "compress")),
+}
 
 
 class _Text(click.ParamType[str]):
@@ -124,11 +132,15 @@ def workspace(*, patient: bool = True) -> "Workspace":
 
 def _refuse_mistyped_store(ctx: click.Context) -> None:
     """Making it would let a slip of the keyboard look like a store that has lost everything."""
+    named, command = chosen()["store"], f"{ctx.parent.command.name if ctx.parent else ''} {ctx.command.name}"
+    if named and _MAKING.isdisjoint([command, ctx.command.name]) and is_missing(named):
+        raise InvalidInput(f"There is no store at {named}. Check --store; only a write makes one.")
+
+
+def is_missing(location: str) -> bool:
     from mossbook.store.opening import store_path
 
-    named = chosen()["store"]
-    if ctx.info_name in _ONLY_READING and named and "://" not in named and not store_path(named).exists():
-        raise InvalidInput(f"There is no store at {named}. Check --store; only a write makes one.")
+    return "://" not in location and not store_path(location).exists()
 
 
 def _question_mistyped_space(ctx: click.Context, opened: "Workspace") -> None:

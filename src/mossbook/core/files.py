@@ -3,8 +3,10 @@
 import codecs
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +15,7 @@ from mossbook.core.errors import InvalidInput
 
 _CHUNK = 1 << 16
 _SAMPLE = 4096
+_DRAFT_SECONDS = 600
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, which it starts with
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -93,6 +96,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, *, private: bool
         Path(path).write_bytes(data)  # a device or a pipe must not be replaced
         return
     target = Path(os.path.realpath(path))
+    _delete_abandoned_drafts(target.parent)
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
     initial = 0o600 if private or mode is not None else 0o666
     try:
@@ -106,10 +110,19 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, *, private: bool
     finally:
         with suppress(OSError):
             draft.unlink()
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
 
 
-def _sync_folder(folder: Path) -> None:
+@lru_cache(maxsize=64)
+def _delete_abandoned_drafts(folder: Path) -> None:
+    """Those of a process that was killed. Once for each folder, since it may hold thousands of files."""
+    with suppress(OSError):
+        for each in folder.glob(f".*.{'[0-9a-f]' * 12}.tmp"):
+            if time.time() - each.stat().st_mtime > _DRAFT_SECONDS:
+                each.unlink()
+
+
+def sync_folder(folder: Path) -> None:
     with suppress(OSError):  # Windows and some file systems cannot
         descriptor = os.open(folder, os.O_RDONLY)
         try:

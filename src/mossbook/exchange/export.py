@@ -1,27 +1,61 @@
 """Writing a store out as JSON Lines, history and ids included. `docs/export-format.md` describes it."""
 
 import json
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, TextIO
 
 from mossbook.core.clock import Progress
+from mossbook.core.errors import StoreError
 from mossbook.core.history import Change, Revision
 from mossbook.core.memory import REVISED_FIELDS, STATUSES, TYPES, UNJOURNALLED_TYPES, USAGE_FIELDS
 from mossbook.core.plain import plain
 from mossbook.core.selection import Selection
 from mossbook.store.protocol import Reader, walk
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.settings import Settings
+from mossbook.workspace.workspace import Workspace, open_workspace
 
 FORMAT = 1
 
 Line = dict[str, Any]
 
 
+class Incomplete(StoreError):
+    """The export is written and can be imported, but the store had lost something."""
+
+
 def export(
     workspace: Workspace, file: TextIO, only: Sequence[str] = (), progress: Progress | None = None
 ) -> int:
     """Write one snapshot of every space, or of those named. Returns the number of memories."""
+    from mossbook.store.copying import is_damaged
+
+    # Asked first: what is written cannot be taken back, and a damaged index can hide rows without an error.
+    if not workspace.grant and is_damaged(workspace.settings.store, workspace.settings.lock_timeout):
+        return export_damaged(workspace.settings, file, only, progress)
+    return _export(workspace, file, only, progress)
+
+
+def export_damaged(settings: Settings, file: TextIO, only: Sequence[str], progress: Progress | None) -> int:
+    from mossbook.store.copying import file_of, salvaged
+
+    with (
+        salvaged(file_of(settings.store), settings.lock_timeout) as (store, losses),
+        closing(open_workspace(replace(settings, store=store.location))) as remains,
+    ):
+        count = _export(remains, file, only, progress)
+    news = f"The store {settings.store} is damaged; `mossbook doctor --repair` mends it."
+    if losses:
+        raise Incomplete(
+            "\n".join([f"{news} All that can be read was exported: {count:,} in all. But:", *losses])
+        )
+    logging.getLogger("mossbook").warning(f"{news} Every memory was exported.")
+    return count
+
+
+def _export(workspace: Workspace, file: TextIO, only: Sequence[str], progress: Progress | None) -> int:
     with workspace.reading() as (reader, spaces):
         # Whoever can open the store moves all of it, every member's `global` included.
         whole = spaces.reachable if workspace.grant else [space.id for space in reader.spaces()]

@@ -5,13 +5,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from mossbook.core.clock import Progress
 from mossbook.exchange.export import Line, export
 from mossbook.exchange.formats.shape import Reading
 from mossbook.exchange.replay import replay
 from mossbook.exchange.report import Tally
+from mossbook.store.leftovers import scratch
 from mossbook.store.opening import open_store
 from mossbook.workspace.workspace import Workspace
 
@@ -30,8 +30,8 @@ def import_export(workspace: Workspace, reading: Reading, group: str, progress: 
 
 @contextmanager
 def _copy_of(workspace: Workspace, group: str) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+", encoding="utf-8") as file:
-        store = open_store(str(Path(folder, "rehearsal.db")), lock_timeout=workspace.settings.lock_timeout)
+    with scratch(workspace.store.location) as folder, tempfile.TemporaryFile("w+", encoding="utf-8") as file:
+        store = open_store(str(folder / "rehearsal.db"), lock_timeout=workspace.settings.lock_timeout)
         with closing(store):
             copy = replace(workspace, store=store, annexes=None)
             export(workspace, file)

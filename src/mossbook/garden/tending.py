@@ -1,10 +1,11 @@
 """The work done at a session's end or on a schedule: apply what needs no judgement, and file the rest."""
 
+import logging
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from mossbook.core.clock import Progress
-from mossbook.core.errors import Conflict
+from mossbook.core.errors import Conflict, StoreError
 from mossbook.core.history import Change
 from mossbook.core.plain import Plain, iso
 from mossbook.core.records import Record
@@ -21,6 +22,7 @@ from mossbook.garden.planning import Planning, Scope, Survey
 from mossbook.garden.reviewing import tried
 from mossbook.garden.routine import described
 from mossbook.knowledge.terms import lexicon_of
+from mossbook.store.copying import back_up_daily
 from mossbook.store.protocol import Reader, Writer
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
@@ -29,6 +31,9 @@ _FILED_IN_A_WEEK = 10
 _BUDGET = 1_000
 _KIND = "garden"
 _BETWEEN_RUNS = timedelta(days=1)
+_AFTER_FAILED_BACKUP = timedelta(hours=1)
+
+_failed_backups: dict[str, datetime] = {}  # by store; a server asks every few seconds
 
 
 @dataclass(slots=True)
@@ -54,6 +59,8 @@ class Tending:
         self.definitions: list[Action] = []  # drawn from the log, and not yet decided on
 
     def run(self, *, only_forget: bool = False) -> RunReport:
+        if self._asked:
+            self._notice(*_back_up(self._workspace))
         self._forget()
         if not only_forget:
             self._merge_copies()
@@ -152,10 +159,28 @@ def tend_if_due(workspace: Workspace) -> RunReport | None:
 
     In between, the end of a session sets off forgetting alone.
     """
+    for notice in _back_up(workspace):
+        logging.getLogger("mossbook").warning(notice)
     is_due = _claim_the_day(workspace)
     if not is_due and not traces.is_queued(workspace):
         return None
     return Tending(workspace, asked=False).run(only_forget=not is_due)
+
+
+def _back_up(workspace: Workspace) -> list[str]:
+    """Before anything is tidied. Returns why it failed, which does not stop the other work."""
+    settings, now = workspace.settings, workspace.now()
+    if (
+        workspace.grant
+        or abs(now - _failed_backups.get(settings.store, now - _BETWEEN_RUNS)) < _AFTER_FAILED_BACKUP
+    ):
+        return []
+    try:
+        back_up_daily(settings.store, now.date(), settings.backups)
+    except StoreError as error:
+        _failed_backups[settings.store] = now
+        return [str(error)]
+    return []
 
 
 def _claim_the_day(workspace: Workspace) -> bool:

@@ -1,9 +1,15 @@
 """What `doctor` says of a store, whichever database holds it."""
 
+from mossbook.core.errors import StoreError
 from mossbook.core.records import Finding
 
 REPAIR = "Run `mossbook doctor --repair`."
 RESTORE = f"{REPAIR} If that does not mend it, export what can be read and import it into a new store."
+SALVAGE = (
+    "Run `mossbook doctor --repair`, which saves all that can be read and keeps the damaged file, "
+    "or `mossbook restore` with a backup."
+)
+DAMAGED = f"is damaged. {SALVAGE}"
 COUNTED = "FROM revisions WHERE until IS NULL AND status != 'archived'"
 
 # Each query gives the number of things that are wrong.
@@ -30,6 +36,10 @@ INDEX_FAULTS = {
         " AND NOT EXISTS (SELECT 1 FROM vectors WHERE revision = r.key AND model = m.key)"
     ),
 }
+
+
+class Damaged(StoreError):
+    """What is stored is not what was written."""
 
 
 def finding(subject: str, faults: list[str], sound: str, remedy: str) -> Finding:

@@ -1,9 +1,10 @@
 """Between our records and the values that either database stores."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from mossbook.core.errors import ModelError
 from mossbook.core.history import Change, Revision
@@ -11,11 +12,29 @@ from mossbook.core.ids import digest
 from mossbook.core.memory import Link, Memory
 from mossbook.core.records import LoggedQuery, Record
 from mossbook.core.space import SpaceEdit
+from mossbook.store.checks import DAMAGED, Damaged
 from mossbook.store.search import IndexEntry
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+
+_DETAILS = {
+    "summary": str,
+    "confidence": object,
+    "stability": object,
+    "tags": list,
+    "surface_tags": list,
+    "related": list,
+    "source": object,
+    "context_notes": object,
+    "extra": dict,
+    "created_at": int,
+    "superseded_by": object,
+}
+
+Given = ParamSpec("Given")
+Decoded = TypeVar("Decoded")
 
 COLUMNS = """memory, version, previous, space, change, since, status, type, category, epistemic, origin,
     importance, occurred, expires, author, session, turn, source_key, fingerprint, length, traits, terms"""
@@ -39,6 +58,19 @@ class Held(NamedTuple):
 
 
 HELD = ", ".join(Held._fields)
+
+
+def decoding(decode: Callable[Given, Decoded]) -> Callable[Given, Decoded]:
+    """For a function that can fail only if stored values are not as we wrote them."""
+
+    @wraps(decode)
+    def guarded(*arguments: Given.args, **named: Given.kwargs) -> Decoded:
+        try:
+            return decode(*arguments, **named)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+            raise Damaged(f"The store {DAMAGED}") from error
+
+    return guarded
 
 
 def to_json(value: Any) -> str:
@@ -106,6 +138,25 @@ def details(memory: Memory) -> str:
     )
 
 
+def are_details(stored: str) -> bool:
+    try:
+        found = json.loads(stored)
+        return found.keys() == _DETAILS.keys() and all(
+            map(isinstance, map(found.get, _DETAILS), _DETAILS.values())
+        )
+    except (ValueError, AttributeError):
+        return False
+
+
+def bare_details(content: str, created_at: int) -> str:
+    """In place of those that are lost."""
+    lost = {name: None if kind is object else kind() for name, kind in _DETAILS.items()}
+    return to_json(
+        lost | {"summary": content[:200], "confidence": 1.0, "stability": "stable", "created_at": created_at}
+    )
+
+
+@decoding
 def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
     """A row of `reader.REVISIONS`."""
     key, space, change_id, reason, stored, content, memory_id, version, kind, category = row[:10]
@@ -144,6 +195,7 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
     return Revision(key=key, memory=memory, space_id=space, change_id=change_id, reason=reason)
 
 
+@decoding
 def change(parts: list[Any]) -> Change:
     """A change, from its row for each space."""
     change_id, at, operation, origin, principal, undoes, group, space_edits = parts[0][:8]
@@ -161,6 +213,7 @@ def change(parts: list[Any]) -> Change:
     )
 
 
+@decoding
 def record(row: tuple[Any, ...]) -> Record:
     space, kind, key, at, quotes, value = row
     return Record(
@@ -173,6 +226,7 @@ def record(row: tuple[Any, ...]) -> Record:
     )
 
 
+@decoding
 def logged_query(row: tuple[Any, ...]) -> LoggedQuery:
     key, space, at, session, strong, found, relevant, text = row
     return LoggedQuery(

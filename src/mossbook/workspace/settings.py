@@ -36,6 +36,7 @@ class Settings:
     judge: str = "default"
     offline: bool = False
     lock_timeout: float = 20.0
+    backups: int = 3
     state_folder: str = ""
     capture: bool = False
     prompt_seconds: float = 1.0

@@ -2,12 +2,15 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 import apsw
 
 from mossbook.core.errors import StoreError
+from mossbook.core.files import sync_folder
+from mossbook.store import leftovers
 from mossbook.store.sqlite import schema
 from mossbook.store.sqlite.connections import read_only
 
@@ -34,17 +37,9 @@ def upgrade(db: apsw.Connection, path: Path, timeout: float) -> None:
     version = format_version(db, path)  # another process may have got here first
     if 0 < version < len(schema.MIGRATIONS):
         copy_of(path, path.with_name(f"{path.name}.backup-format-{version}"))
-    for number, script in enumerate(schema.MIGRATIONS[version:], version + 1):
-        db.execute(script).fetchall()
-        db.execute("INSERT INTO migrations VALUES (?, datetime('now'))", (number,))
-        db.execute(f"PRAGMA user_version = {number}; PRAGMA application_id = {schema.APPLICATION_ID}")
+    for number in range(version + 1, len(schema.MIGRATIONS) + 1):
+        schema.apply(db, number)
     db.execute("COMMIT")
-
-
-def backups(path: Path) -> list[Path]:
-    """The copies that we made unasked, before a migration or a restore."""
-    ours = (f"{path.name}.backup-format-", f"{path.name}.before-restore-")
-    return [each for each in path.parent.iterdir() if each.name.startswith(ours)]
 
 
 def use_write_ahead_log(db: apsw.Connection, timeout: float) -> None:
@@ -60,17 +55,19 @@ def use_write_ahead_log(db: apsw.Connection, timeout: float) -> None:
             time.sleep(0.02)
 
 
-def copy_of(path: Path, target: Path) -> None:
+def copy_of(path: Path, target: Path, check: Callable[[Path], None] | None = None) -> None:
     """One consistent snapshot, whatever others are writing. It appears whole or not at all."""
-    partial = target.with_name(f"{target.name}.partial")
-    partial.unlink(missing_ok=True)
-    partial.touch(mode=0o600)
-    try:
-        with closing(read_only(path)) as source:
-            source.set_busy_timeout(20_000)
-            source.execute("VACUUM INTO ?", (str(partial),))
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    partial = target.absolute().with_name(f"{target.name}.{os.urandom(3).hex()}.partial")
+    with leftovers.noted(str(path), partial):
+        partial.touch(mode=0o600)
+        try:
+            with closing(read_only(path)) as source:
+                source.execute("VACUUM INTO ?", (str(partial),))
+            if check:
+                check(partial)
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            leftovers.delete([partial, Path(f"{partial}-journal")])
+    sync_folder(target.parent)

@@ -1,5 +1,7 @@
 """The tables, as numbered migrations. A released migration is never edited; add the next one."""
 
+import apsw
+
 APPLICATION_ID = 0x4D4F5353  # "MOSS"
 
 # Times are microseconds since the epoch, and spaces are referred to by id.
@@ -159,3 +161,10 @@ CREATE TABLE records (
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST,)
+
+
+def apply(db: apsw.Connection, number: int) -> None:
+    """One migration and its ledger row, within the caller's transaction."""
+    db.execute(MIGRATIONS[number - 1]).fetchall()
+    db.execute("INSERT INTO migrations VALUES (?, datetime('now'))", (number,))
+    db.execute(f"PRAGMA user_version = {number}; PRAGMA application_id = {APPLICATION_ID}")

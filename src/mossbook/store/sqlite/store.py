@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import apsw
@@ -12,10 +13,12 @@ import apsw
 from mossbook.core.errors import StoreError
 from mossbook.core.files import private_folder
 from mossbook.core.records import Finding
+from mossbook.store import leftovers
+from mossbook.store.checks import Damaged
 from mossbook.store.search import Candidates, Floats, Probe
-from mossbook.store.sqlite import checks, migrations, schema
+from mossbook.store.sqlite import checks, files, migrations, schema, snapshots
 from mossbook.store.sqlite.candidates import Scan, gather
-from mossbook.store.sqlite.connections import Connections
+from mossbook.store.sqlite.connections import Connection, Connections
 from mossbook.store.sqlite.lessons import LessonIndex
 from mossbook.store.sqlite.masks import Masks
 from mossbook.store.sqlite.postings import Postings
@@ -27,6 +30,7 @@ from mossbook.store.sqlite.writer import SqliteWriter
 _CASUAL_WAIT = 0.1
 _ONE_WAIT = 0.5
 _READERS_WAIT = 2.0
+_REOPENINGS = 3
 
 
 class SqliteStore:
@@ -40,6 +44,8 @@ class SqliteStore:
         self._search_lock = threading.Lock()
         self._masks, self._lessons, self._postings = Masks(), LessonIndex(), Postings()
         self._vectors: VectorIndex | None = None
+        self._migrate = migrate
+        self._checked_era = self._cached_era = 0
         try:
             self._prepare(migrate)
         except StoreError:
@@ -55,20 +61,43 @@ class SqliteStore:
             self._create_file()
         if self._path.is_file() and self._path.stat().st_size == 1:  # SQLite would take it for an empty one
             raise StoreError(f"{self._path} is not a Mossbook store. Give another path.")
+        with self._borrow():
+            pass
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Connection]:
+        """A file that has taken the store's place is met as the first one was."""
         with self._connections.borrow() as db:
-            if migrations.format_version(db, self._path) == len(schema.MIGRATIONS):
-                with suppress(apsw.Error):  # a backup has no log; it can be read even if it cannot get one
-                    migrations.use_write_ahead_log(db, 0)
-                return
-            if not migrate:
-                raise StoreError(f"The store {self._path} needs upgrading. Run `mossbook doctor`.")
+            if db.era != self._checked_era:
+                self._meet(db)
+                self._checked_era = db.era
+            yield db
+
+    def _meet(self, db: Connection) -> None:
+        version = migrations.format_version(db, self._path)
+        if version == len(schema.MIGRATIONS):
+            with suppress(apsw.Error):  # a backup has no log; it can be read even if it cannot get one
+                migrations.use_write_ahead_log(db, 0)
+        elif not version and self._checked_era:  # a copy may be on its way in
+            raise StoreError(
+                f"The store {self._path} was emptied. Restore a backup, or restart this program."
+            )
+        elif self._migrate:
             migrations.upgrade(db, self._path, self._connections.lock_timeout)
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        else:
+            raise StoreError(f"The store {self._path} needs upgrading. Run `mossbook doctor`.")
+        db.execute("PRAGMA schema_version").fetchall()  # opens the log
+        self._connections.is_current(db)
 
     def _create_file(self) -> None:
         """SQLite gives its side files the mode of this one."""
         try:
             private_folder(self._path.parent)
-            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            with files.guarded(self._path):
+                if not (left := files.identity(self._path)).database:
+                    files.displace(self._path, left)
+                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         except OSError as error:
             if self._path.exists():  # another process made it first
                 return
@@ -78,21 +107,53 @@ class SqliteStore:
 
     @contextmanager
     def reading(self) -> Iterator[SqliteReader]:
-        with self._connections.borrow() as db:
+        with self._borrow() as db:
             db.execute("BEGIN")
             yield SqliteReader(db)
 
     @contextmanager
+    def _searching(self) -> Iterator[Connection]:
+        """Under the search lock."""
+        with self._borrow() as db:
+            if db.era != self._cached_era:
+                self._masks, self._lessons, self._postings = Masks(), LessonIndex(), Postings()
+                self._vectors, self._cached_era = None, db.era
+            db.execute("BEGIN")
+            try:
+                yield db
+            except UnicodeDecodeError as error:
+                raise apsw.CorruptError from error
+
+    @contextmanager
     def writing(self, *, casual: bool = False) -> Iterator[SqliteWriter]:
-        with self._connections.borrow() as db:
-            db.execute(f"PRAGMA synchronous = {'NORMAL' if casual else 'FULL'}")
-            self._begin_writing(db, _CASUAL_WAIT if casual else self._connections.lock_timeout)
-            if db.execute("PRAGMA user_version").get != len(schema.MIGRATIONS):
-                raise StoreError(
-                    f"A newer Mossbook has upgraded {self._path}. Restart this program to write again."
-                )
-            yield SqliteWriter(db)
-            db.execute("COMMIT")
+        for _ in range(_REOPENINGS):
+            with self._borrow() as db:
+                db.execute(f"PRAGMA synchronous = {'NORMAL' if casual else 'FULL'}")
+                self._begin_writing(db, _CASUAL_WAIT if casual else self._connections.lock_timeout)
+                if not self._connections.is_current(db):  # whoever held the lock has replaced the file
+                    continue
+                if db.execute("PRAGMA user_version").get != len(schema.MIGRATIONS):
+                    raise StoreError(
+                        f"A newer Mossbook has upgraded {self._path}. Restart this program to write again."
+                    )
+                yield SqliteWriter(db)
+                if self._commit(db, casual):
+                    return
+                break
+        raise StoreError(
+            f"The store {self._path} was moved, replaced or deleted during this write, which may not be in it. "
+            "Try again."
+        )
+
+    def _commit(self, db: Connection, casual: bool) -> bool:
+        """False if it may have gone to a file that is no longer the store."""
+        if not self._connections.is_current(db):
+            return False
+        db.execute("COMMIT")
+        if not casual and self._connections.is_current(db):
+            with suppress(apsw.Error):  # people move and copy the one file, so it should hold everything
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        return casual or self._connections.is_current(db)
 
     def _begin_writing(self, db: apsw.Connection, seconds: float) -> None:
         """SQLite's own wait is deaf to Ctrl-C, so it is taken a little at a time."""
@@ -115,22 +176,22 @@ class SqliteStore:
 
     def candidates(self, probe: Probe) -> Candidates:
         with self._search_lock:
-            with self.reading() as reader:
-                passing = self._masks.passing(reader.db, probe.selection)
-                index = self._fresh_vectors(reader.db, probe.model, probe.vector)
-                found = gather(reader.db, probe, passing, Scan(index, probe.vector, passing), self._postings)
+            with self._searching() as db:
+                passing = self._masks.passing(db, probe.selection)
+                index = self._fresh_vectors(db, probe.model, probe.vector)
+                found = gather(db, probe, passing, Scan(index, probe.vector, passing), self._postings)
             self._cache(index)
         return found
 
     def learned(self, spaces: Sequence[str], model: str, vector: Floats, limit: int) -> dict[str, float]:
-        with self._search_lock, self.reading() as reader:
-            model_key(reader.db, model, len(vector))
-            return self._lessons.closest(reader.db, spaces, model, vector, limit)
+        with self._search_lock, self._searching() as db:
+            model_key(db, model, len(vector))
+            return self._lessons.closest(db, spaces, model, vector, limit)
 
     def warm(self, model: str) -> None:
         with self._search_lock:
-            with self.reading() as reader:
-                index = self._fresh_vectors(reader.db, model)
+            with self._searching() as db:
+                index = self._fresh_vectors(db, model)
             self._cache(index)
 
     def _fresh_vectors(
@@ -147,7 +208,8 @@ class SqliteStore:
     def _cache(self, index: VectorIndex | None) -> None:
         if index and index.is_worth_caching():
             with self._connections.borrow() as db:
-                index.write_cache(db)
+                if db.era == self._cached_era:
+                    index.write_cache(db)
 
     def scrub(self) -> bool:
         with self._search_lock:
@@ -157,9 +219,13 @@ class SqliteStore:
         if not owed:
             return True
         try:
-            for copy in migrations.backups(self._path) + cache_files(self._path):
-                copy.unlink(missing_ok=True)
-            if not self._rewrite_file():
+            try:
+                is_rewritten = self._rewrite_file()
+            except Damaged:
+                return False  # the backups may be all that is left, so they wait for the repair
+            except StoreError:
+                is_rewritten = False
+            if not (self._delete_copies() and is_rewritten):
                 return False
             with self.writing() as writer:
                 writer.db.execute(
@@ -168,6 +234,16 @@ class SqliteStore:
         except (StoreError, OSError):
             return False
         return True
+
+    def _delete_copies(self) -> bool:
+        """One new backup takes the place of the automatic ones."""
+        was_backed_up = snapshots.listed(self._path)
+        copies = files.copies(self._path, files.AUTOMATIC, *files.KEPT) + cache_files(self._path)
+        are_gone = leftovers.delete(copies + leftovers.leftovers(self.location))
+        if was_backed_up:
+            with suppress(StoreError):  # the daily work tries again, and says why it cannot
+                snapshots.take(self._path, datetime.now(UTC).date(), 1)
+        return are_gone
 
     def _rewrite_file(self) -> bool:
         """`secure_delete` clears freed rows, but not the copies that page splits left, nor the log."""
