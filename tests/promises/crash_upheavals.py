@@ -78,7 +78,7 @@ class Upheavals:
         if kind.startswith("move"):
             for suffix in ("", "-wal", "-shm")[: 2 + ("shm" in kind)]:
                 with suppress(FileNotFoundError):
-                    os.rename(f"{store}{suffix}", f"{away}{suffix}")
+                    Path(f"{store}{suffix}").rename(f"{away}{suffix}")
             self.retired.append(away)
             self._command("restore", self.backup, "--yes")
             self.retired += list(set(store.parent.glob("*.before-restore-??????")) - set(self.retired))

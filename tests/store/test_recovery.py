@@ -97,7 +97,8 @@ def test_a_handle_follows_a_store_that_was_moved_and_restored(cli, book, store, 
 @posix_only
 @pytest.mark.parametrize("put", [os.replace, shutil.copyfile])
 @pytest.mark.parametrize("source", ["backup", "plain copy"])
-def test_a_handle_follows_a_file_that_was_put_in_the_stores_place(cli, book, store, tmp_path, put, source):
+def test_a_handle_follows_a_file_that_was_put_in_the_stores_place(cli, keyword_book, store, tmp_path, put, source):
+    book = keyword_book
     book.remember("Early")
     if source == "backup":
         cli("backup", tmp_path / "other.db")
@@ -109,7 +110,7 @@ def test_a_handle_follows_a_file_that_was_put_in_the_stores_place(cli, book, sto
     if put is os.replace and (source == "backup" or sys.platform == "linux"):
         assert listed(store) == {"Early"}  # before the handle has noticed
     book.remember("Late")
-    assert (listed(store), all(each.ok for each in book.doctor())) == ({"Early", "Late"}, True)
+    assert (listed(store), [each for each in book.doctor() if not each.ok]) == ({"Early", "Late"}, [])
 
 
 @posix_only

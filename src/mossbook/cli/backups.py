@@ -31,7 +31,8 @@ def restore_command(path: Path, yes: bool) -> None:
     """Replace the whole store with a backup.
 
     It is safe while agents are running, and the store as it was is kept beside it. What was purged since
-    the backup stays purged. It also works over a damaged store. `mossbook doctor` lists the automatic backups.
+    the backup stays purged. It also works over a damaged store.
+    `mossbook doctor` lists the automatic backups.
     """
     from mossbook.backups import restore
     from mossbook.store.copying import file_of

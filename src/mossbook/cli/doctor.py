@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option(
     "--repair",
     is_flag=True,
-    help="Save what can be read of a damaged store, rebuild the indexes, fetch the model, and finish embedding and purging.",
+    help="Salvage a damaged store, rebuild the indexes, fetch the model, and finish embedding and purging.",
 )
 @shared.common_options
 def doctor_command(repair: bool) -> None:

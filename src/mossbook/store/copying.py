@@ -19,6 +19,7 @@ from mossbook.store.sqlite import checks, files, snapshots
 from mossbook.store.sqlite.connections import borrowed, pools_of, read_only
 from mossbook.store.sqlite.migrations import copy_of, format_version
 from mossbook.store.sqlite.replacing import replace_contents
+from mossbook.store.sqlite.rows import meta
 from mossbook.store.sqlite.salvage import salvage
 from mossbook.store.sqlite.store import SqliteStore
 
@@ -61,15 +62,16 @@ def is_damaged(location: str, lock_timeout: float) -> bool:
 
 
 @contextmanager
-def salvaged(path: Path, lock_timeout: float, *, beside: bool = False) -> Iterator[tuple[Store, list[str]]]:
+def salvaged(
+    path: Path, lock_timeout: float, *, beside: bool = False
+) -> Iterator[tuple[SqliteStore, list[str]]]:
     """A temporary store with all that can be read of a damaged one, and what cannot. It has no indexes."""
     with scratch(str(path), beside=beside) as folder:
         try:
             with ExitStack() as stack:
                 with suppress(StoreError, apsw.Error):  # a reader keeps others from changing the file
-                    stack.enter_context(borrowed(path, lock_timeout)).execute(
-                        "BEGIN; PRAGMA schema_version"
-                    ).fetchall()
+                    db = stack.enter_context(borrowed(path, lock_timeout))
+                    db.execute("BEGIN; PRAGMA schema_version").fetchall()
                 losses = salvage(path, folder / path.name)
         except (apsw.Error, OSError) as error:
             raise StoreError(
@@ -99,6 +101,9 @@ def replace_store(path: Path, source: Path, lock_timeout: float, adjust: Callabl
                 return put(source)
             with remains.reading() as reader:
                 adjust(reader)
+                owed = meta(reader.db, "unscrubbed")
+            with borrowed(source, lock_timeout) as db:  # what `adjust` erased will not be in the copy
+                db.execute("UPDATE meta SET value = ? WHERE name = 'unscrubbed'", (owed,))
             return put(source)
     kept = files.kept_name(path, "before-restore")
     with closing(SqliteStore(path, lock_timeout=lock_timeout)) as store, store.writing() as writer:

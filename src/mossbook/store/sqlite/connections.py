@@ -296,7 +296,7 @@ def _has_no_room(path: Path) -> bool:
 
 
 def _position(path: Path) -> tuple[str, int] | None:
-    """Which store the file holds without its log, and how far its journal has come. Neither ever goes back."""
+    """Which store the file holds without its log, and how far its journal has come, which only grows."""
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     with (
         suppress(apsw.Error, UnicodeDecodeError, TypeError),  # it is new, damaged or being written

@@ -44,6 +44,10 @@ def _inode(path: Path | str) -> Inode:
         found = os.stat(path)  # noqa: PTH116, every transaction pays for it
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except PermissionError:
+        if os.name == "nt":  # it is being deleted
+            return None
+        raise
     return found.st_dev, found.st_ino
 
 

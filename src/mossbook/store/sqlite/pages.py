@@ -17,7 +17,7 @@ _WIDTHS = (0, 1, 2, 3, 4, 6, 8, 8, 0, 0)
 
 
 def rows_in(path: Path) -> Iterator[tuple[int | None, list[Any]]]:
-    """Each row's id, which an index's has not, and its values. What is unreadable in a text becomes U+FFFD."""
+    """Each row's id, which an index's has not, and its values. Unreadable characters become U+FFFD."""
     logged = _logged_pages(path)
     with files.raw(path) as file:
         count = max([-(-file.xFileSize() // _PAGE), *logged])
@@ -28,7 +28,7 @@ def rows_in(path: Path) -> Iterator[tuple[int | None, list[Any]]]:
                     return (logged.get(number) or file.xRead(_PAGE, (number - 1) * _PAGE)).ljust(_PAGE, b"\0")
             return bytes(_PAGE)
 
-        for number in range(2, (logged.get(0) and int.from_bytes(logged[0]) + 1) or count + 1):
+        for number in range(2, (int.from_bytes(logged.get(0, b"")) or count) + 1):
             data = page(number)
             if data[0] not in (_TABLE_LEAF, _INDEX_LEAF, _INDEX_BRANCH):
                 continue

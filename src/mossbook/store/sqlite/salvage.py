@@ -146,9 +146,7 @@ def _mend_texts(db: apsw.Connection) -> list[str]:
             mended = rows.bare_details(content.replace("\0", ""), since)
             losses.append(f"{memory}: version {version} has lost its summary, tags and links")
         elif _LOST in details + (reason or "") and _LOST not in content:  # ours are written in ASCII
-            losses.append(
-                f"{memory}: version {version} has unreadable characters, marked {_LOST}, in its details"
-            )
+            losses.append(f"{memory}: version {version} has unreadable characters in its details")
         if (is_altered := rows.fingerprint(content) != fingerprint) or mended != details:
             edits.append((key, mended, content.replace("\0", "")))
         if is_altered:
@@ -190,7 +188,8 @@ def _mend_histories(db: apsw.Connection) -> list[str]:
             SELECT key, lag(key) OVER w before, lead(since) OVER w until, lead(change) OVER w ended_by
             FROM revisions WINDOW w AS (PARTITION BY memory ORDER BY version)
         ) n WHERE n.key = revisions.key AND (
-            (revisions.until IS NULL) != (n.until IS NULL) OR (previous IS NOT n.before AND change IS NOT NULL)
+            (revisions.until IS NULL) != (n.until IS NULL)
+            OR (previous IS NOT n.before AND change IS NOT NULL)
         )"""
     )
     return losses
@@ -218,7 +217,8 @@ def _mend_the_rest(db: apsw.Connection) -> list[str]:
         " GROUP BY change, space"
     ).fetchall():
         db.execute(
-            "INSERT INTO journal SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3 FROM journal WHERE space = ?1",
+            "INSERT INTO journal SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3"
+            " FROM journal WHERE space = ?1",
             entry,
         )
     spaces: list[Any] = db.execute(
@@ -230,7 +230,8 @@ def _mend_the_rest(db: apsw.Connection) -> list[str]:
         db.execute("INSERT INTO spaces VALUES (?, ?, '[]', NULL, NULL)", (space, name))
         losses.append(f"a space has lost its name and is now {name}; `mossbook space merge` puts it back")
     records: Any = db.execute(
-        "SELECT kind, key, seq IN (SELECT seq FROM records) FROM keyed WHERE space LIKE 'spc%' OR space = 'store'"
+        "SELECT kind, key, seq IN (SELECT seq FROM records) FROM keyed"
+        " WHERE space LIKE 'spc%' OR space = 'store'"
     )
     losses += (f"the {kind} record {key} cannot be read" for kind, key, is_saved in records if not is_saved)
     records = db.execute("SELECT kind, key FROM records WHERE instr(value, ?)", (_LOST,))

@@ -141,8 +141,8 @@ class SqliteStore:
                     return
                 break
         raise StoreError(
-            f"The store {self._path} was moved, replaced or deleted during this write, which may not be in it. "
-            "Try again."
+            f"The store {self._path} was moved, replaced or deleted during this write. "
+            "It may not be stored; try again."
         )
 
     def _commit(self, db: Connection, casual: bool) -> bool:
