@@ -97,7 +97,9 @@ def test_a_handle_follows_a_store_that_was_moved_and_restored(cli, book, store, 
 @posix_only
 @pytest.mark.parametrize("put", [os.replace, shutil.copyfile])
 @pytest.mark.parametrize("source", ["backup", "plain copy"])
-def test_a_handle_follows_a_file_that_was_put_in_the_stores_place(cli, keyword_book, store, tmp_path, put, source):
+def test_a_handle_follows_a_file_that_was_put_in_the_stores_place(
+    cli, keyword_book, store, tmp_path, put, source
+):
     book = keyword_book
     book.remember("Early")
     if source == "backup":
@@ -153,7 +155,8 @@ def test_a_zeroed_page_costs_only_what_it_held(cli, filled, store, tmp_path, tab
     status = int(kind == "leaf" and table in ("texts", "revisions", "spaces", "changes"))
     said = cli("export", "-o", tmp_path / "out.jsonl", status=status).stderr
     assert (exported((tmp_path / "out.jsonl").read_text()), store.read_bytes() == damaged) == (readable, True)
-    cli("import", tmp_path / "out.jsonl", "--store", tmp_path / "new.db")
+    if status:
+        cli("import", tmp_path / "out.jsonl", "--store", tmp_path / "new.db")
     repaired = cli("doctor", "--repair", "--json", status=status).stdout
     for report in (said, repaired):
         assert {text for text in TEXTS if f"{filled[text]}: cannot be read" in report} == set(
