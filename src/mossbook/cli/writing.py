@@ -12,7 +12,9 @@ from mossbook.cli.copies import PENDING, choose, name_kept
 from mossbook.cli.output import remark, report
 from mossbook.cli.shared import TEXT, book, common_options, given, id_argument, options, text_or_stdin
 from mossbook.core.errors import MossbookError
+from mossbook.core.files import decode
 from mossbook.core.memory import GIVEN_TYPES, Memory, differences
+from mossbook.store import leftovers
 from mossbook.text.display import one_line
 
 _field_options = options(
@@ -103,14 +105,19 @@ def edit_command(id: str, reason: str | None, version: int | None, **fields: Any
 def _edited(memory: Memory) -> str:
     if not (sys.stdin and sys.stdin.isatty()) and not {"EDITOR", "VISUAL"} & os.environ.keys():
         raise click.UsageError("Say what to change, such as --content TEXT.")
-    text = click.edit(memory.content, extension=".md")
-    if text is None:
-        return memory.content
+    with leftovers.scratch(shared.workspace().store.location) as folder:  # swap files land there too
+        file = folder / "memory.md"
+        file.write_bytes(written := memory.content.encode())
+        click.edit(filename=str(file))
+        if (saved := file.read_bytes()) == written:
+            return memory.content
+    text = decode(saved, "The edited text").replace("\r\n", "\n")
     return text if memory.content.endswith("\n") else text.removesuffix("\n")  # editors add one
 
 
 def _rescued(text: str) -> str:
-    with tempfile.NamedTemporaryFile("wb", prefix="mossbook-", suffix=".md", delete=False) as file:
+    prefix = leftovers.prefix(shared.workspace().store.location)
+    with tempfile.NamedTemporaryFile("wb", prefix=prefix, suffix=".md", delete=False) as file:
         file.write(text.encode(errors="replace"))
     return file.name
 

@@ -125,7 +125,7 @@ def erase(edit: Edit, ids: list[str]) -> None:
         key = next((each.memory.source_key for each in reversed(revisions) if each.memory.source_key), None)
         edit.writer.put_tombstone(Tombstone(last.memory.id, last.space_id, key and digest(key), edit.now))
         edit.mention(last.space_id, last.memory.id)
-    quotations = Quotations(revision for revisions in histories for revision in revisions)
+    quotations = Quotations(each for revisions in histories for each in revisions)
     edit.writer.forget_queries(_overlap(edit, quotations.texts))
     edit.writer.blank_reasons(edit.spaces.reachable, quotations.is_in, quotations.blanked)
     for record in list(edit.writer.records(edit.spaces.reachable, holding=quotations.is_in)):

@@ -15,6 +15,7 @@ from mossbook.recall.verdict import verdict
 from mossbook.sessions.compression.pieces import fetch_text, is_pointer
 from mossbook.text import values
 from mossbook.text.display import counted, fenced, one_line
+from mossbook.text.wrapping import inert
 from mossbook.workspace.workspace import Workspace
 
 _AUDIT_PAGE = 25
@@ -41,7 +42,7 @@ def store_chunk(
         listing("Archived", (link.id for link in memory.related if link.relation == "supersedes")),
         "Close to these. If it replaces one, repeat this call with that id in supersedes:"
         * bool(stored.similar),
-        *(f"{headline(each, now)} | {one_line(each.summary)}" for each in stored.similar),
+        *(f"{headline(each, now)} | {inert(one_line(each.summary))}" for each in stored.similar),
         *stored.notices,
     )
 

@@ -8,6 +8,7 @@ from mossbook.sessions import checkpoints
 from mossbook.sessions.lifecycle import local_caller
 from mossbook.sessions.resuming import resume
 from mossbook.text.display import one_line
+from mossbook.text.wrapping import inert
 from mossbook.workspace.workspace import Workspace
 
 
@@ -17,7 +18,8 @@ def checkpoint(workspace: Workspace, finished: object = False, session: object =
     caller = local_caller(in_session(workspace, session))
     saved = checkpoints.save(workspace, caller, state, finished=finished)
     outcome = "Finished" if saved.finished else "Checkpoint saved"
-    return lines(f"{outcome}: {one_line(saved.task, 80)} | session: {saved.session}", *saved.notices)
+    task = inert(one_line(saved.task, 80))
+    return lines(f"{outcome}: {task} | session: {saved.session}", *saved.notices)
 
 
 def resumed(workspace: Workspace, task: object, budget: int) -> str:

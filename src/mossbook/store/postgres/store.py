@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 
 from mossbook.core.errors import StoreError
 from mossbook.core.records import Finding
+from mossbook.store import leftovers
 from mossbook.store.postgres import checks, migrations, schema, upkeep, vectors
 from mossbook.store.postgres.address import BUSY, Address
 from mossbook.store.postgres.candidates import STATE, Gathering
@@ -111,7 +112,8 @@ class PostgresStore:
             with self._connections.borrow(checks.UNSCRUBBED) as (session, [(owed,)]):
                 if not owed:
                     return True
-                if not upkeep.scrub(session, self._connections.lock_timeout):
+                are_gone = leftovers.delete(leftovers.leftovers(self.location))
+                if not (upkeep.scrub(session, self._connections.lock_timeout) and are_gone):
                     return False
             with self.writing() as writer:
                 writer.session.rows("UPDATE meta SET value = 0 WHERE name = 'unscrubbed' AND value = ?", owed)
