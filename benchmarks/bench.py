@@ -24,7 +24,7 @@ from benchmarks.kept import kept
 from benchmarks.peers import mem0
 from benchmarks.suites import Record, Suite, load_suites, shortened
 from mossbook import Context, Embedder, Hits, Mossbook
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 
 Answer = TypeVar("Answer", Hits, Context)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.errors import BenchmarkError
 from benchmarks.processes import Child, spawn
-from mossbook.inference.loading import DEFAULT_EMBEDDER
+from mossbook.inference.loader import DEFAULT_EMBEDDER
 
 Command = list[str | Path]
 

@@ -11,9 +11,9 @@ from hypothesis import settings
 
 from benchmarks import postgres
 from mossbook import Mossbook
-from mossbook.book import open_whole
+from mossbook.book import open_full_workspace
 from mossbook.cli.app import app
-from mossbook.store.opening import open_store
+from mossbook.store.location import open_store
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings
 from tests.support import Agent, Clock, WordEmbedder
@@ -27,7 +27,7 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 # These are about hosts' files and processes, so a second database would add only time.
-ABOUT_THIS_MACHINE = ("tests/hosts/setup/", "tests/hosts/hooks/test_running.py", "tests/mcp/test_stdio.py")
+ABOUT_THIS_MACHINE = ("tests/setup/", "tests/hooks/test_process.py", "tests/mcp/test_stdio.py")
 
 HOST_VARIABLES = (
     "MOSSBOOK_",
@@ -187,7 +187,7 @@ def connect(store, clock):
         def opened():
             chosen = load_settings({"store": str(store), "space": space, **(settings or {})})
             embedder = None if "model" in (settings or {}) else WordEmbedder()
-            return open_whole(chosen, models=Models(chosen, embedder), clock=clock, origin="agent")
+            return open_full_workspace(chosen, models=Models(chosen, embedder), clock=clock, origin="agent")
 
         service = Service(opened)
         try:

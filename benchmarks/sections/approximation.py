@@ -13,7 +13,7 @@ from benchmarks.errors import BenchmarkError
 from benchmarks.results import Result, Scores, Table
 from benchmarks.suites import Record, in_one_store, spread
 from mossbook import Mossbook
-from mossbook.store.quantising import quantise, restore
+from mossbook.store.index import quantise, restore
 
 K = 10
 EXACT_BUDGET = 1_000_000  # memories ranked for one row, which sets its number of queries

@@ -11,11 +11,11 @@ from benchmarks.results import MISSING, Result, Scores, Table, Target
 from benchmarks.suites import Store, Suite
 from benchmarks.timing import medians, timed
 from mossbook import Memory
+from mossbook.bank.drafts import slug
 from mossbook.bank.index import CHECK_SECONDS
-from mossbook.bank.topics import slug
-from mossbook.book import book_on, open_whole
+from mossbook.book import book_on, open_full_workspace
 from mossbook.text.markdown import sections
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import load_settings
 
 K = 3
@@ -159,7 +159,7 @@ def _time_checks(folder: Path, state: Path, paths: list[str], rounds: int) -> di
         {"store": str(state / STORE), "space": SPACE, "model": "none", "state_folder": str(state)}
     )
     ahead = timedelta()
-    workspace = open_whole(settings, clock=lambda: datetime.now(UTC) + ahead)
+    workspace = open_full_workspace(settings, clock=lambda: datetime.now(UTC) + ahead)
 
     def check(_: int) -> None:
         nonlocal ahead

@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.bench import SPACE, STORE, Bench
 from benchmarks.results import Result, Table, Target
 from mossbook import Mossbook
-from mossbook.text.tokens import estimate_tokens, fit_tokens
+from mossbook.text.token_budget import estimate_tokens, fit_tokens
 
 Messages = list[dict[str, Any]]
 

@@ -15,7 +15,7 @@ from benchmarks.processes import PATIENCE, spawn
 from benchmarks.results import Result, Table, Target, verdict
 from benchmarks.timing import medians, timed
 from mossbook import Mossbook
-from mossbook.hosts.hooks.log import log_path
+from mossbook.hooks.log import log_path
 
 SIZE = 100_000
 START_FACTOR, START_ALLOWANCE, PROMPT_FACTOR = 1.5, 100, 1.75

@@ -18,7 +18,7 @@ from benchmarks.errors import BenchmarkError
 from benchmarks.processes import spawn
 from benchmarks.results import MISSING, NOT_MEASURED, Result, Table, Target
 from mossbook import Mossbook
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 
 MEGABYTES = 500
 QUICK_MEGABYTES = 0.2

@@ -11,7 +11,7 @@ from benchmarks.peers import mem0
 from benchmarks.peers.bm25 import BM25
 from benchmarks.results import MISSING, NOT_MEASURED, Result, Scores, Table, Target, verdict
 from benchmarks.suites import Record, Suite, in_one_store, without_fields
-from mossbook.inference.loading import load_reranker
+from mossbook.inference.loader import load_reranker
 
 Search = Callable[[str, int], list[Any]]  # a query and k, to sources
 System = Callable[[list[Record]], AbstractContextManager[Search]]

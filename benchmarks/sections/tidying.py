@@ -9,10 +9,9 @@ from benchmarks.results import MISSING, Result, Table, Target, verdict
 from benchmarks.suites import Record, Store, Suite, spread
 from mossbook import Mossbook
 from mossbook.book import workspace_of
-from mossbook.garden.comparing import DUPLICATE, candidates
-from mossbook.garden.likeness import is_claim
-from mossbook.garden.neighbours import EXACT_UP_TO, nearest_rows
-from mossbook.garden.planning import Scope, Survey
+from mossbook.garden.compare.pairs import DUPLICATE, EXACT_UP_TO, candidates, nearest_rows
+from mossbook.garden.compare.rules import is_claim
+from mossbook.garden.planners.survey import Scope, Survey
 
 NO_LOSS = Target("≥", 0)
 QUICKER = Target("<", 1, "×")

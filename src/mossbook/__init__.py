@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mossbook.core.history import Change, Version
     from mossbook.core.memory import Link, Memory
     from mossbook.inference.protocols import Embedder
-    from mossbook.journal.remembering import Stored
+    from mossbook.journal.write import Stored
     from mossbook.recall.results import Context, Hit, Hits
 
 __version__ = "0.1.0"
@@ -39,7 +39,7 @@ _HOMES = {
     "core.history": ("Change", "Version"),
     "core.memory": ("Link", "Memory"),
     "inference.protocols": ("Embedder",),
-    "journal.remembering": ("Stored",),
+    "journal.write": ("Stored",),
     "recall.results": ("Context", "Hit", "Hits"),
 }
 

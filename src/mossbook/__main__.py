@@ -4,7 +4,7 @@ import io
 import os
 import sys
 
-from mossbook.hosts.hooks import arguments
+from mossbook.hooks import arguments
 
 
 def main() -> None:
@@ -17,9 +17,9 @@ def main() -> None:
     # A host must not wait for click, nor get its exit status 2.
     options, words = arguments.read(sys.argv[1:])
     if arguments.is_for_host(words) and not (sys.stdin and sys.stdin.isatty()):
-        from mossbook.hosts.hooks import running
+        from mossbook.hooks import process
 
-        running.main(options, words[1:])
+        process.main(options, words[1:])
 
     from mossbook.cli.app import app
 

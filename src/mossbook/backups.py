@@ -10,19 +10,19 @@ from mossbook.core.files import private_folder
 from mossbook.core.plain import Plain
 from mossbook.doctor import reindex_if_outdated
 from mossbook.journal.edit import begin
-from mossbook.journal.purging import erase
+from mossbook.journal.purge import erase
 from mossbook.sessions.compression.pieces import KIND as PIECE
+from mossbook.store.backups import copy_store, file_of, is_damaged, replace_store
 from mossbook.store.checks import DAMAGED, Damaged
-from mossbook.store.copying import copy_store, file_of, is_damaged, replace_store
-from mossbook.store.leftovers import scratch
 from mossbook.store.protocol import Reader
+from mossbook.store.temp_files import scratch
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace, open_workspace
 
 
 @dataclass(frozen=True, slots=True)
-class Restored(Plain):
+class RestoredBackup(Plain):
     kept: str  # a copy of the store as it was just before
     purged: int  # memories in the backup that were purged since, and so were left out
 
@@ -40,7 +40,7 @@ def back_up(settings: Settings, target: Path) -> None:
     copy_store(store, target)
 
 
-def restore(settings: Settings, backup: Path) -> Restored:
+def restore(settings: Settings, backup: Path) -> RestoredBackup:
     store = file_of(settings.store)
     if not backup.exists():
         raise InvalidInput(f"There is no file {backup}. Check the path.")
@@ -64,7 +64,7 @@ def restore(settings: Settings, backup: Path) -> Restored:
                 purged.append(_keep_withdrawals(live, workspace))
 
             kept = replace_store(store, staged, settings.lock_timeout, adjust)
-    return Restored(str(kept), sum(purged))
+    return RestoredBackup(str(kept), sum(purged))
 
 
 def _keep_withdrawals(live: Reader, staged: Workspace) -> int:

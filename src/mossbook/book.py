@@ -8,36 +8,35 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from mossbook import doctor
-from mossbook.bank.annex import SectionIndexes
+from mossbook.bank.open_indexes import SectionIndexes
 from mossbook.core import limits
 from mossbook.core.clock import Clock, Progress
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.history import Change, Version
 from mossbook.core.memory import Memory
 from mossbook.core.records import Finding
-from mossbook.exchange.export import export
-from mossbook.exchange.importing import Source, import_from
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.native.export import export
+from mossbook.exchange.report import ImportReport, Source, import_from
 from mossbook.inference.protocols import Embedder
-from mossbook.journal import correcting, purging, reading, remembering, undoing, usage
-from mossbook.journal.copies import Copy, find_text
+from mossbook.journal import history, purge, undo, usage, write
+from mossbook.journal.purge import Copy, find_text
 from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
-from mossbook.recall.classic import Classic
 from mossbook.recall.context import find_context, pack
 from mossbook.recall.filters import select
+from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hits
 from mossbook.recall.search import Options, search
 from mossbook.text import values
-from mossbook.text.wrapping import element
+from mossbook.text.prompt_tags import element
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import RANKINGS, Settings, load_settings
 from mossbook.workspace.workspace import Workspace, open_workspace
 
 if TYPE_CHECKING:
-    from mossbook.bank.api import Bank
-    from mossbook.garden.api import Garden
-    from mossbook.knowledge.api import Knowledge
-    from mossbook.sessions.api import Sessions
+    from mossbook.operations.bank import Bank
+    from mossbook.operations.garden import Garden
+    from mossbook.operations.knowledge import Knowledge
+    from mossbook.operations.sessions import Sessions
 
 log = logging.getLogger("mossbook")
 
@@ -61,7 +60,7 @@ class Mossbook:
         given = {str(key): each for key, each in values.mapping(settings, "settings").items()}
         named = {"store": os.fspath(store) if isinstance(store, os.PathLike) else store, "space": space}
         chosen = load_settings({**given, **{key: each for key, each in named.items() if each is not None}})
-        self._workspace = open_whole(chosen, models=Models(chosen, embedder), clock=clock)
+        self._workspace = open_full_workspace(chosen, models=Models(chosen, embedder), clock=clock)
         self._warned: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -75,25 +74,25 @@ class Mossbook:
 
     @cached_property
     def sessions(self) -> "Sessions":
-        from mossbook.sessions.api import Sessions
+        from mossbook.operations.sessions import Sessions
 
         return Sessions(self._workspace)
 
     @cached_property
     def bank(self) -> "Bank":
-        from mossbook.bank.api import Bank
+        from mossbook.operations.bank import Bank
 
         return Bank(self._workspace)
 
     @cached_property
     def garden(self) -> "Garden":
-        from mossbook.garden.api import Garden
+        from mossbook.operations.garden import Garden
 
         return Garden(self._workspace)
 
     @cached_property
     def knowledge(self) -> "Knowledge":
-        from mossbook.knowledge.api import Knowledge
+        from mossbook.operations.knowledge import Knowledge
 
         return Knowledge(self._workspace)
 
@@ -104,11 +103,9 @@ class Mossbook:
 
     def remember(
         self, content: str, *, supersedes: Iterable[str] | None = None, **fields: Any
-    ) -> remembering.Stored:
+    ) -> write.Stored:
         """Store a memory, durably. An exact repeat returns the memory that is there already."""
-        stored = remembering.remember(
-            self._workspace, {"content": content, "supersedes": supersedes, **fields}
-        )
+        stored = write.remember(self._workspace, {"content": content, "supersedes": supersedes, **fields})
         self._warn(stored.notices)
         return stored
 
@@ -117,7 +114,7 @@ class Mossbook:
     ) -> list[Memory]:
         """Store memories as one change: all of them, or none."""
         values.function(progress, "progress")
-        return remembering.remember_many(self._workspace, items, progress)
+        return write.remember_many(self._workspace, items, progress)
 
     def recall(
         self,
@@ -174,7 +171,7 @@ class Mossbook:
 
     def get(self, id: str) -> Memory:
         """A memory in any status, as it was before this call counted an access."""
-        memory = reading.get(self._workspace, id)
+        memory = history.get(self._workspace, id)
         usage.note_access(self._workspace, [memory.id])
         return memory
 
@@ -193,14 +190,14 @@ class Mossbook:
     ) -> Memory:
         """Change some fields. With `version`, refuse if the memory has changed since that was read."""
         given = fields if content is None else {"content": content, **fields}
-        return self._corrected(correcting.correct(self._workspace, id, given, reason=reason, version=version))
+        return self._corrected(write.correct(self._workspace, id, given, reason=reason, version=version))
 
     def archive(self, id: str, reason: str) -> Memory:
         """Take a memory out of default reads. It keeps its history, and can be unarchived."""
-        return self._corrected(correcting.archive(self._workspace, id, reason))
+        return self._corrected(write.archive(self._workspace, id, reason))
 
     def unarchive(self, id: str) -> Memory:
-        return self._corrected(correcting.unarchive(self._workspace, id))
+        return self._corrected(write.unarchive(self._workspace, id))
 
     def purge(
         self,
@@ -209,14 +206,14 @@ class Mossbook:
         derived: bool = False,
         copies: bool | Iterable[Copy | str] = False,
         dry_run: bool = False,
-    ) -> purging.Purged:
+    ) -> purge.Purged:
         """Erase a memory and its history for good, and with `derived`, the memories made from it.
 
         The result's `copies` are the others that hold its text. Pass some of them as `copies` to erase
         them too, or True for those that now say nothing else. `dry_run` erases nothing.
         """
-        purged = purging.purge(self._workspace, id, derived=derived, copies=copies, dry_run=dry_run)
-        self._warn([] if dry_run else purging.kept_notices(purged.copies))
+        purged = purge.purge(self._workspace, id, derived=derived, copies=copies, dry_run=dry_run)
+        self._warn([] if dry_run else purge.kept_notices(purged.copies))
         return purged
 
     def find(self, text: str) -> list[Copy]:
@@ -229,17 +226,17 @@ class Mossbook:
 
     def history(self, id: str) -> list[Version]:
         """Every version of a memory, oldest first."""
-        return reading.history(self._workspace, id)
+        return history.history(self._workspace, id)
 
     def audit(
         self, since: object = None, *, limit: int | None = None, before: str | None = None
     ) -> list[Change]:
         """Changes to this space and `global`, newest first. To page, pass the last id as `before`."""
-        return reading.audit(self._workspace, since, before=before, limit=limit)
+        return history.audit(self._workspace, since, before=before, limit=limit)
 
     def undo(self, change_id: str) -> Change:
         """Append the opposite of a change or group, unless a later change stands on it."""
-        undone, notices = undoing.undo(self._workspace, change_id)
+        undone, notices = undo.undo(self._workspace, change_id)
         for notice in notices:
             log.warning(notice)
         return undone
@@ -291,7 +288,7 @@ class Mossbook:
         values.function(progress, "progress")
         return doctor.repair(self._workspace, progress) if repair else doctor.examine(self._workspace)
 
-    def _corrected(self, corrected: correcting.Corrected) -> Memory:
+    def _corrected(self, corrected: write.Corrected) -> Memory:
         self._warn(corrected.notices)
         return corrected.after
 
@@ -303,7 +300,7 @@ class Mossbook:
                 log.warning(notice)
 
 
-def open_whole(settings: Settings, **options: Any) -> Workspace:
+def open_full_workspace(settings: Settings, **options: Any) -> Workspace:
     """A workspace that is ready for every feature. The options are those of `open_workspace`."""
     workspace = open_workspace(settings, **options)
     if options.get("migrate", True):

@@ -1,12 +1,12 @@
 """A check-up of the store, its indexes and the model, and the repairs that need no judgement."""
 
-from mossbook.bank.annex import keep_up
+from mossbook.bank.open_indexes import keep_up
 from mossbook.core.clock import Progress
 from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.records import Finding
-from mossbook.inference.loading import NotDownloaded
-from mossbook.recall.embedding import embed_backlog
-from mossbook.recall.indexing import INDEX_VERSION, index_entry
+from mossbook.inference.loader import NotDownloaded
+from mossbook.recall.embeddings import embed_backlog
+from mossbook.recall.index import INDEX_VERSION, index_entry
 from mossbook.store.checks import REPAIR, Damaged
 from mossbook.store.protocol import Store
 from mossbook.text.display import counted
@@ -16,7 +16,7 @@ from mossbook.workspace.workspace import Workspace
 
 def examine(workspace: Workspace) -> list[Finding]:
     """Changes nothing, and downloads nothing unless the workspace's models are patient."""
-    from mossbook.store.copying import copy_findings
+    from mossbook.store.backups import copy_findings
 
     copies = [] if workspace.grant else copy_findings(workspace.settings.store, workspace.settings.backups)
     try:
@@ -30,7 +30,7 @@ def examine(workspace: Workspace) -> list[Finding]:
 
 def salvage_if_damaged(settings: Settings) -> list[Finding]:
     """It needs no open store, since a damaged one may not open."""
-    from mossbook.store.copying import file_of, is_damaged, mend
+    from mossbook.store.backups import file_of, is_damaged, mend
 
     if not is_damaged(settings.store, settings.lock_timeout):
         return []

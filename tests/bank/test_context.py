@@ -1,7 +1,7 @@
 import json
 import re
 
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import estimate_tokens
 from tests.support import run_mossbook
 
 FILLER = "\n\n".join(

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 from mossbook import InvalidInput, NotFound
-from mossbook.bank.annex import keep_up
-from mossbook.book import book_on, open_whole
+from mossbook.bank.open_indexes import keep_up
+from mossbook.book import book_on, open_full_workspace
 from mossbook.core.errors import Forbidden
-from mossbook.core.grant import Grant
+from mossbook.core.space import Grant
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings
 from tests.support import WordEmbedder, fake_key, run_mossbook
@@ -304,7 +304,7 @@ def test_a_caller_in_a_hurry_leaves_large_files_for_later_and_says_so(save, cloc
     save("small.md", "Otters hold hands.")
     save("large.md", "Badgers dig.\n\n" + "filler text " * 20_000)
     settings = load_settings({"model": "none"})
-    workspace = open_whole(settings, models=Models(settings, patient=False), clock=clock)
+    workspace = open_full_workspace(settings, models=Models(settings, patient=False), clock=clock)
     with book_on(workspace) as book:
         assert "Not indexed yet: 1 changed file" in book.recall("otters").notices[0]
         assert [each.source for each in sections(book)] == ["small.md"]
@@ -361,7 +361,7 @@ def test_a_linked_bank_outside_the_project_needs_adding(book, save, bank, tmp_pa
 
 def test_a_token_reaches_none_of_the_servers_files(save, home):
     save("auth.md", AUTH)
-    workspace = open_whole(load_settings({"model": "none"}))
+    workspace = open_full_workspace(load_settings({"model": "none"}))
     with book_on(workspace) as owner:
         draft = owner.bank.draft("Text.", path="new.md")
         guest = book_on(replace(workspace, grant=Grant("tok_a", "guest", "admin", None)))

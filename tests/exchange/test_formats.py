@@ -5,7 +5,7 @@ import pytest
 
 from mossbook import InvalidInput
 from mossbook.core.memory import protection
-from mossbook.exchange.detection import FORMATS
+from mossbook.exchange.job import FORMATS
 from tests.exchange.samples import (
     BASIC,
     CLAUDE_CODE,

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from mossbook import Mossbook
-from mossbook.text.private import without_private
+from mossbook.text.secrets import without_private
 from tests.exchange.samples import SAMPLES, claude_line, codex_line, lines, memories, texts, write
 
 WORDS = {  # one in each sample's text

@@ -22,7 +22,7 @@ def python():
     """Runs a script in a new process, with the loaders imported."""
 
     def run(script):
-        command = [sys.executable, "-c", f"import sys\nfrom mossbook.inference.loading import *\n{script}"]
+        command = [sys.executable, "-c", f"import sys\nfrom mossbook.inference.loader import *\n{script}"]
         return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
     return run

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mossbook.core.errors import ModelError
-from mossbook.inference.loading import load_embedder, load_judge, load_reranker
+from mossbook.inference.loader import load_embedder, load_judge, load_reranker
 from tests.inference.tiny import Tiny, agree, softmax, write_json, write_safetensors
 
 pytestmark = pytest.mark.usefixtures("empty_cache")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from mossbook.core.errors import ModelError
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 from tests.inference.tiny import Tiny, write_json
 
 NAME, COMMIT = "example/tiny", "a" * 40

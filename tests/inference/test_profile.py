@@ -1,6 +1,6 @@
 import numpy as np
 
-from mossbook.inference.profile import Profile, measure
+from mossbook.inference.protocols import Profile, measure
 
 
 class Neighbourly:

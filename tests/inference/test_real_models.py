@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from mossbook.inference.loading import load_embedder, load_judge, load_reranker
-from mossbook.inference.profile import measure
+from mossbook.inference.loader import load_embedder, load_judge, load_reranker
+from mossbook.inference.protocols import measure
 
 TEXTS = ["We deploy on Fridays.", "Her cat is called Miso. " * 20, "The invoice is overdue.", ""]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mossbook.core.errors import ModelError
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 
 KEY = "made-up-key-0123456789"
 

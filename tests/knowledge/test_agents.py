@@ -3,7 +3,7 @@ import json
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import estimate_tokens
 from tests.support import ids_in
 
 pytestmark = pytest.mark.anyio

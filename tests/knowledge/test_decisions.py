@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mossbook import InvalidInput
-from mossbook.knowledge import log_lines
+from mossbook.knowledge import episodes
 
 LOG = """\
 # Decisions
@@ -109,7 +109,7 @@ def test_a_malformed_line_is_named_and_nothing_is_stored(book, line, cause):
 @given(st.lists(st.text("[]\\ a#\n", max_size=8), min_size=4, max_size=4))
 def test_any_text_survives_a_log_line(parts):
     parts[1] += "x"
-    read = log_lines.parse(log_lines.written(["2025-03-01", *parts]))
+    read = episodes.parse(episodes.written(["2025-03-01", *parts]))
     assert list(read[1:5]) == [" ".join(each.split()) for each in parts]
 
 

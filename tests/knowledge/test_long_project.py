@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from mossbook.book import workspace_of
-from mossbook.garden.tending import tend_if_due
+from mossbook.garden.run import tend_if_due
 
 CRITICAL = {
     1: ("Leave Dharma untranslated", "No English word covers both the teaching and its phenomena"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import estimate_tokens
 
 CHATTER = "Please carry on from where we stopped yesterday, mind the {}, and send me the whole draft tonight"
 

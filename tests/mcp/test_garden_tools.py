@@ -129,7 +129,7 @@ async def test_the_refine_set_changes_nothing_and_counts_no_use(connect, book):
 
 
 async def test_reranking_puts_the_answer_first(connect, book):
-    from mossbook.inference.loading import load_reranker
+    from mossbook.inference.loader import load_reranker
 
     load_reranker("default", download=True)
     _, answer = stored(book, "What is the capital of France? I forget.", "Paris is the capital of France.")

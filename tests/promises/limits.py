@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mossbook import Mossbook, MossbookError
-from mossbook.adapters import memory_files
-from mossbook.adapters.shelf import Shelf
+from mossbook.adapters import anthropic
+from mossbook.adapters.storage import Shelf
 from mossbook.book import workspace_of
-from mossbook.hosts.hooks.parsing import parse
-from mossbook.hosts.setup.documents import Document, read_bytes
+from mossbook.hooks.host_input import parse
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.sessions import state_file
+from mossbook.setup.host_file import HostFile, read_bytes
 from mossbook.text import front_matter
 from mossbook.workspace.settings import settings_in
 
@@ -139,11 +139,11 @@ def many_files(_, count):
 
 def memory_file(book, size):
     with Shelf(book, "memory-tool").writing() as shelf:
-        memory_files.write(shelf, "/memories/a.md", "a" * size, "create")
+        anthropic.write(shelf, "/memories/a.md", "a" * size, "create")
 
 
 def host_file(name, text):
-    return Document(Path(name), text.encode())
+    return HostFile(Path(name), text.encode())
 
 
 def archives(depth):
@@ -233,9 +233,7 @@ LIMITS = [
         lambda b, n: parse(b"[" + b"{}," * (n // 2), None),
         20_000_000,
     ),
-    Limit(
-        "adapters", "a path", 1_000, lambda b, n: memory_files.checked_path("/memories/".ljust(n, "a")), FAR
-    ),
+    Limit("adapters", "a path", 1_000, lambda b, n: anthropic.checked_path("/memories/".ljust(n, "a")), FAR),
     Limit("adapters", "a memory file", 2_000_000, memory_file, FAR),
     Limit("garden", "the inbox", 500, many_proposals),
     Limit("bank", "banks", 50, many_banks),

@@ -15,15 +15,15 @@ import click
 import mossbook
 from mossbook.adapters.anthropic import MemoryTool
 from mossbook.adapters.langgraph import MossbookStore
-from mossbook.bank.api import Bank
 from mossbook.cli.app import app
 from mossbook.cli.shared import filter_options
-from mossbook.garden.api import Garden
 from mossbook.journal.fields import FIELDS
-from mossbook.knowledge.api import Knowledge
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
+from mossbook.operations.bank import Bank
+from mossbook.operations.garden import Garden
+from mossbook.operations.knowledge import Knowledge
+from mossbook.operations.sessions import Sessions
 from mossbook.recall.filters import FILTERS
-from mossbook.sessions.api import Sessions
 from mossbook.web.app import PROMISED
 from mossbook.workspace.settings import Settings
 

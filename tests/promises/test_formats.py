@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mossbook.exchange.export import FORMAT
+from mossbook.exchange.native.export import FORMAT
 from mossbook.store.sqlite.schema import MIGRATIONS
 from tests.support import contents
 

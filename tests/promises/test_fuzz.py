@@ -19,15 +19,15 @@ from anthropic.lib.tools import ToolError
 from mossbook import MossbookError
 from mossbook.adapters.anthropic import MemoryTool
 from mossbook.book import workspace_of
-from mossbook.exchange.transcripts import read_transcript
-from mossbook.garden.parsing import parse_plan
-from mossbook.garden.reviewing import preview_plan
-from mossbook.hosts.hooks.control import set_paused
-from mossbook.hosts.hooks.handling import handle
-from mossbook.hosts.hooks.receiving import received
-from mossbook.hosts.setup.documents import Document
+from mossbook.events.control import set_paused
+from mossbook.events.handler import handle
+from mossbook.events.received import received
+from mossbook.garden.inbox.review import preview_plan
+from mossbook.garden.plans.parse import parse_plan
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
+from mossbook.setup.host_file import HostFile
 from mossbook.text import front_matter
+from mossbook.transcripts import read_transcript
 from tests.exchange import samples
 from tests.promises import mutation
 
@@ -356,9 +356,9 @@ def test_skills_and_terms(trial, book, home):
 def test_hosts_settings(trial, home, name, text):
     for random in trial.cases(10):
         with trial.of(given := mutation.document(random, text)):
-            document = Document(home / name, given)
+            document = HostFile(home / name, given)
             document.put(("servers", "ours"), {"command": "mossbook"})
-            assert Document(home / name, document.content).get(("servers", "ours", "command")) == "mossbook"
+            assert HostFile(home / name, document.content).get(("servers", "ours", "command")) == "mossbook"
             document.delete(("servers", "ours"))
 
 

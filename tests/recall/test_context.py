@@ -1,6 +1,6 @@
 import pytest
 
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import estimate_tokens
 
 FACTS = (
     "We chose PostgreSQL because bookings need transactions.",

@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from mossbook.access import tokens
-from mossbook.book import open_whole, workspace_of
+from mossbook.book import open_full_workspace, workspace_of
 from mossbook.mcp.service import Service
 from mossbook.web import addresses
+from mossbook.web.auth import Site
 from mossbook.web.server import serving
-from mossbook.web.site import Site
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings
 from tests.support import WordEmbedder
@@ -55,7 +55,7 @@ class Team:
 
     def _open(self):
         models = Models(self._settings, WordEmbedder())
-        return open_whole(self._settings, models=models, clock=self._clock, folder=self.folder)
+        return open_full_workspace(self._settings, models=models, clock=self._clock, folder=self.folder)
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from benchmarks.servers import load, web_server
 from mossbook import Mossbook
 from mossbook.access import tokens
 from mossbook.book import workspace_of
-from mossbook.web.site import NO_DATABASE
+from mossbook.web.auth import NO_DATABASE
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "postgres"
 PATH = os.environ["PATH"]

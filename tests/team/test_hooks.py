@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx2
 import pytest
 
-from mossbook.hosts.setup.settings_file import save_settings, saved_settings
-from mossbook.text.tokens import estimate_tokens
-from tests.hosts.hooks.conftest import Host
+from mossbook.setup.settings_file import save_settings, saved_settings
+from mossbook.text.token_budget import estimate_tokens
+from tests.hooks.conftest import Host
 from tests.support import bytes_beside, contents, fake_key, run_mossbook
 from tests.team.test_relay import relayed
 
@@ -86,7 +86,7 @@ def test_what_was_said_while_the_server_was_down_arrives_later(host, team, open_
 
 
 def test_a_transcript_larger_than_one_request_arrives_whole(host, open_book, monkeypatch):
-    monkeypatch.setattr("mossbook.hosts.team.hooking._BATCH_BYTES", 200)
+    monkeypatch.setattr("mossbook.team.hook_client._BATCH_BYTES", 200)
     conversation = host()
     for number in range(6):
         conversation.write("user", f"Check ledger {number} against the bank statement")

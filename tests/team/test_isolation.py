@@ -9,14 +9,14 @@ import httpx2
 import pytest
 
 from mossbook.book import book_on, workspace_of
-from mossbook.core.grant import ROLES
 from mossbook.core.ids import new_id
+from mossbook.core.space import ROLES
 from mossbook.mcp.catalogue import REFINE_TOOLS
 from mossbook.mcp.server import build_server
 from mossbook.mcp.service import Service
-from mossbook.web import keys
+from mossbook.web import auth
 from mossbook.web.app import build_app
-from mossbook.web.pages.cookies import csrf_token
+from mossbook.web.pages.request import csrf_token
 from tests.garden.actions import plan, update
 from tests.support import ids_in
 from tests.team import probes
@@ -285,7 +285,7 @@ def test_a_member_sees_the_space_but_not_the_servers_files_or_anothers_global(
     first.sessions.checkpoint("Find the harbour numbat", session="private")
     (team.folder / "CURRENT_STATE.json").write_text(json.dumps({"task": f"Feed the harbour {ON_DISK}"}))
     first.recall("harbour liking")
-    owner = holder(keys.owner_token(team.site.settings))
+    owner = holder(auth.owner_token(team.site.settings))
     (document,) = set(re.findall(r"/bank/(\w{16})", owner.ask("route", "GET /bank", {}, {})))
     assert ON_DISK in owner.ask("route", "GET /bank/{key}", {"key": document}, {})
     names, files = (

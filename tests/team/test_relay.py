@@ -5,9 +5,9 @@ from mcp import Client
 
 from mossbook.access import tokens
 from mossbook.book import workspace_of
-from mossbook.hosts.setup.settings_file import save_settings
-from mossbook.hosts.team.relay import Relay, build_relay
-from mossbook.text.tokens import estimate_tokens
+from mossbook.setup.settings_file import save_settings
+from mossbook.team.relay import Relay, build_relay
+from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import load_any_settings
 from tests.editor import Editor, hooked_session
 from tests.support import Agent, bytes_beside, ids_in, server_process

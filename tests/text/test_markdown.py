@@ -4,7 +4,7 @@ import pstats
 import pytest
 
 from mossbook.text import markdown
-from mossbook.text.markdown import Link
+from mossbook.text.markdown import MarkdownLink
 
 
 def test_sections_follow_the_parser_not_the_look_of_a_line():
@@ -24,9 +24,9 @@ def test_sections_follow_the_parser_not_the_look_of_a_line():
 def test_links_are_read_outside_code_with_their_lines():
     text = "[[Note#Part|label]] `[[no]]` \\[[no]]\n![i](a%20b.png) [r]\n\n    [[no]]\n\n[r]: x.md#y"
     assert markdown.links(text) == [
-        Link("Note", "Part", wiki=True),
-        Link("a b.png", embed=True, line=2),
-        Link("x.md", "y", line=2),
+        MarkdownLink("Note", "Part", wiki=True),
+        MarkdownLink("a b.png", embed=True, line=2),
+        MarkdownLink("x.md", "y", line=2),
     ]
 
 
@@ -54,4 +54,4 @@ def test_a_thicket_of_brackets_hides_only_the_links_of_its_own_paragraph():
 
 def test_unmarked_lines_continue_a_quotation():
     (section,) = markdown.sections("> See [the\nnotes](a.md)\n===\n")
-    assert (section.headings, section.links) == ((), [Link("a.md")])
+    assert (section.headings, section.links) == ((), [MarkdownLink("a.md")])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 from mossbook.text.passages import passages
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mossbook.text.sentences import sentences, summarise
+from mossbook.text.passages import sentences, summarise
 
 
 @pytest.mark.parametrize(

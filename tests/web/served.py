@@ -8,11 +8,11 @@ from html.parser import HTMLParser
 import httpx2
 
 from mossbook.access import tokens
-from mossbook.book import open_whole
+from mossbook.book import open_full_workspace
 from mossbook.mcp.service import Service
-from mossbook.web import addresses, keys
+from mossbook.web import addresses, auth
+from mossbook.web.auth import Site
 from mossbook.web.server import serving
-from mossbook.web.site import Site
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings
 from tests.support import WordEmbedder
@@ -25,11 +25,13 @@ class Served:
         listener = addresses.listen(addresses.LOOPBACK, 0)
         self.port = listener.getsockname()[1]
         self.url = f"http://localhost:{self.port}"
-        self.service = Service(lambda: open_whole(chosen, models=Models(chosen, WordEmbedder()), clock=clock))
+        self.service = Service(
+            lambda: open_full_workspace(chosen, models=Models(chosen, WordEmbedder()), clock=clock)
+        )
         site = Site(
             self.service, chosen, addresses.address_for(chosen.base_url, claimed_bind, self.port, hosts)
         )
-        self.token, self.link = keys.owner_token(chosen), keys.sign_in_link(site.settings)
+        self.token, self.link = auth.owner_token(chosen), auth.sign_in_link(site.settings)
         self._stack = stack
         stack.callback(self.service.stop)
         stack.enter_context(serving(site, listener))

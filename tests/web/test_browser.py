@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mossbook.book import workspace_of
-from mossbook.cli.sample_history import live_through
+from mossbook.cli.demo.sample import live_through
 from mossbook.core.memory import citation
 from tests.web.served import dispute, tags_plan
 

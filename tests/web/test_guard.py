@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from mossbook.web.app import ROUTES
-from mossbook.web.guard import BODY_BYTES
-from mossbook.web.logs import JsonLines
+from mossbook.web.middleware import BODY_BYTES, JsonLines
 from tests.web.served import Person
 
 OPEN = {"/healthz", "/readyz", "/static/{name}"}

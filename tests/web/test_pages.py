@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mossbook.book import book_on, workspace_of
-from mossbook.cli.sample_history import live_through
+from mossbook.cli.demo.sample import live_through
 from mossbook.web.app import ROUTES
 from mossbook.web.pages import health
 from mossbook.web.pages.diffs import text_diff
-from mossbook.web.pages.markup import markdown
+from mossbook.web.pages.templates import markdown
 from mossbook.workspace.project import find_project
 from tests.support import bytes_beside, fake_key, ids_in
 from tests.web.served import dispute, tags_plan

@@ -15,7 +15,7 @@ import httpx2
 import pytest
 
 from mossbook.book import workspace_of
-from mossbook.garden.tending import tend_if_due
+from mossbook.garden.run import tend_if_due
 from tests.support import server_process
 from tests.web.served import free_port, local_client
 

@@ -11,11 +11,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
-from mossbook.core.grant import Grant
 from mossbook.core.history import Change, Revision
 from mossbook.core.records import Edge, Record
+from mossbook.core.space import Grant
+from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Reader, Store, Writer
-from mossbook.store.search import IndexEntry
 from mossbook.workspace.spaces import visible_spaces
 
 # Unlike `MEMORY_ID`, it needs no word boundary: an id must be hidden whatever follows it.

@@ -10,11 +10,10 @@ from datetime import datetime
 from mossbook.access.confinement import ConfinedStore
 from mossbook.core.clock import local
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
-from mossbook.core.grant import ROLES, Grant
 from mossbook.core.ids import new_id
 from mossbook.core.plain import Plain, plain
 from mossbook.core.records import Record
-from mossbook.core.space import GLOBAL
+from mossbook.core.space import GLOBAL, ROLES, Grant
 from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
@@ -28,7 +27,7 @@ _NAME = re.compile(r"\w[\w.@ -]{0,99}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Token(Plain):
+class AccessToken(Plain):
     id: str
     name: str
     principal: str  # whose `global` it reaches
@@ -50,7 +49,7 @@ def create(
     role: object = "write",
     principal: object = None,
     expires: object = None,
-) -> tuple[Token, str]:
+) -> tuple[AccessToken, str]:
     """The token and its secret, which cannot be shown again. Spaces that do not exist yet are made."""
     _require_owner(workspace)
     now, token_id = workspace.now(), new_id("tok")
@@ -84,14 +83,14 @@ def create(
         return _token(record, known), secret
 
 
-def listed(workspace: Workspace) -> list[Token]:
+def listed(workspace: Workspace) -> list[AccessToken]:
     _require_owner(workspace)
     with workspace.reading() as (reader, known):
         tokens = [_token(each, known) for each in reader.records([_WHOLE_STORE], _KIND)]
     return sorted(tokens, key=lambda token: (token.created_at, token.name))
 
 
-def revoke(workspace: Workspace, name_or_id: str) -> Token:
+def revoke(workspace: Workspace, name_or_id: str) -> AccessToken:
     """It stops working at once, on every server."""
     _require_owner(workspace)
     now = workspace.now()
@@ -167,7 +166,7 @@ def _space_names(spaces: object) -> list[str] | None:
     return projects
 
 
-def _token(record: Record, known: Spaces) -> Token:
+def _token(record: Record, known: Spaces) -> AccessToken:
     value = record.value
     times = {
         name: value[name] and parse_moment(value[name], name)
@@ -176,7 +175,7 @@ def _token(record: Record, known: Spaces) -> Token:
     names = (
         [EVERY_SPACE] if value["spaces"] is None else [known.root_of(each).name for each in value["spaces"]]
     )
-    return Token(
+    return AccessToken(
         id=record.key,
         name=value["name"],
         principal=value["person"],

@@ -1,20 +1,88 @@
-"""Anthropic's memory tool, kept in Mossbook. The answers are worded as its documentation recommends."""
+"""Anthropic's memory tool, kept in Mossbook.
+
+Text files under `/memories`, each of them one memory. Folders exist while they hold a file.
+
+Anthropic's memory tool, kept in Mossbook. The answers are worded as its documentation recommends.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, islice
 from typing import Any
+from urllib.parse import unquote
 
-from mossbook.adapters import memory_files as files
-from mossbook.adapters.memory_files import ROOT, checked_path
-from mossbook.adapters.shelf import Shelf, Shelved
+from mossbook.adapters.storage import Shelf, Shelved, Shelving
 from mossbook.book import Mossbook
 from mossbook.core import limits
-from mossbook.core.errors import InvalidInput, MossbookError, NotFound, unknown
+from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, unknown
 from mossbook.core.history import Version
 from mossbook.core.records import Record
-from mossbook.journal.remembering import redaction_notices
+from mossbook.journal.write import redaction_notices
 from mossbook.text import values
+from mossbook.text.secrets import redact
+
+ROOT = "/memories"
+
+_PATH_CHARACTERS = 1_000
+_BLANK = "(an empty file)"  # a memory cannot be blank, so the record holds what such a file has
+
+
+def checked_path(given: object, name: str = "path") -> str:
+    written = values.filled(given, name, _PATH_CHARACTERS)
+    path = "/" + "/".join(part for part in written.split("/") if part not in ("", "."))
+    climbs = ".." in unquote(path).replace("\\", "/").split("/")
+    if climbs or not written.startswith("/") or not f"{path}/".startswith(f"{ROOT}/"):
+        raise InvalidInput(f"The path {shown(written)} is outside {ROOT}. Give one that starts with {ROOT}/.")
+    if not path.isprintable() or redact(path)[1]:
+        raise InvalidInput(f"The {name} holds a control character or a secret. Choose another.")
+    return path
+
+
+def read(shelf: Shelved, record: Record) -> str:
+    """The memory holds the text, so a person's correction or undo reaches the file."""
+    memory = shelf.memory_of(record)
+    return memory.content if memory and memory.content != _BLANK else str(record.value.get("blank", ""))
+
+
+def write(shelf: Shelving, path: str, text: str, reason: str) -> tuple[str, list[str]]:
+    """Returns the text as it was stored, and the kinds of secret that were taken out of it."""
+    text, secrets = redact(values.text(text, "The file", limits.CONTENT_CHARACTERS))
+    is_blank = not text.strip() or text == _BLANK
+    memory = {"content": _BLANK if is_blank else text, "source": path}
+    shelf.put(path, {"blank": text} if is_blank else {}, memory, reason)
+    return text, secrets
+
+
+def within(shelf: Shelved, path: str) -> list[Record]:
+    """The file at this path, or the files of the folder there."""
+    file = shelf.get(path)
+    return [file] if file else shelf.under(f"{path}/")
+
+
+def require_room(shelf: Shelved, path: str) -> None:
+    """Refuse a path that a folder has, or that leads through a file."""
+    if path == ROOT or shelf.under(f"{path}/"):
+        raise InvalidInput(f"The path {path} is a directory. Name a file in it.")
+    parent = path
+    while (parent := parent.rpartition("/")[0]) != ROOT:
+        if shelf.get(parent):
+            raise InvalidInput(f"The path {parent} is a file, not a directory. Choose another path.")
+
+
+def listing(shelf: Shelved, folder: str, depth: int) -> dict[str, int]:
+    """Paths and their sizes in bytes, the folder's own first. Those of folders inside it end in a slash."""
+    sizes = {folder: 0}
+    for record in shelf.under(f"{folder}/"):
+        size = len(read(shelf, record).encode())
+        sizes[folder] += size
+        parts = record.key.removeprefix(f"{folder}/").split("/")
+        for level, part in enumerate(parts[:depth], 1):
+            if part.startswith(".") or part == "node_modules":
+                break
+            path = "/".join([folder, *parts[:level]]) + ("/" if level < len(parts) else "")
+            sizes[path] = sizes.get(path, 0) + size
+    return dict(sorted(sizes.items(), key=lambda each: each[0].split("/")))
+
 
 try:
     from anthropic.lib.tools import ToolError
@@ -64,7 +132,7 @@ class MemoryTool(BetaAbstractMemoryTool):
             path = checked_path(command.path)
             if path != ROOT and not shelf.under(f"{path}/"):
                 return _page(path, _text_of(shelf, path).split("\n"), command.view_range)
-            sizes = files.listing(shelf, path, _LISTED_LEVELS)
+            sizes = listing(shelf, path, _LISTED_LEVELS)
         heading = (
             f"Here're the files and directories up to {_LISTED_LEVELS} levels deep in {path}, "
             "excluding hidden items and node_modules:"
@@ -75,8 +143,8 @@ class MemoryTool(BetaAbstractMemoryTool):
         """A file that is there already is replaced; its history keeps what it held."""
         with _as_tool_error(), self._shelf.writing() as shelf:
             path = checked_path(command.path)
-            files.require_room(shelf, path)
-            _, secrets = files.write(shelf, path, _text(command.file_text, "file_text"), "create")
+            require_room(shelf, path)
+            _, secrets = write(shelf, path, _text(command.file_text, "file_text"), "create")
         return _answer(f"File created successfully at: {path}", secrets)
 
     def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
@@ -85,7 +153,7 @@ class MemoryTool(BetaAbstractMemoryTool):
             text = _text_of(shelf, path)
             line = _only_line(text, old, path)
             new = _text("" if command.new_str is None else command.new_str, "new_str")
-            text, secrets = files.write(shelf, path, text.replace(old, new, 1), "str_replace")
+            text, secrets = write(shelf, path, text.replace(old, new, 1), "str_replace")
         first = max(1, line - _SNIPPET_LINES)
         snippet = _numbered(text.split("\n")[first - 1 : line + _SNIPPET_LINES], first)
         heading = (
@@ -104,7 +172,7 @@ class MemoryTool(BetaAbstractMemoryTool):
                     f"It should be within the range of lines of the file: [0, {len(lines)}]"
                 )
             lines.insert(after, _text(command.insert_text, "insert_text").rstrip("\n"))
-            _, secrets = files.write(shelf, path, "\n".join(lines).removesuffix("\n") + "\n", "insert")
+            _, secrets = write(shelf, path, "\n".join(lines).removesuffix("\n") + "\n", "insert")
         return _answer(f"The file {path} has been edited.", secrets)
 
     def delete(self, command: beta.BetaMemoryTool20250818DeleteCommand) -> str:
@@ -118,11 +186,11 @@ class MemoryTool(BetaAbstractMemoryTool):
         with _as_tool_error(), self._shelf.writing() as shelf:
             old, new = checked_path(command.old_path, "old_path"), checked_path(command.new_path, "new_path")
             moving = _movable(shelf, old)
-            if new == ROOT or files.within(shelf, new):
+            if new == ROOT or within(shelf, new):
                 raise InvalidInput(f"The destination {new} already exists")
             if new.startswith(f"{old}/"):
                 raise InvalidInput(f"The destination {new} is inside {old}. Choose another.")
-            files.require_room(shelf, new)
+            require_room(shelf, new)
             for record in moving:
                 path = checked_path(new + record.key.removeprefix(old), "new_path")
                 shelf.move(record, path, {"source": path}, "rename")
@@ -131,7 +199,7 @@ class MemoryTool(BetaAbstractMemoryTool):
     def clear_all_memory(self) -> str:
         """Deletes this tool's files, and no other memory."""
         with _as_tool_error(), self._shelf.writing() as shelf:
-            for record in files.within(shelf, ROOT):
+            for record in within(shelf, ROOT):
                 shelf.remove(record, "delete")
         return "All memory cleared"
 
@@ -150,7 +218,7 @@ def _text(value: object, name: str) -> str:
 
 def _text_of(shelf: Shelved, path: str) -> str:
     if record := shelf.get(path):
-        return files.read(shelf, record)
+        return read(shelf, record)
     if path == ROOT or shelf.under(f"{path}/"):
         raise InvalidInput(f"The path {path} is a directory. Name a file in it.")
     raise NotFound(f"The path {path} does not exist. Please provide a valid path.")
@@ -159,7 +227,7 @@ def _text_of(shelf: Shelved, path: str) -> str:
 def _movable(shelf: Shelved, path: str) -> list[Record]:
     if path == ROOT:
         raise InvalidInput(f"{ROOT} itself cannot be deleted or renamed. Name something in it.")
-    if found := files.within(shelf, path):
+    if found := within(shelf, path):
         return found
     raise NotFound(f"The path {path} does not exist")
 

@@ -1,23 +1,36 @@
-"""One file of the bank, read into sections that look like memories."""
+"""One file of the bank, read into sections that look like memories, and what is wrong with it."""
 
+import os
 import re
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
+from typing import Any, Self
 
 from mossbook.bank.folders import Folder
-from mossbook.bank.problems import FileProblem, storable
-from mossbook.bank.properties import Properties, label, read_properties
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import read_text
 from mossbook.core.ids import derived_id
 from mossbook.core.memory import Memory, tag_key
+from mossbook.core.plain import Plain
 from mossbook.text import front_matter, markdown
-from mossbook.text.blocks import blocks
-from mossbook.text.markdown import Link, Section
+from mossbook.text.dates import parse_moment
+from mossbook.text.markdown import MarkdownLink, Section
+from mossbook.text.passages import summarise
 from mossbook.text.secrets import redact, redact_data
-from mossbook.text.sentences import summarise
+from mossbook.text.token_budget import blocks
+
+# As `key_of` spells them, the preferred first.
+DATE_KEYS = ("lastupdated", "updated", "updatedat", "lastmodified", "lastmodifiedat", "lastmod", "modified")
+TAG_KEYS = ("tags", "tag", "keywords")
+_OWNER_KEYS = ("owner", "owners", "maintainer")
+_FOR_PUBLISHING = ("id", "layout", "slug", "permalink", "weight", "sidebarposition", "navorder", "cssclasses")
+_UNSEARCHED = {"title", *DATE_KEYS, *TAG_KEYS, *_OWNER_KEYS, *_FOR_PUBLISHING}
+
+_LABEL_CHARACTERS = 200
+_PLACEHOLDER = re.compile(r"\{\{|<%|\$\{|\$[A-Z]+_[A-Z]|\AYYYY.MM.DD|\A<[\w -]{1,40}>\Z")
 
 FILE_BYTES = 2_000_000
 MOST_SECTIONS = 5_000
@@ -27,6 +40,103 @@ _MOST_LABELS = 200  # tags, or links, of one section
 _SUMMARY_CHARACTERS = 240
 _LOCAL_DEFINITION = re.compile(r"\[(?!\^)[^\]]{1,200}+\]: (?:#|<?[^:\s]{1,300}\.md\b)")
 _WORD = re.compile(r"\w")
+
+
+@dataclass(frozen=True, slots=True)
+class FileProblem(Plain):
+    file: str
+    line: int | None
+    message: str
+    severity: str = "error"  # or "warning", when nothing is lost and it may be meant
+
+    @classmethod
+    def at(cls, file: Path, message: str, line: int | None = None, *, severity: str = "error") -> Self:
+        return cls(storable(file), line, redact(storable(message))[0], severity)
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{place}: {self.severity}: {self.message}"
+
+
+def storable(name: str | Path) -> str:
+    """A file's name may hold bytes that are no text."""
+    text = os.fspath(name)
+    if text.isascii():
+        return text
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    except UnicodeError:
+        return text.encode(errors="backslashreplace").decode()
+
+
+@dataclass(slots=True)
+class Properties:
+    title: str = ""
+    tags: list[str] = field(default_factory=list)
+    aliases: list[str] = field(default_factory=list)
+    owner: str | None = None
+    updated: datetime | None = None
+    deprecated: bool = False
+    text: str = ""  # the other keys, as lines to search; in a vault they may be all that a note holds
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def is_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.search(text))
+
+
+def key_of(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def read_properties(data: Mapping[str, Any]) -> Properties:
+    listed = {name: list(_texts(value)) for name, value in data.items()}
+    filled = {name: [each for each in texts if not is_placeholder(each)] for name, texts in listed.items()}
+    keyed = {key_of(name): texts for name, texts in filled.items() if texts}
+    found = Properties(
+        title=label(" ".join(keyed.get("title", []))),
+        tags=[tag for name, value in data.items() if key_of(name) in TAG_KEYS for tag in tags_in(value)],
+        aliases=keyed.get("aliases") or keyed.get("alias", []),
+        owner=next((label(", ".join(keyed[key])) for key in _OWNER_KEYS if key in keyed), None),
+        deprecated=any(keyed.get(key, [""])[0].lower() == "deprecated" for key in ("status", "epistemic")),
+        text="\n".join(
+            f"{name}: {', '.join(texts)}"
+            for name, texts in filled.items()
+            if texts and key_of(name) not in _UNSEARCHED
+        ),
+    )
+    if unfilled := [label(name) for name in listed if listed[name] != filled[name]]:
+        found.warnings.append(f"A template's placeholder stands in {', '.join(unfilled[:10])}. Fill it in.")
+    if written := next((", ".join(keyed[key]) for key in DATE_KEYS if key in keyed), None):
+        try:
+            found.updated = parse_moment(written.removeprefix("[[").removesuffix("]]"), "last_updated")
+        except InvalidInput as error:
+            found.errors.append(str(error))
+    return found
+
+
+def tags_in(value: object) -> list[str]:
+    """A list, or one string with commas, or else spaces, between the tags."""
+    if isinstance(value, str):
+        bare = "" if is_placeholder(value) else value.strip("[] ")
+        value = re.split("[,;，]", bare) if re.search("[,;，]", bare) else bare.split()
+    tags = (label(each.strip("\"' ").lstrip("#")) for each in _texts(value) if not is_placeholder(each))
+    return list(filter(None, tags))
+
+
+def label(text: str) -> str:
+    return " ".join(text.split())[:_LABEL_CHARACTERS]
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from _texts(each)
+    elif isinstance(value, str) and value.strip():
+        yield value.strip()
 
 
 @dataclass(slots=True)
@@ -115,7 +225,7 @@ def memories_of(document: Document, modified: datetime, now: datetime) -> list[M
     return memories
 
 
-def spelled(link: Link) -> str:
+def spelled(link: MarkdownLink) -> str:
     return f"{link.target}#{link.anchor}" if link.anchor else link.target
 
 

@@ -1,36 +1,91 @@
-"""Text offered to the bank. Preparing it changes nothing; writing it is for after a person's approval."""
+"""Text offered to the bank, and where it belongs.
+
+Text offered to the bank. Preparing it changes nothing; writing it is for after a person's approval.
+"""
 
 import difflib
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from mossbook.bank.amending import Text, amend
-from mossbook.bank.annex import indexes_of
-from mossbook.bank.documents import FILE_BYTES
+from mossbook.bank.documents import DATE_KEYS, FILE_BYTES, TAG_KEYS, key_of, label, read_properties, tags_in
 from mossbook.bank.folders import USUAL_NAMES, Folder, as_folder, folders_of, require_local, root_of
-from mossbook.bank.properties import DATE_KEYS, TAG_KEYS, key_of, label, read_properties, tags_in
-from mossbook.bank.scanning import is_document, is_hidden
-from mossbook.bank.topics import is_device, path_for
+from mossbook.bank.markdown_edit import Text, amend
+from mossbook.bank.open_indexes import indexes_of
+from mossbook.bank.sync import is_document, is_hidden
 from mossbook.core import limits
 from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.files import write_atomically
 from mossbook.core.memory import tag_key
 from mossbook.core.plain import Plain, plain
 from mossbook.text import front_matter, markdown, values
+from mossbook.text.analyser import terms
 from mossbook.text.display import one_line
 from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.project import find_project
 from mossbook.workspace.workspace import Workspace
 
+# Each with words that point to it. Of two that fit equally, the earlier is chosen.
+TOPICS = {
+    "common_errors": "error exception fail failure crash bug broken timeout fix troubleshoot debug flaky",
+    "api_specifications": "api endpoint request response rest graphql grpc webhook http route oauth",
+    "data_schemas": "schema table column field database migration index record sql entity data",
+    "style_guides": "style convention naming format lint standard guideline tone pattern commit review",
+    "user_personas": "persona customer audience user segment journey role buyer",
+    "architecture": "architecture design service component deploy infrastructure queue cache system module",
+}
+
+_SLUG_CHARACTERS, _SLUG_BYTES = 60, 150
+_DEVICES = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
+
 CONTENT_CHARACTERS = 200_000
 
 _PATH_CHARACTERS, _NAME_BYTES = 500, 200
 _FORBIDDEN = re.compile(r'[<>:"|?*]|[ .]$|^ ')  # by some system that a team may use
+
+
+def path_for(bank: Path, title: str, content: str = "") -> str:
+    """In a folder that the bank has, or in any of the usual ones if it follows them; else at its top."""
+    present = _subfolders(bank)
+    usual = not bank.is_dir() or not TOPICS.keys().isdisjoint(present)
+    pointers = {
+        name: TOPICS.get(name, name.replace("_", " ")) for name in [*(TOPICS if usual else ()), *present]
+    }
+    in_title, in_content = set(terms(title)), set(terms(content[:5_000]))
+
+    def fit(name: str) -> int:
+        words = set(terms(pointers[name]))
+        return 3 * len(words & in_title) + len(words & in_content)
+
+    best = max(pointers, key=fit, default=None)
+    return f"{best}/{slug(title)}.md" if best and fit(best) else f"{slug(title)}.md"
+
+
+def slug(title: str) -> str:
+    """A file's name that every system takes, in the title's own script."""
+    kept = (each if unicodedata.category(each)[0] in "LMN" else " " for each in title[:1_000].lower())
+    whole = "-".join("".join(kept).split())
+    name = whole[:_SLUG_CHARACTERS].encode()[:_SLUG_BYTES].decode(errors="ignore")
+    name = name if name == whole else name.rpartition("-")[0] or name
+    return f"{name}-note" if is_device(name) else name or "note"
+
+
+def is_device(name: str) -> bool:
+    """Windows keeps these names for itself."""
+    return bool(_DEVICES.match(name))
+
+
+def _subfolders(bank: Path) -> list[str]:
+    try:
+        folders = [each for each in bank.iterdir() if each.is_dir() and not each.is_symlink()]
+    except OSError:
+        return []
+    return sorted(each.name for each in folders if not is_hidden(each.name))
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from mossbook.bank.drafts import slug
 from mossbook.bank.folders import given_path
-from mossbook.bank.topics import slug
 from mossbook.core import limits
 from mossbook.core.errors import Conflict, InvalidInput
 from mossbook.core.files import write_atomically
 from mossbook.core.memory import Memory
 from mossbook.core.plain import exactly, iso
-from mossbook.journal import reading
+from mossbook.journal import history
 from mossbook.journal.fields import DATES
 from mossbook.recall.filters import select
 from mossbook.store.protocol import walk
@@ -50,7 +50,7 @@ def export_markdown(
 def _chosen(workspace: Workspace, wanted: Mapping[str, Any] | Iterable[str]) -> list[Memory]:
     if not isinstance(wanted, Mapping):
         ids = values.items(list(wanted) if isinstance(wanted, Iterator) else wanted, "ids", limits.RESULTS)
-        return list({each.id: each for each in (reading.get(workspace, given) for given in ids)}.values())
+        return list({each.id: each for each in (history.get(workspace, given) for given in ids)}.values())
     with workspace.reading() as (reader, spaces):
         return [each.memory for each in walk(reader, select(wanted, spaces, workspace.now()))]
 

@@ -10,13 +10,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from mossbook.bank.documents import storable
 from mossbook.bank.folders import Folder, bank_state
-from mossbook.bank.problems import storable
 from mossbook.core.files import private_folder
 from mossbook.core.ids import digest
 from mossbook.core.space import LOCAL_PRINCIPAL
-from mossbook.recall.indexing import INDEX_VERSION
-from mossbook.store.opening import open_store
+from mossbook.recall.index import INDEX_VERSION
+from mossbook.store.location import open_store
 from mossbook.store.protocol import Store
 from mossbook.workspace.workspace import Workspace
 

@@ -21,7 +21,7 @@ from mossbook.core.errors import Conflict, MossbookError
 from mossbook.text.display import counted, printable
 
 if TYPE_CHECKING:
-    from mossbook.bank.keeping import BankStatus
+    from mossbook.bank.manage import BankStatus
 
 _FOUND_FAULTS, _CANNOT_TELL = 1, 2  # exit statuses
 _PROBLEMS_SHOWN = 10
@@ -40,7 +40,7 @@ def bank_command() -> None:
 @common_options
 def init_command(folder: str | None) -> None:
     """Make the topic folders and a template, by default in memory_bank/."""
-    from mossbook.bank.scanning import TEMPLATE
+    from mossbook.bank.sync import TEMPLATE
 
     path = book().bank.init(folder)
     report({"folder": path}, f"The bank is {path}. Copy {TEMPLATE} into a topic folder to start a document.")

@@ -25,7 +25,7 @@ def export_command(output: Path | None, only: tuple[str, ...]) -> None:
 
     From a damaged store it writes all that can be read, names what cannot, and ends with status 1.
     """
-    from mossbook.exchange.export import Incomplete, export_damaged
+    from mossbook.exchange.native.export import Incomplete, export_damaged
     from mossbook.store.checks import Damaged
 
     write: Callable[..., int]

@@ -1,9 +1,9 @@
-"""Commands for the journal."""
+"""Commands for the journal and for spaces."""
 
 import click
 
 from mossbook.cli.output import local, printed_json, remark, report, table
-from mossbook.cli.shared import book, common_options, confirm, id_argument, workspace
+from mossbook.cli.shared import TEXT, book, common_options, confirm, id_argument, workspace
 from mossbook.core.history import Change
 from mossbook.text.display import counted, one_line
 
@@ -33,7 +33,7 @@ def undo_command(change: str | None) -> None:
 
     Without CHANGE, the latest is shown and you are asked. An undo can itself be undone.
     """
-    from mossbook.journal.undoing import undo
+    from mossbook.journal.undo import undo
 
     if change is None:
         latest = book().audit(limit=1)
@@ -54,3 +54,42 @@ def _subject(change: Change) -> str:
     subject = ", ".join(spaces or ids) if len(ids) < 3 else counted(len(ids), "memory")
     notes = filter(None, [change.reason and one_line(change.reason, 100), change.group])
     return subject + "".join(f" ({note})" for note in notes)
+
+
+@click.group("space")
+def space_command() -> None:
+    """List, rename and merge spaces."""
+
+
+@space_command.command("list")
+@common_options
+def list_spaces() -> None:
+    """List the spaces, and mark the current one."""
+    spaces = book().spaces()
+    if not printed_json(spaces) and spaces:
+        rows = (
+            [each.name + " *" * each.current, f"{each.memories:,}", "\n".join(each.aliases)]
+            for each in spaces
+        )
+        table(["space", "memories", "known by"], rows)
+    if not any(each.current for each in spaces):
+        remark(f"The current space, {book().space}, has nothing in it yet.")
+
+
+@space_command.command()
+@click.argument("name", type=TEXT)
+@click.argument("new_name", type=TEXT)
+@common_options
+def rename(name: str, new_name: str) -> None:
+    """Rename a space. Its old name keeps working."""
+    report(book().rename_space(name, new_name), f"Renamed {name} to {new_name}.")
+
+
+@space_command.command()
+@click.argument("name", type=TEXT)
+@click.argument("into", type=TEXT)
+@common_options
+def merge(name: str, into: str) -> None:
+    """Make one space part of another."""
+    change = book().merge_spaces(name, into)
+    report(change, f"Merged {name} into {into}. `mossbook undo {change.id}` parts them.")

@@ -6,7 +6,7 @@ import click
 
 from mossbook.cli import shared
 from mossbook.cli.output import printed_json, remark, report, say
-from mossbook.hosts.catalogue import HOOKS
+from mossbook.hosts import HOOKS
 
 
 @click.group("hook", invoke_without_command=True)
@@ -26,7 +26,7 @@ def hook_command(ctx: click.Context, /, **options: str | None) -> None:
     if sys.stdin is None or sys.stdin.isatty():
         say(ctx.get_help())
         return
-    from mossbook.hosts.hooks.running import Run
+    from mossbook.hooks.process import Run
 
     given = shared.given(options | shared.chosen())
     if reply := Run({name.replace("_", "-"): value for name, value in given.items()}).reply():
@@ -48,8 +48,8 @@ def resume() -> None:
 
 
 def _set_paused(paused: bool, outcome: str) -> None:
-    from mossbook.cli.membership import ask_server
-    from mossbook.hosts.hooks.control import set_paused
+    from mossbook.cli.team import ask_server
+    from mossbook.events.control import set_paused
 
     if answer := ask_server("POST", "/member/hooks/pause", {"paused": paused}):
         space = answer["space"]
@@ -63,8 +63,8 @@ def _set_paused(paused: bool, outcome: str) -> None:
 @shared.common_options
 def last() -> None:
     """Show what a hook last injected in this space."""
-    from mossbook.cli.membership import ask_server
-    from mossbook.hosts.hooks.control import is_paused, last_injection
+    from mossbook.cli.team import ask_server
+    from mossbook.events.control import is_paused, last_injection
 
     if answer := ask_server("GET", "/member/hooks/last"):
         injected, paused = answer["injected"], answer["paused"]

@@ -11,7 +11,7 @@ from mossbook.cli.output import local, printed_json, remark, report, say, table
 from mossbook.cli.shared import TEXT, book, common_options, given, options
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import decode, read_text
-from mossbook.text import json_size
+from mossbook.text import values
 from mossbook.text.display import counted, one_line
 
 _CONVERSATION_BYTES = 200_000_000
@@ -48,7 +48,7 @@ def resume(task: tuple[str, ...], budget: int, session: str | None) -> None:
 
 
 def _resume(task: tuple[str, ...], budget: int, session: str | None, *, anew: bool) -> None:
-    from mossbook.sessions import resuming
+    from mossbook.sessions import resume as resuming
 
     resumed, score = resuming.resume(shared.workspace(), " ".join(task), budget, session=session, anew=anew)
     if printed_json(resumed):
@@ -113,8 +113,8 @@ def compress(file: str, **goal: Any) -> None:
 def _messages(file: str) -> Any:
     name = "Standard input" if file == "-" else file
     text = _piped() if file == "-" else read_text(file, limit=_CONVERSATION_BYTES)
-    if json_size.has_too_many(text):
-        raise InvalidInput(f"{name} cannot be read. {json_size.TOO_MANY}")
+    if values.has_too_many(text):
+        raise InvalidInput(f"{name} cannot be read. {values.TOO_MANY}")
     decoder, found, position = json.JSONDecoder(), [], 0
     try:
         while position < len(text):

@@ -10,10 +10,10 @@ import click
 from mossbook.cli import shared
 from mossbook.cli.output import printed_json, remark, say
 from mossbook.core.errors import ModelError, NotFound
-from mossbook.hosts.catalogue import HOSTS, Host
+from mossbook.hosts import HOSTS, Host
 
 if TYPE_CHECKING:
-    from mossbook.hosts.setup.changes import FileChange
+    from mossbook.setup.install import FileChange
     from mossbook.workspace.settings import Settings
 
 _CAPTURE = "Also store your prompts and the agents' final replies as memories, with secrets redacted?"
@@ -52,9 +52,9 @@ def setup_command(
     allow_http: bool,
     yes: bool,
 ) -> None:
-    from mossbook.hosts.setup.changes import Installer
-    from mossbook.hosts.setup.commands import launch_for
-    from mossbook.hosts.setup.settings_file import save_settings, saved_settings
+    from mossbook.setup.commands import launch_for
+    from mossbook.setup.install import Installer
+    from mossbook.setup.settings_file import save_settings, saved_settings
 
     if shared.chosen()["space"]:
         raise click.UsageError("Hosts work in each project's own space. To fix one, use the setting `space`.")
@@ -100,12 +100,12 @@ def _hosts(names: tuple[str, ...], remove: bool) -> list[Host]:
 
 def _settings(server: str | None, allow_http: bool, remove: bool, yes: bool) -> "Settings":
     """A server and its token are tried before anything is changed."""
-    from mossbook.cli.membership import joining
+    from mossbook.cli.team import joining
     from mossbook.workspace.settings import load_any_settings
 
     settings = joining(server, allow_http, yes=yes) if server else load_any_settings(shared.chosen())
     if settings.server and not remove:
-        from mossbook.hosts.team.checks import described, standing_here
+        from mossbook.team.client import described, standing_here
 
         standing = standing_here(settings)
         _tell(f"{described(settings, standing)}. In other projects, nothing is read or stored.")
@@ -135,7 +135,7 @@ def _preview(
 
 def _asked_capture(hosts: list[Host]) -> bool | None:
     """Asked once, and only where hooks could act on it. None leaves the setting as it is."""
-    from mossbook.hosts.setup.settings_file import saved_settings
+    from mossbook.setup.settings_file import saved_settings
 
     if "capture" in saved_settings() or not any(host.hooks for host in hosts):
         return None
@@ -148,8 +148,8 @@ def _asked_capture(hosts: list[Host]) -> bool | None:
 
 
 def _prepare(settings: "Settings", capture: bool | None) -> None:
-    from mossbook.hosts.setup import environment
-    from mossbook.hosts.setup.settings_file import save_settings
+    from mossbook.setup.settings_file import save_settings
+    from mossbook.workspace import environment
 
     if settings.server:
         save_settings(server=settings.server, token=settings.token, allow_http=settings.allow_http or None)
@@ -186,7 +186,7 @@ def _finish(settings: "Settings", hosts: list[Host], changes: list["FileChange"]
             "\n".join(["Restart the hosts. `mossbook doctor` checks that they can reach Mossbook.", *advice])
         )
     if not settings.server:
-        from mossbook.web.keys import sign_in_link
+        from mossbook.web.auth import sign_in_link
 
         when = (
             "While an agent or `mossbook web` runs" if settings.serve_pages else "While `mossbook web` runs"

@@ -106,7 +106,7 @@ def chosen() -> dict[str, Any]:
 
 
 def settings() -> "Settings":
-    from mossbook.cli.membership import settings_for_command
+    from mossbook.cli.team import settings_for_command
 
     return settings_for_command()
 
@@ -124,10 +124,10 @@ def zone() -> tzinfo:
 def open_for(
     loaded: "Settings", *, patient: bool = True, origin: str = "person", folder: Path | None = None
 ) -> "Workspace":
-    from mossbook.book import open_whole
+    from mossbook.book import open_full_workspace
     from mossbook.workspace.models import Models
 
-    return open_whole(loaded, models=Models(loaded, patient=patient), origin=origin, folder=folder)
+    return open_full_workspace(loaded, models=Models(loaded, patient=patient), origin=origin, folder=folder)
 
 
 def workspace(*, patient: bool = True) -> "Workspace":
@@ -150,7 +150,7 @@ def _refuse_mistyped_store(ctx: click.Context) -> None:
 
 
 def is_missing(location: str) -> bool:
-    from mossbook.store.opening import store_path
+    from mossbook.store.location import store_path
 
     return "://" not in location and not store_path(location).exists()
 

@@ -1,4 +1,4 @@
-"""A space: one project's memories, or one person's own."""
+"""A space, which is one project's memories or one person's own, and what a token allows in it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from mossbook.core.plain import Plain
 GLOBAL = "global"
 DEFAULT = "default"
 LOCAL_PRINCIPAL = "local"
+
+ROLES = ("read", "write", "admin")  # each includes those before it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,3 +43,14 @@ def merged_roots(spaces: Iterable[Space]) -> dict[str, Space]:
             seen.add(root.id)
         roots[space.id] = root
     return roots
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    id: str
+    name: str
+    role: str
+    spaces: tuple[str, ...] | None  # ids, or None for every project. Its holder's `global` is always included
+
+    def allows(self, role: str) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)

@@ -1,26 +1,128 @@
-"""One import: find the documents, tell their formats, store what they hold, and then embed it."""
+"""One import: find the documents, tell their formats, store what they hold, and resume if cut short.
+
+Keys make any import safe to repeat. A bookmark lets the repeat join the group of a run that stopped.
+"""
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import BinaryIO
 
 from mossbook.core.clock import Progress
-from mossbook.core.errors import InvalidInput, ModelError
-from mossbook.exchange import detection
-from mossbook.exchange.documents import Document
-from mossbook.exchange.formats import notes
+from mossbook.core.errors import InvalidInput, ModelError, shown
+from mossbook.core.files import private_folder, write_atomically
+from mossbook.core.ids import digest, is_id, new_id
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats import (
+    agent_transcripts,
+    basic_memory,
+    chatgpt,
+    claude_ai,
+    claude_memory,
+    csv_rows,
+    instructions,
+    json_rows,
+    markdown,
+    mcp_memory,
+    mem0,
+)
+from mossbook.exchange.formats.importer import Reading
+from mossbook.exchange.formats.markdown import is_markdown
+from mossbook.exchange.formats.native import import_export
 from mossbook.exchange.formats.rows import DATE_ORDERS
-from mossbook.exchange.formats.shape import Reading
-from mossbook.exchange.intake import Intake
-from mossbook.exchange.own_format import import_export
+from mossbook.exchange.ingest import Intake
+from mossbook.exchange.json_stream import Bad
 from mossbook.exchange.report import KNOWN, Tally
-from mossbook.exchange.resuming import Bookmark
 from mossbook.exchange.sources import documents
-from mossbook.recall.embedding import embed_backlog
+from mossbook.recall.embeddings import embed_backlog
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
 
+OWN = "mossbook"
+
+# The first that recognises a document takes it, so the general ones come last.
+_MARKDOWN = (basic_memory.FORMAT, claude_memory.FORMAT, instructions.FORMAT)
+_DATA = (
+    chatgpt.FORMAT,
+    claude_ai.FORMAT,
+    agent_transcripts.CODEX,
+    agent_transcripts.CLAUDE_CODE,
+    mcp_memory.FORMAT,
+    mem0.FORMAT,
+    json_rows.FORMAT,
+    csv_rows.FORMAT,
+)
+FORMATS = {each.name: each for each in (*_DATA, *_MARKDOWN)}
+NAMES = (OWN, *FORMATS)
+
 _PASSED_OVER_NAMED = 5
+
+
+def detect(document: SourceFile, chosen: str | None, column: str | None) -> str | None:
+    """A chosen format is forced on a named file. In a folder it picks out the files of its kind."""
+    if chosen and document.was_named:
+        return chosen
+    if chosen and FORMATS.get(chosen) in _MARKDOWN:
+        return chosen if is_markdown(document) else None
+    found = _detected(document, column)
+    return found if chosen in (None, found) else None
+
+
+def _detected(document: SourceFile, column: str | None) -> str | None:
+    if is_markdown(document):
+        return next((each.name for each in _MARKDOWN if each.recognises(document)), None)
+    if document.sample and document.sample[0].get("kind") == OWN:
+        return OWN
+    if column:
+        return next(
+            (each.FORMAT.name for each in (json_rows, csv_rows) if each.has_text(document, column)), None
+        )
+    return next((each.name for each in _DATA if each.recognises(document)), None)
+
+
+def known_formats() -> str:
+    lines = [f"  {each.name}: {each.description}" for each in FORMATS.values()]
+    return "\n".join(["Known formats:", f"  {OWN}: the JSON Lines of `mossbook export`", *lines])
+
+
+def unknown_format(document: SourceFile, column: str | None) -> InvalidInput:
+    hint = "Choose one with --format."
+    if document.sample or document.suffix in (".csv", ".tsv"):
+        names = ", ".join(document.sample[0]) if document.sample else document.head.strip().partition("\n")[0]
+        missing = f"No column is called {shown(column)}" if column else "No column is known to hold text"
+        hint = f"{missing}; it starts with {shown(names.strip())}. Name the column with --column."
+    elif document.is_json:
+        line, first = next(iter(document.records()), (1, None))
+        hint = f"Line {line:,}: {first.why}" if isinstance(first, Bad) else "It holds no JSON objects."
+    return InvalidInput(f"The format of {document.name} is unknown. {hint} {known_formats()}")
+
+
+class ImportPosition:
+    """A file in the state folder. Without it an import still resumes, but as a group of its own."""
+
+    def __init__(self, workspace: Workspace, source: object, first: SourceFile) -> None:
+        name = Path(source).expanduser().resolve() if isinstance(source, str | os.PathLike) else first.head
+        with workspace.reading() as (reader, spaces):
+            key = digest(f"{workspace.store.location}\n{spaces.current_name}\n{name}")
+            self._file = Path(workspace.settings.state_folder) / "imports" / key
+            earlier = self._read()
+            self.is_resumed = is_id(earlier, "grp") and any(reader.changes(spaces.reachable, named=earlier))
+        self.group = earlier if self.is_resumed else new_id("grp")
+
+    def place(self) -> None:
+        with suppress(OSError):
+            private_folder(self._file.parent)
+            write_atomically(self._file, self.group.encode())
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self._file.unlink()
+
+    def _read(self) -> str:
+        try:
+            return self._file.read_text("ascii", "replace")
+        except OSError:
+            return ""
 
 
 class Job:
@@ -37,7 +139,7 @@ class Job:
         self.tally = Tally(dry_run=dry_run)
 
     def read(self, chosen: str | None, column: str | None, date_order: str | None) -> None:
-        chosen = values.choice(chosen, "format", detection.NAMES) if chosen else None
+        chosen = values.choice(chosen, "format", NAMES) if chosen else None
         date_order = values.choice(date_order, "date order", DATE_ORDERS) if date_order else None
         column = values.filled(column, "column") if column else None
         with closing(documents(self._source, self.tally)) as found:
@@ -52,9 +154,7 @@ class Job:
             given = self._source if isinstance(self._source, str | os.PathLike) else "the input"
             kind = f"the format {chosen}" if chosen else "a known format"
             causes = [*(self.tally.problems[:3] or [f"It holds no file in {kind}."]), *self.tally.notices]
-            raise InvalidInput(
-                f"Nothing in {given} can be imported. {' '.join(causes)} {detection.known_formats()}"
-            )
+            raise InvalidInput(f"Nothing in {given} can be imported. {' '.join(causes)} {known_formats()}")
 
     def finish(self, *, embed: bool) -> None:
         self._intake.finish()
@@ -64,7 +164,7 @@ class Job:
             self._embed()
         self._bookmark.remove()
 
-    def _format_of(self, document: Document, chosen: str | None, column: str | None) -> str | None:
+    def _format_of(self, document: SourceFile, chosen: str | None, column: str | None) -> str | None:
         try:
             if document.was_named and document.is_database:
                 raise InvalidInput(
@@ -72,11 +172,11 @@ class Job:
                     "of your store, and `mossbook export --store FILE` makes a file to import."
                 )
             if document.was_named and not document.head.strip():
-                raise InvalidInput(f"{document.name} is empty, or not text. {detection.known_formats()}")
-            if name := detection.detect(document, chosen, column):
+                raise InvalidInput(f"{document.name} is empty, or not text. {known_formats()}")
+            if name := detect(document, chosen, column):
                 return name
             if document.was_named:
-                raise detection.unknown_format(document, column)
+                raise unknown_format(document, column)
             self._passed_over.append(document.name)
         except InvalidInput as error:
             if document.was_named:
@@ -92,11 +192,11 @@ class Job:
             formats.append(name)
         is_started = False
         try:
-            if name == detection.OWN:
+            if name == OWN:
                 self._intake.flush()
                 import_export(self._workspace, reading, self._bookmark.group, self._progress)
                 return
-            for found in detection.FORMATS[name].read(reading):
+            for found in FORMATS[name].read(reading):
                 is_started = True
                 self._intake.add(found)
         except InvalidInput as error:
@@ -106,9 +206,9 @@ class Job:
                 raise InvalidInput(f"Cannot import {document.name}. {error}") from None
             self.tally.stopped(document.name, error)
 
-    def _begin(self, first: Document) -> None:
+    def _begin(self, first: SourceFile) -> None:
         tally = self.tally
-        self._bookmark = Bookmark(self._workspace, self._source, first)
+        self._bookmark = ImportPosition(self._workspace, self._source, first)
         self._intake = Intake(self._workspace, tally, self._bookmark.group, self._progress)
         if not tally.dry_run:
             self._bookmark.place()
@@ -131,6 +231,6 @@ def _passed_over(names: list[str]) -> str:
     more = len(names) - _PASSED_OVER_NAMED
     listed = ", ".join(names[:_PASSED_OVER_NAMED]) + (f" and {more:,} more" if more > 0 else "")
     notice = f"Passed over: {listed}. To read one of them, import it by name."
-    if any(each.lower().endswith(notes.SUFFIXES) for each in names):
+    if any(each.lower().endswith(markdown.SUFFIXES) for each in names):
         notice += " For a folder of Markdown, use `mossbook bank add`, or `--format markdown` to copy it."
     return notice

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.text import json_size
+from mossbook.text.values import TOO_MANY, VALUES, at_most, has_too_many
 
 RECORD_CHARACTERS = 100_000_000
 
@@ -172,7 +172,7 @@ class _Window:
     def _past_a_limit(self, end: int) -> Bad | None:
         if end - self.position > RECORD_CHARACTERS:
             return Bad(f"It is over the limit of {RECORD_CHARACTERS:,} characters. Split it.")
-        return Bad(json_size.TOO_MANY) if json_size.has_too_many(self._text, self.position, end) else None
+        return Bad(TOO_MANY) if has_too_many(self._text, self.position, end) else None
 
     def skip_to(self, opening: str) -> bool:
         """Go on to the next object that starts as the first record did."""
@@ -188,12 +188,12 @@ class _Window:
         """Doubles what is unread, so that a long record is not parsed again for every chunk."""
         pieces = [self._text[self.position :]]
         wanted = min(max(len(pieces[0]), _READ_AHEAD), RECORD_CHARACTERS // 4)
-        values = json_size.VALUES // 2
+        values = VALUES // 2
         try:
             while wanted > 0 and values > 0 and (chunk := next(self._chunks, None)) is not None:
                 pieces.append(chunk)
                 wanted -= len(chunk)
-                values -= json_size.at_most(chunk)
+                values -= at_most(chunk)
         except InvalidInput as error:  # raised once the text before the damage has been used
             self.failure = error
         if not any(pieces[1:]):

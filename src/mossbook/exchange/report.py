@@ -1,13 +1,22 @@
-"""What an import did."""
+"""The door to the importers, and what an import did.
 
-from dataclasses import dataclass, field
+The door to the importers. They are loaded on first use, since every process that opens a book pays.
+"""
 
+import os
+from dataclasses import asdict, dataclass, field
+from typing import BinaryIO
+
+from mossbook.core.clock import Progress
 from mossbook.core.plain import Plain
+from mossbook.workspace.workspace import Workspace
 
 KNOWN = "already here"
 PRIVATE = "Text marked <private> was left out."
 
 _LISTED = 100
+
+Source = str | os.PathLike[str] | BinaryIO
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,3 +63,23 @@ class Tally:
         """That the rest of a file was not read must be listed, however many problems came before."""
         del self.problems[_LISTED - 1 :]
         self.problem(place, why)
+
+
+def import_from(
+    workspace: Workspace,
+    source: Source,
+    progress: Progress | None = None,
+    *,
+    format: str | None = None,
+    dry_run: bool = False,
+    column: str | None = None,
+    date_order: str | None = None,
+    embed: bool = True,
+) -> ImportReport:
+    """Progress runs twice: through the records, with no total, and then through the embedding."""
+    from mossbook.exchange.job import Job
+
+    job = Job(workspace, source, progress, dry_run=dry_run)
+    job.read(format, column, date_order)
+    job.finish(embed=embed)
+    return ImportReport(**asdict(job.tally))

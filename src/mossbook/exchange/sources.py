@@ -10,9 +10,17 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO
 
 from mossbook.core.errors import InvalidInput, shown
-from mossbook.exchange.documents import Document
+from mossbook.exchange.files import (
+    COMPRESSORS,
+    DAMAGE,
+    EXPANSION,
+    SourceFile,
+    expanded,
+    guarded,
+    spooled,
+    too_large,
+)
 from mossbook.exchange.report import Tally
-from mossbook.exchange.streams import COMPRESSORS, DAMAGE, EXPANSION, expanded, guarded, spooled, too_large
 
 FREE_BYTES = 50_000_000  # any archive may expand to this
 FILES = 200_000
@@ -23,7 +31,7 @@ _HOST_FOLDERS = {".claude", ".codex"}
 _CHAT_EXPORT_FILES = {"user.json", "users.json", "chat.html", "message_feedback.json"}
 
 
-def documents(source: str | os.PathLike[str] | BinaryIO, tally: Tally) -> Generator[Document, None, None]:
+def documents(source: str | os.PathLike[str] | BinaryIO, tally: Tally) -> Generator[SourceFile, None, None]:
     """Each is readable until the next is asked for."""
     if not isinstance(source, str | os.PathLike):
         yield from _from_stream(source, "the input", tally)
@@ -44,24 +52,24 @@ def documents(source: str | os.PathLike[str] | BinaryIO, tally: Tally) -> Genera
         raise InvalidInput(f"Cannot read {_printable(source)}: {cause}. Check the path.") from None
 
 
-def _from_stream(stream: BinaryIO, name: str, tally: Tally) -> Iterator[Document]:
+def _from_stream(stream: BinaryIO, name: str, tally: Tally) -> Iterator[SourceFile]:
     if isinstance(stream, io.TextIOBase) or not hasattr(stream, "read"):
         raise InvalidInput(f"Give a path, or a file opened for reading bytes, not {shown(stream)}.")
     with spooled(stream) as opener:
-        yield from _unpacked(Document(name, PurePosixPath(), opener), tally)
+        yield from _unpacked(SourceFile(name, PurePosixPath(), opener), tally)
 
 
 def _printable(path: str | os.PathLike[str]) -> str:
     return os.fspath(path).encode(errors="backslashreplace").decode()
 
 
-def _on_disk(path: Path) -> Document:
+def _on_disk(path: Path) -> SourceFile:
     whole = PurePosixPath(_printable(path.absolute().as_posix()))
-    return Document(_printable(path), whole, partial(guarded, partial(path.open, "rb")))
+    return SourceFile(_printable(path), whole, partial(guarded, partial(path.open, "rb")))
 
 
-def _in_folder(folder: Path, tally: Tally) -> list[Document]:
-    found: list[Document] = []
+def _in_folder(folder: Path, tally: Tally) -> list[SourceFile]:
+    found: list[SourceFile] = []
     root = folder.resolve()
     for parent, folders, names in os.walk(folder, onerror=lambda error: _note_folder(error, tally)):
         folders[:] = sorted(filter(_is_entered, folders))
@@ -83,7 +91,7 @@ def _is_entered(folder: str) -> bool:
     return folder in _HOST_FOLDERS or not (folder.startswith(".") or folder in ("node_modules", "__MACOSX"))
 
 
-def _each(found: list[Document], tally: Tally, room: int = 0, depth: int = 0) -> Iterator[Document]:
+def _each(found: list[SourceFile], tally: Tally, room: int = 0, depth: int = 0) -> Iterator[SourceFile]:
     exports = _chat_exports(each.path for each in found)
     found.reverse()
     while found:  # a document that has been read is let go, with what it cached
@@ -106,7 +114,7 @@ def _chat_exports(paths: Iterable[PurePosixPath]) -> set[PurePosixPath]:
     return with_chats & {each.parent for each in listed if each.name in _CHAT_EXPORT_FILES}
 
 
-def _unpacked(document: Document, tally: Tally, room: int = 0, depth: int = 0) -> Iterator[Document]:
+def _unpacked(document: SourceFile, tally: Tally, room: int = 0, depth: int = 0) -> Iterator[SourceFile]:
     """`room` is how many bytes it may expand to, when an archive around it has settled that."""
     with document.open() as stream:
         start = stream.read(4)
@@ -126,7 +134,7 @@ def _unpacked(document: Document, tally: Tally, room: int = 0, depth: int = 0) -
         yield from _in_zip(document, tally, room, depth)
 
 
-def _in_zip(document: Document, tally: Tally, room: int, depth: int) -> Iterator[Document]:
+def _in_zip(document: SourceFile, tally: Tally, room: int, depth: int) -> Iterator[SourceFile]:
     with document.open() as stream:
         if _lists_too_many(stream):
             raise _too_many(document.name)
@@ -137,7 +145,7 @@ def _in_zip(document: Document, tally: Tally, room: int, depth: int) -> Iterator
         listed = archive.infolist()
         _check_zip(document.name, listed, room)
         members = [
-            Document(f"{document.name}/{path}", path, partial(guarded, partial(archive.open, each)))
+            SourceFile(f"{document.name}/{path}", path, partial(guarded, partial(archive.open, each)))
             for each in sorted(listed, key=lambda each: each.filename)
             if not each.filename.endswith("/")
             and all(map(_is_entered, (path := PurePosixPath(each.filename.replace("\\", "/"))).parts[:-1]))

@@ -6,22 +6,21 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
 
-from mossbook.bank import upkeep
+from mossbook.bank import checks
 from mossbook.core.errors import ModelError
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
-from mossbook.garden import likeness
-from mossbook.garden.cleanup import deletions
-from mossbook.garden.comparing import DUPLICATE, candidates
+from mossbook.garden.compare import rules
+from mossbook.garden.compare.pairs import DUPLICATE, candidates
 from mossbook.garden.conflicts import open_conflicts
-from mossbook.garden.consolidation import exact_merges
-from mossbook.garden.plan import DEFAULT_BUDGET, MOST_ACTIONS, Plan
-from mossbook.garden.planning import Planning, Scope, Survey, Symptom
-from mossbook.garden.priority import BANDS, age_in_days, band, priority
-from mossbook.garden.repair import repairable
+from mossbook.garden.planners.consolidation import exact_merges
+from mossbook.garden.planners.priority import BANDS, age_in_days, band, deletions, priority
+from mossbook.garden.planners.repair import repairable
+from mossbook.garden.planners.survey import Planning, Scope, Survey, Symptom
+from mossbook.garden.plans.model import DEFAULT_BUDGET, MOST_ACTIONS, Plan
 from mossbook.store.protocol import QUERIES_KEPT
 from mossbook.text.display import counted, one_line
-from mossbook.text.small_talk import is_small_talk
+from mossbook.text.language import is_small_talk
 from mossbook.workspace.workspace import Workspace
 
 KINDS = {
@@ -123,7 +122,7 @@ def _duplicates(survey: Survey) -> Iterator[Symptom]:
         one, other = pair.one.memory, pair.other.memory
         is_linked = any(link.id in (one.id, other.id) for link in one.related + other.related)
         is_settled = is_linked or survey.kept_apart(one, other)
-        if not is_settled and likeness.could_merge(one, other, survey.now.tzinfo):
+        if not is_settled and rules.could_merge(one, other, survey.now.tzinfo):
             detail = (
                 f"Similarity {pair.closeness:.2f}. A consolidation plan asks the judge whether they are one."
             )
@@ -171,7 +170,7 @@ def _often_revised(survey: Survey) -> Iterable[Symptom]:
 
 
 def _stale_documents(survey: Survey) -> Iterator[Symptom]:
-    documents = upkeep.stale(survey.workspace)
+    documents = checks.stale(survey.workspace)
     survey.notices += documents.notices
     for each in documents:
         owner = f" Its owner is {each.owner}." if each.owner else ""

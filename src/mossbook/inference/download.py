@@ -8,8 +8,8 @@ from pathlib import Path
 from threading import Thread
 
 from mossbook.core.errors import ModelError
-from mossbook.inference import cache
-from mossbook.inference.files import OPTIONAL, REQUIRED, WEIGHTS, ModelFiles
+from mossbook.inference import model_files
+from mossbook.inference.model_files import OPTIONAL, REQUIRED, WEIGHTS, ModelFiles
 
 # Plain HTTP stays in the calling thread, so a process can end in the middle of a download.
 os.environ.setdefault("HF_HUB_DISABLE_XET", "1")
@@ -33,7 +33,7 @@ def download(name: str) -> ModelFiles:
             ) from error
         raise ModelError(
             f"The model {name} could not be downloaded: {str(error)[:300] or 'no answer in time'}. Check "
-            f"the network and the room in {cache.hub_folder()}, then try again."
+            f"the network and the room in {model_files.hub_folder()}, then try again."
         ) from error
 
 
@@ -59,17 +59,17 @@ def _fetch(hub: HfApi, name: str, info: ModelInfo) -> ModelFiles:
         raise ModelError(f"The model {name} has no {' or '.join(missing)}. Choose another model.")
 
     def fetch(file: str) -> Path:
-        return Path(hub.hf_hub_download(name, file, revision=info.sha, cache_dir=cache.hub_folder()))
+        return Path(hub.hf_hub_download(name, file, revision=info.sha, cache_dir=model_files.hub_folder()))
 
     if sys.stderr:  # print would fall back to standard output
         print(f"Downloading the model {name} (needed once)...", file=sys.stderr, flush=True)
     files = ModelFiles(fetch("config.json").parent, name)
     weights = files.choose_weights(listed.__contains__)
     for file in {*OPTIONAL, *WEIGHTS} - listed:
-        cache.save(cache.absence_marker(files.folder, file), b"")
+        model_files.save(model_files.absence_marker(files.folder, file), b"")
     for file in (*REQUIRED, *OPTIONAL, f"{weights}_data", f"{weights}.data", weights):
         if file in listed:
             fetch(file)
     with suppress(OSError):  # without the reference, the snapshot is still found
-        cache.save(cache.repository_folder(name) / "refs" / "main", files.folder.name.encode())
+        model_files.save(model_files.repository_folder(name) / "refs" / "main", files.folder.name.encode())
     return files

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.core.errors import ModelError, shown
-from mossbook.inference import cache
-from mossbook.inference.recipe import conventional
-from mossbook.inference.text import clip
+from mossbook.inference import model_files
+from mossbook.inference.local import conventional
+from mossbook.inference.protocols import clip
 
 _BATCH = 32  # the most that some servers take by default
 _MAX_CHARACTERS = 4096
@@ -34,7 +34,7 @@ class RemoteEmbedder:
         self._key = _checked_key(api_key)
         self._width = 0
         # One name can mean different models on different servers.
-        self.name = f"endpoint:{model}@{cache.fingerprint(self._address)}"
+        self.name = f"endpoint:{model}@{model_files.fingerprint(self._address)}"
         try:
             self._client = httpx2.Client(
                 headers={"Authorization": f"Bearer {self._key}"} if self._key else {},

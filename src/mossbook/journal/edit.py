@@ -11,13 +11,12 @@ from mossbook.core.history import Change, Revision
 from mossbook.core.ids import new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES, Link, Memory, differences
 from mossbook.core.space import Space, SpaceEdit
-from mossbook.journal.weaving import weave
-from mossbook.recall.indexing import INDEX_VERSION, index_entry
+from mossbook.journal.on_write import weave
+from mossbook.recall.index import INDEX_VERSION, index_entry
+from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Writer
-from mossbook.store.search import IndexEntry
-from mossbook.workspace.lookup import find_readable
 from mossbook.workspace.spaces import Spaces
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.workspace import Workspace, find_readable
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -22,8 +22,8 @@ from mossbook.core.memory import (
 )
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
+from mossbook.text.passages import summarise
 from mossbook.text.secrets import redact, redact_data
-from mossbook.text.sentences import summarise
 from mossbook.workspace.spaces import space_name
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.history import Change
+from mossbook.core.memory import Selection
 from mossbook.core.plain import Plain
-from mossbook.core.selection import Selection
 from mossbook.core.space import GLOBAL, Space
 from mossbook.journal.edit import Edit, editing
 from mossbook.workspace.spaces import space_name

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from mossbook.core.memory import PROTECTING_TAGS, tag_key
 from mossbook.store.protocol import Reader
+from mossbook.text.analyser import terms
 from mossbook.text.display import counted
-from mossbook.text.terms import terms
 from mossbook.workspace.spaces import Spaces
 
 _SLIPS_FROM = 6  # letters; among shorter tags, one letter makes another word

@@ -12,9 +12,8 @@ from mossbook.journal import fields
 from mossbook.recall.results import Hit
 from mossbook.store.protocol import Writer
 from mossbook.text import values
-from mossbook.workspace.lookup import find_readable
 from mossbook.workspace.spaces import Spaces
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.workspace import Workspace, find_readable
 
 log = logging.getLogger("mossbook")
 

@@ -14,14 +14,13 @@ from mossbook.core.clock import is_day, local
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode, read_text
 from mossbook.core.history import Change, Revision
-from mossbook.core.memory import STATUSES, Memory
+from mossbook.core.memory import STATUSES, Memory, Selection
 from mossbook.core.plain import Plain
-from mossbook.core.selection import Selection
-from mossbook.journal import correcting, reading, remembering
+from mossbook.journal import history, write
 from mossbook.journal.edit import editing
-from mossbook.knowledge import episodes, log_lines
+from mossbook.knowledge import episodes
 from mossbook.knowledge.terms import lexicon_of
-from mossbook.recall import naming
+from mossbook.recall import typed_fields
 from mossbook.recall.search import Options, search
 from mossbook.store.protocol import Reader, walk
 from mossbook.text import values
@@ -53,7 +52,7 @@ class Decision(Plain):
             replace(self.memory, tags=[], content=self.decision), episodes.CRITICAL_TAG
         )
         tags = [episodes.CRITICAL_TAG] * (self.critical and not is_told)
-        return log_lines.written([each or "" for each in parts], tags)
+        return episodes.written([each or "" for each in parts], tags)
 
 
 class Decisions(list[Decision]):
@@ -81,14 +80,14 @@ def as_decision(memory: Memory, zone: tzinfo | None = UTC) -> Decision:
         date=_written_date(line, occurred) if line else occurred,
         chapter=episodes.chapter_of(memory),
         decision=line.decision if line else memory.content,
-        reasoning=naming.detail(memory, "reasoning") or (line.reasoning if line else None) or None,
-        result=naming.detail(memory, "result") or (line.result if line else None) or None,
+        reasoning=typed_fields.detail(memory, "reasoning") or (line.reasoning if line else None) or None,
+        result=typed_fields.detail(memory, "result") or (line.result if line else None) or None,
         critical=episodes.is_critical(memory),
         memory=memory,
     )
 
 
-def _written_date(line: log_lines.LogLine, occurred: datetime) -> datetime:
+def _written_date(line: episodes.LogLine, occurred: datetime) -> datetime:
     try:
         written = parse_moment(line.date, "date", now=occurred)
     except InvalidInput:
@@ -116,11 +115,11 @@ def _part(name: str, value: object) -> str:
 
 
 def complete(workspace: Workspace, memory_id: object, result: object) -> Decision:
-    memory = reading.get(workspace, memory_id)
+    memory = history.get(workspace, memory_id)
     if memory.type != "decision":
         raise InvalidInput(f"{memory.id} is a {memory.type}. Give the id of a decision.")
     extra = {"result": values.filled(result, "result", limits.NOTE_CHARACTERS).strip()}
-    return as_decision(correcting.correct(workspace, memory.id, {"extra": extra}).after, workspace.zone)
+    return as_decision(write.correct(workspace, memory.id, {"extra": extra}).after, workspace.zone)
 
 
 def decisions(
@@ -170,9 +169,11 @@ def in_order(reader: Reader, revisions: Sequence[Revision], zone: tzinfo | None)
 def _on_theme(workspace: Workspace, theme: str, considered: int) -> tuple[list[str], list[str]]:
     """Strong matches. A theme that is a term is also looked for under the term's other names."""
     with workspace.reading() as (reader, spaces):
-        terms = lexicon_of(workspace, reader, spaces).listed([naming.name_key(theme)])
-    others = [name for each in terms for name in naming.wording(each).names]
-    others = [name for name in others if naming.folded(name) != naming.folded(theme)][:_OTHER_NAMES]
+        terms = lexicon_of(workspace, reader, spaces).listed([typed_fields.name_key(theme)])
+    others = [name for each in terms for name in typed_fields.wording(each).names]
+    others = [name for name in others if typed_fields.folded(name) != typed_fields.folded(theme)][
+        :_OTHER_NAMES
+    ]
     filters = {"type": "decision", "status": "all"}
     searches = [search(workspace, each, filters, Options(limit=considered)) for each in (theme, *others)]
     ids = [hit.memory.id for found in searches for hit in found.hits() if hit.strong]
@@ -184,7 +185,7 @@ def read_log(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) ->
     drafts = list(_drafts(workspace, source))
     counts = Counter[str]()
     with editing(workspace, "read_log") as edit:
-        adding = remembering.Remembering(edit)
+        adding = write.MemoryBatch(edit)
         stored = [edit.adopt(each) for each in _all(edit.writer, edit.spaces.own)]
         zone, on_record = workspace.zone, [each for each in stored if episodes.is_on_record(each, edit.now)]
         # The log may have been written out under UTC's days.
@@ -198,7 +199,7 @@ def read_log(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) ->
                 edit.revise(replace(earlier, extra={**earlier.extra, "result": result}))
                 counts["completed"] += 1
     secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
-    notices = remembering.redaction_notices(secrets) + remembering.embed_written(workspace, edit)[1]
+    notices = write.redaction_notices(secrets) + write.embed_written(workspace, edit)[1]
     return LogReport(counts["added"], counts["completed"], len(drafts) - counts.total(), edit.change, notices)
 
 
@@ -207,7 +208,7 @@ def _identity(memory: Memory, zone: tzinfo | None) -> tuple[date, str, str]:
     return found.date.date(), episodes.chapter_key(found.chapter), " ".join(found.decision.split())
 
 
-def _drafts(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> Iterator[remembering.Draft]:
+def _drafts(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> Iterator[write.NewMemory]:
     name, text = _read(source)
     now = workspace.now()
     entries = list(islice(_entries(plain_lines(text)), limits.BATCH_MEMORIES + 1))
@@ -215,10 +216,10 @@ def _drafts(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) -> 
         raise InvalidInput(f"{name} has more than {limits.BATCH_MEMORIES:,} decisions. Split it.")
     for number, line in entries:
         try:
-            found = log_lines.parse(line)
+            found = episodes.parse(line)
             parts = {"chapter": found.chapter, "reasoning": found.reasoning, "result": found.result}
             fields = {"occurred_at": parse_moment(found.date, "The date", now=now), "tags": found.tags}
-            yield remembering.draft(as_fields(found.decision, parts, fields), workspace.origin, now)
+            yield write.draft(as_fields(found.decision, parts, fields), workspace.origin, now)
         except InvalidInput as error:
             raise InvalidInput(f"{name}, line {number}: {error} Nothing was stored.") from None
 
@@ -233,7 +234,7 @@ def _entries(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _is_layout(line: str) -> bool:
-    return bool(_LAYOUT.match(line)) or naming.words(line[:100]) == naming.words(log_lines.FORM)
+    return bool(_LAYOUT.match(line)) or typed_fields.words(line[:100]) == typed_fields.words(episodes.FORM)
 
 
 def _read(source: str | os.PathLike[str] | BinaryIO) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The graph: typed edges between memories, and the ties that mentioning a term makes."""
+"""The graph: typed edges between memories, the ties that mentions make, and the shortest paths."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,22 +7,25 @@ from itertools import islice, pairwise
 import numpy as np
 
 from mossbook.core.errors import NotFound
-from mossbook.core.memory import TYPES, Link, Memory, is_live
+from mossbook.core.memory import TYPES, Link, Memory, Selection, is_live
 from mossbook.core.plain import Plain
-from mossbook.core.selection import Selection
 from mossbook.journal import fields
 from mossbook.journal.edit import editing
-from mossbook.journal.remembering import as_written, embed_written
-from mossbook.knowledge.routes import Expand, Routes
+from mossbook.journal.write import as_written, embed_written
 from mossbook.knowledge.terms import as_term, lexicon_of, named
-from mossbook.recall import naming
-from mossbook.recall.details import explanation
-from mossbook.recall.lexicon import Lexicon, is_mentioned
-from mossbook.store.search import Probe
+from mossbook.recall import typed_fields
+from mossbook.recall.glossary import Lexicon, is_mentioned
+from mossbook.recall.typed_fields import explanation
+from mossbook.store.index import Probe
 from mossbook.text import values
+from mossbook.text.analyser import terms
 from mossbook.text.display import one_line
-from mossbook.text.terms import terms
 from mossbook.workspace.workspace import Workspace
+
+LONGEST_PATH = 200  # edges
+
+Expand = Callable[[Sequence[str]], list[tuple[str, str]]]  # pairs of a given node and a neighbour
+_Parents = dict[str, list[str]]  # for each node, those one step nearer the end that it was reached from
 
 MENTIONS = "mentions"
 MOST_NODES = 1_000
@@ -31,6 +34,52 @@ MOST_PATHS = 100
 
 _MENTIONERS = 50  # for each term
 _MENTION_SEARCH_NODES = 60  # whose mentions are read when looking for a path
+
+
+class Routes:
+    def __init__(self, start: str, end: str, expand: Expand) -> None:
+        self._parents: tuple[_Parents, _Parents] = ({start: []}, {end: []})
+        self._meetings = [start] if start == end else []
+        frontiers = [[start], [end]]
+        for _ in range(LONGEST_PATH):
+            if self._meetings or not all(frontiers):
+                break
+            side = int(len(frontiers[1]) < len(frontiers[0]))
+            frontiers[side] = _advance(self._parents[side], expand(frontiers[side]))
+            self._meetings = sorted(each for each in frontiers[side] if each in self._parents[1 - side])
+
+    def paths(self) -> Iterator[list[str]]:
+        for meeting in self._meetings:
+            for first_half in _trails(self._parents[0], meeting):
+                for second_half in _trails(self._parents[1], meeting):
+                    yield first_half + second_half[-2::-1]
+
+    def nodes(self) -> list[str]:
+        """Every node that lies on a shortest path."""
+        found = set(self._meetings)
+        for parents in self._parents:
+            level = set(self._meetings)
+            while level := {parent for each in level for parent in parents[each]}:
+                found |= level
+        return sorted(found)
+
+
+def _advance(parents: _Parents, pairs: list[tuple[str, str]]) -> list[str]:
+    reached: _Parents = {}
+    for parent, node in dict.fromkeys(pairs):
+        if node not in parents:
+            reached.setdefault(node, []).append(parent)
+    parents.update(reached)
+    return list(reached)
+
+
+def _trails(parents: _Parents, node: str) -> Iterator[list[str]]:
+    """The ways from one end to a node."""
+    if not parents[node]:
+        yield [node]
+    for parent in sorted(parents[node]):
+        for trail in _trails(parents, parent):
+            yield [*trail, node]
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,7 +266,7 @@ class _Explorer:
                 self.memories.setdefault(term.id, term)
                 yield GraphEdge(memory.id, term.id, MENTIONS, "")
         if memory.type == "term":
-            names = naming.wording(memory).names
+            names = typed_fields.wording(memory).names
             for other in self.live(self._holding(names)):
                 if other.id != memory.id and any(is_mentioned(name, _said(other)) for name in names):
                     yield GraphEdge(other.id, memory.id, MENTIONS, "")
@@ -246,5 +295,5 @@ class _Explorer:
 
 def _said(memory: Memory) -> str:
     if memory.type == "term":
-        return naming.wording(memory).definition
+        return typed_fields.wording(memory).definition
     return f"{memory.content}\n{explanation(memory)}"

@@ -13,22 +13,20 @@ from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.files import write_atomically
 from mossbook.core.ids import digest
-from mossbook.core.memory import Memory
+from mossbook.core.memory import Memory, Selection
 from mossbook.core.plain import Plain
-from mossbook.core.selection import Selection
 from mossbook.core.space import GLOBAL
-from mossbook.journal import correcting, remembering
-from mossbook.journal.weaving import VERIFYING
+from mossbook.journal import write
+from mossbook.journal.on_write import VERIFYING
 from mossbook.knowledge.episodes import is_on_record
 from mossbook.knowledge.terms import checked_name
-from mossbook.recall import naming
-from mossbook.recall.details import is_verified
+from mossbook.recall import typed_fields
+from mossbook.recall.typed_fields import is_verified
 from mossbook.store.protocol import Reader, walk
 from mossbook.text import front_matter, values
 from mossbook.text.display import one_line
-from mossbook.workspace.lookup import find
 from mossbook.workspace.spaces import Spaces
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.workspace import Workspace, find
 
 # An outcome is a log entry with a link of one of these relations to the skill, so it makes no version.
 SUCCEEDED, FAILED = "succeeded", "failed"
@@ -52,7 +50,7 @@ class Skill(Plain):
 
 def slug(name: str) -> str:
     return (
-        naming.folded(name)
+        typed_fields.folded(name)
         .replace("_", "-")
         .replace("+", "p")
         .replace("#", "sharp")[:_NAME_CHARACTERS]
@@ -62,8 +60,8 @@ def slug(name: str) -> str:
 
 def name_of(memory: Memory) -> str:
     """From `extra`, front matter, or the heading or first words of its text."""
-    stated = naming.detail(memory, "name") or _front(memory, "name")
-    opening = naming.split_heading(memory.content)[0] or memory.summary
+    stated = typed_fields.detail(memory, "name") or _front(memory, "name")
+    opening = typed_fields.split_heading(memory.content)[0] or memory.summary
     return slug(stated or " ".join(opening.split()[:_WORDS_OF_A_NAME])) or slug(memory.id)
 
 
@@ -138,7 +136,7 @@ def served(workspace: Workspace) -> list[Skill]:
 
 def add(
     workspace: Workspace, name: object, text: object, fields: Mapping[str, Any], *, verified: bool
-) -> remembering.Stored:
+) -> write.Stored:
     """Under a name that is taken, the text becomes that skill's next version."""
     own = slug(checked_name(name, "The skill's name"))
     extra = (
@@ -152,17 +150,15 @@ def add(
         here = [each for each in _stored(reader, spaces, workspace.now()) if home and each.space == home.name]
     earlier = _by_name(here).get(own)
     if earlier is None or fields.get("supersedes"):
-        return remembering.remember(workspace, given)
-    corrected = correcting.correct(
-        workspace, earlier.id, given, operation=VERIFYING if verified else "update"
-    )
-    return remembering.Stored(corrected.after, created=False, notices=corrected.notices)
+        return write.remember(workspace, given)
+    corrected = write.correct(workspace, earlier.id, given, operation=VERIFYING if verified else "update")
+    return write.Stored(corrected.after, created=False, notices=corrected.notices)
 
 
 def verify(workspace: Workspace, name: object, verified: object) -> Skill:
     memory = look_up(workspace, name).memory
     extra = {"verified": values.flag(verified, "verified")}
-    correcting.correct(workspace, memory.id, {"extra": extra}, operation=VERIFYING, version=memory.version)
+    write.correct(workspace, memory.id, {"extra": extra}, operation=VERIFYING, version=memory.version)
     return look_up(workspace, memory.id)
 
 
@@ -178,7 +174,7 @@ def record_outcome(workspace: Workspace, name: object, success: object, note: ob
             {"id": skill.memory.id, "relation": outcome, "reason": f"version {skill.memory.version}"}
         ],
     }
-    remembering.remember_many(workspace, [entry], None)
+    write.remember_many(workspace, [entry], None)
     return look_up(workspace, skill.memory.id)
 
 

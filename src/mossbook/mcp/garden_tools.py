@@ -7,15 +7,15 @@ from functools import partial
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
-from mossbook.garden import proposing, reviewing
 from mossbook.garden.health import KINDS, Health, health, tags_in_use
-from mossbook.garden.inbox import Proposal
-from mossbook.garden.plan import DEFAULT_BUDGET, Action, Plan, cited, named, summary_of
-from mossbook.garden.planners import PLANNERS, make_plan
-from mossbook.garden.planning import Scope, parse_scope
-from mossbook.garden.tending import Tending
-from mossbook.journal import reading
-from mossbook.mcp.rendering import lines, listing
+from mossbook.garden.inbox import proposals, review
+from mossbook.garden.inbox.proposals import Proposal
+from mossbook.garden.planners.catalogue import PLANNERS, make_plan
+from mossbook.garden.planners.survey import Scope, parse_scope
+from mossbook.garden.plans.model import DEFAULT_BUDGET, Action, Plan, cited, named, summary_of
+from mossbook.garden.run import Tending
+from mossbook.journal import history
+from mossbook.mcp.render import lines, listing
 from mossbook.mcp.tool import Question
 from mossbook.text import values
 from mossbook.text.display import counted, one_line, printable
@@ -65,7 +65,7 @@ def _to_word(workspace: Workspace, definitions: list[Action]) -> Iterator[str]:
     if definitions:
         yield "These entries seem to define terms. If you can word one better, store it with the type term:"
     for action in definitions:
-        entry = reading.get(workspace, cited(action)[0])
+        entry = history.get(workspace, cited(action)[0])
         yield f"{one_line(action.text or '')} | from {entry.id}: {one_line(entry.content, 600)}"
 
 
@@ -106,7 +106,7 @@ def _tags(counts: dict[str, int]) -> str:
 
 
 def propose(workspace: Workspace, plan: object = None, document: object = None) -> str | Question:
-    proposal = proposing.propose(workspace, plan or None, document or None)
+    proposal = proposals.propose(workspace, plan or None, document or None)
     if proposal.document:
         return _offer(workspace, proposal, proposal.document.diff)
     if workspace.settings.agent_plans == "apply":
@@ -120,7 +120,7 @@ def filed(proposal: Proposal) -> str:
 
 
 def _apply(workspace: Workspace, proposal: Proposal) -> str:
-    report = reviewing.accept(workspace, proposal, deletions="skip")
+    report = review.accept(workspace, proposal, deletions="skip")
     change = f" as {report.change.id}, which the person can undo" if report.change else ""
     return lines(
         f"Applied {counted(len(report.applied), 'action')}{change}.",
@@ -143,6 +143,6 @@ def _offer(workspace: Workspace, proposal: Proposal, diff: str) -> str | Questio
 
 def _decide(workspace: Workspace, proposal: Proposal, approved: bool) -> str:
     if not approved:
-        reviewing.reject(workspace, proposal)
+        review.reject(workspace, proposal)
         return "The person declined, and nothing was written. Do not offer it again."
-    return f"The person approved. Wrote {reviewing.accept(workspace, proposal).document}."
+    return f"The person approved. Wrote {review.accept(workspace, proposal).document}."

@@ -6,16 +6,16 @@ from mossbook.book import book_on
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, NotFound
 from mossbook.core.memory import Memory, differences
-from mossbook.journal import correcting, fields, reading, remembering, usage
-from mossbook.mcp.rendering import brief, change_line, full, headline, lines, listing, moment
+from mossbook.journal import fields, history, usage, write
+from mossbook.mcp.render import brief, change_line, full, headline, lines, listing, moment
 from mossbook.mcp.tool import present
-from mossbook.recall.cues import retrieval_cues
 from mossbook.recall.filters import FILTERS
-from mossbook.recall.verdict import verdict
+from mossbook.recall.index import retrieval_cues
+from mossbook.recall.search import verdict
 from mossbook.sessions.compression.pieces import fetch_text, is_pointer
 from mossbook.text import values
 from mossbook.text.display import counted, fenced, one_line
-from mossbook.text.wrapping import inert
+from mossbook.text.prompt_tags import inert
 from mossbook.workspace.workspace import Workspace
 
 _AUDIT_PAGE = 25
@@ -32,7 +32,7 @@ def store_chunk(
     if given.get("content", content) != content:
         raise InvalidInput("content was given twice, in two wordings. Leave it out of metadata.")
     replaced = [*values.items(supersedes, "supersedes"), *values.items(given.get("supersedes"), "supersedes")]
-    stored = remembering.remember(workspace, {**given, "content": content, "supersedes": replaced})
+    stored = write.remember(workspace, {**given, "content": content, "supersedes": replaced})
     memory, now = stored.memory, workspace.now()
     return lines(
         f"{'Stored' if stored.created else 'Already stored'}. memory_id: {memory.id}",
@@ -53,7 +53,7 @@ def update_chunk(
     given = present(metadata, "metadata") | ({} if content is None else {"content": content})
     if not given:
         raise InvalidInput("Nothing to change. Give content, metadata or both.")
-    corrected = correcting.correct(workspace, id, given, version=version)
+    corrected = write.correct(workspace, id, given, version=version)
     memory, changed = corrected.after, differences(corrected.before, corrected.after)
     outcome = f"Updated {', '.join(changed)} of {memory.id}" if changed else f"{memory.id} was so already"
     return lines(f"{outcome}; it is at version {memory.version}.", *corrected.notices)
@@ -67,14 +67,14 @@ def get_chunks(workspace: Workspace, ids: object) -> str:
             if is_pointer(each):
                 pieces.append(f"{each}\n{fenced(fetch_text(workspace, each))}")
                 continue
-            memory = reading.get(workspace, each)
+            memory = history.get(workspace, each)
             found[memory.id] = memory
         except (NotFound, InvalidInput) as error:
             failures.append(str(error))
     if not found and not pieces:
         raise NotFound(lines(*failures) or "ids is empty. Give the ids that a query returned.")
     usage.note_access(workspace, list(found))
-    backlinks, now = reading.backlinks(workspace, list(found)), workspace.now()
+    backlinks, now = history.backlinks(workspace, list(found)), workspace.now()
     shown = [
         full(memory, now, backlinks[memory.id], workspace.settings.base_url) for memory in found.values()
     ]
@@ -92,7 +92,7 @@ def query(
     values.only(chosen, "filter", FILTERS)  # or `exact` would pass for one
     book = book_on(in_session(workspace, session))
     hits = book.recall(search_text, values.whole(limit, "limit", 1, limits.TOOL_RESULTS), **chosen)
-    backlinks, now = reading.backlinks(workspace, [hit.memory.id for hit in hits]), workspace.now()
+    backlinks, now = history.backlinks(workspace, [hit.memory.id for hit in hits]), workspace.now()
     some_strong = any(hit.strong for hit in hits)
     found = f"{counted(len(hits), 'memory')}, {'best' if search_text.strip() else 'newest'} first."
     return lines(
@@ -118,7 +118,7 @@ def mark_relevant_chunks(workspace: Workspace, ids: object, session: object = No
 
 
 def mark_obsolete(workspace: Workspace, id: str, reason: str) -> str:
-    corrected = correcting.archive(workspace, id, reason)
+    corrected = write.archive(workspace, id, reason)
     memory_id = corrected.after.id
     outcome = (
         f"{memory_id} was archived already."
@@ -129,7 +129,7 @@ def mark_obsolete(workspace: Workspace, id: str, reason: str) -> str:
 
 
 def get_audit_log(workspace: Workspace, since: object = None, cursor: object = None) -> str:
-    changes = reading.audit(workspace, since, before=cursor, limit=_AUDIT_PAGE + 1)
+    changes = history.audit(workspace, since, before=cursor, limit=_AUDIT_PAGE + 1)
     page = changes[:_AUDIT_PAGE]
     more = f"More: call again with cursor {page[-1].id}" if len(changes) > len(page) else None
     return lines(*(change_line(each, workspace.zone) for each in page), more) or "No changes."

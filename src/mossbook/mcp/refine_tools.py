@@ -6,15 +6,15 @@ from functools import lru_cache
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, ModelError, NotFound
 from mossbook.core.memory import Memory
-from mossbook.garden import inbox
-from mossbook.garden.analysis import analyse_text
-from mossbook.garden.judging import ready
-from mossbook.garden.priority import band, priority
-from mossbook.journal import reading
+from mossbook.garden.compare.analysis import analyse_text
+from mossbook.garden.compare.pairs import ready
+from mossbook.garden.inbox import proposals
+from mossbook.garden.planners.priority import band, priority
+from mossbook.journal import history
 from mossbook.mcp.garden_tools import filed
-from mossbook.mcp.rendering import brief, full, lines, listing, moment
+from mossbook.mcp.render import brief, full, lines, listing, moment
 from mossbook.mcp.tool import present
-from mossbook.recall.reranking import RERANKED, rerank
+from mossbook.recall.rank.rescore import RERANKED, rerank
 from mossbook.recall.search import Options, Search, search
 from mossbook.text import values
 from mossbook.text.display import counted, one_line
@@ -65,7 +65,7 @@ def get_memories(workspace: Workspace, ids: object) -> str:
     failures = []
     for each in values.items(ids, "ids", limits.TOOL_RESULTS):
         try:
-            memory = reading.get(workspace, each)
+            memory = history.get(workspace, each)
         except (NotFound, InvalidInput) as error:
             failures.append(str(error))
         else:
@@ -73,7 +73,7 @@ def get_memories(workspace: Workspace, ids: object) -> str:
     if not found:
         raise NotFound(lines(*failures) or "ids is empty. Give ids from search_memories.")
     backlinks, now, url = (
-        reading.backlinks(workspace, list(found)),
+        history.backlinks(workspace, list(found)),
         workspace.now(),
         workspace.settings.base_url,
     )
@@ -108,4 +108,4 @@ def analyze_text(workspace: Workspace, text: object) -> str:
 
 def propose(workspace: Workspace, plan: object) -> str:
     """Whatever the settings allow other agents, this set changes no memory."""
-    return filed(inbox.file_plan(workspace, plan))
+    return filed(proposals.file_plan(workspace, plan))

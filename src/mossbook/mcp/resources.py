@@ -1,11 +1,14 @@
-"""Memories as MCP resources."""
+"""Memories as MCP resources, and verified skills as prompts."""
+
+from collections.abc import Collection, Mapping
 
 from mcp import types
 
 from mossbook.book import book_on
 from mossbook.core.errors import NotFound, shown
-from mossbook.journal.reading import backlinks
-from mossbook.mcp.rendering import full
+from mossbook.journal.history import backlinks
+from mossbook.knowledge import skills
+from mossbook.mcp.render import full
 from mossbook.text import values
 from mossbook.text.display import one_line
 from mossbook.workspace.workspace import Workspace
@@ -49,4 +52,32 @@ def read(workspace: Workspace, uri: str) -> types.ReadResourceResult:
     text = full(memory, workspace.now(), links, workspace.settings.base_url)
     return types.ReadResourceResult(
         contents=[types.TextResourceContents(uri=uri, mime_type="text/plain", text=text)]
+    )
+
+
+def listed_skills(workspace: Workspace) -> list[types.Prompt]:
+    """A skill's name has no underscore, so it cannot take the name of one of our own prompts."""
+    return [
+        types.Prompt(
+            name=skill.name,
+            description=one_line(skill.description),
+            arguments=[types.PromptArgument(name=each, required=True) for each in skill.placeholders],
+        )
+        for skill in skills.served(workspace)
+    ]
+
+
+def filled_skill(
+    workspace: Workspace, name: str, arguments: Mapping[str, str] | None, ours: Collection[str]
+) -> types.GetPromptResult:
+    served = {each.name: each for each in skills.served(workspace)}
+    if name not in served:
+        names = one_line(", ".join([*ours, *served]), 1_000)
+        raise NotFound(
+            f"There is no prompt {shown(name)}; a skill is one once it is verified. Valid: {names}."
+        )
+    content = types.TextContent(type="text", text=skills.filled(served[name], arguments))
+    return types.GetPromptResult(
+        description=one_line(served[name].description),
+        messages=[types.PromptMessage(role="user", content=content)],
     )

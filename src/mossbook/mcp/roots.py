@@ -12,8 +12,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, ValidationError
 
-from mossbook.mcp.asking import STATELESS_FROM
 from mossbook.mcp.projects import Location, Locator, Lookup, callers_folder
+from mossbook.mcp.questions import STATELESS_FROM
 from mossbook.mcp.tool import Tool, string
 
 Context = ServerRequestContext[Any]

@@ -13,9 +13,9 @@ from mcp.shared.exceptions import MCPError
 from mossbook import __version__
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, unknown
 from mossbook.mcp import guidance
-from mossbook.mcp.asking import ask
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.mcp.projects import Locator
+from mossbook.mcp.questions import ask
 from mossbook.mcp.roots import follow_projects
 from mossbook.mcp.service import Service
 from mossbook.mcp.tool import Question, Tool
@@ -76,18 +76,20 @@ class _Handlers:
 
     async def list_prompts(self, *_: Any) -> types.ListPromptsResult:
         def skills() -> list[types.Prompt]:
-            from mossbook.mcp import prompts
+            from mossbook.mcp import resources
 
-            return prompts.listed(self._service.workspace())
+            return resources.listed_skills(self._service.workspace())
 
         served = await _answer(skills) if self._offered.serves_skills else []
         return types.ListPromptsResult(prompts=[self._offered.prompt, *served])
 
     async def get_prompt(self, _: Any, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         def skill() -> types.GetPromptResult:
-            from mossbook.mcp import prompts
+            from mossbook.mcp import resources
 
-            return prompts.filled(self._service.workspace(), params.name, params.arguments, [prompt.name])
+            return resources.filled_skill(
+                self._service.workspace(), params.name, params.arguments, [prompt.name]
+            )
 
         prompt = self._offered.prompt
         if params.name != prompt.name and self._offered.serves_skills:

@@ -74,9 +74,9 @@ class Service:
 
     def _round(self, folder: Path | None = None) -> None:
         """Download the models, embed what was stored without them, and tidy up when that is due."""
-        from mossbook.bank.annex import keep_up
-        from mossbook.garden.tending import tend_if_due
-        from mossbook.recall.embedding import embed_backlog
+        from mossbook.bank.open_indexes import keep_up
+        from mossbook.garden.run import tend_if_due
+        from mossbook.recall.embeddings import embed_backlog
 
         opened = self.workspace()
         workspace = opened.at(folder) if folder else opened

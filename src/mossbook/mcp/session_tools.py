@@ -3,12 +3,12 @@
 from typing import Any
 
 from mossbook.mcp.memory_tools import in_session
-from mossbook.mcp.rendering import lines, listing
+from mossbook.mcp.render import lines, listing
 from mossbook.sessions import checkpoints
 from mossbook.sessions.lifecycle import local_caller
-from mossbook.sessions.resuming import resume
+from mossbook.sessions.resume import resume
 from mossbook.text.display import one_line
-from mossbook.text.wrapping import inert
+from mossbook.text.prompt_tags import inert
 from mossbook.workspace.workspace import Workspace
 
 

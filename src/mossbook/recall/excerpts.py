@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mossbook.recall.packing import is_section
-from mossbook.recall.question import Question
+from mossbook.recall.packer import is_section
+from mossbook.recall.query import Query
 from mossbook.recall.results import Match
-from mossbook.text.blocks import GAP, blocks
+from mossbook.text.analyser import terms
 from mossbook.text.passages import passages
-from mossbook.text.terms import terms
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import GAP, blocks, estimate_tokens
 
 _CLOSEST_IN_MEANING = 0.5  # worth half of the question's words
 _SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this only for whole code
@@ -17,7 +16,7 @@ _SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this
 _Span = tuple[int, int]
 
 
-def best_passage(question: Question, match: Match) -> str:
+def best_passage(question: Query, match: Match) -> str:
     """With an ellipsis on each side where there is more."""
     content = match.hit.memory.content
     if is_section(match.hit.memory):
@@ -31,7 +30,7 @@ def best_passage(question: Question, match: Match) -> str:
     return before + content[start:end].strip() + after
 
 
-def _best_blocks(question: Question, match: Match) -> str:
+def _best_blocks(question: Query, match: Match) -> str:
     content = match.hit.memory.content
     spans = [] if estimate_tokens(content) <= _SECTION_TOKENS else _units(content)
     if len(spans) < 2:
@@ -69,7 +68,7 @@ def _with_gaps(content: str, spans: Sequence[_Span], chosen: Sequence[int]) -> s
     return before + f"\n{GAP}\n".join(parts) + after
 
 
-def _fits(question: Question, match: Match, spans: Sequence[_Span]) -> list[float]:
+def _fits(question: Query, match: Match, spans: Sequence[_Span]) -> list[float]:
     """For each span: its share of the question's words, the rare ones first, and of the closest passage."""
     content, asked = match.hit.memory.content, set(question.terms)
     held = [asked.intersection(terms(content[start:end])) for start, end in spans]

@@ -7,8 +7,16 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.clock import local
 from mossbook.core.errors import InvalidInput
-from mossbook.core.memory import CATEGORIES, EPISTEMICS, LIVE_STATUSES, ORIGINS, STATUSES, TYPES, tag_key
-from mossbook.core.selection import Selection
+from mossbook.core.memory import (
+    CATEGORIES,
+    EPISTEMICS,
+    LIVE_STATUSES,
+    ORIGINS,
+    STATUSES,
+    TYPES,
+    Selection,
+    tag_key,
+)
 from mossbook.core.space import GLOBAL
 from mossbook.text import values
 from mossbook.text.dates import names_whole_day, parse_moment

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
-from mossbook.store.search import Floats
+from mossbook.store.index import Floats
 
 
 @dataclass(frozen=True, slots=True)

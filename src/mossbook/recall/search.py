@@ -1,43 +1,154 @@
-"""The one search pipeline: analyse the query, take candidates from the store, and rank them."""
+"""The one search pipeline: analyse the query, take candidates from the stores, and rank them."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, fields, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from mossbook.core import limits
-from mossbook.core.errors import ModelError, StoreError
-from mossbook.inference.profile import Profile
-from mossbook.recall.classic import Classic
-from mossbook.recall.embedding import catch_up
+from mossbook.core.errors import ModelError, MossbookError, StoreError
+from mossbook.core.history import Revision
+from mossbook.core.memory import Selection, is_live
+from mossbook.inference.protocols import Profile
+from mossbook.recall.embeddings import catch_up
 from mossbook.recall.filters import select
-from mossbook.recall.question import Question, analyse, term_weights
-from mossbook.recall.ranking import Ranked, rank
-from mossbook.recall.reranking import RERANKED, rerank
+from mossbook.recall.glossary import SKILL_REACH, verified_first
+from mossbook.recall.query import Query, analyse, term_weights
+from mossbook.recall.rank.rescore import RERANKED, Classic, rerank
+from mossbook.recall.rank.score import Ranked, rank
 from mossbook.recall.results import Hit, Hits, Match
-from mossbook.recall.sources import (
-    Pool,
-    Source,
-    is_about_annex,
-    pooled,
-    sources_for,
-    statistics_of,
-    summed,
-    warming,
-)
-from mossbook.recall.standing import SKILL_REACH, verified_first
-from mossbook.store.search import Candidates, Floats, Probe, Statistics
+from mossbook.store.index import Candidates, Floats, Probe, Statistics
 from mossbook.text import values
 from mossbook.text.display import counted
 from mossbook.text.secrets import redact
+from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
 _DEPTH, _DEEPER = 100, 4  # of the first pool, and the factor to each next one
 _QUERIES_READ = 200
 _LESSONS = 20
 _RECENT_FOR_CLASSIC = 100
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Source:
+    workspace: Workspace
+    selection: Selection
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Pool:
+    """The candidates of several sources, as one table for one scorer."""
+
+    candidates: Candidates
+    sources: list[Source]  # for each row
+
+    def load(self, rows: Sequence[int]) -> dict[int, Revision]:
+        """By row. One that was erased a moment ago is missing."""
+        loaded = {}
+        for store in {id(self.sources[row]): self.sources[row].workspace.store for row in rows}.values():
+            keys = {
+                int(self.candidates.keys[row]): row
+                for row in rows
+                if self.sources[row].workspace.store is store
+            }
+            with store.reading() as reader:
+                loaded.update({keys[key]: revision for key, revision in reader.revisions(list(keys)).items()})
+        return loaded
+
+
+def sources_for(
+    workspace: Workspace, selection: Selection, spaces: Spaces, notices: list[str]
+) -> list[Source]:
+    sources = [Source(workspace, selection)] if selection.spaces else []
+    is_here = selection.spaces == spaces.in_scope or not set(spaces.own).isdisjoint(selection.spaces)
+    admits_sections = "section" in (selection.types or ("section",)) and "bank" in (
+        selection.origins or ("bank",)
+    )
+    if is_here and admits_sections and not selection.as_of:  # files have no recorded past
+        annex = workspace.annex()
+        notices += annex.notices
+        if annex.workspace:
+            own = annex.workspace.spaces().own
+            sources += [Source(annex.workspace, replace(selection, spaces=own))] if own else []
+    return sources
+
+
+def is_about_annex(error: StoreError, workspace: Workspace, sources: Sequence[Source]) -> bool:
+    return any(
+        each.workspace is not workspace and each.workspace.store.location in str(error) for each in sources
+    )
+
+
+@contextmanager
+def warming(source: Source) -> Iterator[None]:
+    """Meanwhile, on another core, the store works out which memories pass the filters."""
+
+    def warm() -> None:
+        nothing = Probe(
+            selection=source.selection,
+            terms=(),
+            weights=np.empty(0, np.float32),
+            frequencies=np.empty(0, np.int64),
+            depth=1,
+        )
+        with suppress(MossbookError):  # the search itself will meet the same error
+            source.workspace.store.candidates(nothing)
+
+    thread = threading.Thread(target=warm, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
+
+
+def statistics_of(sources: Sequence[Source], terms: Sequence[str]) -> list[Statistics]:
+    found = []
+    for source in sources:
+        with source.workspace.store.reading() as reader:
+            found.append(reader.statistics(source.selection.spaces, terms))
+    return found
+
+
+def summed(parts: Sequence[Statistics]) -> Statistics:
+    frequencies = np.asarray(np.sum([each.frequencies for each in parts], axis=0), np.int64)
+    return Statistics(
+        sum(each.memories for each in parts), sum(each.total_length for each in parts), frequencies
+    )
+
+
+def pooled(sources: Sequence[Source], statistics: Sequence[Statistics], probe: Probe) -> Pool:
+    parts = [
+        each.workspace.store.candidates(
+            replace(probe, selection=each.selection, frequencies=counted.frequencies)
+        )
+        for each, counted in zip(sources, statistics, strict=True)
+    ]
+    owners = [source for source, part in zip(sources, parts, strict=True) for _ in part.ids]
+    if len(parts) == 1:
+        return Pool(parts[0], owners)
+    columns: dict[str, Any] = {"background": _background(parts, [each.memories for each in statistics])}
+    for name in (each.name for each in fields(Candidates) if each.name != "background"):
+        pieces = [getattr(part, name) for part in parts]
+        columns[name] = list(chain(*pieces)) if isinstance(pieces[0], list) else np.concatenate(pieces)
+    return Pool(Candidates(**columns), owners)
+
+
+def _background(parts: Sequence[Candidates], sizes: Sequence[int]) -> tuple[float, float]:
+    """The mean and spread of the whole, from those of its parts."""
+    means, spreads = np.array([part.background for part in parts]).T
+    weights = np.array(
+        [max(size, 1) * (part.background != (0, 0)) for part, size in zip(parts, sizes, strict=True)]
+    )
+    if not weights.any():
+        return 0.0, 0.0
+    mean = float(np.average(means, weights=weights))
+    return mean, float(np.sqrt(np.average(spreads**2 + (means - mean) ** 2, weights=weights)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
@@ -53,7 +164,7 @@ class Options:
 class Search:
     """A search's matches, with what packing and logging need to know of it."""
 
-    question: Question
+    question: Query
     matches: list[Match] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # for a prompt, the ids of the terms that it names
@@ -231,7 +342,7 @@ def _load(pool: Pool, ranked: list[Ranked]) -> list[Match]:
 
 
 def _rank_classically(
-    workspace: Workspace, question: Question, candidates: Candidates, matches: list[Match], classic: Classic
+    workspace: Workspace, question: Query, candidates: Candidates, matches: list[Match], classic: Classic
 ) -> list[Match]:
     now, rescored = workspace.now(), []
     for match in matches:
@@ -255,3 +366,17 @@ def _reranked(workspace: Workspace, found: Search, matches: list[Match]) -> list
     except ModelError as error:
         found.notices.append(f"The results were not reranked. {error}")
         return matches
+
+
+def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: Hits) -> str | None:
+    if not query.strip() or any(hit.strong for hit in hits):
+        return None
+    if not filters.get("status"):
+        archive = search(
+            workspace, query, {**filters, "status": "all"}, Options(limit=3, catch_up_seconds=None)
+        )
+        strong = [hit.memory for hit in archive.hits() if hit.strong]
+        then = select(filters, workspace.spaces(), workspace.now()).now or workspace.now()
+        if ids := [memory.id for memory in strong if not is_live(memory, then)]:
+            return f"Only archived or expired memories match strongly: {', '.join(ids)}."
+    return "Nothing matches strongly; these are the closest." if hits else "Nothing matches."

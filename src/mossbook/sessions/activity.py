@@ -9,8 +9,8 @@ from typing import NamedTuple
 from mossbook.sessions.records import LINEAGE, Checkpoint, OpenLedger, Session, blank_checkpoint
 from mossbook.sessions.tasks import overlap
 from mossbook.text.display import one_line
+from mossbook.text.language import is_small_talk
 from mossbook.text.secrets import redact
-from mossbook.text.small_talk import is_small_talk
 
 _READ_CHARACTERS = 20_000
 _REQUEST_CHARACTERS = 600

@@ -1,4 +1,4 @@
-"""Checkpoints that are saved on purpose."""
+"""Checkpoints that are saved on purpose, and the blockers that end with their task."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,11 +7,11 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.ids import new_id
+from mossbook.core.memory import Memory, Selection, tag_key
 from mossbook.core.plain import Plain
-from mossbook.journal.edit import editing
-from mossbook.journal.remembering import redaction_notices
+from mossbook.journal.edit import Edit, editing
+from mossbook.journal.write import redaction_notices
 from mossbook.sessions import lifecycle, state_file
-from mossbook.sessions.blockers import end_blockers
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import (
     LINEAGE,
@@ -27,9 +27,34 @@ from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
 
+_TAG, _FORMER = "blocker", "former-blocker"
+
 _COUNTERS = 100
 _LARGEST_COUNT = 10**15
 _PARTS = (*LISTS, "counters", "quick_resume")
+
+
+def end_blockers(edit: Edit, finished: Checkpoint, still_open: list[Checkpoint]) -> list[str]:
+    """Retag this task's blockers, so that they are found but no longer protected. Returns their ids."""
+    selection = Selection(spaces=edit.spaces.own, now=edit.now, tags=(_TAG,))
+    rivals = [each for each in still_open if not each.automatic]
+    ended = []
+    for revision in edit.writer.select(selection, limit=limits.LIST_ITEMS):
+        memory = revision.memory
+        if _belongs(memory, finished) and not any(_belongs(memory, each) for each in rivals):
+            tags = [_FORMER if tag_key(each) == _TAG else each for each in edit.adopt(revision).tags]
+            reason = f"the task of {finished.session} is finished"
+            edit.revise(replace(memory, tags=list(dict.fromkeys(tags))), reason)
+            ended.append(memory.id)
+    return ended
+
+
+def _belongs(blocker: Memory, task: Checkpoint) -> bool:
+    """By its session. One that has none belongs to the task that it arose during, or that speaks of it."""
+    if blocker.session:
+        return blocker.session in (task.session, *task.continues)
+    is_named = any(overlap(each, blocker.content) >= 0.5 for each in (task.task, *task.blockers))
+    return is_named or blocker.created_at >= task.started_at
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -196,3 +196,13 @@ def _loaded(kind: type[Kept], record: Record) -> Kept | None:
         return kind(**(known | times))
     except (TypeError, ValueError):
         return None
+
+
+def is_deeper(data: dict[str, Any], levels: int) -> bool:
+    level: list[Any] = [data]
+    for _ in range(levels):
+        inner = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+        level = [item for item in inner if isinstance(item, dict | list)]
+        if not level:
+            return False
+    return True

@@ -11,8 +11,7 @@ from typing import Any
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import read_text, write_atomically
 from mossbook.core.plain import iso
-from mossbook.sessions.nesting import is_deeper
-from mossbook.sessions.records import LISTS, Checkpoint
+from mossbook.sessions.records import LISTS, Checkpoint, is_deeper
 from mossbook.text.display import one_line
 
 NAME = "CURRENT_STATE.json"

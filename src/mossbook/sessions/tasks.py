@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from mossbook.sessions.records import Checkpoint, Ledger, Place, Session
-from mossbook.text.terms import terms
+from mossbook.text.analyser import terms
 
 _AUTOMATIC_LASTS = timedelta(days=14)
 _ENOUGH_WORDS = 3

@@ -7,11 +7,10 @@ from datetime import datetime
 from typing import Any, Literal, Protocol
 
 from mossbook.core.history import Change, Revision, Tombstone
-from mossbook.core.memory import Memory
+from mossbook.core.memory import Memory, Selection
 from mossbook.core.records import Edge, Finding, Lesson, LoggedQuery, Record
-from mossbook.core.selection import Selection
 from mossbook.core.space import Space
-from mossbook.store.search import Candidates, Floats, IndexEntry, Probe, Statistics
+from mossbook.store.index import Candidates, Floats, IndexEntry, Probe, Statistics
 
 QUERIES_KEPT = 20_000
 LESSONS_USED = 5_000  # the newest, for each search

@@ -9,17 +9,16 @@ from itertools import groupby
 from typing import Any
 
 from mossbook.core.history import Change, Revision, Tombstone
+from mossbook.core.memory import Selection
 from mossbook.core.plain import strings
 from mossbook.core.records import Edge, Lesson, LoggedQuery, Record
-from mossbook.core.selection import Selection
 from mossbook.core.space import Space, merged_roots
 from mossbook.store import rows
-from mossbook.store.filtering import Filters
+from mossbook.store.filters import Filters
+from mossbook.store.index import Floats, Statistics, statistics
 from mossbook.store.protocol import Order, Wanted
 from mossbook.store.rows import micros, moment
-from mossbook.store.search import Floats, Statistics
 from mossbook.store.sql import EACH, Clause, Row, all_of
-from mossbook.store.terms import statistics
 
 _ORDERS = {"newest": "r.occurred DESC, r.key DESC", "oldest": "r.occurred, r.key", "written": "r.key"}
 _LAST = "\U0010ffff"  # sorts after anything that can follow a prefix

@@ -14,7 +14,7 @@ from mossbook.core.memory import Link, Memory
 from mossbook.core.records import LoggedQuery, Record
 from mossbook.core.space import SpaceEdit
 from mossbook.store.checks import DAMAGED, Damaged
-from mossbook.store.search import IndexEntry
+from mossbook.store.index import IndexEntry
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

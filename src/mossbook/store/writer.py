@@ -14,8 +14,8 @@ from mossbook.core.memory import USAGE_FIELDS
 from mossbook.core.plain import plain
 from mossbook.core.records import LoggedQuery, Record
 from mossbook.core.space import Space
+from mossbook.store.index import quantise
 from mossbook.store.protocol import Embedding, Use
-from mossbook.store.quantising import quantise
 from mossbook.store.reader import UNEMBEDDED, SqlReader
 from mossbook.store.rows import details, micros, to_json
 from mossbook.store.sql import EACH, Row

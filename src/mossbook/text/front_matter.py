@@ -30,7 +30,7 @@ class Split(NamedTuple):
     problem: str | None  # when there is one, `data` holds what could still be read
 
 
-class Block(NamedTuple):
+class FrontMatter(NamedTuple):
     fence: str
     start: int  # of the text between the fences
     end: int
@@ -55,7 +55,7 @@ def plain_lines(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def locate(text: str) -> Block | None:
+def locate(text: str) -> FrontMatter | None:
     """In text with plain line ends. Prose between two rules is no front matter."""
     opening = _OPENING.match(text)
     closing = _CLOSING[opening[1]].search(text, opening.end()) if opening else None
@@ -65,7 +65,7 @@ def locate(text: str) -> Block | None:
     first = next((line for line in map(str.strip, inside.split("\n")) if line and line[0] != "#"), None)
     if first and not _KEY_LINE.match(first) and not _KEY_LINE.search(inside) and "=" not in first[:80]:
         return None
-    return Block(opening[1], opening.end(), closing.start(), closing.end())
+    return FrontMatter(opening[1], opening.end(), closing.start(), closing.end())
 
 
 def render(data: Mapping[str, object]) -> str:

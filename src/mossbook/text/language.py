@@ -1,10 +1,9 @@
-"""Which words can name a subject, and how much of a text an English model can read."""
+"""What a text's wording shows: its subject words, its cues, and whether it is small talk."""
 
 import re
 
-from mossbook.text.calendar import MONTHS, WEEKDAYS
-from mossbook.text.english import STOP_WORDS
-from mossbook.text.terms import terms
+from mossbook.text.analyser import STOP_WORDS, terms
+from mossbook.text.dates import MONTHS, WEEKDAYS
 
 # They frame a request, or date it, and turn up whatever it is about.
 _FRAMING = """
@@ -30,6 +29,58 @@ _LATIN_WORD = re.compile(r"[a-z\u00df-\u024f\u1e00-\u1eff]++")
 _OTHER_LETTER = re.compile(r"[^\W\d_a-z\u00df-\u024f\u1e00-\u1eff]")
 _LETTERS_IN_A_WORD = 2  # low, since a few Latin names make a sentence no more readable
 _RELATED_LANGUAGE = 0.5  # an English model still matches the spelling
+
+_UNITS = "night|week|weekend|month|quarter|year|sprint|summer|winter|spring|autumn|fall|morning"
+_NAMES = "|".join(name for name in (*MONTHS, *WEEKDAYS) if len(name) > 4)
+_TIME = re.compile(
+    rf"\b(?:yesterday|today|tonight|tomorrow|ago|recently|days|weeks|months|years|(?:{_NAMES})s?|june|july"
+    rf"|(?:last|next|this|past) (?:{_UNITS})|(?:19|20)\d\d|\d\d?(?::\d\d| ?[ap]m))\b"
+)
+_WHEN = re.compile(
+    r"^\W{0,8}(?:since )?when\b(?!\s(?:i|we|you|the|a)\b)"
+    r"|\bhow long\b|\b(?:what|which) (?:year|month|day|date|time)\b"
+)
+_FIRST_PERSON = re.compile(r"\b(?:i|me|my|we|our)\b")
+_QUESTION_MARK = re.compile(r"\?(?!\w)|[？؟]")
+_NAME = re.compile(r"(?<![A-Za-z\u00c0-\u024f])(?<![.!?] )(?<![\n\"“])[A-ZÀ-Þ][a-z\u00df-\u024f]++(?![A-Z])")
+_TITLE = re.compile(r"\s{0,8}+([^\n]{1,100}+)\n\s*+\S")
+
+_LONGEST = 200
+
+_PHRASES = """
+good morning|good afternoon|good evening|good night|good job|nice job|great job|nice work|good work|great work
+|next step|next one|last one|first one|second one|first option|second option|never mind|no problem|no worries
+|hold on|hang on|one moment|one more time|one sec|take your time|your call|good idea|good point|good catch
+|my bad|see you later|see you tomorrow|talk later|for today|fix it|fix that|fix this|ship it|it works
+|that works|that worked|it worked|works now|works for me|doesn't work|didn't work|not working|still broken
+|still failing|start over|undo that|revert that|run it
+|have a nice day|all set|you're welcome|how's it going|what's next
+"""
+_WORDS = """
+hi hello hey hiya yo howdy bye goodbye cheers thanks thank thx ty please pls plz sorry oops
+yes yeah yep yup y n nope nah ok okay k kk sure alright right fine agreed agree correct exactly indeed
+absolutely definitely certainly maybe perhaps good great nice cool awesome perfect excellent brilliant lovely
+amazing wonderful fantastic neat sweet better wow lgtm looks look sounds seems makes sense got get understood
+understand see know think noted continue proceed go going ahead carry keep resume retry try stop wait finish
+finished let lets now next well oh ah hm hmm um uh huh lol haha much lot really appreciate appreciated helpful
+help like love anyway anything else still wrong mean interesting ready one
+danke bitte ja nein weiter hallo merci oui non bonjour salut d'accord gracias muchas hola sí si vale continúa
+obrigado obrigada olá sim grazie ciao спасибо да нет привет хорошо продолжай ок
+"""
+# No spaces mark where these end, so they are matched anywhere.
+_UNSPACED = """
+谢谢你|谢谢|多谢|好的|你好|您好|继续|可以|没问题|明白|知道|收到|不错|再见|是的|好|嗯|对|请|吧|了|啊
+|ありがとうございます|ありがとう|こんにちは|お願いします|続けて|ください|了解|はい|いいえ|です
+|감사합니다|고마워|안녕하세요|계속해|계속|좋아요|네
+"""
+
+_FILLERS = STOP_WORDS | frozenset(_WORDS.split())
+_FORMULA = re.compile(r"\b(?:{})\b|{}".format(*(part.replace("\n", "") for part in (_PHRASES, _UNSPACED))))
+_WORD = re.compile(r"\w++(?:'\w++)?")
+_ABOUT_ONESELF = re.compile(
+    r"\b(?:who|what|where) (?:am|do) I\b(?! do\b)", re.IGNORECASE
+)  # "what do I like?"
+_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 
 
 def is_generic(term: str) -> bool:
@@ -57,3 +108,39 @@ def _is_particle(term: str) -> bool:
     return (len(term) == 1 and term.isascii()) or any(
         character in _FRAMING_CHARACTERS or "\u3041" <= character <= "\u3096" for character in term
     )
+
+
+def mentions_time(text: str) -> bool:
+    return _TIME.search(text.lower()) is not None
+
+
+def asks_when(text: str) -> bool:
+    return _WHEN.search(text.lower()) is not None
+
+
+def asks(text: str) -> bool:
+    return _QUESTION_MARK.search(text) is not None
+
+
+def is_first_person(text: str) -> bool:
+    return _FIRST_PERSON.search(text.lower()) is not None
+
+
+def proper_names(text: str) -> list[str]:
+    """Words with a capital that the start of a sentence does not explain."""
+    return _NAME.findall(text.strip(), 1)
+
+
+def title(text: str) -> str:
+    """A short first line that is no sentence and has more text below it, or nothing."""
+    found = _TITLE.match(text)
+    line = found[1].strip() if found else ""
+    return "" if line.endswith((".", "!", ",", "。")) or len(line.split()) > 12 else line
+
+
+def is_small_talk(text: str) -> bool:
+    """True for "continue", "thanks, looks good" or "👍": no memory can be relevant to them."""
+    if len(text) > _LONGEST or _ABOUT_ONESELF.search(text):
+        return False
+    rest = _FORMULA.sub(" ", text.lower().replace("’", "'"))
+    return all(_CLITIC.sub("", word) in _FILLERS for word in _WORD.findall(rest))

@@ -25,7 +25,7 @@ _HEADING_ID = re.compile(r"\{#[^{}]{1,100}\}$")
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class MarkdownLink:
     target: str  # a note's name, a path or an address; empty for a place in the same file
     anchor: str = ""  # what follows the `#`
     wiki: bool = False
@@ -46,7 +46,7 @@ class Section:
     first_line: int  # the heading's; lines count from 1
     last_line: int = 0  # the last that is not blank
     text: str = ""  # as written, without the heading; it may be empty
-    links: list[Link] = field(default_factory=list)
+    links: list[MarkdownLink] = field(default_factory=list)
     hashtags: list[str] = field(default_factory=list)
 
 
@@ -76,7 +76,7 @@ def sections(body: str, first_line: int = 1) -> list[Section]:
     return found if found[0].text else found[1:]
 
 
-def links(text: str) -> list[Link]:
+def links(text: str) -> list[MarkdownLink]:
     """Wikilinks, Markdown links and images, outside code."""
     return [link for section in sections(text) for link in section.links]
 
@@ -130,16 +130,16 @@ def _is_tag(name: str) -> bool:
     return any(each.isalpha() for each in name) and not _COLOUR.fullmatch(name)
 
 
-def _links(tokens: Iterable["Token"], line: int) -> Iterator[Link]:
+def _links(tokens: Iterable["Token"], line: int) -> Iterator[MarkdownLink]:
     for token in tokens:
         line += token.type.endswith("break")
         if token.type == "wikilink":
             target, _, anchor = token.info.partition("#")
-            yield Link(target.strip(), anchor.strip(), wiki=True, embed=bool(token.markup), line=line)
+            yield MarkdownLink(target.strip(), anchor.strip(), wiki=True, embed=bool(token.markup), line=line)
         elif token.type in ("link_open", "image"):
             target, _, anchor = str(token.attrs.get("href") or token.attrs.get("src") or "").partition("#")
             target = target if _EXTERNAL.match(target) else unquote(target.partition("?")[0])
-            yield Link(target, unquote(anchor), embed=token.type == "image", line=line)
+            yield MarkdownLink(target, unquote(anchor), embed=token.type == "image", line=line)
 
 
 def _inline(text: str, references: dict[str, Any]) -> list["Token"]:

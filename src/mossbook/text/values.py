@@ -1,7 +1,13 @@
-"""Checks for values that come from outside. Each takes the value and the name to blame."""
+"""Checks for values that come from outside.
+
+Checks for values that come from outside. Each takes the value and the name to blame.
+
+Whether JSON text holds too many values to parse. Each takes some twenty times its length in memory.
+"""
 
 import json
 import math
+import re
 from collections.abc import Iterator, KeysView, Mapping, Sequence, ValuesView
 from io import IOBase
 from itertools import islice
@@ -10,6 +16,12 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, shown, unknown
 from mossbook.core.memory import IMPORTANCE_WORDS
+
+VALUES = 5_000_000
+TOO_MANY = f"It is over the limit of {VALUES:,} JSON values. Split it."
+
+_AT_ONCE = 100
+_SOME_VALUES = rf'(?s)(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{_AT_ONCE}}}+'
 
 
 def text(value: object, name: str, limit: int = limits.LABEL_CHARACTERS) -> str:
@@ -174,3 +186,19 @@ def _json(value: str, openers: str) -> Any:
         return json.loads(value)
     except (ValueError, RecursionError):
         return _NOT_JSON
+
+
+def at_most(text: str, start: int = 0, end: int | None = None) -> int:
+    """A quick count of values, which takes the punctuation inside strings for more."""
+    return sum(text.count(mark, start, end) for mark in ",[{")
+
+
+def has_too_many(text: str, start: int = 0, end: int | None = None) -> bool:
+    end = len(text) if end is None else end
+    if end - start < VALUES or at_most(text, start, end) < VALUES:
+        return False
+    for _ in range(VALUES // _AT_ONCE):
+        if not (found := re.compile(_SOME_VALUES).match(text, start, end)):
+            return False
+        start = found.end()
+    return True

@@ -19,7 +19,7 @@ _USUAL_PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class ListenAddress:
     base_url: str  # what citations and the sign-in link begin with
     bind: str = LOOPBACK
     allowed_hosts: frozenset[str] = frozenset()
@@ -50,11 +50,11 @@ class Address:
         return _parts(origin) in (_parts(f"{scheme}://{host}"), _parts(self.base_url))
 
 
-def address_for(base_url: str, bind: str, port: int, allowed_hosts: Iterable[str] = ()) -> Address:
+def address_for(base_url: str, bind: str, port: int, allowed_hosts: Iterable[str] = ()) -> ListenAddress:
     """A local `base_url` follows the port that is really served, so that citations open."""
     if local_port(base_url) not in (None, port):
         base_url = f"http://{_parts(base_url)[1]}:{port}"
-    return Address(base_url, bind, host_names(bind, allowed_hosts))
+    return ListenAddress(base_url, bind, host_names(bind, allowed_hosts))
 
 
 def host_names(bind: str, allowed_hosts: Iterable[str]) -> frozenset[str]:

@@ -8,31 +8,29 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from mossbook.web import api, members, probes
-from mossbook.web.agents import McpEndpoint
-from mossbook.web.guard import Guard
-from mossbook.web.logs import RequestLog
+from mossbook.web.auth import Site
+from mossbook.web.mcp_endpoint import McpEndpoint
+from mossbook.web.middleware import Guard, Refused, RequestLog, as_json
 from mossbook.web.pages import (
     activity,
     bank,
-    editing,
-    entrance,
+    edit,
     health,
     inbox,
     knowledge,
     memory,
     search,
     sessions,
+    sign_in,
 )
-from mossbook.web.pages.routing import refusal
-from mossbook.web.refusals import Refused, as_json
-from mossbook.web.site import Site
+from mossbook.web.pages.request import refusal
 
 _FOR_PROGRAMS = [*probes.ROUTES, *api.ROUTES, *members.ROUTES]
 _FOR_PEOPLE = [
-    *entrance.ROUTES,
+    *sign_in.ROUTES,
     *search.ROUTES,
     *memory.ROUTES,
-    *editing.ROUTES,
+    *edit.ROUTES,
     *inbox.ROUTES,
     *activity.ROUTES,
     *sessions.ROUTES,

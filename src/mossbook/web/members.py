@@ -1,18 +1,18 @@
 """Routes for Mossbook on a member's machine: `setup`, `doctor`, the hooks and the relay."""
 
 from mossbook.core.errors import unknown
-from mossbook.hosts.hooks import control
-from mossbook.hosts.hooks.handling import handle
-from mossbook.hosts.hooks.receiving import received
+from mossbook.events import control
+from mossbook.events.handler import handle
+from mossbook.events.received import received
 from mossbook.mcp.catalogue import REFINE_TOOLS
 from mossbook.text import values
-from mossbook.web.calls import Call, json_route
+from mossbook.web.json_routes import JsonRequest, json_route
 from mossbook.workspace.spaces import EVERY_SPACE
 
 _REFINE_TOOLS = {tool.name: tool for tool in REFINE_TOOLS}
 
 
-def standing(call: Call) -> object:
+def standing(call: JsonRequest) -> object:
     workspace, spaces = call.workspace, call.workspace.spaces()
     is_confined = bool(workspace.grant and workspace.grant.spaces)
     return {
@@ -25,7 +25,7 @@ def standing(call: Call) -> object:
     }
 
 
-def hook(call: Call) -> object:
+def hook(call: JsonRequest) -> object:
     """A token that may only read is given context, and leaves nothing that another member would see."""
     event = received(call.body, call.workspace.now())
     if not call.workspace.may("write"):
@@ -35,16 +35,16 @@ def hook(call: Call) -> object:
     return {"text": handle(call.workspace, event)}
 
 
-def pause(call: Call) -> object:
+def pause(call: JsonRequest) -> object:
     control.set_paused(call.workspace, values.flag(call.body.get("paused"), "paused"))
     return standing(call)
 
 
-def last(call: Call) -> object:
+def last(call: JsonRequest) -> object:
     return {"paused": control.is_paused(call.workspace), "injected": control.last_injection(call.workspace)}
 
 
-def refine(call: Call) -> object:
+def refine(call: JsonRequest) -> object:
     """The second tool set, which `/mcp` does not list."""
     name = values.text(call.body.get("name"), "name")
     if name not in _REFINE_TOOLS:

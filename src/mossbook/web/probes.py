@@ -5,16 +5,16 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from mossbook.core.errors import MossbookError
-from mossbook.web import keys
-from mossbook.web.logs import log
-from mossbook.web.site import site_of
+from mossbook.web import auth
+from mossbook.web.auth import site_of
+from mossbook.web.middleware import log
 
 
 async def health(request: Request) -> JSONResponse:
     """A `challenge` lets the owner's other processes learn that we serve their store, and send no token."""
     site, answer = site_of(request), {"status": "ok"}
     if (challenge := request.query_params.get("challenge")) and site.address.is_loopback:
-        answer["proof"] = keys.proof(site.settings, challenge)
+        answer["proof"] = auth.proof(site.settings, challenge)
     return JSONResponse(answer)
 
 

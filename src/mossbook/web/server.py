@@ -1,18 +1,26 @@
 """Running the application on a socket."""
 
+import json
+import secrets
 import signal
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http.client import HTTPConnection, HTTPException
+from typing import Literal
 
 import uvicorn
 
+from mossbook.web import auth
 from mossbook.web.app import build_app
-from mossbook.web.logs import log
-from mossbook.web.site import Site
+from mossbook.web.auth import Site
+from mossbook.web.middleware import log
+from mossbook.workspace.settings import Settings
 
 _DRAIN_SECONDS = 25  # longer than a write waits for a lock, and shorter than most supervisors wait
+
+Holder = Literal["this store", "another store", "another program"]
 
 
 def _server_for(site: Site, drain_seconds: int) -> uvicorn.Server:
@@ -57,3 +65,19 @@ def serving(site: Site, listener: socket.socket, drain_seconds: int = _DRAIN_SEC
         server.should_exit = True
         thread.join()
         listener.close()
+
+
+def holder_of(bind: str, port: int, settings: Settings) -> Holder:
+    """The holder may be anyone's program, so it is sent a challenge and never the token."""
+    challenge = secrets.token_hex(16)
+    connection = HTTPConnection(bind, port, timeout=5)
+    try:
+        connection.request("GET", f"/healthz?challenge={challenge}")
+        answer = json.loads(connection.getresponse().read(500))
+    except (OSError, HTTPException, ValueError):
+        return "another program"
+    finally:
+        connection.close()
+    if not isinstance(answer, dict) or "proof" not in answer:
+        return "another program"
+    return "this store" if answer["proof"] == auth.proof(settings, challenge) else "another store"

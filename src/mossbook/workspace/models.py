@@ -10,10 +10,9 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from mossbook.core.errors import InvalidInput, ModelError, shown
-from mossbook.inference import loading
-from mossbook.inference.profile import Profile, measure
-from mossbook.inference.protocols import Embedder, Judge, Reranker
-from mossbook.store.search import Floats
+from mossbook.inference import loader
+from mossbook.inference.protocols import Embedder, Judge, Profile, Reranker, measure
+from mossbook.store.index import Floats
 from mossbook.workspace.settings import Settings
 
 Model = TypeVar("Model")
@@ -102,9 +101,9 @@ class Models:
         self._settings, self._given, self.patient = settings, embedder, patient
         self._embedder = Lazy(self._load_embedder, settings.offline)
         self._reranker = Lazy(
-            lambda fetch: loading.load_reranker(settings.reranker, download=fetch), settings.offline
+            lambda fetch: loader.load_reranker(settings.reranker, download=fetch), settings.offline
         )
-        self._judge = Lazy(lambda fetch: loading.load_judge(settings.judge, download=fetch), settings.offline)
+        self._judge = Lazy(lambda fetch: loader.load_judge(settings.judge, download=fetch), settings.offline)
 
     @property
     def keywords_only(self) -> bool:
@@ -140,4 +139,4 @@ class Models:
                 "The variable that the setting `model_key_env` names is not set. Set it to the key."
             )
         url = settings.model_url or None
-        return CheckedEmbedder(loading.load_embedder(settings.model, download=download, url=url, api_key=key))
+        return CheckedEmbedder(loader.load_embedder(settings.model, download=download, url=url, api_key=key))

@@ -6,9 +6,8 @@ from itertools import count
 
 from mossbook.core import limits
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
-from mossbook.core.grant import Grant
 from mossbook.core.ids import new_id
-from mossbook.core.space import DEFAULT, GLOBAL, LOCAL_PRINCIPAL, Space, merged_roots
+from mossbook.core.space import DEFAULT, GLOBAL, LOCAL_PRINCIPAL, Grant, Space, merged_roots
 from mossbook.store.protocol import Writer
 from mossbook.text import values
 from mossbook.text.secrets import redact

@@ -1,34 +1,41 @@
-"""The context of every operation: which store and space, who is acting, and with what models."""
+"""The context of every operation, and finding a memory in it by an id as people give one."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Protocol
 
 from mossbook.core.clock import Clock, system_clock, time_zone
-from mossbook.core.errors import Forbidden, InvalidInput, shown
-from mossbook.core.grant import Grant
-from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL
-from mossbook.store.opening import open_store
+from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
+from mossbook.core.history import Revision
+from mossbook.core.ids import MEMORY_ID, is_id
+from mossbook.core.memory import Memory
+from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant
+from mossbook.store.location import open_store
 from mossbook.store.protocol import Reader, Store, Writer
 from mossbook.workspace.models import Models
 from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces, space_name
 
+SHORTEST_PREFIX = 3
+
+_PREFIX = re.compile(rf"[a-z2-7]{{{SHORTEST_PREFIX},12}}")
+
 
 @dataclass(frozen=True, slots=True)
-class Annex:
+class BankIndex:
     """A second, disposable store that searches and reads by id also cover: the bank's sections."""
 
     workspace: "Workspace | None" = None
     notices: tuple[str, ...] = ()
 
 
-class Annexes(Protocol):
-    def open(self, workspace: "Workspace") -> Annex:
+class BankIndexes(Protocol):
+    def open(self, workspace: "Workspace") -> BankIndex:
         """The annex of this workspace's space and checkout, up to date. Trouble is a notice, not an error."""
 
     def discard(self, workspace: "Workspace") -> None:
@@ -53,7 +60,7 @@ class Workspace:
     grant: Grant | None = None  # None for whoever can open the store itself
     session: str | None = None  # the conversation, where it is known
     place: tuple[str, str | None] = ("", None)  # a token holder's worktree and branch, as they name them
-    annexes: Annexes | None = None
+    annexes: BankIndexes | None = None
 
     def at(self, folder: Path | None) -> "Workspace":
         """As if it had been opened in that folder, or with None, in no project. A chosen space stays."""
@@ -61,8 +68,8 @@ class Workspace:
         home = self.home if self.settings.space else project or DEFAULT
         return replace(self, home=home, folder=folder or self.folder, project=project)
 
-    def annex(self) -> Annex:
-        return self.annexes.open(self) if self.annexes else Annex()
+    def annex(self) -> BankIndex:
+        return self.annexes.open(self) if self.annexes else BankIndex()
 
     def close(self) -> None:
         if self.annexes:
@@ -137,3 +144,43 @@ def _working_folder() -> Path:
         return Path.cwd()
     except OSError as error:
         raise InvalidInput("The current folder no longer exists. Change to another one.") from error
+
+
+def full_id(reader: Reader, spaces: Spaces, given: object, kind: str = "mem") -> str | None:
+    """The id that a whole id, a citation or a unique prefix stands for. A whole id is not looked up."""
+    if not isinstance(given, str):
+        raise InvalidInput(f"An id must be text such as {kind}_ab3d5fgh7jkm, not {shown(given)}.")
+    text = given[:300].strip().lower()
+    if is_id(text, kind):
+        return text
+    if kind == "mem" and (cited := MEMORY_ID.search(text)):
+        return cited[0]
+    prefix = text.removeprefix(f"{kind}_")
+    if not _PREFIX.fullmatch(prefix):
+        return None
+    matches = reader.ids_starting(spaces.reachable, f"{kind}_{prefix}", 6)
+    if len(matches) > 1:
+        raise InvalidInput(f"{shown(given)} starts several ids: {', '.join(matches)}. Give more of it.")
+    return matches[0] if matches else None
+
+
+def find(reader: Reader, spaces: Spaces, given: object) -> Revision:
+    """The latest revision of a memory, in any status and any space that may be read."""
+    memory_id = full_id(reader, spaces, given)
+    found = reader.current([memory_id]).get(memory_id) if memory_id else None
+    if found and found.space_id in spaces.reachable:
+        return found
+    if any(tombstone.id == memory_id for tombstone in reader.tombstones(spaces.reachable)):
+        raise NotFound(f"{memory_id} was purged, and cannot be brought back.")
+    raise NotFound(f"There is no memory {shown(given)}. Search or list memories to get an id.")
+
+
+def find_readable(workspace: Workspace, reader: Reader, spaces: Spaces, given: object) -> Memory:
+    """A memory, or else a section of the bank."""
+    try:
+        return find(reader, spaces, given).memory
+    except NotFound:
+        if annexed := workspace.annex().workspace:
+            with suppress(NotFound), annexed.reading() as (sections, annexed_spaces):
+                return find(sections, annexed_spaces, given).memory
+        raise

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from mossbook.exchange.documents import Document
-from mossbook.exchange.formats.shape import Format, Found, Item, Reading
-from mossbook.exchange.transcripts import Turn, claude_code, codex, session_handle
-from mossbook.exchange.transcripts.conversation import Conversation
-from mossbook.exchange.transcripts.events import TOOL_OUTPUT
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats.importer import Format, Found, Item, Reading
+from mossbook.transcripts import Turn, claude_code, codex, session_handle
+from mossbook.transcripts.reader import Conversation
+from mossbook.transcripts.turns import TOOL_OUTPUT
 
 
 def _read(host: str, reading: Reading) -> Found:
@@ -39,11 +39,11 @@ def _items(turns: list[Turn], reading: Reading) -> Found:
         yield Item(reading.document.place(turn.end), turn.source_key, fields, folder=turn.cwd)
 
 
-def _is_claude_code(document: Document) -> bool:
+def _is_claude_code(document: SourceFile) -> bool:
     return any(map(claude_code.wrote, document.sample))
 
 
-def _is_codex(document: Document) -> bool:
+def _is_codex(document: SourceFile) -> bool:
     return any(map(codex.wrote, document.sample))
 
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.exchange.documents import Document
-from mossbook.exchange.formats import notes
-from mossbook.exchange.formats.shape import Format, Found, Item, Reading, Relation, key_of, label, moment
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats.importer import Format, Found, Item, Reading, Relation, key_of, label, moment
+from mossbook.exchange.formats.markdown import front_of, read_note
 from mossbook.text import front_matter, markdown
 
 _NAME = "basic-memory"
@@ -22,8 +22,8 @@ _RELATION = re.compile(r'(?:"([^"]{1,100})"|([\w-]{1,100}+))\s++\[\[([^\[\]]{1,5
 _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)")
 
 
-def _recognises(document: Document) -> bool:
-    front = notes.front_of(document)
+def _recognises(document: SourceFile) -> bool:
+    front = front_of(document)
     bullets = [text for _, text in _bullets(front_matter.plain_lines(document.head).split("\n"))]
     is_structured = any(_CATEGORY.match(each) or _RELATION.fullmatch(each) for each in bullets)
     return {"permalink", "type"} <= front.keys() or (
@@ -32,7 +32,7 @@ def _recognises(document: Document) -> bool:
 
 
 def _read(reading: Reading) -> Found:
-    note, document = notes.read_note(reading), reading.document
+    note, document = read_note(reading), reading.document
     title = label(note.data.get("title")) or document.path.stem
     lines = note.body.split("\n")
     bullets = dict(_bullets(lines))

@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.exchange.documents import Document
+from mossbook.exchange.files import SourceFile
 from mossbook.exchange.formats import chats
-from mossbook.exchange.formats.chats import Chat, Message
-from mossbook.exchange.formats.shape import Format, Found, Reading
-from mossbook.exchange.transcripts.events import Entry, part, word
+from mossbook.exchange.formats.chats import Chat, ChatMessage
+from mossbook.exchange.formats.importer import Format, Found, Reading
+from mossbook.transcripts.turns import Entry, part, word
 
 _NAME = "chatgpt"
 _SPOKEN = ("text", "multimodal_text", "code")
@@ -22,7 +22,7 @@ _CITATION = re.compile(
 )
 
 
-def _recognises(document: Document) -> bool:
+def _recognises(document: SourceFile) -> bool:
     return any(
         isinstance(each.get("mapping"), dict)
         and not {"title", "current_node", "create_time"}.isdisjoint(each)
@@ -47,10 +47,10 @@ def _chat(record: dict[str, Any]) -> Chat:
     )
 
 
-def _message(node: Entry) -> Message:
+def _message(node: Entry) -> ChatMessage:
     message, parent = part(node, "message"), word(node, "parent") or None
     if not message:
-        return Message(parent)
+        return ChatMessage(parent)
     role, content = word(part(message, "author"), "role"), part(message, "content")
     left_out = None
     if role == "system" or part(message, "metadata").get("is_visually_hidden_from_conversation"):
@@ -63,7 +63,7 @@ def _message(node: Entry) -> Message:
     text = _text(content)
     if role == "assistant":
         text = _CITATION.sub("", _ENTITY.sub(r"\1", text))
-    return Message(parent, role, text, message.get("create_time"), left_out)
+    return ChatMessage(parent, role, text, message.get("create_time"), left_out)
 
 
 def _text(content: Entry) -> str:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mossbook.core.errors import InvalidInput
-from mossbook.exchange.formats.shape import Found, Item, key_of, label, moment
+from mossbook.exchange.formats.importer import Found, Item, key_of, label, moment
 from mossbook.exchange.report import Tally
-from mossbook.exchange.transcripts import own_words, session_handle
-from mossbook.exchange.transcripts.events import TOOL_OUTPUT
+from mossbook.transcripts import own_words, session_handle
+from mossbook.transcripts.turns import TOOL_OUTPUT
 
 NOT_SPOKEN = TOOL_OUTPUT.reason
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class ChatMessage:
     parent: str | None
     role: str | None = None  # None for a node that holds no message
     text: str = ""
@@ -28,7 +28,7 @@ class Chat:
     id: object
     title: object
     started: object
-    messages: Mapping[str, Message]  # by id
+    messages: Mapping[str, ChatMessage]  # by id
     last: object = None  # the id of the message at which the person left it
 
 
@@ -71,20 +71,20 @@ def _time(written: object, before: datetime | None, place: str, tally: Tally) ->
         return before
 
 
-def _kept_path(chat: Chat) -> dict[str, Message]:
+def _kept_path(chat: Chat) -> dict[str, ChatMessage]:
     messages = chat.messages
     parents = {each.parent for each in messages.values()}
     leaves = [key for key in messages if key not in parents] or list(messages)
     last = chat.last if isinstance(chat.last, str) and chat.last in messages else None
     key = last or max(reversed(leaves), key=lambda each: _age(messages[each]), default=None)
-    path: dict[str, Message] = {}
+    path: dict[str, ChatMessage] = {}
     while key is not None and key in messages and key not in path:
         path[key] = messages[key]
         key = messages[key].parent
     return dict(reversed(path.items()))
 
 
-def _age(message: Message) -> float:
+def _age(message: ChatMessage) -> float:
     try:
         at = moment(message.at, "The time")
     except InvalidInput:

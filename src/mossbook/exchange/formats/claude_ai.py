@@ -4,9 +4,9 @@ from typing import Any
 
 from mossbook.core.errors import InvalidInput
 from mossbook.exchange.formats import chats
-from mossbook.exchange.formats.chats import Chat, Message
-from mossbook.exchange.formats.shape import Format, Found, Reading, objects_in
-from mossbook.exchange.transcripts.events import joined, word
+from mossbook.exchange.formats.chats import Chat, ChatMessage
+from mossbook.exchange.formats.importer import Format, Found, Reading, objects_in
+from mossbook.transcripts.turns import joined, word
 
 _NAME = "claude-ai"
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
@@ -25,7 +25,7 @@ def _read(reading: Reading) -> Found:
 def _chat(record: dict[str, Any]) -> Chat:
     if not isinstance(record.get("chat_messages"), list):
         raise InvalidInput("This is not a conversation: it has no chat_messages. Export again.")
-    messages: dict[str, Message] = {}
+    messages: dict[str, ChatMessage] = {}
     previous, root = None, None
     for index, each in enumerate(objects_in(record["chat_messages"])):
         parent = word(each, "parent_message_uuid")
@@ -45,7 +45,7 @@ def _chat(record: dict[str, Any]) -> Chat:
     )
 
 
-def _message(message: dict[str, Any], parent: str | None) -> Message:
+def _message(message: dict[str, Any], parent: str | None) -> ChatMessage:
     sender, blocks = word(message, "sender"), objects_in(message.get("content"))
     text = joined([word(each, "text") for each in blocks if each.get("type") in ("text", "voice_note")])
     left_out = None if sender in _ROLES else f"messages from {sender[:60]!r}"
@@ -53,7 +53,7 @@ def _message(message: dict[str, Any], parent: str | None) -> Message:
     if not text and any(each.get("type") in ("thinking", "tool_use", "tool_result") for each in blocks):
         left_out = chats.NOT_SPOKEN
     role = _ROLES.get(sender, sender)
-    return Message(parent, role, text or word(message, "text"), message.get("created_at"), left_out)
+    return ChatMessage(parent, role, text or word(message, "text"), message.get("created_at"), left_out)
 
 
 FORMAT = Format(

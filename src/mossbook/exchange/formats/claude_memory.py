@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from mossbook.exchange.documents import Document
-from mossbook.exchange.formats import notes
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats import markdown
+from mossbook.exchange.formats.importer import Format, Found, Item, Reading, key_of, label
 from mossbook.exchange.formats.instructions import read_sections
-from mossbook.exchange.formats.shape import Format, Found, Item, Reading, key_of, label
-from mossbook.exchange.transcripts.events import part
+from mossbook.transcripts.turns import part
 
 _NAME = "claude-memory"
 _INDEX = "memory.md"
@@ -21,14 +21,14 @@ def _kind(front: dict[str, Any]) -> str | None:
     return kind if kind in _KINDS else None
 
 
-def _recognises(document: Document) -> bool:
-    front, path = notes.front_of(document), document.path
+def _recognises(document: SourceFile) -> bool:
+    front, path = markdown.front_of(document), document.path
     is_placed = path.name.lower() == _INDEX or path.parent.name == "memory"
     return "permalink" not in front and (is_placed or bool(_kind(front) and "name" in front))
 
 
 def _read(reading: Reading) -> Found:
-    note = notes.read_note(reading)
+    note = markdown.read_note(reading)
     kind = _kind(note.data)
     if not kind:
         is_index = reading.document.path.name.lower() == _INDEX

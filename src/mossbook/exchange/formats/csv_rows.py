@@ -10,7 +10,8 @@ from itertools import islice
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
-from mossbook.exchange.documents import Document
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats.importer import Format, Found, Reading
 from mossbook.exchange.formats.rows import (
     KNOWN_COLUMNS,
     TEXT_COLUMNS,
@@ -19,7 +20,6 @@ from mossbook.exchange.formats.rows import (
     read_rows,
     text_column,
 )
-from mossbook.exchange.formats.shape import Format, Found, Reading
 
 _DELIMITERS = ",;\t|"
 _TOTALS = ("total", "totals", "subtotal", "grand_total", "sum")
@@ -36,7 +36,7 @@ class _Header:
     rank: tuple[int, ...]
 
 
-def has_text(document: Document, column: str | None = None) -> bool:
+def has_text(document: SourceFile, column: str | None = None) -> bool:
     is_table = document.suffix in (".csv", ".tsv")
     if not is_table and (document.is_json or not document.was_named):
         return False
@@ -45,7 +45,7 @@ def has_text(document: Document, column: str | None = None) -> bool:
     return header is not None and (is_table or header.line == 1 or header.rank[0] > 1)
 
 
-def _header(document: Document, column: str | None) -> _Header | None:
+def _header(document: SourceFile, column: str | None) -> _Header | None:
     """The line that names the most columns we know. A title such as "Notes" names one at most."""
     lines = list(islice(io.StringIO(document.head, newline=None), _TITLE_LINES))
     found = [each for delimiter in _DELIMITERS for each in _headers(lines, delimiter, column)]

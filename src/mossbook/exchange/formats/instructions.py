@@ -2,9 +2,9 @@
 
 import re
 
-from mossbook.exchange.documents import Document
-from mossbook.exchange.formats import notes
-from mossbook.exchange.formats.shape import Format, Found, Item, Reading, key_of
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats.importer import Format, Found, Item, Reading, key_of
+from mossbook.exchange.formats.markdown import Note, read_note
 from mossbook.text import markdown
 
 _NAME = "markdown"
@@ -13,12 +13,12 @@ _BULLET = re.compile(r"^[-*+][ \t\xa0]++", re.MULTILINE)
 _INCLUDE = re.compile(r"(?:[-*+] )?@[\w~./-]{1,500}+")
 
 
-def _recognises(document: Document) -> bool:
+def _recognises(document: SourceFile) -> bool:
     is_rule = (".claude", "rules") in zip(document.path.parts, document.path.parts[1:], strict=False)
     return document.was_named or is_rule or document.path.name.lower() in _FILES
 
 
-def read_sections(reading: Reading, note: notes.Note) -> Found:
+def read_sections(reading: Reading, note: Note) -> Found:
     for section in markdown.sections(_without_comments(note.body), note.body_line):
         # The top heading of such a file is mostly just its name.
         headings = [each for each in section.headings if each.lower() not in _FILES][-2:]
@@ -55,5 +55,5 @@ FORMAT = Format(
     _NAME,
     "CLAUDE.md, AGENTS.md, or another Markdown file given by name",
     _recognises,
-    lambda reading: read_sections(reading, notes.read_note(reading)),
+    lambda reading: read_sections(reading, read_note(reading)),
 )

@@ -1,11 +1,11 @@
 """JSON Lines, or a JSON list, of objects that have a text field."""
 
-from mossbook.exchange.documents import Document
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats.importer import Format, Reading
 from mossbook.exchange.formats.rows import read_rows, text_column
-from mossbook.exchange.formats.shape import Format, Reading
 
 
-def has_text(document: Document, column: str | None = None) -> bool:
+def has_text(document: SourceFile, column: str | None = None) -> bool:
     return any(text_column(each, column) for each in document.sample)
 
 

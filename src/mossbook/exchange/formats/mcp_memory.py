@@ -4,15 +4,24 @@ from functools import partial
 from typing import Any
 
 from mossbook.core.errors import InvalidInput, shown
-from mossbook.exchange.documents import Document
-from mossbook.exchange.formats.shape import Format, Found, Item, Reading, Relation, key_of, label, objects_in
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats.importer import (
+    Format,
+    Found,
+    Item,
+    Reading,
+    Relation,
+    key_of,
+    label,
+    objects_in,
+)
 from mossbook.text import values
-from mossbook.text.private import without_private
+from mossbook.text.secrets import without_private
 
 _NAME = "mcp-memory"
 
 
-def _recognises(document: Document) -> bool:
+def _recognises(document: SourceFile) -> bool:
     return any(
         (each.get("type") == "entity" and "name" in each)
         or "relationType" in each

@@ -3,8 +3,8 @@
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.exchange.documents import Document
-from mossbook.exchange.formats.shape import Format, Found, Item, Reading, key_of, label, moment
+from mossbook.exchange.files import SourceFile
+from mossbook.exchange.formats.importer import Format, Found, Item, Reading, key_of, label, moment
 
 _NAME = "mem0"
 _SCOPES = ("user_id", "agent_id", "app_id", "run_id")
@@ -13,7 +13,7 @@ _PAGE_FIELDS = {"results", "relations", "count", "next", "previous"}
 _DEFAULT_PAGE = 20
 
 
-def _recognises(document: Document) -> bool:
+def _recognises(document: SourceFile) -> bool:
     return any(
         ("memory" in each and "id" in each and not _SIGNS.isdisjoint(each))
         or ("results" in each and each.keys() <= _PAGE_FIELDS)

@@ -14,8 +14,8 @@ from mossbook.core.clock import Day
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES
 from mossbook.core.plain import plain
-from mossbook.exchange.formats.notes import tags_in
-from mossbook.exchange.formats.shape import Found, Item, Reading, key_of, label
+from mossbook.exchange.formats.importer import Found, Item, Reading, key_of, label
+from mossbook.exchange.formats.markdown import tags_in
 from mossbook.exchange.report import Tally
 from mossbook.text import values
 from mossbook.text.dates import parse_moment

@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.core.memory import Memory
+from mossbook.core.memory import Memory, Selection
 from mossbook.core.plain import Plain
-from mossbook.core.selection import Selection
 from mossbook.sessions.compression import messages as shapes
 from mossbook.sessions.compression.conversation import Critical, Entry, exchanges, settle
-from mossbook.sessions.compression.digests import Summarise
+from mossbook.sessions.compression.extracts import Summarise
 from mossbook.sessions.compression.pieces import keep
-from mossbook.sessions.compression.steps import Draft, Removal
-from mossbook.sessions.gathering import protected_memories
+from mossbook.sessions.compression.steps import Compression, Removal
 from mossbook.sessions.score import assess
-from mossbook.text import sentences, values
-from mossbook.text.tokens import fit_tokens
+from mossbook.sessions.select import protected_memories
+from mossbook.text import passages, values
+from mossbook.text.token_budget import fit_tokens
 from mossbook.workspace.workspace import Workspace
 
 _MOST_TOKENS = 1_000_000_000
@@ -59,7 +58,7 @@ def compress(
     zone, target, aim = _goal(before, target_reduction, window)
     groups = exchanges(entries)
     critical = settle(entries, groups, _protected(workspace))
-    draft = Draft(groups, summarise)
+    draft = Compression(groups, summarise)
     if target:
         draft.shrink(target, aim)
     removals = list(draft.removals())
@@ -113,7 +112,7 @@ def _score(preserved: float, achieved: float) -> float:
 def _quick_resume(entries: list[Entry], critical: Critical) -> str:
     task = " ".join(shapes.prose(critical.task[-1].redaction[0])[:4000].split()) if critical.task else ""
     answers = (shapes.prose(each.redaction[0]) for each in reversed(entries) if each.kind == "assistant")
-    last = sentences.summarise(next(filter(str.strip, answers), ""))
+    last = passages.summarise(next(filter(str.strip, answers), ""))
     parts = (("Task", fit_tokens(task, _TASK_TOKENS)), ("Last step", last))
     return "\n".join(f"{label}: {text}" for label, text in parts if text)
 

@@ -8,8 +8,8 @@ from mossbook.core.memory import PROTECTING_TAGS, Memory
 from mossbook.sessions.compression import messages
 from mossbook.sessions.compression.messages import Message
 from mossbook.sessions.compression.pieces import POINTER, Piece
+from mossbook.text.language import is_small_talk
 from mossbook.text.secrets import redact_data
-from mossbook.text.small_talk import is_small_talk
 
 _QUOTABLE = 12  # characters; anything shorter turns up in other text by chance
 _CITING_CHARACTERS = 1_000

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.memory import tag_key
-from mossbook.sessions.nesting import is_deeper
+from mossbook.sessions.records import is_deeper
 from mossbook.text import values
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import estimate_tokens
 
 Message = dict[str, Any]
 Kind = Literal["system", "user", "assistant", "tool"]

@@ -8,11 +8,10 @@ from itertools import groupby
 from mossbook.core.plain import Plain
 from mossbook.sessions.compression import messages
 from mossbook.sessions.compression.conversation import Entry
-from mossbook.sessions.compression.digests import Stretch, Summarise
-from mossbook.sessions.compression.extracts import extract
+from mossbook.sessions.compression.extracts import Stretch, Summarise, extract
 from mossbook.sessions.compression.messages import Message
 from mossbook.sessions.compression.pieces import Piece
-from mossbook.text.tokens import estimate_tokens
+from mossbook.text.token_budget import estimate_tokens
 
 _REPEAT_TOKENS = 40  # a shorter text costs little more than its pointer
 _EXTRACT_TOKENS = 200  # the least that shortening leaves of the oldest text; of the newest, twice that
@@ -30,7 +29,7 @@ class Removal(Plain):
     tokens_freed: int
 
 
-class Draft:
+class Compression:
     """The conversation while it shrinks. Nothing is stored until the last step is over."""
 
     def __init__(self, groups: list[list[Entry]], summarise: Summarise | None) -> None:

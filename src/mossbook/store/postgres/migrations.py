@@ -2,10 +2,8 @@
 
 from mossbook.core.errors import StoreError
 from mossbook.store.postgres import schema
-from mossbook.store.postgres.connections import SEARCH_PATH, waiting
-from mossbook.store.postgres.locks import ASIDE, JOURNAL
+from mossbook.store.postgres.connection import ASIDE, JOURNAL, SEARCH_PATH, Connection, waiting
 from mossbook.store.postgres.schema import SCHEMA
-from mossbook.store.postgres.session import Session
 
 FORMAT = f"SELECT max(number) FROM {SCHEMA}.migrations"
 
@@ -16,7 +14,7 @@ _TABLES = f"""SELECT relname::text FROM pg_class JOIN pg_namespace n ON n.oid = 
 WHERE nspname = '{SCHEMA}' AND relkind IN ('r', 'p')"""
 
 
-def prepare(session: Session, lock_timeout: float, *, migrate: bool) -> None:
+def prepare(session: Connection, lock_timeout: float, *, migrate: bool) -> None:
     if _format(session) == len(schema.MIGRATIONS):
         return
     if not migrate:
@@ -34,7 +32,7 @@ def prepare(session: Session, lock_timeout: float, *, migrate: bool) -> None:
     session.script("COMMIT")
 
 
-def _format(session: Session) -> int:
+def _format(session: Connection) -> int:
     """0 when there is no store. Refuses, without writing, another program's tables or a newer format."""
     tables = {name for (name,) in session.script(_TABLES)}
     if not tables:
@@ -52,7 +50,7 @@ def _format(session: Session) -> int:
     return int(version)
 
 
-def _found(session: Session) -> None:
+def _found(session: Connection) -> None:
     [(encoding,)] = session.script("SHOW server_encoding")
     if encoding != "UTF8":
         raise session.address.failure(
@@ -65,7 +63,7 @@ def _found(session: Session) -> None:
         session.script(f"CREATE SCHEMA {SCHEMA}")
 
 
-def _require_pgvector(session: Session) -> None:
+def _require_pgvector(session: Connection) -> None:
     found = session.script(
         "SELECT installed_version, default_version FROM pg_available_extensions WHERE name = 'vector'"
     )

@@ -6,19 +6,23 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 
 from mossbook.core.errors import StoreError
 from mossbook.core.records import Finding
-from mossbook.store import leftovers
-from mossbook.store.postgres import checks, migrations, schema, upkeep, vectors
-from mossbook.store.postgres.address import BUSY, Address
-from mossbook.store.postgres.candidates import STATE, Gathering
-from mossbook.store.postgres.connections import Connections, waiting
-from mossbook.store.postgres.locks import ASIDE, CASUAL_WAIT, JOURNAL
+from mossbook.store import temp_files
+from mossbook.store.index import Candidates, Floats, Probe, quantise
+from mossbook.store.postgres import maintenance, migrations, schema, vectors
+from mossbook.store.postgres.connection import (
+    ASIDE,
+    BUSY,
+    CASUAL_WAIT,
+    JOURNAL,
+    Address,
+    Connection,
+    Connections,
+    waiting,
+)
 from mossbook.store.postgres.reader import PostgresReader
-from mossbook.store.postgres.session import Session
-from mossbook.store.postgres.surveys import Surveys
+from mossbook.store.postgres.search import STATE, Gathering, StatsCache
 from mossbook.store.postgres.writer import PostgresWriter
 from mossbook.store.protocol import LESSONS_USED
-from mossbook.store.quantising import quantise
-from mossbook.store.search import Candidates, Floats, Probe
 from mossbook.store.sql import Row
 
 _READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -39,13 +43,13 @@ class PostgresStore:
         self._address = address = Address(url)
         self.location = address.shown
         with closing(address.connect()) as connection:
-            migrations.prepare(Session(connection, address), lock_timeout, migrate=migrate)
+            migrations.prepare(Connection(connection, address), lock_timeout, migrate=migrate)
         self._connections = Connections(address, lock_timeout)
-        self._surveys = Surveys()
+        self._surveys = StatsCache()
         self._turn = threading.Lock()
 
     @contextmanager
-    def _snapshot(self, first: str = "") -> Iterator[tuple[Session, list[Row]]]:
+    def _snapshot(self, first: str = "") -> Iterator[tuple[Connection, list[Row]]]:
         with self._connections.borrow(f"{_READING}; {first}") as (session, found):
             yield session, found
             session.script("COMMIT")  # a rollback would make the driver drop its prepared statements
@@ -104,16 +108,16 @@ class PostgresStore:
     def _analyse(self) -> None:
         # What was written is safe whether or not this works.
         with suppress(StoreError), self._connections.borrow("SELECT") as (session, _):
-            upkeep.analyse_if_grown(session)
+            maintenance.analyse_if_grown(session)
 
     def scrub(self) -> bool:
         self._surveys.forget()
         try:
-            with self._connections.borrow(checks.UNSCRUBBED) as (session, [(owed,)]):
+            with self._connections.borrow(maintenance.UNSCRUBBED) as (session, [(owed,)]):
                 if not owed:
                     return True
-                are_gone = leftovers.delete(leftovers.leftovers(self.location))
-                if not (upkeep.scrub(session, self._connections.lock_timeout) and are_gone):
+                are_gone = temp_files.delete(temp_files.leftovers(self.location))
+                if not (maintenance.scrub(session, self._connections.lock_timeout) and are_gone):
                     return False
             with self.writing() as writer:
                 writer.session.rows("UPDATE meta SET value = 0 WHERE name = 'unscrubbed' AND value = ?", owed)
@@ -123,7 +127,7 @@ class PostgresStore:
 
     def check(self) -> list[Finding]:
         with self._snapshot() as (session, _):
-            return checks.check(session)
+            return maintenance.check(session)
 
     def close(self) -> None:
         self._surveys.forget()

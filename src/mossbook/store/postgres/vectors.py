@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mossbook.store.postgres.session import Session
-from mossbook.store.quantising import restore
+from mossbook.store.index import Floats, restore
+from mossbook.store.postgres.connection import Connection
 from mossbook.store.rows import check_dimensions
-from mossbook.store.search import Floats
 
 INDEXED_DIMENSIONS = 4_000  # pgvector's limit; wider vectors are scanned
 
@@ -31,7 +30,7 @@ class Model(NamedTuple):
         return f"(vector::halfvec({self.dimensions}))"
 
 
-def find_model(session: Session, name: str, dimensions: int) -> Model | None:
+def find_model(session: Connection, name: str, dimensions: int) -> Model | None:
     found = session.rows("SELECT key, dimensions FROM models WHERE name = ?", name)
     if not found:
         return None
@@ -39,16 +38,16 @@ def find_model(session: Session, name: str, dimensions: int) -> Model | None:
     return Model(*found[0])
 
 
-def every_model(session: Session) -> list[Model]:
+def every_model(session: Connection) -> list[Model]:
     return [Model(*row) for row in session.rows("SELECT key, dimensions FROM models")]
 
 
-def lacks_index(session: Session, model: Model) -> bool:
+def lacks_index(session: Connection, model: Model) -> bool:
     is_absent: bool = session.value("SELECT to_regclass(?) IS NULL", model.graph)
     return is_absent and model.dimensions <= INDEXED_DIMENSIONS
 
 
-def ensure_index(session: Session, model: Model) -> None:
+def ensure_index(session: Connection, model: Model) -> None:
     if lacks_index(session, model):
         session.script(
             f"CREATE INDEX {model.graph} ON vectors USING hnsw ({model.indexed} halfvec_cosine_ops)"

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mossbook.store.postgres.session import Session, unpacked
-from mossbook.store.search import Integers
-from mossbook.store.terms import Tally, listed, term_hash
+from mossbook.store.index import Integers, WordTally, listed, term_hash
+from mossbook.store.postgres.connection import Connection, unpacked
 
 _SPILL = 100  # keys; a longer list would be costly to rewrite for each new memory
 
 Lists = defaultdict[str, defaultdict[int, list[int]]]  # space -> term -> keys
 
 
-def holders(session: Session, spaces: Sequence[str], terms: Sequence[str]) -> list[Integers]:
+def holders(session: Connection, spaces: Sequence[str], terms: Sequence[str]) -> list[Integers]:
     """For each term, the keys of the revisions that hold it."""
     hashes = [term_hash(term) for term in terms]
     part = "SELECT term, array_send(keys) FROM {} WHERE term = ANY(?1) AND space = ANY(?2)"
@@ -25,8 +24,8 @@ def holders(session: Session, spaces: Sequence[str], terms: Sequence[str]) -> li
     return [np.concatenate(found[each]) for each in hashes]
 
 
-class WordEdits(Tally):
-    def __init__(self, session: Session) -> None:
+class WordEdits(WordTally):
+    def __init__(self, session: Connection) -> None:
         super().__init__()
         self._session = session
         self._added: Lists = defaultdict(lambda: defaultdict(list))

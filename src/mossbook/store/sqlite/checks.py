@@ -12,9 +12,9 @@ import numpy as np
 from mossbook.core.records import Finding
 from mossbook.store import rows
 from mossbook.store.checks import COUNTED, INDEX_FAULTS, RECORD_FAULTS, REPAIR, SALVAGE, finding
-from mossbook.store.leftovers import leftovers
 from mossbook.store.sqlite import files
-from mossbook.store.sqlite.rows import meta
+from mossbook.store.sqlite.reader import meta
+from mossbook.store.temp_files import leftovers
 
 _INDEX_FAULTS = {
     **INDEX_FAULTS,

@@ -1,20 +1,53 @@
-"""Reads, within one snapshot."""
+"""Reads within one snapshot, and SQLite's own conditions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import apsw
 import numpy as np
 
 from mossbook.core.space import Space
+from mossbook.store.filters import Filters
+from mossbook.store.index import Floats, Integers, restore
 from mossbook.store.protocol import Order
-from mossbook.store.quantising import restore
 from mossbook.store.reader import SqlReader
-from mossbook.store.rows import decoding
-from mossbook.store.search import Floats
+from mossbook.store.rows import decoding, to_json
 from mossbook.store.sql import Clause, Row
-from mossbook.store.sqlite.filtering import SqliteFilters
-from mossbook.store.sqlite.rows import bound
+
+
+class SqliteFilters(Filters):
+    def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
+        """A partial index is used only for `=`."""
+        return (f"r.{column} = ?", values) if len(values) == 1 else super().one_of(column, values)
+
+    def tagged(self, tag: str) -> Clause:
+        return "r.key IN (SELECT revision FROM tags WHERE tag = ?)", (tag,)
+
+    def with_extra(self, name: str, value: Any) -> Clause:
+        return (
+            """EXISTS (
+                SELECT 1 FROM texts, json_each(texts.details, '$.extra') e
+                WHERE texts.key = r.key AND e.key = ? AND (e.value IS (? ->> '$') OR CASE e.type WHEN 'array'
+                    THEN EXISTS (SELECT 1 FROM json_each(e.value) i WHERE i.value IS (? ->> '$')) END))""",
+            (name, to_json(value), to_json(value)),
+        )
+
+
+where = SqliteFilters().where
+
+
+def bound(bindings: Sequence[Any]) -> list[Any]:
+    return [to_json(each) if isinstance(each, list | tuple) else each for each in bindings]
+
+
+def integers(db: apsw.Connection, query: str, bindings: Iterable[Any]) -> Integers:
+    """The column `n` of a query. One joined string is far quicker to fetch than many rows."""
+    joined = db.execute(f"SELECT group_concat(n) FROM ({query})", tuple(bindings)).get
+    return np.fromstring(joined, dtype=np.int64, sep=",") if joined else np.empty(0, np.int64)
+
+
+def meta(db: apsw.Connection, name: str) -> Any:
+    return db.execute("SELECT value FROM meta WHERE name = ?", (name,)).get
 
 
 class SqliteReader(SqlReader):

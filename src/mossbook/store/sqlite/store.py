@@ -13,17 +13,13 @@ import apsw
 from mossbook.core.errors import StoreError
 from mossbook.core.files import private_folder
 from mossbook.core.records import Finding
-from mossbook.store import leftovers
+from mossbook.store import temp_files
 from mossbook.store.checks import Damaged
-from mossbook.store.search import Candidates, Floats, Probe
-from mossbook.store.sqlite import checks, files, migrations, schema, snapshots
-from mossbook.store.sqlite.candidates import Scan, gather
-from mossbook.store.sqlite.connections import Connection, Connections
-from mossbook.store.sqlite.lessons import LessonIndex
-from mossbook.store.sqlite.masks import Masks
-from mossbook.store.sqlite.postings import Postings
-from mossbook.store.sqlite.reader import SqliteReader
-from mossbook.store.sqlite.rows import meta
+from mossbook.store.index import Candidates, Floats, Probe
+from mossbook.store.sqlite import backups, checks, files, schema
+from mossbook.store.sqlite.connection import Connection, Connections
+from mossbook.store.sqlite.reader import SqliteReader, meta
+from mossbook.store.sqlite.search import LessonIndex, Masks, Postings, Scan, gather
 from mossbook.store.sqlite.vectors import VectorIndex, cache_files, model_key
 from mossbook.store.sqlite.writer import SqliteWriter
 
@@ -74,16 +70,16 @@ class SqliteStore:
             yield db
 
     def _meet(self, db: Connection) -> None:
-        version = migrations.format_version(db, self._path)
+        version = schema.format_version(db, self._path)
         if version == len(schema.MIGRATIONS):
             with suppress(apsw.Error):  # a backup has no log; it can be read even if it cannot get one
-                migrations.use_write_ahead_log(db, 0)
+                schema.use_write_ahead_log(db, 0)
         elif not version and self._checked_era:  # a copy may be on its way in
             raise StoreError(
                 f"The store {self._path} was emptied. Restore a backup, or restart this program."
             )
         elif self._migrate:
-            migrations.upgrade(db, self._path, self._connections.lock_timeout)
+            schema.upgrade(db, self._path, self._connections.lock_timeout)
             db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
         else:
             raise StoreError(f"The store {self._path} needs upgrading. Run `mossbook doctor`.")
@@ -237,12 +233,12 @@ class SqliteStore:
 
     def _delete_copies(self) -> bool:
         """One new backup takes the place of the automatic ones."""
-        was_backed_up = snapshots.listed(self._path)
+        was_backed_up = backups.listed(self._path)
         copies = files.copies(self._path, files.AUTOMATIC, *files.KEPT) + cache_files(self._path)
-        are_gone = leftovers.delete(copies + leftovers.leftovers(self.location))
+        are_gone = temp_files.delete(copies + temp_files.leftovers(self.location))
         if was_backed_up:
             with suppress(StoreError):  # the daily work tries again, and says why it cannot
-                snapshots.take(self._path, datetime.now(UTC).date(), 1)
+                backups.take(self._path, datetime.now(UTC).date(), 1)
         return are_gone
 
     def _rewrite_file(self) -> bool:

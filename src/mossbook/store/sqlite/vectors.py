@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 
 from mossbook.core.ids import new_id
 from mossbook.core.workers import for_each
-from mossbook.store.quantising import Bytes, inverse_norms, quantise
+from mossbook.store.index import Bytes, Floats, inverse_norms, quantise
 from mossbook.store.rows import check_dimensions
-from mossbook.store.search import Floats
-from mossbook.store.sqlite.rows import meta
+from mossbook.store.sqlite.reader import meta
 
 Indices = NDArray[np.int32]
 

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 
 import apsw
 
-from mossbook.store.search import Integers
-from mossbook.store.sqlite.rows import integers
-from mossbook.store.terms import Tally, listed, term_hash
+from mossbook.store.index import Integers, WordTally, listed, term_hash
+from mossbook.store.sqlite.reader import integers
 
 
 def holders(db: apsw.Connection, spaces: Sequence[str], term: str, after: int = 0) -> Integers:
@@ -18,7 +17,7 @@ def holders(db: apsw.Connection, spaces: Sequence[str], term: str, after: int = 
     return integers(db, "SELECT rowid n FROM words WHERE words MATCH ? AND rowid > ?", (match, after))
 
 
-class WordEdits(Tally):
+class WordEdits(WordTally):
     def __init__(self, db: apsw.Connection) -> None:
         super().__init__()
         self._db = db

@@ -1,19 +1,122 @@
-"""Writes, within one transaction."""
+"""Writes within one transaction, with the indexes that follow each revision."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
+
+import apsw
 
 from mossbook.core.history import Change, Revision
-from mossbook.core.memory import Memory
+from mossbook.core.memory import Memory, tag_key
 from mossbook.core.records import Lesson, LoggedQuery, Record
+from mossbook.store import rows
+from mossbook.store.index import Floats, IndexEntry, pack, quantise
 from mossbook.store.protocol import QUERIES_KEPT, Embedding
-from mossbook.store.quantising import quantise
-from mossbook.store.search import Floats, IndexEntry
+from mossbook.store.rows import Held, micros
 from mossbook.store.sql import EACH
+from mossbook.store.sqlite import words
 from mossbook.store.sqlite.reader import SqliteReader
-from mossbook.store.sqlite.revising import Reviser
 from mossbook.store.sqlite.vectors import model_key
-from mossbook.store.terms import pack
 from mossbook.store.writer import SqlWriter, query_values, record_values, vector_parts
+
+_HELD = f"SELECT {rows.HELD} FROM revisions WHERE memory = ?"
+
+
+class Reviser:
+    """One batch of edits. `finish` completes the word index."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._words = words.WordEdits(db)
+
+    def add(self, revision: Revision, entry: IndexEntry, change: int | None) -> int:
+        memory = revision.memory
+        previous = self._end_current(revision, change) if memory.version > 1 else None
+        terms = pack(entry.counts)
+        values = rows.columns(revision, entry, terms, change, previous, self._turn(revision, previous))
+        self._db.execute(
+            f"INSERT INTO revisions ({rows.COLUMNS}) VALUES (?{',?' * (len(values) - 1)})", values
+        )
+        key = self._db.last_insert_rowid()
+        self._db.execute(
+            "INSERT INTO texts VALUES (?, ?, ?, ?)",
+            (key, revision.reason, rows.details(memory), memory.content),
+        )
+        self.index(key, revision, terms, entry.length, is_current=True)
+        if previous:
+            self._share_vectors(previous.key, key)
+            if change is None:
+                self._delete([previous._replace(until=0)])
+        return key
+
+    def index(self, key: int, revision: Revision, terms: bytes, length: int, *, is_current: bool) -> None:
+        memory, space = revision.memory, revision.space_id
+        self._words.list_revision(key, space, terms)
+        if memory.tags:
+            tags = [(tag_key(tag), key) for tag in memory.tags]
+            self._db.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tags)
+        if is_current and memory.status != "archived":
+            self._words.count(space, terms, length)
+        if is_current and memory.related:
+            links = [(memory.id, link.id, link.relation, space) for link in memory.related]
+            self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
+
+    def erase(self, memory_id: str) -> None:
+        self._delete([Held(*row) for row in self._db.execute(_HELD, (memory_id,))])
+        self._db.execute("DELETE FROM links WHERE source = ?", (memory_id,))
+
+    def finish(self) -> None:
+        self._words.flush()
+
+    def _end_current(self, revision: Revision, change: int | None) -> Held | None:
+        row = self._db.execute(f"{_HELD} ORDER BY version DESC LIMIT 1", (revision.memory.id,)).get
+        if row is None:
+            return None
+        previous = Held(*row)
+        self._db.execute(
+            "UPDATE revisions SET until = ?, ended_by = ? WHERE key = ?",
+            (micros(revision.memory.updated_at), change, previous.key),
+        )
+        self._db.execute("DELETE FROM links WHERE source = ?", (revision.memory.id,))
+        self._uncount(previous)
+        return previous
+
+    def _uncount(self, held: Held) -> None:
+        if held.is_counted:
+            self._words.count(held.space, held.terms, held.length, remove=True)
+
+    def _turn(self, revision: Revision, previous: Held | None) -> int:
+        if (turn := rows.kept_turn(revision, previous)) is not None:
+            return turn
+        place = (revision.space_id, revision.memory.session)
+        last = self._db.execute("SELECT max(turn) FROM revisions WHERE space = ? AND session = ?", place).get
+        return 0 if last is None else int(last) + 1
+
+    def _share_vectors(self, previous: int, key: int) -> None:
+        """A revision that changes no embedded text needs no model."""
+        self._db.execute(
+            """INSERT INTO vectors (revision, model, part, vector)
+            SELECT new.key, model, part, vector FROM vectors, texts old, texts new
+            WHERE revision = ?1 AND old.key = ?1 AND new.key = ?2 AND old.content = new.content
+                AND old.details -> 'surface_tags' = new.details -> 'surface_tags'
+                AND old.details -> '$.extra.reasoning' IS new.details -> '$.extra.reasoning'
+                AND old.details -> '$.extra.result' IS new.details -> '$.extra.result' ORDER BY seq""",
+            (previous, key),
+        )
+
+    def _delete(self, revisions: list[Held]) -> None:
+        for held in revisions:
+            self._uncount(held)
+            self._words.list_revision(held.key, held.space, held.terms, remove=True)
+            tags: list[Any] = self._db.execute(
+                "SELECT value FROM texts, json_each(details, '$.tags') WHERE texts.key = ?", (held.key,)
+            ).fetchall()
+            self._db.executemany(
+                "DELETE FROM tags WHERE tag = ? AND revision = ?",
+                [(tag_key(tag), held.key) for (tag,) in tags],
+            )
+            for table, column in (("vectors", "revision"), ("texts", "key"), ("revisions", "key")):
+                self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (held.key,))
+        self._db.execute("UPDATE meta SET value = value + 1 WHERE name = 'erasures'")
 
 
 class SqliteWriter(SqliteReader, SqlWriter):

@@ -6,12 +6,11 @@ from itertools import islice
 
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
-from mossbook.journal import undoing
-from mossbook.journal.reading import changes_named, revisions
+from mossbook.journal import undo as undoing
+from mossbook.journal.history import changes_named, revisions
 from mossbook.store.protocol import Reader
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
-from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
+from mossbook.web.pages.request import Done, Paged, PageRequest, Shown, form, page, paged, show
 from mossbook.workspace.spaces import Spaces
 
 _CHANGES, _MEMORIES = 30, 10_000  # a page ends at either, since a large change is slow to read
@@ -19,14 +18,14 @@ _GLIMPSED, _DIFFS = 3, 20
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ActivityRow:
     change: Change
     ids: list[str]  # the first few
     count: int
     is_undone: bool
 
 
-def activity_page(visit: Visit) -> Shown:
+def activity_page(visit: PageRequest) -> Shown:
     with visit.workspace.reading() as (reader, spaces):
         before = visit.query.get("before")
         cursor = changes_named(reader, spaces, before)[0].id if before else None
@@ -40,21 +39,21 @@ def activity_page(visit: Visit) -> Shown:
     )
 
 
-def _entries(changes: Iterator[Change]) -> tuple[list[Entry], bool]:
+def _entries(changes: Iterator[Change]) -> tuple[list[ActivityRow], bool]:
     """Newest first, so an undo that was itself undone is known as such before it is counted."""
-    entries: list[Entry] = []
+    entries: list[ActivityRow] = []
     undone: set[str] = set()
     for change in changes:
         if len(entries) >= _CHANGES or sum(each.count for each in entries) > _MEMORIES:
             return entries, True
         ids, is_undone = change.memory_ids, not undone.isdisjoint((change.id, change.group))
-        entries.append(Entry(change, ids[:_GLIMPSED], len(ids), is_undone))
+        entries.append(ActivityRow(change, ids[:_GLIMPSED], len(ids), is_undone))
         if change.undoes and not is_undone:
             undone.add(change.undoes)
     return entries, False
 
 
-def change_page(visit: Visit) -> Shown:
+def change_page(visit: PageRequest) -> Shown:
     """Of a change, or of every change in a group."""
     with visit.workspace.reading() as (reader, spaces):
         changes = changes_named(reader, spaces, visit.path["id"])
@@ -84,7 +83,7 @@ def _effect(
     return None, []
 
 
-def undo(visit: Visit) -> Done:
+def undo(visit: PageRequest) -> Done:
     change, notices = undoing.undo(visit.workspace, visit.path["id"])
     ids = change.memory_ids
     url = visit.url("memory", ids[0]) if len(ids) == 1 and "stay" not in visit.form else visit.url("activity")

@@ -4,19 +4,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from mossbook.bank.syncing import Known, known_files
+from mossbook.bank.sync import Known, known_files
 from mossbook.core.clock import from_stored
 from mossbook.core.errors import NotFound
 from mossbook.core.ids import digest
-from mossbook.web.pages.routing import page
-from mossbook.web.pages.visit import Shown, Visit, paged, show
+from mossbook.web.pages.request import PageRequest, Shown, page, paged, show
 
 _DOCUMENTS, _SECTIONS = 100, 50  # to a page
 _PROBLEMS = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class ListedDocument:
     key: str
     bank: str
     path: str
@@ -34,7 +33,7 @@ class Document:
         return self.path.rpartition("/")[0].replace("_", " ")
 
 
-def bank_page(visit: Visit) -> Shown:
+def bank_page(visit: PageRequest) -> Shown:
     annex = visit.workspace.annex()
     known = _known(visit)
     stale = visit.book.bank.stale() if known else []
@@ -52,7 +51,7 @@ def bank_page(visit: Visit) -> Shown:
     )
 
 
-def document_page(visit: Visit) -> Shown:
+def document_page(visit: PageRequest) -> Shown:
     named = (_document(key, each) for key, each in _known(visit).items() if _key(key) == visit.path["key"])
     document, annexed = next(named, None), visit.workspace.annex().workspace
     if document is None or annexed is None:
@@ -64,16 +63,16 @@ def document_page(visit: Visit) -> Shown:
     return show("document.html", visit, document=document, sections=sections, pages=shown)
 
 
-def _known(visit: Visit) -> dict[str, Known]:
+def _known(visit: PageRequest) -> dict[str, Known]:
     if not (annexed := visit.workspace.annex().workspace):
         return {}
     with annexed.reading() as (reader, spaces):
         return known_files(reader, spaces)
 
 
-def _document(file: str, known: Known) -> Document:
+def _document(file: str, known: Known) -> ListedDocument:
     updated = from_stored(datetime.fromisoformat(known["last_updated"] or known["modified"]))
-    return Document(
+    return ListedDocument(
         _key(file), known["bank"], known["path"], known["title"], known["owner"], updated, known["ids"]
     )
 
@@ -82,7 +81,7 @@ def _key(file: str) -> str:
     return digest(file)[:16]
 
 
-def _place(document: Document) -> tuple[str, str]:
+def _place(document: ListedDocument) -> tuple[str, str]:
     return document.topic, document.title.casefold()
 
 

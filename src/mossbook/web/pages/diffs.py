@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from mossbook.core.memory import Link, Memory, differences
 from mossbook.core.plain import exactly
 from mossbook.text.display import link_text
-from mossbook.text.sentences import summarise
+from mossbook.text.passages import summarise
 
 _LABELS = {
     "context_notes": "notes",
@@ -27,7 +27,7 @@ _COMPARED_CHARACTERS = 200_000
 _CONTEXT, _SHOWN = 160, 20_000  # characters
 
 
-class Piece(NamedTuple):
+class Span(NamedTuple):
     kind: Literal["same", "del", "ins"]
     text: str
 
@@ -35,12 +35,12 @@ class Piece(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class FieldDiff:
     label: str
-    pieces: list[Piece]
+    pieces: list[Span]
 
 
 def field_diffs(before: Memory | None, after: Memory) -> list[FieldDiff]:
     if before is None:
-        return [FieldDiff("content", [_abridged(Piece("ins", after.content))])]
+        return [FieldDiff("content", [_abridged(Span("ins", after.content))])]
     names = differences(before, after)
     if "content" in names and not has_own_summary(before) and not has_own_summary(after):
         names = [name for name in names if name != "summary"]
@@ -58,13 +58,13 @@ def has_own_summary(memory: Memory) -> bool:
     return memory.summary != summarise(memory.content)
 
 
-def text_diff(before: str, after: str) -> list[Piece]:
+def text_diff(before: str, after: str) -> list[Span]:
     split = _WORD.findall if len(before) + len(after) <= _COMPARED_CHARACTERS else _lines
     old, new = split(before), split(after)
     start = _shared_start(old, new)
     end = _shared_start(old[start:][::-1], new[start:][::-1])
     middle = _compared(old[start : len(old) - end], new[start : len(new) - end])
-    pieces = [Piece("same", "".join(old[:start])), *middle, Piece("same", "".join(old[len(old) - end :]))]
+    pieces = [Span("same", "".join(old[:start])), *middle, Span("same", "".join(old[len(old) - end :]))]
     return [_abridged(each) for each in pieces if each.text]
 
 
@@ -73,18 +73,18 @@ def _shared_start(old: list[str], new: list[str]) -> int:
     return next(differing, min(len(old), len(new)))
 
 
-def _compared(old: list[str], new: list[str]) -> list[Piece]:
+def _compared(old: list[str], new: list[str]) -> list[Span]:
     if len(old) + len(new) > _COMPARED_WORDS:
         old, new = _lines("".join(old)), _lines("".join(new))
     if len(old) + len(new) > _COMPARED_WORDS:
-        return [Piece("del", "".join(old)), Piece("ins", "".join(new))]
-    pieces: list[Piece] = []
+        return [Span("del", "".join(old)), Span("ins", "".join(new))]
+    pieces: list[Span] = []
     at_old = at_new = 0
     for in_old, in_new, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
         shared = "".join(old[in_old : in_old + size])
         if not size or len(shared.strip()) > 2:  # a shared space between two rewordings is only noise
             removed, added = "".join(old[at_old:in_old]), "".join(new[at_new:in_new])
-            pieces += [Piece("del", removed), Piece("ins", added), Piece("same", shared)]
+            pieces += [Span("del", removed), Span("ins", added), Span("same", shared)]
             at_old, at_new = in_old + size, in_new + size
     return pieces
 
@@ -93,12 +93,12 @@ def _lines(text: str) -> list[str]:
     return text.splitlines(keepends=True)
 
 
-def _abridged(piece: Piece) -> Piece:
+def _abridged(piece: Span) -> Span:
     kept = _CONTEXT if piece.kind == "same" else _SHOWN // 2
     if len(piece.text) <= 3 * kept:
         return piece
     gap = f" […{len(piece.text) - 2 * kept:,} characters…] "
-    return Piece(piece.kind, piece.text[:kept] + gap + piece.text[-kept:])
+    return Span(piece.kind, piece.text[:kept] + gap + piece.text[-kept:])
 
 
 def _spelled(value: object) -> str:

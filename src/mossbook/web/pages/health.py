@@ -1,18 +1,20 @@
-"""Health: how a space has grown, how much of it matters, and what needs attention."""
+"""Health: how a space has grown, how much of it matters, and what needs attention.
 
+The geometry of the growth chart, in percentages. The template draws it as SVG.
+"""
+
+import math
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import accumulate, pairwise, product
 
-from mossbook.core.memory import Memory, is_live
-from mossbook.core.selection import Selection
+from mossbook.core.memory import Memory, Selection, is_live
 from mossbook.garden.health import KINDS
-from mossbook.garden.priority import BANDS, band, priority
+from mossbook.garden.planners.priority import BANDS, band, priority
 from mossbook.store.protocol import Reader, walk
-from mossbook.web.pages import charts
-from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Shown, Visit, show
+from mossbook.web.pages.request import PageRequest, Shown, form, page, show
 
 USES = ("Usually helps", "Sometimes helps", "Found, never marked", "Never found")
 CHECKED_UNASKED = 2_000  # a larger space is sampled for its charts, and checked when the person asks
@@ -23,15 +25,49 @@ _LISTED, _NAMED = 5, 3  # concerns of a kind, and memories of a concern
 _ID_CHARACTERS = "abcdefghijklmnopqrstuvwxyz234567"
 
 
-def health_page(visit: Visit) -> Shown:
+@dataclass(frozen=True, slots=True)
+class Point:
+    x: float
+    y: float
+    at: datetime
+    value: int
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    points: list[Point]
+    ticks: list[tuple[float, int]]  # the height of each rule, and its value
+
+
+def line(series: Sequence[tuple[datetime, int]]) -> Line:
+    """Evenly spaced values, on an axis from zero to a round number."""
+    step = _round_step(max(value for _, value in series) / 4)
+    top = step * max(1, math.ceil(max(value for _, value in series) / step))
+
+    def height(value: int) -> float:
+        return round(100 * (1 - value / top), 1)
+
+    points = [
+        Point(round(100 * index / (len(series) - 1), 1), height(value), at, value)
+        for index, (at, value) in enumerate(series)
+    ]
+    return Line(points, [(height(value), value) for value in range(0, top + 1, step)])
+
+
+def _round_step(least: float) -> int:
+    magnitude = 10 ** max(0, math.floor(math.log10(max(least, 1))))
+    return int(next(each * magnitude for each in (1, 2, 5, 10) if each * magnitude >= least))
+
+
+def health_page(visit: PageRequest) -> Shown:
     return _health(visit, check=False)
 
 
-def check_all(visit: Visit) -> Shown:
+def check_all(visit: PageRequest) -> Shown:
     return _health(visit, check=True)
 
 
-def _health(visit: Visit, *, check: bool) -> Shown:
+def _health(visit: PageRequest, *, check: bool) -> Shown:
     now = visit.workspace.now()
     with visit.workspace.reading() as (reader, spaces):
         live = Selection(spaces=spaces.own, now=now)
@@ -54,7 +90,7 @@ def _health(visit: Visit, *, check: bool) -> Shown:
         visit,
         total=total,
         sampled=len(memories),
-        growth=charts.line(growth) if growth else None,
+        growth=line(growth) if growth else None,
         bands=[(name.capitalize(), bands[name]) for name in BANDS],
         uses=[(name, uses[name]) for name in USES],
         report=report,

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from mossbook.core.errors import Conflict
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
-from mossbook.garden import filing, reviewing
+from mossbook.garden import run
 from mossbook.garden.conflicts import BOTH
-from mossbook.garden.inbox import Proposal, proposal_named
-from mossbook.garden.plan import is_flag
-from mossbook.garden.reviewing import Preview
+from mossbook.garden.inbox import review
+from mossbook.garden.inbox.proposals import Proposal, proposal_named
+from mossbook.garden.inbox.review import Preview
+from mossbook.garden.plans.model import is_flag
 from mossbook.text import values
 from mossbook.text.display import counted
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
-from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
+from mossbook.web.pages.request import Done, Paged, PageRequest, Shown, form, page, paged, show
 
 DOCUMENTS = "documents"
 PLANNERS = {
@@ -38,7 +38,7 @@ class Review:
     unlisted: int
 
 
-def inbox_page(visit: Visit) -> Shown:
+def inbox_page(visit: PageRequest) -> Shown:
     proposals = paged(visit.book.garden.inbox(), visit.page, _PROPOSALS)
     conflicts = paged(visit.book.garden.conflicts(), visit.page, _CONFLICTS)
     return show(
@@ -52,16 +52,16 @@ def inbox_page(visit: Visit) -> Shown:
     )
 
 
-def proposal_page(visit: Visit) -> Shown:
+def proposal_page(visit: PageRequest) -> Shown:
     proposal = proposal_named(visit.workspace, visit.path["id"])
     reviews = _reviews(visit, proposal, visit.page, _ACTIONS)
     return show("proposal.html", visit, proposal=proposal, reviews=reviews)
 
 
-def _reviews(visit: Visit, proposal: Proposal, number: int, size: int) -> Paged[Review]:
+def _reviews(visit: PageRequest, proposal: Proposal, number: int, size: int) -> Paged[Review]:
     contradictions_first = sorted(proposal.actions, key=lambda each: not is_flag(proposal.actions[each]))
     shown = paged(contradictions_first, number, size)
-    previews = reviewing.previews(
+    previews = review.previews(
         visit.workspace, {each: proposal.actions[each] for each in shown.items}, proposal.expected
     )
     return Paged(list(map(_review, previews)), number, shown.has_more)
@@ -72,15 +72,15 @@ def _review(preview: Preview) -> Review:
     return Review(preview, steps, len(preview.steps) - len(steps))
 
 
-def decide(visit: Visit) -> Done:
+def decide(visit: PageRequest) -> Done:
     garden, proposal = visit.book.garden, visit.path["id"]
     actions = [values.whole(each, "action", 1, 2**31) for each in visit.form.getlist("action")] or None
     if actions and (keep := visit.form.get("keep")):
-        change = reviewing.settle_flag(visit.workspace, proposal, actions[0], keep)
+        change = review.settle_flag(visit.workspace, proposal, actions[0], keep)
         return _settled(_onward(visit), keep, change)
     decision = values.choice(visit.form.get("decision"), "decision", ("accept", "reject", "dismiss"))
     if decision == "dismiss":
-        reviewing.dismiss(visit.workspace, proposal, actions)
+        review.dismiss(visit.workspace, proposal, actions)
         return Done(_onward(visit), "Dismissed.")
     if decision == "reject":
         garden.reject(proposal, actions=actions)
@@ -90,13 +90,13 @@ def decide(visit: Visit) -> Done:
     return Done(_onward(visit), message, done.change.id if done.change else None, done.notices)
 
 
-def _onward(visit: Visit) -> str:
+def _onward(visit: PageRequest) -> str:
     """Someone who is working through a long plan stays on it."""
     stays = "stay" in visit.form and any(each.id == visit.path["id"] for each in visit.book.garden.inbox())
     return visit.url("inbox", visit.path["id"]) if stays else visit.url("inbox")
 
 
-def settle(visit: Visit) -> Done:
+def settle(visit: PageRequest) -> Done:
     one, other, keep = (visit.form.get(name, "") for name in ("one", "other", "keep"))
     seen = dict(zip((one, other), visit.form.getlist("version"), strict=False))
     if any(
@@ -112,7 +112,7 @@ def _settled(url: str, keep: str, change: Change) -> Done:
     return Done(url, message, change.id)
 
 
-def propose(visit: Visit) -> Done:
+def propose(visit: PageRequest) -> Done:
     """A remedy from the health page."""
     proposal = visit.book.garden.propose(visit.form.get("plan", ""))
     return Done(
@@ -120,11 +120,11 @@ def propose(visit: Visit) -> Done:
     )
 
 
-def look(visit: Visit) -> Done:
+def look(visit: PageRequest) -> Done:
     visit.workspace.require("write")
     garden, wanted = visit.book.garden, values.choice(visit.form.get("for"), "for", tuple(PLANNERS))
     if wanted == DOCUMENTS:
-        filed = [garden.propose(document=each) for each in filing.new_documents(visit.workspace)]
+        filed = [garden.propose(document=each) for each in run.new_documents(visit.workspace)]
         return Done(visit.url("inbox"), f"Suggested {counted(len(filed), 'document')}.")
     plan = garden.plan(wanted)
     if plan.actions:

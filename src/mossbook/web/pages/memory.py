@@ -7,13 +7,14 @@ from typing import NamedTuple
 from mossbook.core.errors import NotFound
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
-from mossbook.garden.priority import band, priority
-from mossbook.journal import correcting, purging, reading
+from mossbook.garden.planners.priority import band, priority
+from mossbook.journal import purge as purging
+from mossbook.journal import write
+from mossbook.journal.history import get, revisions
 from mossbook.text.display import counted
+from mossbook.web.auth import checkout_of
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
-from mossbook.web.pages.routing import form, page
-from mossbook.web.pages.visit import Done, Paged, Shown, Visit, paged, show
-from mossbook.web.site import checkout_of
+from mossbook.web.pages.request import Done, Paged, PageRequest, Shown, form, page, paged, show
 
 _VERSIONS = 8  # to a page
 _LINKS = 50  # each way
@@ -29,17 +30,17 @@ class Tie(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class HistoryRow:
     memory: Memory
     reason: str | None
     change: Change | None
     diffs: list[FieldDiff]
 
 
-def located(visit: Visit) -> tuple[Visit, Memory]:
+def located(visit: PageRequest) -> tuple[PageRequest, Memory]:
     """The memory that the address names, and the visit moved to its space."""
     try:
-        memory = reading.get(visit.workspace, visit.path["id"])
+        memory = get(visit.workspace, visit.path["id"])
     except NotFound:
         if found := _in_another_bank(visit):
             return found
@@ -47,16 +48,16 @@ def located(visit: Visit) -> tuple[Visit, Memory]:
     return visit if memory.origin == "bank" else visit.in_space(memory.space), memory
 
 
-def _in_another_bank(visit: Visit) -> tuple[Visit, Memory] | None:
+def _in_another_bank(visit: PageRequest) -> tuple[PageRequest, Memory] | None:
     """One process serves the citations of every project, and each project has its own index of sections."""
     for space in [] if visit.workspace.grant else filter(checkout_of, visit.workspace.spaces().roots()):
         there = visit.in_space(space.name)
         with suppress(NotFound):
-            return there, reading.get(there.workspace, visit.path["id"])
+            return there, get(there.workspace, visit.path["id"])
     return None
 
 
-def memory_page(visit: Visit) -> Shown:
+def memory_page(visit: PageRequest) -> Shown:
     visit, memory = located(visit)
     outgoing, (incoming, pointing) = memory.related[:_LINKS], _incoming(visit, memory)
     others = visit.memories([*(each.id for each in outgoing), *memory.disputed_by[:_LINKS]])
@@ -76,7 +77,7 @@ def memory_page(visit: Visit) -> Shown:
     )
 
 
-def _incoming(visit: Visit, memory: Memory) -> tuple[list[Tie], int]:
+def _incoming(visit: PageRequest, memory: Memory) -> tuple[list[Tie], int]:
     """The first links to it, and how many memories hold one."""
     with visit.workspace.reading() as (reader, spaces):
         edges = reader.edges(spaces.reachable, [memory.id])
@@ -91,7 +92,7 @@ def _incoming(visit: Visit, memory: Memory) -> tuple[list[Tie], int]:
     return ties, len(sources)
 
 
-def _successor(visit: Visit, memory: Memory) -> Memory | None:
+def _successor(visit: PageRequest, memory: Memory) -> Memory | None:
     """What stands in its place today, which may be several replacements on."""
     latest = memory
     for _ in range(_SUCCESSION):
@@ -102,32 +103,32 @@ def _successor(visit: Visit, memory: Memory) -> Memory | None:
     return None if latest.id == memory.id else latest
 
 
-def _history(visit: Visit, memory: Memory) -> Paged[Step]:
+def _history(visit: PageRequest, memory: Memory) -> Paged[HistoryRow]:
     """Newest first."""
     with visit.workspace.reading() as (reader, spaces):
-        history = reading.revisions(reader, spaces, memory.id)
+        history = revisions(reader, spaces, memory.id)
         earlier = [None, *(each.memory for each in history)]
         shown = paged(list(zip(earlier, history, strict=False))[::-1], visit.page, _VERSIONS)
         steps = []
         for before, each in shown.items:
             changes = list(reader.changes(spaces.reachable, named=each.change_id)) if each.change_id else []
             diffs = field_diffs(before, each.memory) if before else []
-            steps.append(Step(each.memory, each.reason, next(iter(changes), None), diffs))
+            steps.append(HistoryRow(each.memory, each.reason, next(iter(changes), None), diffs))
     return Paged(steps, shown.number, shown.has_more)
 
 
-def archive(visit: Visit) -> Done:
+def archive(visit: PageRequest) -> Done:
     visit, memory = located(visit)
     reason = visit.form.get("reason", "").strip() or "archived on its page"
-    return changed(visit, correcting.archive(visit.workspace, memory.id, reason), "Archived.")
+    return changed(visit, write.archive(visit.workspace, memory.id, reason), "Archived.")
 
 
-def unarchive(visit: Visit) -> Done:
+def unarchive(visit: PageRequest) -> Done:
     visit, memory = located(visit)
-    return changed(visit, correcting.unarchive(visit.workspace, memory.id), "Unarchived.")
+    return changed(visit, write.unarchive(visit.workspace, memory.id), "Unarchived.")
 
 
-def changed(visit: Visit, corrected: correcting.Corrected, message: str) -> Done:
+def changed(visit: PageRequest, corrected: write.Corrected, message: str) -> Done:
     after = corrected.after
     if after.version == corrected.before.version:
         return Done(visit.url("memory", after.id), "Nothing changed.", notices=corrected.notices)
@@ -136,7 +137,7 @@ def changed(visit: Visit, corrected: correcting.Corrected, message: str) -> Done
         return Done(visit.url("memory", after.id), message, next(made, None), corrected.notices)
 
 
-def purge_page(visit: Visit) -> Shown:
+def purge_page(visit: PageRequest) -> Shown:
     visit, memory = located(visit)
     visit.workspace.require("admin")
     found = purging.purge(visit.workspace, memory.id, dry_run=True)
@@ -151,7 +152,7 @@ def purge_page(visit: Visit) -> Shown:
     )
 
 
-def purge(visit: Visit) -> Done:
+def purge(visit: PageRequest) -> Done:
     visit, memory = located(visit)
     ticked = [dict(zip(("id", "version"), each.split(), strict=False)) for each in visit.form.getlist("copy")]
     purged = purging.purge(visit.workspace, memory.id, derived="derived" in visit.form, copies=ticked)

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
 from mossbook.core.memory import EPISTEMICS, ORIGINS, STATUSES, TYPES
-from mossbook.recall.classic import Classic
 from mossbook.recall.excerpts import best_passage
-from mossbook.recall.question import Question
+from mossbook.recall.query import Query
+from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Hit, Match
 from mossbook.recall.search import Options, Search, search
+from mossbook.text.analyser import terms
 from mossbook.text.display import one_line
-from mossbook.text.terms import terms
-from mossbook.web.pages.routing import page
-from mossbook.web.pages.visit import Paged, Shown, Visit, paged, show
+from mossbook.web.pages.request import Paged, PageRequest, Shown, page, paged, show
 from mossbook.workspace.spaces import EVERY_SPACE
 
 SIGNALS = {
@@ -47,7 +46,7 @@ class Result:
     reasons: list[tuple[str, float]]  # the largest share first
 
 
-def search_page(visit: Visit) -> Shown:
+def search_page(visit: PageRequest) -> Shown:
     text = visit.query.get("q", "")
     if "history" in visit.query and text.strip():
         return show("found.html", visit, text=text, found=paged(visit.book.find(text), visit.page, _PAGE))
@@ -69,7 +68,7 @@ def search_page(visit: Visit) -> Shown:
     )
 
 
-def _search(visit: Visit, text: str, filters: dict[str, str]) -> Search:
+def _search(visit: PageRequest, text: str, filters: dict[str, str]) -> Search:
     offset = (visit.page - 1) * _PAGE
     if text.strip() and offset >= limits.RESULTS:
         raise InvalidInput(f"Only the best {limits.RESULTS:,} matches can be listed. Narrow the search.")
@@ -78,7 +77,7 @@ def _search(visit: Visit, text: str, filters: dict[str, str]) -> Search:
     return search(visit.workspace, text, filters, options)
 
 
-def _result(question: Question, match: Match) -> Result:
+def _result(question: Query, match: Match) -> Result:
     asked = set(question.terms)
     words = _excerpt(question, match)
     shares = sorted(match.hit.why.items(), key=lambda each: -each[1])
@@ -89,7 +88,7 @@ def _result(question: Question, match: Match) -> Result:
     )
 
 
-def _excerpt(question: Question, match: Match) -> list[str]:
+def _excerpt(question: Query, match: Match) -> list[str]:
     """Its words. On one line, the rules and fences of Markdown would only be noise."""
     memory = match.hit.memory
     is_one_line = "\n" not in memory.content[:_READ].strip()

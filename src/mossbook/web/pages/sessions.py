@@ -1,18 +1,17 @@
 """Sessions: what each was doing, what it was given, and its continuity score."""
 
 from mossbook.core.errors import NotFound, shown
-from mossbook.hosts.hooks.control import is_paused, last_injection
+from mossbook.events.control import is_paused, last_injection
+from mossbook.operations.sessions import described
 from mossbook.sessions import lifecycle
-from mossbook.sessions.managing import described
-from mossbook.sessions.measuring import measure
-from mossbook.web.pages.routing import page
-from mossbook.web.pages.visit import Shown, Visit, paged, show
+from mossbook.sessions.score import measure
+from mossbook.web.pages.request import PageRequest, Shown, page, paged, show
 
 _SESSIONS = 12  # to a page
 _QUERIES, _FOUND = 20, 3
 
 
-def sessions_page(visit: Visit) -> Shown:
+def sessions_page(visit: PageRequest) -> Shown:
     with lifecycle.reading(visit.workspace) as ledger:
         sessions = paged(lifecycle.latest(ledger, visit.page * _SESSIONS + 1), visit.page, _SESSIONS)
         every = ledger.checkpoints()
@@ -22,7 +21,7 @@ def sessions_page(visit: Visit) -> Shown:
     return show("sessions.html", visit, rows=rows, pages=sessions, is_paused=is_paused(visit.workspace))
 
 
-def session_page(visit: Visit) -> Shown:
+def session_page(visit: PageRequest) -> Shown:
     handle = visit.query.get("handle", "")  # not in the path, since a handle may be any text
     with lifecycle.reading(visit.workspace) as ledger:
         session = ledger.session(handle) if handle.isprintable() else None

@@ -1,0 +1,1 @@
+"""`mossbook demo`."""

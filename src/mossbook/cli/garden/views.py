@@ -1,0 +1,217 @@
+"""Plans, conflicts and health as a person reads them on a terminal."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from difflib import SequenceMatcher
+
+import click
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from mossbook.cli.output import console, local, say
+from mossbook.core.memory import Link, Memory
+from mossbook.core.plain import plain
+from mossbook.garden.conflicts import OpenConflict
+from mossbook.garden.health import KINDS, Health
+from mossbook.garden.inbox.review import Preview
+from mossbook.garden.plans.apply import ApplyReport
+from mossbook.garden.plans.model import Action
+from mossbook.garden.plans.validate import Step
+from mossbook.journal.fields import new_memory
+from mossbook.text.display import counted, one_line, printable
+from mossbook.text.passages import summarise
+
+_COLOURS = {"MERGE": "magenta", "UPDATE": "blue", "CREATE": "green", "DELETE": "red"}
+_MARKS = {"-": "red", "+": "green", "!": "yellow"}
+_USAGE = ("priority", "sleep_cycles", "access_count", "last_accessed_at")
+_WORDS_COMPARED = 2_000
+_CONTEXT_CHARACTERS = 400
+
+Row = tuple[str, Text | str]
+
+
+def heading(text: str) -> None:
+    console().print(Text(f"\n{printable(text)}", "bold"))
+
+
+def show_actions(previews: Sequence[Preview]) -> None:
+    for preview in previews:
+        _show_action(preview)
+
+
+def _show_action(preview: Preview) -> None:
+    action = preview.action
+    kind = "CONTRADICTION" if preview.conflict else action.type
+    title = Text.assemble(f"{preview.number}. ", (kind, f"bold {_COLOURS[action.type]}"))
+    say("")
+    _print_grid([(title, Text(printable(action.reason)), None)], indent=0)
+    if preview.problem:
+        _print([("!", f"Out of date. {preview.problem}")])
+        return
+    if preview.conflict:
+        _show_sides(preview.conflict)
+        return
+    rows = [row for step in preview.steps for row in _step(_without_merge_links(step, action))]
+    for memory in (each for each in preview.cited if each.content not in (action.text or "")):
+        rows += [_label(memory, "unchanged"), ("", one_line(memory.content, _CONTEXT_CHARACTERS))]
+    _print(rows)
+
+
+def described(report: ApplyReport) -> str:
+    if report.document:
+        return f"Wrote {report.document}."
+    parts = [f"Applied {counted(len(report.applied), 'action')}."]
+    if report.change:
+        parts.append(f"`mossbook undo {report.change.id}` takes it back.")
+    if report.purged:
+        parts.append(f"Purged for good: {', '.join(report.purged)}.")
+    if report.skipped:
+        parts.append(
+            f"Skipped {counted(len(report.skipped), 'deletion')}, which --deletions archive would approve."
+        )
+    return " ".join(parts + report.notices)
+
+
+def show_diff(diff: str) -> None:
+    for line in printable(diff).split("\n"):
+        console().print(Text(line, "cyan" if line.startswith("@@") else _MARKS.get(line[:1], "")))
+
+
+def _show_sides(conflict: OpenConflict) -> None:
+    texts = _marked(conflict.earlier.content, conflict.later.content)
+    rows: list[Row] = []
+    for number, memory, text in zip("12", (conflict.earlier, conflict.later), texts, strict=True):
+        rows += [(number, text), _label(memory, memory.author or memory.origin)]
+    _print(rows)
+
+
+def show_conflicts(conflicts: Sequence[OpenConflict]) -> None:
+    for each in conflicts:
+        heading(f"Conflict: {one_line(each.reason) or 'these contradict each other'}")
+        _show_sides(each)
+
+
+def show_health(report: Health, summaries: dict[str, str], most: int) -> None:
+    bands = ", ".join(f"{count:,} {name}" for name, count in report.bands.items())
+    say(f"{report.space}: {counted(report.memories, 'memory')} ({bands}), {report.archived:,} archived")
+    for kind, count in report.counts.items():
+        heading(f"{KINDS[kind]} ({count:,})")
+        rows: list[Row] = []
+        for concern in [each for each in report.concerns if each.kind == kind][:most]:
+            rows.append(("•", one_line(concern.detail)))
+            rows += (
+                ("", Text(f"{each}  {one_line(summaries.get(each, ''), 70)}", "dim"))
+                for each in concern.ids[:2]
+            )
+        _print(rows + [("", f"and {count - most:,} more")] * (count > most))
+
+
+def _print(rows: Sequence[Row]) -> None:
+    cells = [(Text(mark or " "), _as_text(text), _MARKS.get(mark)) for mark, text in rows]
+    _print_grid(cells, indent=3)
+
+
+def _as_text(text: Text | str) -> Text:
+    return Text(printable(text)) if isinstance(text, str) else text
+
+
+def _print_grid(rows: Sequence[tuple[Text, Text, str | None]], indent: int) -> None:
+    """Two columns, so that a long text wraps beside its mark."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for mark, text, style in rows:
+        grid.add_row(mark, text, style=style)
+    terminal = console()
+    with terminal.capture() as captured:
+        terminal.print(Padding(grid, (0, 0, 0, indent), expand=False))
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _label(memory: Memory, fate: str) -> Row:
+    facts = f"  {memory.type}, {local(memory.occurred_at)[:10]}, {one_line(fate, 60)}"
+    return "", Text.assemble((memory.id, "cyan"), (facts, "dim"))
+
+
+def _without_merge_links(step: Step, action: Action) -> Step:
+    """Each source is shown anyway, as archived in favour of the target."""
+    if action.type != "MERGE" or step.after.id != action.ids[0]:
+        return step
+    links = [link for link in step.after.related if link.id not in action.ids]
+    return replace(step, after=replace(step.after, related=links))
+
+
+def _step(step: Step) -> Iterator[Row]:
+    before, after = step.before, step.after
+    if before is None:
+        yield from _new(after)
+        return
+    is_retired = after.status == "archived" and before.status != "archived"
+    successor = f" in favour of {after.superseded_by}" if after.superseded_by else ""
+    yield _label(
+        before,
+        f"to be archived{successor}" if is_retired else "kept" if after.status != "archived" else "archived",
+    )
+    if before.content != after.content:
+        yield from zip("-+", _marked(before.content, after.content), strict=True)
+    else:
+        yield ("-", before.content) if is_retired else ("", one_line(before.content, _CONTEXT_CHARACTERS))
+    implied = ("content", "status", "superseded_by") if is_retired else ("content",)
+    for name in (*(each for each in step.fields if each not in implied), *_USAGE):
+        if not _follows(name, after):
+            yield from _field(name, getattr(before, name), getattr(after, name))
+
+
+def _follows(name: str, memory: Memory) -> bool:
+    """Whether a field only repeats another that is shown."""
+    derived = {"summary": summarise(memory.content), "occurred_at": memory.created_at}
+    return name in derived and getattr(memory, name) == derived[name]
+
+
+def _new(memory: Memory) -> Iterator[Row]:
+    blank = new_memory(
+        memory.id, {"content": memory.content, "space": memory.space}, memory.origin, memory.updated_at
+    )
+    yield "+", memory.content
+    for name in Step(replace(blank, category=memory.category), memory).fields:
+        yield from _field(name, None, getattr(memory, name))
+
+
+def _field(name: str, old: object, new: object) -> Iterator[Row]:
+    if isinstance(new, list):
+        had = old if isinstance(old, list) else []
+        sides = [each for each in had if each not in new], [each for each in new if each not in had]
+        shown = [", ".join(map(_value, side)) for side in sides]
+    else:
+        shown = [_value(old), _value(new)]
+    if shown[0] != shown[1]:
+        yield from ((mark, f"{name}: {text}") for mark, text in zip("-+", shown, strict=True) if text)
+
+
+def _value(value: object) -> str:
+    if isinstance(value, Link):
+        return f"{value.relation or 'link to'} {value.id}"
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    if isinstance(value, datetime):
+        return local(value)
+    if isinstance(value, str):
+        return value
+    return "" if value in (None, {}) else json.dumps(plain(value), ensure_ascii=False)
+
+
+def _marked(old: str, new: str) -> tuple[Text, Text]:
+    """Both texts, with the words that differ picked out."""
+    words = [re.findall(r"\w+\s*|\W", printable(each)) for each in (old, new)]
+    if max(map(len, words)) > _WORDS_COMPARED:
+        return Text(printable(old)), Text(printable(new))
+    texts = Text(), Text()
+    for kind, start, stop, other_start, other_stop in SequenceMatcher(None, words[0], words[1]).get_opcodes():
+        style = "" if kind == "equal" else "bold underline"
+        texts[0].append("".join(words[0][start:stop]), style)
+        texts[1].append("".join(words[1][other_start:other_stop]), style)
+    return texts

@@ -1,0 +1,365 @@
+"""Commands that store, find, show, change and remove memories."""
+
+import json
+import os
+import sys
+import tempfile
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mossbook.cli import shared
+from mossbook.cli.output import local, printed_json, remark, report, say, table
+from mossbook.cli.purge import PENDING, choose, name_kept
+from mossbook.cli.shared import (
+    TEXT,
+    book,
+    common_options,
+    filter_options,
+    given,
+    id_argument,
+    options,
+    text_or_stdin,
+)
+from mossbook.core.errors import MossbookError
+from mossbook.core.files import decode
+from mossbook.core.history import Version
+from mossbook.core.memory import GIVEN_TYPES, Link, Memory, citation, differences, protection
+from mossbook.store import temp_files
+from mossbook.text.display import counted, link_text, one_line
+
+if TYPE_CHECKING:
+    from mossbook.recall.results import Hit
+
+
+_field_options = options(
+    click.option("--type", help=f"One of {', '.join(GIVEN_TYPES)}."),
+    click.option("--summary", type=TEXT, help="One or two sentences. Default: the opening."),
+    click.option("--tag", "tags", type=TEXT, multiple=True, help="A label. May be repeated."),
+    click.option(
+        "--surface-tag",
+        "surface_tags",
+        type=TEXT,
+        multiple=True,
+        help="When it should come up. May be repeated.",
+    ),
+    click.option("--importance", help="low, medium, high, or 0 to 1."),
+    click.option("--confidence", help="0 to 1."),
+    click.option("--epistemic", help="established, working, speculative or deprecated."),
+    click.option("--stability", help="tentative, stable or canonical."),
+    click.option("--category", help="working, episodic, factual, procedural or semantic."),
+    click.option("--status", help="active, dormant, review or archived."),
+    click.option("--related", multiple=True, metavar="ID", help="A memory to link to. May be repeated."),
+    click.option("--author", type=TEXT, help="Who said it."),
+    click.option("--session", type=TEXT, help="The conversation that it came from."),
+    click.option("--source", type=TEXT, help="Where it came from."),
+    click.option("--source-key", type=TEXT, help="Its id at the source; a key is stored only once."),
+    click.option("--context-notes", type=TEXT, help="How it came up, and why it matters."),
+    click.option("--occurred-at", metavar="DATE", help="When it happened. Default: now."),
+    click.option("--expires", metavar="DATE", help='When it stops being true, such as "in 30 days".'),
+    click.option("--extra", type=TEXT, metavar="JSON", help="An object of further values."),
+)
+
+
+@click.command("remember")
+@click.argument("content", type=TEXT, nargs=-1)
+@click.option(
+    "--supersedes", multiple=True, metavar="ID", help="A memory that this replaces. May be repeated."
+)
+@_field_options
+@common_options
+def remember_command(content: tuple[str, ...], **fields: Any) -> None:
+    """Store a memory.
+
+    Without CONTENT, or with -, the text is read from standard input.
+    """
+    stored = book().remember(text_or_stdin(content, "text"), **given(fields))
+    memory = stored.memory
+    lines = [f"{'Stored' if stored.created else 'Already stored as'} {memory.id} in {memory.space}."]
+    lines += [f"Archived {link.id}." for link in memory.related if link.relation == "supersedes"]
+    lines += [f"Close to {each.id}: {one_line(each.summary, 80)}" for each in stored.similar]
+    report(stored, "\n".join(lines))
+
+
+@click.command("edit")
+@id_argument()
+@click.option("--content", type=TEXT, help="The new text, or - for standard input.")
+@click.option(
+    "--move-to", "space", type=TEXT, metavar="SPACE", help="Move it to another space, such as global."
+)
+@click.option("--reason", type=TEXT, help="Why, for the history.")
+@click.option("--version", type=int, help="Refuse unless the memory is still at this version.")
+@_field_options
+@common_options
+def edit_command(id: str, reason: str | None, version: int | None, **fields: Any) -> None:
+    """Change a memory, keeping its history.
+
+    With no field given, the text opens in your editor. A list replaces the old one, and "" clears a field.
+    """
+    from mossbook.journal import history, write
+
+    changes = {name: "" if value == ("",) else value for name, value in given(fields).items()}
+    if changes.get("content") == "-":
+        changes["content"] = text_or_stdin(("-",), "text")
+    in_editor = not changes
+    if in_editor:
+        opened = history.get(shared.workspace(), id)
+        changes, version = {"content": _edited(opened)}, version or opened.version
+    try:
+        corrected = write.correct(shared.workspace(), id, changes, reason=reason, version=version)
+    except MossbookError:
+        if in_editor and changes["content"].strip():
+            remark(f"Your text is kept in {_rescued(changes['content'])}.")
+        raise
+    remark(*corrected.notices)
+    memory, changed = corrected.after, differences(corrected.before, corrected.after)
+    done = f"Changed {', '.join(changed)} of {memory.id}; it is at version {memory.version}."
+    report(memory, done if changed else "Nothing changed.")
+
+
+def _edited(memory: Memory) -> str:
+    if not (sys.stdin and sys.stdin.isatty()) and not {"EDITOR", "VISUAL"} & os.environ.keys():
+        raise click.UsageError("Say what to change, such as --content TEXT.")
+    with temp_files.scratch(shared.workspace().store.location) as folder:  # swap files land there too
+        file = folder / "memory.md"
+        file.write_bytes(written := memory.content.encode())
+        click.edit(filename=str(file))
+        if (saved := file.read_bytes()) == written:
+            return memory.content
+    text = decode(saved, "The edited text").replace("\r\n", "\n")
+    return text if memory.content.endswith("\n") else text.removesuffix("\n")  # editors add one
+
+
+def _rescued(text: str) -> str:
+    prefix = temp_files.prefix(shared.workspace().store.location)
+    with tempfile.NamedTemporaryFile("wb", prefix=prefix, suffix=".md", delete=False) as file:
+        file.write(text.encode(errors="replace"))
+    return file.name
+
+
+@click.command("archive")
+@id_argument()
+@click.option("--reason", type=TEXT, default="archived by hand", help="Why, for the history.")
+@common_options
+def archive_command(id: str, reason: str) -> None:
+    """Take a memory out of use. It can be brought back."""
+    memory = book().archive(id, reason)
+    report(memory, f"Archived {memory.id}. `mossbook unarchive {memory.id}` brings it back.")
+
+
+@click.command("unarchive")
+@id_argument()
+@common_options
+def unarchive_command(id: str) -> None:
+    """Bring a memory back from the archive."""
+    memory = book().unarchive(id)
+    report(memory, f"{memory.id} is active.")
+
+
+@click.command("purge")
+@id_argument()
+@click.option("--derived", is_flag=True, help="Also purge the memories that were made from it.")
+@click.option("--copies", is_flag=True, help="Also purge the memories whose present text is the same.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask, and erase only what the options say.")
+@common_options
+def purge_command(id: str, derived: bool, copies: bool, yes: bool) -> None:
+    """Erase a memory and its history for good.
+
+    Other memories that hold its text are named, and you are asked about them. `mossbook find` finds a
+    memory by text that only its history holds.
+
+    ID may also be the pointer to something that compression moved out.
+    """
+    from mossbook.journal import history, purge
+
+    if id.startswith("blob_"):
+        _purge_piece(id, yes)
+        return
+    memory = history.get(shared.workspace(), id)
+    chosen: object = copies
+    if not yes:
+        remark(f"{memory.id}: {one_line(memory.summary)}")
+        shared.confirm("Erase it and its history? This cannot be undone.")
+        found = purge.purge(shared.workspace(), memory.id, derived=derived, dry_run=True)
+        made = [history.get(shared.workspace(), each) for each in found.derived]
+        remark(*(f"{each.id}: {one_line(each.summary)}" for each in made))
+        if made and click.confirm("These were made from it, and may say more. Erase them too?", err=True):
+            found = purge.purge(shared.workspace(), memory.id, derived=True, dry_run=True)
+            derived = True
+        chosen = choose(found.copies, same_is_agreed=copies)
+    purged = purge.purge(shared.workspace(), memory.id, derived=derived, copies=chosen)
+    report(purged, f"Purged {', '.join(purged.ids)}.")
+    if purged.derived:
+        remark(f"Made from it, and kept: {', '.join(purged.derived)}.")
+    name_kept(purged.copies)
+    remark(PENDING if purged.pending else None)
+
+
+def _purge_piece(pointer: str, yes: bool) -> None:
+    from mossbook.sessions.compression.pieces import erase, fetch_text
+
+    if not yes:
+        remark(f"{pointer}: {one_line(fetch_text(shared.workspace(), pointer))}")
+        shared.confirm("Erase it? This cannot be undone.")
+    pending = erase(shared.workspace(), pointer)
+    report({"ids": [pointer], "derived": [], "pending": pending, "copies": []}, f"Purged {pointer}.")
+    remark(PENDING if pending else None)
+
+
+@click.command("recall")
+@click.argument("query", type=TEXT, nargs=-1)
+@click.option("--limit", "-n", default=10, show_default=True, help="The most memories to show.")
+@click.option("--explain", is_flag=True, help="Show each signal's share of the score.")
+@click.option("--ranking", help="hybrid or classic.")
+@click.option("--recency-weight", type=float, help="For the classic ranking. Default: 0.3.")
+@click.option("--min-score", type=float, help="For the classic ranking. Default: 0.3.")
+@filter_options
+@common_options
+def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options: Any) -> None:
+    """Search by meaning and keywords."""
+    from mossbook.recall.filters import FILTERS
+    from mossbook.recall.search import verdict
+
+    text = text_or_stdin(query, "query")
+    hits = book().recall(text, limit, **given(options))
+    filters = {name: value for name, value in given(options).items() if name in FILTERS}
+    remark(verdict(shared.workspace(), text, filters, hits), None if hits else _where())
+    if not printed_json(hits) and hits:
+        print_hits(hits, explain=explain)
+
+
+def print_hits(hits: list["Hit"], *, explain: bool = False) -> None:
+    def row(hit: "Hit") -> list[str]:
+        shares = sorted(hit.why.items(), key=lambda share: -abs(share[1]))
+        why = f"\nscore {hit.score:.2f} = " + (
+            ", ".join(f"{name} {share:+.2f}" for name, share in shares) or "0"
+        )
+        return [
+            *_columns(hit.memory),
+            "strong" if hit.strong else "weak",
+            one_line(hit.memory.summary) + why * explain,
+        ]
+
+    table(["id", "date", "type", "match", "summary"], map(row, hits))
+
+
+@click.command("context")
+@click.argument("prompt", type=TEXT, nargs=-1)
+@click.option("--budget", default=1500, show_default=True, help="The most tokens to spend.")
+@click.option("--limit", "-n", default=10, show_default=True, help="The most memories to include.")
+@click.option("--with-prompt", is_flag=True, help="Print the prompt after its context.")
+@filter_options
+@common_options
+def context_command(
+    prompt: tuple[str, ...], budget: int, limit: int, with_prompt: bool, **filters: Any
+) -> None:
+    """Print what an agent should know for a prompt."""
+    context = book().context(
+        text_or_stdin(prompt, "prompt"), budget, with_prompt, limit=limit, **given(filters)
+    )
+    if printed_json(context):
+        return
+    if context.text:
+        say(context.text)
+    if context.omitted:
+        remark(f"Left out: {counted(len(context.omitted), 'strong match')}. `mossbook recall` lists them.")
+    elif not context.ids:
+        remark("Nothing relevant is stored.")
+
+
+@click.command("list")
+@click.option("--limit", "-n", default=20, show_default=True, help="The most memories to show.")
+@click.option("--offset", default=0, help="How many to pass over.")
+@filter_options
+@common_options
+def list_command(limit: int, offset: int, **filters: Any) -> None:
+    """List memories, newest first."""
+    memories = [hit.memory for hit in book().recall("", limit, offset=offset, **given(filters))]
+    if not printed_json(memories) and memories:
+        table(
+            ["id", "date", "type", "summary"],
+            ([*_columns(each), one_line(each.summary)] for each in memories),
+        )
+    total = book().count(**given(filters))
+    if not memories:
+        remark("No memories to list.", _where())
+    elif offset + len(memories) < total:
+        remark(f"{len(memories):,} of {total:,}. For the next, add --offset {offset + len(memories)}.")
+
+
+@click.command("show")
+@id_argument()
+@click.option("--history", is_flag=True, help="Show every version, and what changed.")
+@common_options
+def show_command(id: str, history: bool) -> None:
+    """Show a memory in full."""
+    from mossbook.journal.history import backlinks
+
+    if history:
+        versions = book().history(id)
+        if not printed_json(versions):
+            print_history(versions)
+        return
+    memory = book().get(id)
+    if not printed_json(memory):
+        table(["", ""], _facts(memory, backlinks(shared.workspace(), [memory.id])[memory.id]))
+        say(f"\n{memory.content}")
+
+
+def print_history(versions: list[Version]) -> None:
+    def row(earlier: Version | None, version: Version) -> list[str]:
+        names = differences(earlier, version) if earlier else ["content"]
+        data = version.to_dict()
+        lines = [
+            f"{name}: {_spelled(data[name])}" for name in names if name != "summary" or "content" not in names
+        ]
+        lines += [f"reason: {one_line(version.reason)}"] if version.reason else []
+        return [str(version.version), local(version.updated_at), version.change_id or "", "\n".join(lines)]
+
+    table(["version", "when", "change", "what"], map(row, [None, *versions], versions))
+
+
+def _columns(memory: Memory) -> list[str]:
+    marks = [memory.type, memory.status, memory.epistemic, *["disputed"] * bool(memory.disputed_by)]
+    return [
+        memory.id,
+        local(memory.occurred_at)[:10],
+        ", ".join(each for each in marks if each not in ("active", "working", "established")),
+    ]
+
+
+def _facts(memory: Memory, backlinks: list[Link]) -> list[tuple[str, str]]:
+    facts = {
+        "id": f"{memory.id}, version {memory.version}, in {memory.space}",
+        "kind": f"{memory.type} ({memory.category}), {memory.epistemic}, {memory.stability}",
+        "status": memory.status + (f", superseded by {memory.superseded_by}" if memory.superseded_by else ""),
+        "importance": f"{memory.importance:g}, confidence {memory.confidence:g}",
+        "disputed by": ", ".join(memory.disputed_by),
+        "protected": protection(memory),
+        "summary": memory.summary if memory.summary != memory.content.strip() else None,
+        "tags": ", ".join(memory.tags),
+        "surfaces when": "; ".join(memory.surface_tags),
+        "links to": "\n".join(map(link_text, memory.related)),
+        "linked from": "\n".join(map(link_text, backlinks)),
+        "from": ", ".join(filter(None, [memory.origin, memory.author, memory.source, memory.session])),
+        "notes": memory.context_notes,
+        "extra": _spelled(memory.extra) if memory.extra else None,
+        "happened": f"{local(memory.occurred_at)}; last changed {local(memory.updated_at)}",
+        "expires": local(memory.expires) if memory.expires else None,
+        "usage": f"retrieved {memory.retrieved_count}, read {memory.access_count}, "
+        f"relevant {memory.relevant_count}",
+        "cite as": citation(memory.id, shared.workspace().settings.base_url),
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def _spelled(value: object) -> str:
+    return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 400)
+
+
+def _where() -> str:
+    """An empty answer says where it looked, in case that was the mistake."""
+    held = counted(book().count(), "memory")
+    return (
+        f"The space {book().space} of {shared.workspace().store.location} has {held}, global ones included."
+    )

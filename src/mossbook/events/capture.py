@@ -1,0 +1,83 @@
+"""Keeping what an event tells: the automatic checkpoint, captured messages, and citations."""
+
+import re
+from dataclasses import replace
+from datetime import datetime
+
+from mossbook.core.ids import MEMORY_ID
+from mossbook.events.event import Event, Message
+from mossbook.journal import usage
+from mossbook.sessions import activity, lifecycle
+from mossbook.sessions.lifecycle import Caller
+from mossbook.text.language import is_small_talk
+from mossbook.text.secrets import data_without_private, without_private
+from mossbook.workspace.workspace import Workspace
+
+_CITATION = re.compile(rf"(?:ref:|/memory/)({MEMORY_ID.pattern})")
+_MOST_CITED = 200
+
+
+def record(workspace: Workspace, caller: Caller, event: Event) -> None:
+    event = _public(event)
+    messages = event["messages"]
+    captured = _capture(workspace, event) if event["capture"] else {}
+    said = [activity.Said(each["role"], each["text"], captured.get(each["key"])) for each in messages]
+    happened = activity.Activity(said, event.get("todo_changes", []), event.get("files", []))
+    with lifecycle.writing(workspace, casual=event["moment"] == "prompt") as ledger:
+        known = lifecycle.find(ledger, caller)
+        if known and event["moment"] == "catch-up":  # old news: it may have ended, on another branch
+            activity.note(ledger, known, happened, min(datetime.fromisoformat(event["at"]), ledger.now))
+        else:
+            session = lifecycle.active(ledger, caller)
+            if event["moment"] == "compact":
+                session = replace(session, seen=[], compacted=True)
+            activity.note(ledger, lifecycle.keep(ledger, session), happened, ledger.now)
+    _mark_cited(workspace, messages)
+
+
+def _public(event: Event) -> Event:
+    """A team's member may run an earlier version, which sends private text along."""
+    said: list[Message] = [
+        {**each, "text": without_private(each["text"])} for each in event.get("messages", [])
+    ]
+    changes = data_without_private(event.get("todo_changes", []))
+    return {**event, "messages": [each for each in said if each["text"]], "todo_changes": changes}
+
+
+def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:
+    """The memory of each message, by its key. Their vectors wait for a process that has the model."""
+    worth_keeping = [
+        each for each in event.get("messages", []) if each["key"] and not is_small_talk(each["text"])
+    ]
+    if not worth_keeping:
+        return {}
+    from mossbook.journal.edit import editing
+    from mossbook.journal.write import MemoryBatch, draft
+
+    shared = {"type": "message", "session": event["session"], "source": event["host"]}
+    drafts = [
+        draft(
+            {
+                **shared,
+                "content": each["text"],
+                "author": each["role"],
+                "occurred_at": each["at"],
+                "source_key": each["key"],
+            },
+            "captured",
+            workspace.now(),
+        )
+        for each in worth_keeping
+    ]
+    with editing(replace(workspace, origin="captured"), "capture") as edit:
+        added = list(map(MemoryBatch(edit).add, drafts))
+    return {memory.source_key: memory.id for memory, _ in filter(None, added)}
+
+
+def _mark_cited(workspace: Workspace, messages: list[Message]) -> None:
+    replies = (each["text"] for each in messages if each["role"] == "assistant")
+    if cited := list(dict.fromkeys(found for text in replies for found in _CITATION.findall(text))):
+        with workspace.reading() as (reader, spaces):  # an agent may cite an id that does not exist
+            found = reader.current(cited[-_MOST_CITED:])
+        if known := [key for key, each in found.items() if each.space_id in spaces.reachable]:
+            usage.mark_relevant(workspace, known)

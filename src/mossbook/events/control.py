@@ -1,0 +1,67 @@
+"""A person's hold on the hooks of a space: pausing them, and seeing what they injected."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from mossbook.core.plain import iso
+from mossbook.core.records import Record
+from mossbook.core.space import GLOBAL
+from mossbook.events.event import Event
+from mossbook.sessions import lifecycle
+from mossbook.sessions.records import INJECTION, Ledger, OpenLedger
+from mossbook.workspace.workspace import Workspace
+
+_PAUSE = "hook-pause"
+
+
+class Pause(NamedTuple):
+    since: datetime
+    until: datetime | None  # None while it lasts
+
+    def covers(self, at: datetime) -> bool:
+        return self.since <= at and (self.until is None or at <= self.until)
+
+
+def latest_pause(ledger: Ledger) -> Pause | None:
+    record = ledger.reader.record(ledger.spaces.own, _PAUSE, ledger.principal)
+    if not record:
+        return None
+    since, until = record.value["since"], record.value["until"]
+    return Pause(datetime.fromisoformat(since), datetime.fromisoformat(until) if until else None)
+
+
+def is_paused(workspace: Workspace) -> bool:
+    with lifecycle.reading(workspace) as ledger:
+        pause = latest_pause(ledger)
+    return pause is not None and pause.until is None
+
+
+def set_paused(workspace: Workspace, paused: bool) -> None:
+    """The span is kept, so that what was said in it is not read from a transcript later."""
+    with lifecycle.writing(workspace) as ledger:
+        pause = latest_pause(ledger)
+        lasting = pause if pause and pause.until is None else None
+        if paused and not lasting:
+            ledger.put(_PAUSE, ledger.principal, {"since": iso(ledger.now), "until": None})
+        elif lasting and not paused:
+            ledger.put(_PAUSE, ledger.principal, {"since": iso(lasting.since), "until": iso(ledger.now)})
+
+
+def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str]) -> None:
+    """It may quote the person's own memories, so it is kept in their `global`, under the project's id."""
+    facts = {"host": event["host"], "session": event["session"], "moment": event["moment"]}
+    record = Record(
+        space_id=ledger.spaces.ensure(ledger.writer, GLOBAL).id,
+        kind=INJECTION,
+        key=ledger.spaces.ensure(ledger.writer).id,
+        value={"at": iso(ledger.now.replace(microsecond=0)), **facts, "text": text},
+        updated_at=ledger.now,
+        quotes=quoted,
+    )
+    ledger.writer.put_record(record)
+
+
+def last_injection(workspace: Workspace) -> dict[str, str] | None:
+    with workspace.reading() as (reader, spaces):
+        record = reader.record(spaces.in_scope, INJECTION, spaces.current.id) if spaces.current else None
+    return dict(record.value) if record else None

@@ -1,0 +1,28 @@
+"""An event as JSON data, whatever its host. It holds all that was read on the host's machine."""
+
+from typing import Any, NotRequired, TypedDict
+
+TOO_SLOW = "The search for a prompt took too long. On a slow machine, raise the setting `prompt_seconds`."
+
+
+class Message(TypedDict):
+    role: str  # user or assistant
+    text: str
+    at: str | None
+    key: str | None  # its `source_key`; None for one that is not to be captured
+
+
+class Event(TypedDict):
+    moment: str  # start, prompt, reply, compact or end; or catch-up, for what a killed session left unread
+    host: str
+    session: str  # the handle
+    worktree: str
+    branch: str | None
+    capture: bool  # the person's consent
+    cause: NotRequired[str]  # why a session starts or ends, in the host's word
+    at: NotRequired[str]  # when it happened, if not now
+    messages: NotRequired[list[Message]]  # at a prompt, the prompt
+    todo_changes: NotRequired[list[dict[str, Any]]]
+    files: NotRequired[list[str]]
+    state_file: NotRequired[dict[str, Any]]
+    taken: NotRequired[dict[str, int]]  # the `tokens` and `memories` that a member's own bank has used

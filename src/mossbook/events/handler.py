@@ -1,0 +1,98 @@
+"""What an event does to the store, and what it injects. Nothing here reads the host's machine."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from mossbook.core.errors import StoreError
+from mossbook.events.control import Pause, latest_pause, note_injection
+from mossbook.events.event import Event
+from mossbook.hosts import hooks_of
+from mossbook.sessions import lifecycle
+from mossbook.sessions.lifecycle import Caller
+from mossbook.sessions.records import Place, Session
+from mossbook.workspace.models import NO_MODEL, Models
+from mossbook.workspace.workspace import Workspace
+
+_BUDGET = 1500
+_CHARACTERS = 9_000  # Claude Code shows only a preview of more than 10,000
+
+
+def handle(workspace: Workspace, event: Event) -> str:
+    """The text to inject, which is often none."""
+    workspace = replace(workspace, session=event["session"])
+    caller = Caller(Place(event["worktree"], event["branch"]), event["session"], event["host"])
+    with lifecycle.reading(workspace) as ledger:
+        pause, session = latest_pause(ledger), lifecycle.find(ledger, caller)
+    is_paused = pause is not None and pause.until is None
+    if event["moment"] == "end" and (session or not is_paused):
+        _end(workspace, caller, event)
+    elif is_paused:
+        return ""
+    elif event["moment"] == "start":
+        return _restore(workspace, caller, event)
+    elif event["moment"] == "prompt":
+        return _prompt(workspace, caller, event, session)
+    else:
+        _record(workspace, caller, _outside(pause, event))
+    return ""
+
+
+def _end(workspace: Workspace, caller: Caller, event: Event) -> None:
+    with lifecycle.writing(workspace) as ledger:
+        session = lifecycle.find(ledger, caller) or lifecycle.fresh(ledger, caller)
+        lifecycle.end(ledger, session, event.get("cause") or None)
+
+
+def _record(workspace: Workspace, caller: Caller, event: Event) -> None:
+    # Each moment imports only its own part, since the host waits for it.
+    from mossbook.events.capture import record
+
+    record(workspace, caller, event)
+
+
+def _outside(pause: Pause | None, event: Event) -> Event:
+    """Without what was said during a pause."""
+    kept = event.copy()
+    kept["messages"] = [
+        each
+        for each in event.get("messages", [])
+        if not (pause and each["at"] and pause.covers(datetime.fromisoformat(each["at"])))
+    ]
+    if len(kept["messages"]) < len(event.get("messages", [])):  # these carry no times
+        kept["todo_changes"], kept["files"] = [], []
+    return kept
+
+
+def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
+    from mossbook.sessions.restore import restore
+
+    by_keywords = replace(workspace, models=Models(replace(workspace.settings, model=NO_MODEL, reranker="")))
+    is_blank = event.get("cause") != "resume"  # a conversation that is reopened still has what it saw
+    for budget in (_BUDGET, _BUDGET // 3):
+        restored = restore(
+            by_keywords, caller, budget=budget, filed=event.get("state_file", {}), blank=is_blank
+        )
+        if len(restored.fitted.text) <= _CHARACTERS:
+            break
+    quotes = (each for shown in restored.checkpoints for each in shown.quotes.values())
+    with suppress(StoreError), lifecycle.writing(workspace, casual=True) as ledger:
+        note_injection(ledger, event, restored.fitted.text, [*restored.fitted.ids, *quotes])
+        lifecycle.sweep(ledger)
+    return restored.fitted.text
+
+
+def _prompt(workspace: Workspace, caller: Caller, event: Event, session: Session | None) -> str:
+    from mossbook.text.language import is_small_talk
+
+    with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
+        _record(workspace, caller, event)
+    hooks = hooks_of(event["host"])
+    if session and session.compacted and not hooks.starts_after_compaction:
+        return _restore(workspace, caller, event)
+    prompt = "\n".join(each["text"] for each in event.get("messages", []))
+    if not hooks.takes_context_on_prompt or is_small_talk(prompt):
+        return ""
+    from mossbook.events.prompt import context_for
+
+    return context_for(workspace, caller, event, prompt, session.seen if session else [])

@@ -1,0 +1,67 @@
+"""Checking an event that came over the network. Keys from a later version are passed over."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.plain import iso
+from mossbook.events.event import Event, Message
+from mossbook.hosts import HOOKS
+from mossbook.text import values
+from mossbook.text.dates import parse_moment
+from mossbook.text.secrets import redact
+
+_MOMENTS = ("start", "prompt", "reply", "compact", "end", "catch-up")
+_MESSAGES = 1_000
+_TOOL_CALLS = 100_000
+_PATH_CHARACTERS = 5_000
+_DATA_CHARACTERS = 16_000_000
+
+
+def received(given: Mapping[str, Any], now: datetime) -> Event:
+    branch, taken = given.get("branch"), values.mapping(given.get("taken"), "taken")
+    changes = values.items(given.get("todo_changes"), "todo_changes", _TOOL_CALLS)
+    files = values.items(given.get("files"), "files", _TOOL_CALLS)
+    return Event(
+        moment=values.choice(given.get("moment"), "moment", _MOMENTS),
+        host=values.choice(given.get("host"), "host", list(HOOKS)),
+        session=_line(values.filled(given.get("session"), "session"), "session"),
+        worktree=_line(given.get("worktree"), "worktree"),
+        branch=None if branch is None else _line(branch, "branch"),
+        capture=values.flag(given.get("capture", False), "capture"),
+        cause=_line(given.get("cause", ""), "cause"),
+        at=_time(given.get("at"), now) or iso(now),
+        messages=[_message(each, now) for each in values.items(given.get("messages"), "messages", _MESSAGES)],
+        todo_changes=[_data(each, "A to-do change") for each in changes],
+        files=[values.text(each, "A file", limits.CONTENT_CHARACTERS) for each in files],
+        state_file=_data(given.get("state_file"), "state_file"),
+        taken={
+            name: values.whole(taken.get(name, 0), name, 0, limits.BUDGET_TOKENS)
+            for name in ("tokens", "memories")
+        },
+    )
+
+
+def _message(given: object, now: datetime) -> Message:
+    message = values.mapping(given, "A message")
+    key = message.get("key")
+    return Message(
+        role=values.choice(message.get("role"), "role", ("user", "assistant")),
+        text=values.text(message.get("text"), "A message's text", limits.CONTENT_CHARACTERS),
+        at=_time(message.get("at"), now),
+        key=None if key is None else values.filled(key, "A message's key"),
+    )
+
+
+def _line(value: object, name: str) -> str:
+    return redact(values.text(value, name, _PATH_CHARACTERS))[0]
+
+
+def _time(value: object, now: datetime) -> str | None:
+    return None if value is None else iso(parse_moment(value, "at", now=now))
+
+
+def _data(value: object, name: str) -> dict[str, Any]:
+    checked: dict[str, Any] = values.data(values.mapping(value, name), name, _DATA_CHARACTERS)
+    return checked

@@ -1,0 +1,259 @@
+"""Reading and checking the lines of our own export.
+
+What each kind of record must hold. Features trust their records, so an import lets no damaged one in.
+
+Reading the lines of our own export. They are checked and redacted like any other input.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.clock import from_stored
+from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.history import Change, Revision, Tombstone
+from mossbook.core.ids import is_id
+from mossbook.core.memory import ORIGINS, USAGE_FIELDS
+from mossbook.core.records import Lesson, Record
+from mossbook.core.space import Space, SpaceEdit
+from mossbook.exchange.native.export import Line
+from mossbook.journal import fields
+from mossbook.text import values
+from mossbook.text.dates import parse_moment
+from mossbook.text.secrets import redact, redact_data
+from mossbook.workspace.spaces import space_name
+
+# A shape is a type, None, a tuple of alternatives, a list of one shape, or an object of shapes. In that,
+# a name that ends with "?" may be absent, "*" is every name, and "#" every name, which must be a number.
+_NUMBER = (int, float)
+_AT_WORK = {"principal": str, "host?": (str, None), "worktree": str, "branch": (str, None)}
+_SHAPES: dict[str, Any] = {
+    "session": {
+        **_AT_WORK,
+        "handle": str,
+        "started_at": datetime,
+        "active_at": datetime,
+        "ended_at?": (datetime, None),
+        **dict.fromkeys(("named?", "compacted?"), bool),
+        "offered?": (str, None),
+        "seen?": [str],
+        "given?": [str],
+        "counts?": {"*": _NUMBER},
+    },
+    "checkpoint": {
+        **_AT_WORK,
+        "session": str,
+        "started_at": datetime,
+        "saved_at": datetime,
+        "counters?": {"*": _NUMBER},
+        "todos?": [{"text": str, "status": str}],
+        "quotes?": {"*": str},
+        **dict.fromkeys(("automatic?", "finished?"), bool),
+        **dict.fromkeys(("task?", "quick_resume?", "request?"), str),
+        **{name: [str] for name in ("done?", "in_progress?", "next?", "blockers?", "files?", "continues?")},
+    },
+    "proposal": {
+        "origin": str,
+        "filed_at": datetime,
+        "summary": str,
+        "actions": {"#": dict},
+        "expected": {"*": int},
+        "document": (dict, None),
+        "filed_in?": (str, None),
+    },
+    "blob": ({"json": str}, {"messages": [dict], "json?": str}),
+    "garden": [datetime],
+    "merged-counts": {"*": int},
+    "hook-pause": {"since": datetime, "until": (datetime, None)},
+    "hook-injection": dict.fromkeys(("at", "host", "session", "moment", "text"), str),
+    "store-owner": str,
+    "memory-tool": dict,
+    "langgraph": (
+        int,
+        {"namespace": list, "name": str, "value": dict, "created_at": datetime, "number": int},
+    ),
+}
+
+_SET_BY_US = ("id", "version", "origin", "updated_at", "superseded_by")
+
+
+def is_sound(kind: str, value: object) -> bool:
+    """An unknown kind may be a later version's, and is kept as it is."""
+    return kind not in _SHAPES or _fits(value, _SHAPES[kind])
+
+
+def _fits(value: object, shape: Any) -> bool:
+    if isinstance(shape, tuple):
+        return any(_fits(value, each) for each in shape)
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(_fits(each, shape[0]) for each in value)
+    if isinstance(shape, dict):
+        return isinstance(value, dict) and all(_holds(value, *each) for each in shape.items())
+    if shape is datetime:
+        return _is_moment(value)
+    return value is None if shape is None else isinstance(value, shape)
+
+
+def _holds(value: dict[str, Any], name: str, shape: Any) -> bool:
+    if name == "#" and not all(key.isdecimal() and key == str(int(key[:9])) for key in value):
+        return False
+    if name in "*#":
+        return all(_fits(each, shape) for each in value.values())
+    key = name.removesuffix("?")
+    return _fits(value[key], shape) if key in value else key != name
+
+
+def _is_moment(value: object) -> bool:
+    try:
+        return isinstance(value, str) and datetime.fromisoformat(value) == parse_moment(value, "A time")
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    id: str
+    values: dict[str, Any]
+
+
+Item = Space | Tombstone | Change | Revision | Usage | Lesson | Record
+
+
+def read_item(line: Line, secrets: set[str]) -> Item:
+    """`secrets` collects the kinds that were redacted."""
+    kind = values.choice(line.get("kind"), "kind of line", (*_READERS, "revision", "record"))
+    if kind == "revision":
+        return _revision(line, secrets)
+    if kind == "record":
+        return _record(values.mapping(line.get("record"), "record"), secrets)
+    return _READERS[kind](line)
+
+
+def _id(line: Line, name: str, *prefixes: str) -> str:
+    return _checked_id(line.get(name), name, *prefixes)
+
+
+def _checked_id(value: object, name: str, *prefixes: str) -> str:
+    if not any(is_id(value, prefix) for prefix in prefixes):
+        raise InvalidInput(f"{name} must be an id that starts with {prefixes[0]}_, not {shown(value)}.")
+    return str(value)
+
+
+def _optional_id(line: Line, name: str, *prefixes: str) -> str | None:
+    return _id(line, name, *prefixes) if line.get(name) else None
+
+
+def _ids(value: object, name: str) -> list[str]:
+    return [_checked_id(each, name, "mem") for each in values.items(value, name, 2**31)]
+
+
+def _time(line: Line, name: str) -> datetime:
+    return parse_moment(line.get(name), name)
+
+
+def _word(line: Line, name: str) -> str:
+    return redact(values.filled(line.get(name), name))[0]
+
+
+def _space(line: Line) -> Space:
+    return Space(
+        id=_id(line, "id", "spc"),
+        name=space_name(line.get("name")),
+        aliases=redact_data(values.labels(line.get("aliases"), "aliases"))[0],
+        owner=_word(line, "owner") if line.get("owner") else None,
+        merged_into=_optional_id(line, "merged_into", "spc"),
+    )
+
+
+def _tombstone(line: Line) -> Tombstone:
+    key = values.filled(line["key_digest"], "key_digest") if line.get("key_digest") else None
+    return Tombstone(_id(line, "id", "mem", "blob"), _id(line, "space_id", "spc"), key, _time(line, "at"))
+
+
+def _change(line: Line) -> Change:
+    touched = values.mapping(line.get("touched"), "touched")
+    edits = [
+        values.mapping(each, "A space edit") for each in values.items(line.get("space_edits"), "space_edits")
+    ]
+    return Change(
+        id=_id(line, "id", "chg"),
+        at=_time(line, "at"),
+        operation=_word(line, "operation"),
+        origin=values.choice(line.get("origin"), "origin", ORIGINS),
+        principal=_word(line, "principal"),
+        undoes=_optional_id(line, "undoes", "chg", "grp"),
+        group=_optional_id(line, "group", "grp"),
+        touched={
+            _checked_id(space, "A space", "spc"): _ids(ids, "touched") for space, ids in touched.items()
+        },
+        space_edits=[
+            SpaceEdit(*(_space(values.mapping(edit.get(side), side)) for side in ("before", "after")))
+            for edit in edits
+        ],
+    )
+
+
+def _revision(line: Line, secrets: set[str]) -> Revision:
+    given = values.mapping(line.get("memory"), "memory")
+    updated_at = _time(given, "updated_at")
+    checked, found = fields.check(
+        {name: value for name, value in given.items() if name not in _SET_BY_US}, updated_at
+    )
+    secrets.update(found)
+    checked |= {name: from_stored(checked[name]) for name in fields.DATES if checked.get(name)}
+    origin = values.choice(given.get("origin"), "origin", ORIGINS)
+    memory = replace(
+        fields.new_memory(_id(given, "id", "mem"), checked, origin, updated_at),
+        version=values.whole(given.get("version"), "version", 1, 2**31),
+        superseded_by=_optional_id(given, "superseded_by", "mem"),
+    )
+    _ids([link.id for link in memory.related], "A link's id")
+    return Revision(
+        memory=memory,
+        space_id=_id(line, "space_id", "spc"),
+        reason=fields.reason(line.get("reason")),
+        change_id=_optional_id(line, "change", "chg"),
+    )
+
+
+def _usage(line: Line) -> Usage:
+    def read(name: str) -> Any:
+        if name.endswith(("_count", "_cycles")):
+            return values.whole(line.get(name) or 0, name, 0, 2**53)
+        if line.get(name) is None:
+            return None
+        return values.number(line[name], name) if name == "priority" else _time(line, name)
+
+    return Usage(_id(line, "id", "mem"), {name: read(name) for name in USAGE_FIELDS})
+
+
+def _lesson(line: Line) -> Lesson:
+    text = redact(values.filled(line.get("text"), "text", limits.QUERY_CHARACTERS))[0]
+    return Lesson(_id(line, "space_id", "spc"), _id(line, "memory_id", "mem"), text)
+
+
+def _record(line: Line, secrets: set[str]) -> Record:
+    kind = _word(line, "kind")
+    if not is_sound(kind, line.get("value")):
+        raise InvalidInput(f"This record of the kind {kind} is damaged. Export the store again.")
+    value, found = redact_data(line.get("value"))
+    secrets.update(found)
+    return Record(
+        space_id=_id(line, "space_id", "spc"),
+        kind=kind,
+        key=_word(line, "key"),
+        value=value,
+        updated_at=_time(line, "updated_at"),
+        quotes=_ids(line.get("quotes"), "quotes"),
+    )
+
+
+_READERS: dict[str, Callable[[Line], Item]] = {
+    "space": _space,
+    "tombstone": _tombstone,
+    "change": _change,
+    "usage": _usage,
+    "lesson": _lesson,
+}

@@ -1,0 +1,1 @@
+"""Telling duplicates from contradictions."""

@@ -1,0 +1,1 @@
+"""The planners, each of which reads memories and returns actions."""

@@ -1,0 +1,1 @@
+"""Plans: their model, and reading, validating and applying one."""

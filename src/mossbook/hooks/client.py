@@ -1,0 +1,268 @@
+"""One call of the hook on the host's machine: from its input and local files to events."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple, Protocol
+
+from mossbook.core.errors import InvalidInput, MossbookError
+from mossbook.core.plain import iso
+from mossbook.events.event import Event, Message
+from mossbook.hooks.bookmarks import Bookmark, Bookmarks
+from mossbook.hooks.host_input import HookInput, storable
+from mossbook.hosts import hooks_of
+from mossbook.sessions import state_file
+from mossbook.sessions.records import Place, place_at
+from mossbook.text.secrets import data_without_private, without_private
+from mossbook.transcripts import ToolCall, Turn, message_key, own_words, read_transcript, session_handle
+from mossbook.workspace.project import find_project
+from mossbook.workspace.settings import Settings
+
+_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+# Codex sends a patch as it is, or quoted inside a command or a script.
+_PATCHED = re.compile(r'\*\*\* (?:(?:Add|Update|Delete) File|Move to): ((?:[^\\"]|\\[^n"]){1,400})')
+_QUOTED_LINE_END = re.compile(r"\\n[-+*@ ]")
+
+_UNREAD_BYTES = 32_000_000
+_MESSAGES = 400
+_CAUGHT_UP = 3  # conversations, at one start
+_COMMAND = re.compile(r"/[\w:-]+")
+
+Complain = Callable[[str], None]
+
+_SECTIONS_SEEN = 2_000
+
+
+def todo_change(call: ToolCall) -> dict[str, Any] | None:
+    given = call.input
+    listed = given.get("todos" if call.name == "TodoWrite" else "plan")
+    if call.name in ("TodoWrite", "update_plan") and isinstance(listed, list):
+        return {"todos": [_todo(each) for each in listed if isinstance(each, dict)]}
+    if call.name == "TaskCreate":
+        return _todo(dict(given))
+    number = str(given.get("taskId"))
+    if call.name == "TaskUpdate" and number.isdecimal() and len(number) < 10:
+        return {"number": int(number), **_todo(dict(given))}
+    return None
+
+
+def files_changed(call: ToolCall, worktree: str) -> list[str]:
+    given = call.input
+    if call.name in _EDITORS:
+        paths = [given.get("file_path") or given.get("notebook_path")]
+    elif call.name == "apply_patch" and isinstance(given.get("changes"), dict):
+        paths = list(given["changes"])
+    else:
+        written = json.dumps(given)
+        is_patch = "*** Begin Patch" in written and "apply_patch" in call.name + written
+        paths = [_unquoted(each) for each in _PATCHED.findall(written)] if is_patch else []
+    return [_relative(storable(each), worktree) for each in paths if each and isinstance(each, str)]
+
+
+def _todo(given: dict[str, Any]) -> dict[str, Any]:
+    text = given.get("content") or given.get("step") or given.get("subject")
+    found = {"text": text, "status": given.get("status")}
+    return {name: storable(value)[:2_000] for name, value in found.items() if isinstance(value, str)}
+
+
+def _unquoted(path: str) -> str:
+    try:
+        return _QUOTED_LINE_END.split(json.loads(f'"{path}"'))[0].strip()
+    except ValueError:
+        return ""
+
+
+def _relative(path: str, worktree: str) -> str:
+    whole = PurePath(path)
+    return whole.relative_to(worktree).as_posix() if whole.is_relative_to(worktree) else path
+
+
+def bare_event(moment: str, bookmark: Bookmark, place: Place, capture: bool) -> Event:
+    return Event(
+        moment=moment,
+        host=bookmark.host,
+        session=session_handle(bookmark.host, bookmark.conversation),
+        worktree=place.worktree,
+        branch=place.branch,
+        capture=capture,
+    )
+
+
+def own_messages(call: HookInput, bookmark: Bookmark) -> list[Message]:
+    """Where there is a transcript they are captured from that, under the keys that an import would use."""
+    said = {
+        "user": without_private(own_words(call.prompt)),
+        "assistant": without_private(own_words(call.reply)),
+    }
+    exchange = None if bookmark.transcript else f"{bookmark.host} {bookmark.conversation}"
+    return [
+        Message(role=role, text=text, at=None, key=exchange and message_key(exchange, role, text))
+        for role, text in said.items()
+        if text and not _COMMAND.fullmatch(text)
+    ]
+
+
+def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark:
+    """Put what is new in the transcript into the event. Returns the bookmark to save once it is handled."""
+    size = _size(bookmark)
+    if size < bookmark.size:  # it was rewritten
+        bookmark = replace(bookmark, offset=0, end=0)
+    offset = max(bookmark.offset, size - _UNREAD_BYTES)
+    turns = list(read_transcript(bookmark.transcript, offset=offset, last_reply=last_reply or None))
+    new = [each for each in turns if _is_new(each, bookmark)]
+    calls = [call for each in new if each.end > bookmark.end for call in each.tool_calls]
+    messages = [_message(each) for each in new if each.text]
+    event["messages"] = messages[:1] + messages[1:][-_MESSAGES:]  # the first is the task
+    event["todo_changes"] = data_without_private(list(filter(None, map(todo_change, calls))))
+    event["files"] = [path for call in calls for path in files_changed(call, event["worktree"])]
+    if not turns:
+        return replace(bookmark, size=size)
+    replied = next((each.source_key for each in reversed(turns) if each.is_final), bookmark.replied)
+    end = max(bookmark.end, *(each.end for each in turns))
+    return replace(bookmark, size=size, offset=turns[-1].offset, end=end, replied=replied)
+
+
+def unread(bookmarks: list[Bookmark], place: Place, capture: bool) -> Iterator[tuple[Event, Bookmark]]:
+    """What conversations here wrote after their last hook. A host that is killed runs none."""
+    grown = [each for each in bookmarks if Path(each.transcript).is_file() and _size(each) > each.size]
+    near = [each for each in grown if _is_at(Path(each.folder), place)]
+    for bookmark in reversed(near[:_CAUGHT_UP]):
+        event = bare_event("catch-up", bookmark, place, capture)
+        event["at"] = iso(datetime.fromtimestamp(Path(bookmark.transcript).stat().st_mtime, UTC))
+        yield event, add_news(event, bookmark)
+
+
+def _is_at(folder: Path, place: Place) -> bool:
+    """A repository inside this folder is another project, whose conversations do not belong here."""
+    if not folder.is_relative_to(place.worktree):
+        return False
+    project = find_project(folder)
+    return project is None or project.root == Path(place.worktree)
+
+
+def _size(bookmark: Bookmark) -> int:
+    try:
+        return Path(bookmark.transcript).stat().st_size
+    except OSError as error:
+        raise InvalidInput(
+            f"The transcript {bookmark.transcript} cannot be read: {error.strerror}. "
+            "Check that the host keeps transcripts."
+        ) from None
+
+
+def _is_new(turn: Turn, bookmark: Bookmark) -> bool:
+    """A reply may have been read before it was known to be final, or given before it was written."""
+    return turn.end > bookmark.end or (turn.is_final and turn.source_key != bookmark.replied)
+
+
+def _message(turn: Turn) -> Message:
+    key = turn.source_key if turn.role == "user" or turn.is_final else None
+    return Message(role=turn.role, text=storable(turn.text), at=iso(turn.at) if turn.at else None, key=key)
+
+
+class Handler(Protocol):
+    """A store on this machine, or a team's server."""
+
+    def handle(self, event: Event) -> str:
+        """The text to inject."""
+
+    def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
+        """The text to inject, and the ids in it that the handler cannot remember having given."""
+
+    def keep_state_file(self, event: Event) -> list[str]:
+        """Returns notices."""
+
+    def close(self) -> None: ...
+
+
+def visit(settings: Settings, call: HookInput, complain: Complain) -> str:
+    """The text to inject. `complain` is told of trouble that need not stop the rest."""
+    bookmarks = Bookmarks(settings)
+    if call.moment is None or (hooks_of(call.host).may_fire_twice and bookmarks.is_twin(call)):
+        return ""
+    saved = bookmarks.of(call)
+    bookmark = _placed(call, saved)
+    folder = Path(bookmark.folder)
+    with closing(_handler(settings, folder, call.moment, complain)) as handler:
+        this = _Visit(handler, place_at(folder, find_project(folder)), bookmarks, complain)
+        if bookmark != saved:
+            this.save(bookmark)
+        event = bare_event(call.moment, bookmark, this.place, settings.capture)
+        event["cause"], event["messages"] = call.cause, own_messages(call, bookmark)
+        if call.moment == "start":
+            return this.start(event)
+        if call.moment in ("reply", "compact"):
+            return this.take_stock(event, bookmark, call.reply)
+        return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
+
+
+class _Visit(NamedTuple):
+    handler: Handler
+    place: Place
+    bookmarks: Bookmarks
+    complain: Complain
+
+    def start(self, event: Event) -> str:
+        try:
+            for missed, bookmark in unread(self.bookmarks.recent(), self.place, event["capture"]):
+                self.handler.handle(missed)
+                self.save(bookmark)
+        except (MossbookError, OSError) as error:
+            self.complain(f"An earlier conversation was not caught up with. {error}")
+        try:
+            event["state_file"] = state_file.read(self.place.worktree)
+        except InvalidInput as error:
+            self.complain(str(error))
+        return self.handler.handle(event)
+
+    def prompt(self, event: Event, bookmark: Bookmark) -> str:
+        text, sections = self.handler.prompt(event, bookmark.sections)
+        if sections:
+            self.save(replace(bookmark, sections=[*bookmark.sections, *sections][-_SECTIONS_SEEN:]))
+        return text
+
+    def take_stock(self, event: Event, bookmark: Bookmark, last_reply: str) -> str:
+        read = bookmark
+        try:
+            read = add_news(event, bookmark, last_reply) if bookmark.transcript else bookmark
+        except InvalidInput as error:  # the event's own fields are still worth keeping
+            self.complain(str(error))
+        text = self.handler.handle(event)
+        if read != bookmark:
+            self.save(read)
+        for notice in self.handler.keep_state_file(event):
+            self.complain(notice)
+        return text
+
+    def save(self, bookmark: Bookmark) -> None:
+        try:
+            self.bookmarks.save(bookmark)
+        except OSError as error:
+            self.complain(f"Cannot write to the state folder: {error}. Check its permissions.")
+
+
+def _placed(call: HookInput, saved: Bookmark | None) -> Bookmark:
+    here = str(Path(call.folder).resolve())
+    bookmark = saved or Bookmark(host=call.host, conversation=call.conversation, folder=here)
+    if (call.moment == "start" and call.cause != "compact") or not Path(bookmark.folder).is_dir():
+        bookmark = replace(bookmark, folder=here)
+    if call.moment == "compact" or (call.moment == "start" and call.cause != "resume"):
+        bookmark = replace(bookmark, sections=[])
+    transcript = str(Path(call.transcript).expanduser()) if call.transcript else bookmark.transcript
+    if hooks_of(bookmark.host).has_transcript and transcript != bookmark.transcript:
+        return replace(bookmark, transcript=transcript, size=0, offset=0, end=0)
+    return bookmark
+
+
+def _handler(settings: Settings, folder: Path, moment: str, complain: Complain) -> Handler:
+    if settings.server:
+        from mossbook.team.hook_client import TeamHooks
+
+        return TeamHooks(settings, folder, complain)
+    from mossbook.hooks.local import LocalHooks
+
+    return LocalHooks(settings, folder, searching=moment == "prompt")

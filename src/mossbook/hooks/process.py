@@ -1,0 +1,89 @@
+"""The hook as a process. Whatever goes wrong, it says nothing to its host, logs why, and ends with 0."""
+
+import gc
+import os
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from mossbook.core.clock import system_clock
+from mossbook.core.errors import MossbookError, shown, unknown
+from mossbook.hooks import log
+from mossbook.hooks.host_input import INPUT_BYTES, is_check, parse
+from mossbook.hosts import HOOKS
+from mossbook.workspace import environment
+from mossbook.workspace.settings import data_folder, load_any_settings
+
+_PATIENCE_SECONDS = 5.0
+
+
+class Run:
+    def __init__(self, options: Mapping[str, str], strays: Sequence[str] = ()) -> None:
+        self._options, self._strays = options, strays
+        self._where = self._options.get("host") or "a hook"
+        self._state_folder = self._options.get("state-folder") or os.environ.get("MOSSBOOK_STATE_FOLDER")
+        self._patience = _PATIENCE_SECONDS
+
+    def reply(self) -> str:
+        try:
+            return self._answer()
+        except (MossbookError, OSError) as error:
+            self.complain(str(error))
+        except Exception as error:  # noqa: BLE001 - a fault of ours must not disturb the person's work
+            self.complain(f"{type(error).__name__}: {error}. Please report this as a bug.")
+        return ""
+
+    def complain(self, cause: str) -> None:
+        log.note_failure(self._state_folder or _usual_state_folder(), self._where, cause, system_clock())
+
+    def watch(self) -> NoReturn:
+        """End the process if it hangs, as on input that is never closed or a disk that does not answer."""
+        waited = 0.0
+        while waited < self._patience:  # the settings may lengthen it meanwhile
+            remaining, waited = self._patience - waited, self._patience
+            threading.Event().wait(remaining)
+        self.complain(f"The hook gave up after {waited:g} seconds. Check that the store's disk answers.")
+        os._exit(0)
+
+    def _answer(self) -> str:
+        options = self._options
+        data = sys.stdin.buffer.read(INPUT_BYTES + 1) if sys.stdin else b""
+        if "config" in options:
+            os.environ["MOSSBOOK_CONFIG"] = options["config"]
+        named = ("store", "server", "space", "state-folder")
+        settings = load_any_settings({name: options.get(name) for name in named})
+        self._state_folder = settings.state_folder
+        self._patience = _PATIENCE_SECONDS + settings.prompt_seconds
+        if is_check(data):
+            return "{}"
+        environment.restore(settings.state_folder)
+        if self._strays:
+            self.complain(f"Arguments were ignored: {shown(self._strays)}. Run `mossbook setup` again.")
+        if options.get("host") not in (None, *HOOKS):
+            raise unknown("host", options["host"], HOOKS)
+        call = parse(data, options.get("host"))
+        self._where = f"{call.host} {call.name}"
+        if call.moment is None:
+            return ""
+        from mossbook.hooks.client import visit
+
+        context = visit(settings, call, self.complain)
+        # Saying nothing is valid in every host, and never blocks.
+        return HOOKS[call.host].answer(call.name, context) if context else ""
+
+
+def main(options: Mapping[str, str], strays: Sequence[str]) -> NoReturn:
+    gc.disable()  # the process is too short to need it, and imports set it off again and again
+    run = Run(options, strays)
+    threading.Thread(target=run.watch, daemon=True).start()
+    with suppress(OSError, KeyboardInterrupt):  # the host has stopped listening
+        if reply := run.reply():
+            print(reply, flush=True)
+    os._exit(0)  # a search that was given up may still be running
+
+
+def _usual_state_folder() -> str:
+    """For when it is the settings that cannot be read."""
+    return str(data_folder() / "state")

@@ -1,1 +1,0 @@
-"""Agent hosts: their hooks, and registering Mossbook with them."""

@@ -1,0 +1,343 @@
+"""Storing a memory and changing one: drafts, repeats, supersession and corrections."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.clock import Progress
+from mossbook.core.errors import Conflict, InvalidInput, ModelError, MossbookError, StoreError, shown
+from mossbook.core.history import Revision
+from mossbook.core.ids import digest, new_id
+from mossbook.core.memory import Link, Memory, differences, is_live
+from mossbook.core.plain import Plain, strings
+from mossbook.journal import fields, history
+from mossbook.journal.edit import Edit, editing
+from mossbook.journal.on_write import LINKS_TO, consequences
+from mossbook.journal.tags import tag_notices
+from mossbook.recall.embeddings import embed, similar
+from mossbook.recall.index import index_entry
+from mossbook.store.index import Floats, IndexEntry
+from mossbook.text import values
+from mossbook.text.analyser import terms
+from mossbook.text.passages import summarise
+from mossbook.text.secrets import redact
+from mossbook.workspace.workspace import Workspace
+
+log = logging.getLogger("mossbook")
+
+_EVENTS = ("message", "log")  # the same words said twice are two events
+
+_KEEP = "To set a summary, give it by itself."
+
+
+@dataclass(frozen=True, slots=True)
+class Stored(Plain):
+    memory: Memory
+    created: bool  # False when it repeated a memory that was there already
+    similar: list[Memory] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class NewMemory:
+    """A checked memory, prepared before the write lock is taken."""
+
+    memory: Memory
+    entry: IndexEntry
+    supersedes: list[Any]
+    undated: frozenset[str]  # the times that came from the clock, which a repeat need not match
+    secrets: list[str]
+
+
+def draft(given: Mapping[str, Any], origin: str, now: datetime) -> NewMemory:
+    checked, secrets = fields.check(
+        {name: value for name, value in given.items() if name != "supersedes"}, now
+    )
+    if checked.get("type") == "section":
+        raise InvalidInput("Sections come from the files of a memory bank. Choose another type.")
+    memory = fields.new_memory(new_id("mem"), checked, origin, now)
+    undated = frozenset(name for name in ("created_at", "occurred_at") if not checked.get(name))
+    return NewMemory(
+        memory, index_entry(memory), values.items(given.get("supersedes"), "supersedes"), undated, secrets
+    )
+
+
+class MemoryBatch:
+    """Stages drafts in an edit, each one seeing those before it."""
+
+    def __init__(self, edit: Edit) -> None:
+        self._edit = edit
+        self._by_key: dict[tuple[str, str], Memory] = {}
+        self._by_content: dict[str, list[Memory]] = {}
+
+    def add(self, new: NewMemory) -> tuple[Memory, bool] | None:
+        """The memory and whether it is new; None for captured or imported text that a person purged."""
+        edit = self._edit
+        space = edit.spaces.ensure(edit.writer, new.memory.space or None)
+        members, key = edit.spaces.members(space), new.memory.source_key
+        wanted = replace(new.memory, space=space.name, related=edit.resolved(new.memory))
+        memory = self._keyed(members, wanted, key) if key else self._equal(members, wanted, new.undated)
+        created = memory is None
+        if memory is None:
+            if (
+                key
+                and wanted.origin in ("captured", "imported")
+                and edit.writer.is_key_purged(members, digest(key))
+            ):
+                return None
+            memory = edit.create(wanted, entry=new.entry)
+            self._by_content.setdefault(memory.content, []).append(memory)
+            if key:
+                self._by_key[memory.space, key] = memory
+        if new.supersedes and (created or is_live(memory, edit.now)):
+            memory = supersede(edit, memory, new.supersedes)
+        return memory, created
+
+    def _keyed(self, members: Sequence[str], wanted: Memory, key: str) -> Memory | None:
+        if staged := self._by_key.get((wanted.space, key)):
+            return staged
+        found = self._edit.writer.with_source_key(members, key)
+        return self._edit.adopt(found) if found else None
+
+    def _equal(self, members: Sequence[str], wanted: Memory, undated: frozenset[str]) -> Memory | None:
+        if wanted.type in _EVENTS:
+            return None
+        stored = [self._edit.adopt(each) for each in self._edit.writer.with_content(members, wanted.content)]
+        for earlier in (*stored, *self._by_content.get(wanted.content, ())):
+            memory = self._edit.latest(earlier)
+            differing = set(differences(_own_links(memory), _own_links(wanted))) - undated - {"id", "origin"}
+            differing -= {name for name in ("expires", "occurred_at") if _as_far_off(name, memory, wanted)}
+            if memory.type == "term" and {*wanted.related} <= {*memory.related}:  # a term gathers edges
+                differing.discard("related")
+            if not differing and is_live(memory, self._edit.now):
+                return memory
+        return None
+
+
+def _as_far_off(name: str, earlier: Memory, wanted: Memory) -> bool:
+    """A time such as "in 30 days" has moved a little by the time that a call is retried."""
+    first, second = getattr(earlier, name), getattr(wanted, name)
+    if first is None or second is None:
+        return False
+    span = first - earlier.created_at
+    return bool(span == second - wanted.created_at and abs(second - first) <= abs(span) / 100)
+
+
+def _own_links(memory: Memory) -> Memory:
+    """Without the links that we added, which a caller repeating itself would not give."""
+    ours = ("supersedes", "contradicts", LINKS_TO)
+    return replace(memory, related=[each for each in memory.related if each.relation not in ours])
+
+
+def supersede(edit: Edit, memory: Memory, replaced: Sequence[object]) -> Memory:
+    """Archive these memories in favour of another, and link it to them."""
+    olds = {old.id: old for old in map(edit.get, replaced) if old.id != memory.id}
+    for old in olds.values():
+        if old.superseded_by not in (None, memory.id, *olds):
+            raise Conflict(
+                f"{old.id} was already superseded by {old.superseded_by}. Supersede that one instead."
+            )
+        if old.superseded_by is None:
+            edit.revise(
+                replace(old, status="archived", superseded_by=memory.id), f"superseded by {memory.id}"
+            )
+    linked = {link.id for link in memory.related if link.relation == "supersedes"}
+    links = [Link(old, "replaces it", "supersedes") for old in olds if old not in linked]
+    memory = replace(memory, related=memory.related + links)
+    edit.revise(memory)
+    return memory
+
+
+def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
+    new = draft(given, workspace.origin, workspace.now())
+    with editing(workspace, "remember") as edit:
+        memory, created = _required(MemoryBatch(edit).add(new))
+    revision = edit.written.get(memory.id)
+    vectors, notices = embed_written(workspace, edit)
+    close: list[Memory] = []
+    if revision and created:
+        try:
+            close = similar(
+                workspace, revision, vectors[revision.key][0] if revision.key in vectors else None
+            )
+        except (ModelError, StoreError) as error:  # the memory is stored, so the call must not fail
+            notices.append(f"Similar memories were not looked for. {error}")
+    if not created and memory.content != new.memory.content:
+        notices.append(
+            f"{memory.id} already has this source_key, and was left as it is. Update it to change its text."
+        )
+    if not created and not is_live(memory, edit.now):
+        notices.append(
+            f"{memory.id} is archived or expired, so searches leave it out. "
+            "Unarchive it, or store this under another source_key."
+        )
+    memory = as_written(edit, memory)
+    notices += remarks(workspace, None, memory) if created else []
+    return Stored(memory, created, close, redaction_notices(new.secrets) + notices)
+
+
+def remember_many(
+    workspace: Workspace, items: Iterable[Mapping[str, Any]], progress: Progress | None
+) -> list[Memory]:
+    drafts = _drafts(workspace, items)
+    with editing(workspace, "remember") as edit:
+        remembering = MemoryBatch(edit)
+        memories = [_required(remembering.add(each))[0] for each in drafts]
+    secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
+    for notice in redaction_notices(secrets) + embed_written(workspace, edit, progress)[1]:
+        log.warning(notice)
+    return [as_written(edit, each) for each in memories]
+
+
+def as_written(edit: Edit, memory: Memory) -> Memory:
+    """A memory as a committed edit left it, with any dispute that the edit began."""
+    if memory.id not in edit.written:
+        return memory
+    written = edit.written[memory.id].memory
+    raised = {
+        link.id for link in written.related if link.relation == "contradicts" and link not in memory.related
+    }
+    return replace(written, disputed_by=sorted({*written.disputed_by, *raised})) if raised else written
+
+
+def remarks(workspace: Workspace, before: Memory | None, after: Memory) -> list[str]:
+    """What the author of a committed write should know of it."""
+    notices = consequences(before, after)
+    if added := [tag for tag in after.tags if not before or tag not in before.tags]:
+        with suppress(StoreError), workspace.reading() as (reader, spaces):  # the write has succeeded
+            notices += tag_notices(reader, spaces, added)
+    return notices
+
+
+def _drafts(workspace: Workspace, items: Iterable[Mapping[str, Any]]) -> list[NewMemory]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise InvalidInput(f"Give a list of objects, each with a content, not {shown(items)}.")
+    listed = list(islice(items, limits.BATCH_MEMORIES + 1))
+    if len(listed) > limits.BATCH_MEMORIES:
+        raise InvalidInput(f"One call stores at most {limits.BATCH_MEMORIES:,} memories. Split the list.")
+    now, drafts = workspace.now(), []
+    for index, item in enumerate(listed):
+        try:
+            drafts.append(
+                draft(item if isinstance(item, Mapping) else {"content": item}, workspace.origin, now)
+            )
+        except InvalidInput as error:
+            raise InvalidInput(f"Item {index}: {error} Nothing was stored.") from None
+    return drafts
+
+
+def _required(added: tuple[Memory, bool] | None) -> tuple[Memory, bool]:
+    if added is None:
+        raise MossbookError("A memory with this source_key was purged, and is not stored again.")
+    return added
+
+
+def embed_written(
+    workspace: Workspace, edit: Edit, progress: Progress | None = None
+) -> tuple[dict[int, Floats], list[str]]:
+    """Embed what a committed edit wrote. A failure is a notice: the text is safe, and vectors can wait."""
+    revisions: list[Revision] = list(edit.written.values())
+    if not revisions or workspace.models.keywords_only:
+        return {}, []
+    try:
+        return embed(workspace, revisions, progress), []
+    except (ModelError, StoreError) as error:
+        return {}, [f"Saved, and found by keywords until it can be embedded. {error}"]
+
+
+def redaction_notices(secrets: Sequence[str]) -> list[str]:
+    return [f"Secrets were redacted before storing: {', '.join(secrets)}."] if secrets else []
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Corrected:
+    before: Memory
+    after: Memory
+    notices: list[str]
+
+
+def correct(
+    workspace: Workspace,
+    memory_id: object,
+    given: Mapping[str, Any],
+    *,
+    operation: str = "update",
+    reason: object = None,
+    version: object = None,
+) -> Corrected:
+    """Set some fields. Nothing is written when they are set so already, which makes a retry harmless."""
+    checked, secrets = fields.check(given, workspace.now())
+    why = fields.reason(reason)
+    secrets += redact(reason)[1] if isinstance(reason, str) else []
+    expected = None if version is None else values.whole(version, "version", 1, 2**31)
+    with editing(workspace, operation) as edit:
+        before = edit.get(memory_id)
+        outdated = None
+        if "content" in checked and checked.get("summary"):
+            versions = [each.memory for each in history.revisions(edit.writer, edit.spaces, before.id)]
+            outdated = checked.pop("summary") if _is_outdated(checked, versions) else None
+        after = fields.revised(before, checked)
+        after = replace(after, related=edit.resolved(after, before.related))
+        is_retry = expected == before.version - 1 and after == before
+        if expected not in (None, before.version) and not is_retry:
+            raise Conflict(
+                f"{before.id} is at version {before.version}, not {expected}: it changed since you read it. "
+                "Read it again, and redo the edit on that version."
+            )
+        edit.revise(after, why)
+    notices = redaction_notices(secrets) + embed_written(workspace, edit)[1]
+    after = as_written(edit, after) if before.id in edit.written else before
+    notices += stale_notices(before, after)
+    if outdated and outdated.split() != before.summary.split() and outdated != after.summary:
+        notices.append(
+            f"The summary given describes an earlier text of {before.id}, and was not kept. {_KEEP}"
+        )
+    if not checked.keys() & {"status", "expires"} and not is_live(after, edit.now):
+        state = f"superseded by {after.superseded_by}" if after.superseded_by else "archived or expired"
+        notices.append(f"{after.id} is {state}, so searches still leave it out.")
+    return Corrected(before, after, notices + remarks(workspace, before, after))
+
+
+def _is_outdated(checked: Mapping[str, Any], versions: Sequence[Memory]) -> bool:
+    """Whether the summary was written for another text, as in a retry or an edit of an old reading."""
+    described = {each.content for each in versions if each.summary.split() == checked["summary"].split()}
+    return bool(described) and checked["content"] not in described
+
+
+def stale_notices(before: Memory, after: Memory) -> list[str]:
+    """What a change of text has outdated, for whoever made it."""
+    if before.content == after.content:
+        return []
+    notices = []
+    if summarise(after.content) == after.summary != before.summary != summarise(before.content):
+        notices.append(
+            f"The summary written for {before.id} described its old text, and is now the opening of the new. "
+            + _KEEP
+        )
+    # These cannot be derived again, and may well be right still.
+    dropped = set(terms(before.content)).difference(terms(after.content))
+    kept = {
+        name: getattr(after, name)
+        for name in ("context_notes", "tags", "surface_tags")
+        if getattr(after, name) == getattr(before, name)
+    }
+    kept["extra"] = [value for key, value in after.extra.items() if before.extra.get(key) == value]
+    if stale := [name for name, value in kept.items() if dropped & {*terms(" ".join(strings(value)))}]:
+        notices.append(
+            f"Words that left the text of {before.id} are still in its {', '.join(stale)}. Check that too."
+        )
+    return notices
+
+
+def archive(workspace: Workspace, memory_id: object, reason: object) -> Corrected:
+    values.filled(reason, "reason", limits.NOTE_CHARACTERS)
+    return correct(workspace, memory_id, {"status": "archived"}, operation="archive", reason=reason)
+
+
+def unarchive(workspace: Workspace, memory_id: object) -> Corrected:
+    return correct(workspace, memory_id, {"status": "active"}, operation="unarchive")

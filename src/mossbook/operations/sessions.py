@@ -1,0 +1,179 @@
+"""`book.sessions`, and what front ends do with sessions."""
+
+import builtins  # from Python 3.14 on, `list` in an annotation here would mean the method
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from mossbook.core import limits
+from mossbook.core.errors import StoreError
+from mossbook.core.plain import Plain
+from mossbook.sessions import activity, checkpoints, lifecycle, score
+from mossbook.sessions.checkpoints import Saved
+from mossbook.sessions.compression.compress import Compressed, compress
+from mossbook.sessions.compression.extracts import Summarise
+from mossbook.sessions.compression.pieces import fetch
+from mossbook.sessions.lifecycle import Caller, end, find, latest, local_caller, reading, required, writing
+from mossbook.sessions.records import INJECTION, Checkpoint, Ledger, OpenLedger, Session
+from mossbook.sessions.resume import Resumed, resume
+from mossbook.sessions.score import Score, counting
+from mossbook.sessions.tasks import is_finished
+from mossbook.text import values
+from mossbook.workspace.workspace import Workspace
+
+_ROLES = {"Task": "user", "Last step": "assistant"}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionInfo(Plain):
+    session: str
+    host: str | None
+    worktree: str
+    branch: str | None
+    started_at: datetime
+    active_at: datetime
+    ended_at: datetime | None
+    task: str | None
+    finished: bool
+
+
+def end_session(workspace: Workspace, caller: Caller, *, discard: bool) -> SessionInfo:
+    with writing(workspace) as ledger:
+        session = end(ledger, required(find(ledger, caller), caller), None)
+        if discard:
+            _discard(ledger, session.handle)
+        ended = described(ledger, session, ledger.checkpoints())
+    if discard:
+        workspace.store.scrub()
+    return ended
+
+
+def _discard(ledger: OpenLedger, handle: str) -> None:
+    """An automatic checkpoint quotes prompts, so a person must be able to erase it."""
+    for automatic in (False, True):
+        ledger.drop_checkpoint(handle, automatic=automatic)
+    for record in list(ledger.reader.records(ledger.spaces.in_scope, INJECTION)):
+        ledger.writer.delete_record([record.space_id], INJECTION, record.key)
+    ledger.writer.demand_scrub()
+
+
+def list_sessions(workspace: Workspace, most: int) -> list[SessionInfo]:
+    with reading(workspace) as ledger:
+        every = ledger.checkpoints()
+        return [described(ledger, each, every) for each in latest(ledger, most)]
+
+
+def described(ledger: Ledger, session: Session, every: list[Checkpoint]) -> SessionInfo:
+    checkpoint = min(ledger.checkpoints_of(session.handle), key=lambda each: each.finished, default=None)
+    return SessionInfo(
+        session=session.handle,
+        host=session.host,
+        worktree=session.worktree,
+        branch=session.branch,
+        started_at=session.started_at,
+        active_at=session.active_at,
+        ended_at=session.ended_at,
+        task=checkpoint.task if checkpoint else None,
+        finished=bool(checkpoint and is_finished(checkpoint, every)),
+    )
+
+
+def noted(workspace: Workspace, caller: Caller, compressed: Compressed) -> Compressed:
+    if not compressed.target_reduction:
+        return compressed
+    try:
+        with lifecycle.writing(workspace) as ledger:
+            session = counting(
+                lifecycle.active(ledger, caller),
+                critical=compressed.critical_before,
+                critical_kept=compressed.critical_after,
+                tokens_to_free=compressed.target_reduction,
+                tokens_freed=compressed.original_tokens - compressed.compressed_tokens,
+            )
+            lifecycle.keep(ledger, session)
+            if compressed.zone:
+                activity.note(ledger, session, activity.Activity(_said(compressed)), ledger.now)
+    except StoreError as error:  # what left is stored already, so the caller may use the messages
+        return replace(compressed, notices=[*compressed.notices, f"The session was not updated. {error}"])
+    return compressed
+
+
+def _said(compressed: Compressed) -> list[activity.Said]:
+    lines = (line.partition(": ") for line in compressed.quick_resume.splitlines())
+    return [activity.Said(_ROLES[label], text) for label, _, text in lines if label in _ROLES]
+
+
+class Sessions:
+    """`session` is a handle, or any name. Without one, a call is about this worktree and branch."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def start(self, task: str | None = None, budget: int = 1500, *, session: str | None = None) -> Resumed:
+        """Begin a session, and resume earlier work in it. The result's `session` is its handle."""
+        return resume(self._workspace, task, budget, session=session, anew=True)[0]
+
+    def checkpoint(
+        self,
+        task: str | None = None,
+        *,
+        done: Sequence[str] | None = None,
+        in_progress: Sequence[str] | None = None,
+        next: Sequence[str] | None = None,
+        blockers: Sequence[str] | None = None,
+        counters: Mapping[str, float] | None = None,
+        quick_resume: str | None = None,
+        finished: bool = False,
+        state_file: bool = False,
+        session: str | None = None,
+    ) -> Saved:
+        """Save a task's whole state or, without `task`, change parts of it.
+
+        `state_file` creates `CURRENT_STATE.json`. One that exists is always kept current.
+        """
+        lists = {"done": done, "in_progress": in_progress, "next": next, "blockers": blockers}
+        return checkpoints.save(
+            self._workspace,
+            local_caller(self._workspace, session),
+            {"task": task, **lists, "counters": counters, "quick_resume": quick_resume},
+            finished=finished,
+            create_file=values.flag(state_file, "state_file"),
+        )
+
+    def resume(self, task: str | None = None, budget: int = 1500, *, session: str | None = None) -> Resumed:
+        """The checkpoint, protected memories and what the task needs, within a token budget."""
+        return resume(self._workspace, task, budget, session=session)[0]
+
+    def compress(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        target_reduction: int | None = None,
+        *,
+        window: int | None = None,
+        summarise: Summarise | None = None,
+        session: str | None = None,
+    ) -> Compressed:
+        """Free so many tokens, or get back under 70% of a window. Whatever leaves can be fetched."""
+        caller = local_caller(self._workspace, session)
+        compressed = compress(
+            self._workspace, messages, target_reduction=target_reduction, window=window, summarise=summarise
+        )
+        return noted(self._workspace, caller, compressed)
+
+    def fetch(self, pointer: str) -> builtins.list[dict[str, Any]]:
+        """The messages that a pointer stands for, as they were given."""
+        return fetch(self._workspace, pointer)
+
+    def score(self, session: str | None = None) -> Score:
+        """The continuity score M(x) of this session, or of the one that was last active here."""
+        return score.score(self._workspace, local_caller(self._workspace, session))
+
+    def end(self, session: str | None = None, *, discard: bool = False) -> SessionInfo:
+        """End a session. An unfinished task stays open, unless `discard` erases its checkpoints for good."""
+        caller = local_caller(self._workspace, session)
+        return end_session(self._workspace, caller, discard=values.flag(discard, "discard"))
+
+    def list(self, limit: int = 20) -> builtins.list[SessionInfo]:
+        """This space's sessions, the most recently active first."""
+        return list_sessions(self._workspace, values.whole(limit, "limit", 1, limits.RESULTS))

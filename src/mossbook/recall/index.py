@@ -1,0 +1,85 @@
+"""What is indexed of a memory, and the phrases that will bring it up."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from mossbook.core.memory import Memory
+from mossbook.recall.typed_fields import explanation, index_keys, other_names
+from mossbook.store.index import IndexEntry
+from mossbook.text import language
+from mossbook.text.analyser import is_unspaced, terms
+from mossbook.text.passages import passages
+
+# Raise it when a memory's entry or passages would come out differently, so that stores index again.
+INDEX_VERSION = 1
+
+# The bits of `IndexEntry.traits`.
+ASKS = 1
+MENTIONS_TIME = 2
+FIRST_PERSON = 4
+TITLED = 8
+
+_OPENING_CHARACTERS = 4_000  # traits are read from these
+_PAIRED_TERMS = 2_000  # pairs are kept for these, which bounds what a very long memory costs
+
+_WORD = re.compile(r"\w[\w./-]{0,39}")
+_KEY_WORDS = 6
+_OPENING = 5_000
+
+
+def index_entry(memory: Memory) -> IndexEntry:
+    content = terms(memory.content)
+    title = "" if memory.type == "message" else _title(memory)
+    labels = terms(" ".join([*memory.tags, *memory.surface_tags, *other_names(memory)]))
+    counts = Counter(content + labels + terms(f"{memory.context_notes or ''} {explanation(memory)}"))
+    # A summary or an author mostly repeats the content, and a repeat is no further evidence.
+    counts.update(set(terms(f"{memory.summary} {memory.author or ''}")) - counts.keys())
+    length = counts.total()
+    counts.update(pairs(content[:_PAIRED_TERMS]))
+    counts.update(headlines(terms(title) + labels))
+    counts.update(set(index_keys(memory)))
+    return IndexEntry(counts=counts, length=length, traits=_traits(memory.content, titled=bool(title)))
+
+
+def passage_texts(memory: Memory) -> list[str]:
+    """One text to embed for each span of `passages(memory.content)`. Each carries the title, if any."""
+    title = _title(memory)[:40]
+    first, *rest = (memory.content[start:end] for start, end in passages(memory.content))
+    first = "\n".join(filter(None, (first, explanation(memory))))
+    return [first, *(f"{title}\n{text}" if title else text for text in rest)]
+
+
+def pairs(sequence: Sequence[str]) -> list[str]:
+    """Adjacent terms. Scripts that are indexed by character have their pairs already."""
+    return [f"{one} {other}" for one, other in pairwise(sequence) if not is_unspaced(one + other)]
+
+
+def headlines(sequence: Iterable[str]) -> list[str]:
+    """The form that terms take when they say what a memory is about: in its title, tags or aliases."""
+    return [f"^ {term}" for term in sequence]
+
+
+def _title(memory: Memory) -> str:
+    """A section starts with the trail of its headings, however long, and the last is its own."""
+    if memory.type == "section":
+        return memory.content.partition("\n")[0].rpartition(" > ")[2]
+    return language.title(memory.content)
+
+
+def _traits(content: str, *, titled: bool) -> int:
+    opening = content[:_OPENING_CHARACTERS]
+    return (
+        ASKS * language.asks(opening)
+        | MENTIONS_TIME * language.mentions_time(opening)
+        | FIRST_PERSON * language.is_first_person(opening)
+        | TITLED * titled
+    )
+
+
+def retrieval_cues(memory: Memory) -> list[str]:
+    """Its surface tags, then its most frequent and longest words."""
+    words = Counter(word.rstrip("./-").casefold() for word in _WORD.findall(memory.content[:_OPENING]))
+    ranked = sorted((word for word in words if terms(word)), key=lambda word: (-words[word], -len(word)))
+    return list(dict.fromkeys([*memory.surface_tags, *ranked[:_KEY_WORDS]]))

@@ -1,0 +1,57 @@
+"""The two optional orders: the classic ranking, and a reranker's second opinion."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+
+from mossbook.core.memory import Memory
+from mossbook.inference.protocols import Reranker
+from mossbook.recall.excerpts import best_passage
+from mossbook.recall.query import Query
+from mossbook.recall.results import Match
+from mossbook.text.analyser import terms
+
+RERANKED = 24
+_SHARE = 0.4
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Classic:
+    recency_weight: float = 0.3
+    min_score: float = 0.3
+
+    def shares(
+        self, cues: Sequence[str], matched: int, cosine: float, memory: Memory, now: datetime
+    ) -> dict[str, float]:
+        """The parts of a memory's score. Without a vector, the overlap of cues stands in for similarity."""
+        overlap = matched / len(cues) if cues else 0.0
+        similarity = overlap if math.isnan(cosine) else min(1.0, max(0.0, cosine))
+        tagged = any((words := set(terms(tag))) and words <= set(cues) for tag in memory.tags)
+        hours = max(0.0, (now - (memory.last_accessed_at or memory.occurred_at)).total_seconds() / 3600)
+        relevance = 1 - self.recency_weight
+        return {
+            "words": relevance * 0.4 * overlap,
+            "meaning": relevance * 0.4 * similarity,
+            "tags": relevance * 0.1 * tagged,
+            "recency": self.recency_weight * math.exp(-0.693 * hours / 24),
+        }
+
+
+def rerank(reranker: Reranker, question: Query, matches: list[Match]) -> list[Match]:
+    head, rest = matches[:RERANKED], matches[RERANKED:]
+    if len(head) < 2:
+        return matches
+    opinions = reranker.score(question.text, [best_passage(question, match) for match in head])
+    # On the scale of the scores, and never negative, so that the head stays above the rest.
+    scale = _SHARE / (1 - _SHARE) * np.std([match.hit.score for match in head]) / (opinions.std() + 1e-9)
+    rescored = [
+        replace(
+            match,
+            hit=replace(match.hit, score=match.hit.score + lift, why={**match.hit.why, "reranker": lift}),
+        )
+        for match, lift in zip(head, ((opinions - opinions.min()) * scale).tolist(), strict=True)
+    ]
+    return sorted(rescored, key=lambda match: -match.hit.score) + rest

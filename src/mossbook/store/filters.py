@@ -1,0 +1,71 @@
+"""A selection as a WHERE clause on `revisions r`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from mossbook.core.memory import Selection
+from mossbook.store.rows import day_micros, micros
+from mossbook.store.sql import Clause, all_of
+
+_DAY = 86_400_000_000  # microseconds
+
+
+class Filters(ABC):
+    """Each database spells the conditions that depend on its indexes."""
+
+    def where(self, selection: Selection) -> Clause:
+        return all_of([*self._sets(selection), *_times(selection), *self._details(selection)])
+
+    def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
+        return f"r.{column} IN ({','.join('?' * len(values))})", values
+
+    @abstractmethod
+    def tagged(self, tag: str) -> Clause: ...
+
+    @abstractmethod
+    def with_extra(self, name: str, value: Any) -> Clause:
+        """A list in `extra` matches when it equals the value or holds it."""
+
+    def _sets(self, selection: Selection) -> Iterator[Clause]:
+        yield self.one_of("space", selection.spaces)
+        for column, values in (
+            ("status", selection.statuses),
+            ("type", selection.types),
+            ("category", selection.categories),
+            ("epistemic", selection.epistemics),
+            ("origin", selection.origins),
+            ("author", selection.authors),
+            ("session", selection.sessions),
+        ):
+            if values:
+                yield self.one_of(column, values)
+
+    def _details(self, selection: Selection) -> Iterator[Clause]:
+        yield from map(self.tagged, selection.tags)
+        if selection.min_importance is not None:
+            yield "r.importance >= ?", (selection.min_importance,)
+        yield from (self.with_extra(name, value) for name, value in selection.extra.items())
+
+
+def _times(selection: Selection) -> Iterator[Clause]:
+    if selection.as_of:
+        yield "r.since <= ? AND (r.until IS NULL OR r.until > ?)", (micros(selection.as_of),) * 2
+    else:
+        yield "r.until IS NULL", ()
+    if selection.now:
+        unexpired, bindings = compared("r.expires", ">", selection.now)
+        yield f"(r.expires IS NULL OR ({unexpired}))", bindings
+    if selection.since:
+        yield compared("r.occurred", ">=", selection.since)
+    if selection.until:
+        yield compared("r.occurred", "<", selection.until)
+
+
+def compared(column: str, operator: str, moment: datetime) -> Clause:
+    """A stored `Day` starts at midnight in the moment's zone. The first bound is the one for an index."""
+    bounds = (day_micros(moment), micros(moment))
+    bound = f"CASE WHEN {column} / {_DAY} * {_DAY} = {column} THEN ? ELSE ? END"
+    looser = max(bounds) if operator == "<" else min(bounds)
+    return f"{column} {operator} ? AND {column} {operator} {bound}", (looser, *bounds)

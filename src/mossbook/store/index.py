@@ -1,0 +1,181 @@
+"""The indexes as both databases keep them, and what a search asks of them.
+
+What a search asks of a store, and what it gets back. Stores find candidates; they never rank.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mossbook.core.ids import digest
+from mossbook.core.memory import Selection
+from mossbook.store.sql import EACH, Row
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+
+_COUNT_BITS = 15
+_MOST = (1 << _COUNT_BITS) - 1
+
+
+Bytes = NDArray[np.int8]
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class IndexEntry:
+    """What the analyser makes of one revision, for the store to index.
+
+    A term that holds a space is a phrase: it is counted in candidates, but finds none and has no frequency.
+    """
+
+    counts: Mapping[str, int]  # term -> occurrences
+    length: int
+    traits: int = 0  # bits that the ranker defines; the store hands them back
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Statistics:
+    """Word statistics over the unarchived memories of some spaces."""
+
+    memories: int
+    total_length: int
+    frequencies: Integers  # for each term asked about, the memories that hold it
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
+class Probe:
+    """Candidates wanted: the best `depth` by words, by meaning and within each period.
+
+    The store adds the memories named in `also`, and the session neighbours of the best. When the
+    selection is small it may return all of it.
+    """
+
+    selection: Selection
+    terms: tuple[str, ...]
+    weights: Floats  # how much a match on each term is worth
+    frequencies: Integers  # from this store's statistics, to judge what each term costs to look up
+    model: str | None = None
+    vector: Floats | None = None
+    periods: tuple[tuple[datetime, datetime], ...] = ()
+    also: tuple[str, ...] = ()
+    depth: int = 100
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
+class Candidates:
+    """One row for each candidate, in columns."""
+
+    keys: Integers  # revisions; within a store, a larger key was written later
+    ids: list[str]
+    counts: Floats  # candidates x probe terms
+    lengths: Floats
+    traits: Integers
+    cosines: Floats  # of the best passage; NaN without a vector
+    passages: Integers  # which passage that is
+    vectors: Floats  # its unit vector; zeros without one, and no columns when the probe had none
+    surface_cosines: Floats  # of the best surface tag; NaN without one
+    types: list[str]
+    origins: list[str]
+    authors: list[str | None]
+    sessions: list[str | None]
+    turns: Integers  # position in the session
+    occurred: NDArray[np.float64]  # seconds since the epoch
+    importance: Floats
+    retrieved: Floats
+    relevant: Floats
+    background: tuple[float, float]  # mean and spread of the cosine over a sample of the whole selection
+
+
+@lru_cache(maxsize=50_000)
+def term_hash(term: str) -> int:
+    """Negative for a phrase, which stays out of the lists and statistics."""
+    number = int(digest(term)[:12], 16)
+    return ~number if " " in term else number
+
+
+def pack(counts: Mapping[str, int]) -> bytes:
+    """A revision's terms and how often each occurs, eight bytes apiece."""
+    packed = [term_hash(term) << _COUNT_BITS | min(count, _MOST) for term, count in counts.items()]
+    return np.array(packed, "<i8").tobytes()
+
+
+def occurrences(packed: Sequence[bytes], terms: Sequence[str]) -> Floats:
+    """How often each packed revision holds each term."""
+    counts = np.zeros((len(packed), len(terms)), np.float32)
+    if not terms or not packed:
+        return counts
+    entries = np.frombuffer(b"".join(packed), "<i8")
+    owners = np.repeat(np.arange(len(packed)), [len(each) // 8 for each in packed])
+    wanted = np.array([term_hash(term) for term in terms])
+    order = wanted.argsort()
+    hashes = entries >> _COUNT_BITS
+    columns = order[np.searchsorted(wanted[order], hashes).clip(max=len(terms) - 1)]
+    found = wanted[columns] == hashes
+    counts[owners[found], columns[found]] = entries[found] & _MOST
+    return counts
+
+
+def listed(packed: bytes) -> list[int]:
+    """The hashes that go into the lists and statistics."""
+    entries = np.frombuffer(packed, "<i8")
+    hashes: list[int] = (entries[entries >= 0] >> _COUNT_BITS).tolist()
+    return hashes
+
+
+def statistics(rows: Callable[..., list[Row]], spaces: Sequence[str], terms: Sequence[str]) -> Statistics:
+    hashes = [term_hash(term) for term in terms]
+    found = rows(
+        f"SELECT term, memories, 0 FROM frequencies WHERE space IN {EACH} AND term IN {EACH}"
+        f" UNION ALL SELECT NULL, memories, length FROM totals WHERE space IN {EACH}",
+        *(spaces, [each for each in hashes if each >= 0], spaces),
+    )
+    holders: Counter[int | None] = Counter()
+    for term, memories, _ in found:
+        holders[term] += memories
+    frequencies = np.array([holders[each] for each in hashes], np.int64)
+    return Statistics(holders[None], sum(length for _, _, length in found), frequencies)
+
+
+class WordTally:
+    """Edits to the statistics, gathered so that a batch updates each one once."""
+
+    def __init__(self) -> None:
+        self.frequencies: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._memories: Counter[str] = Counter()
+        self._lengths: Counter[str] = Counter()
+
+    def count(self, space: str, packed: bytes, length: int, *, remove: bool = False) -> None:
+        frequencies = self.frequencies[space]
+        (frequencies.subtract if remove else frequencies.update)(listed(packed))
+        self._memories[space] += -1 if remove else 1
+        self._lengths[space] += -length if remove else length
+
+    def write_totals(self, run: Callable[[str, Row], object]) -> None:
+        for space, memories in self._memories.items():
+            run(
+                "INSERT INTO totals VALUES (?1, ?2, ?3) ON CONFLICT (space)"
+                " DO UPDATE SET memories = totals.memories + ?2, length = totals.length + ?3",
+                (space, memories, self._lengths[space]),
+            )
+
+
+def quantise(vectors: Floats) -> Bytes:
+    """Each vector is stretched to use the whole range; only its direction is kept."""
+    peaks = np.abs(vectors).max(axis=-1, keepdims=True).clip(min=1e-12)
+    quantised: Bytes = np.rint(vectors * (127 / peaks)).astype(np.int8)
+    return quantised
+
+
+def inverse_norms(matrix: Bytes) -> Floats:
+    squares = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32)
+    norms: Floats = 1 / np.sqrt(squares.clip(min=1))
+    return norms
+
+
+def restore(matrix: Bytes) -> Floats:
+    return matrix * inverse_norms(matrix)[:, None]

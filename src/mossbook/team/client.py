@@ -1,0 +1,190 @@
+"""Requests to a team's server, and what `doctor` and `setup` say of it."""
+
+import ipaddress
+import json
+import ssl
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import httpx2
+
+from mossbook.core.errors import Forbidden, InvalidInput, MossbookError, StoreError
+from mossbook.core.records import Finding
+from mossbook.core.space import DEFAULT
+from mossbook.sessions.records import place_at
+from mossbook.text.display import one_line
+from mossbook.workspace.project import find_project
+from mossbook.workspace.settings import Settings
+
+_CONNECT_SECONDS = 3.0
+_REPLY_SECONDS = 55.0  # hosts give a tool call a minute
+_REPLY_BYTES = 256_000_000
+_ERRORS: dict[int, type[MossbookError]] = {400: InvalidInput, 401: Forbidden, 403: Forbidden}
+
+_SECONDS = 15
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Standing:
+    """What the server says of a token, in the space that was asked for."""
+
+    principal: str
+    role: str
+    spaces: list[str]
+    space: str
+    covered: bool
+    paused: bool
+
+
+class Connection:
+    """It may be shared between threads. Nothing is retried, so a write is never made twice."""
+
+    def __init__(self, settings: Settings, folder: Path | None, *, seconds: float = _REPLY_SECONDS) -> None:
+        self.server, self._space, self._folder = settings.server, settings.space, folder
+        is_secure = _checked_address(settings).scheme == "https"
+        if not settings.token:
+            raise InvalidInput(f"There is no token for {self.server}. Run `{self._setup}`.")
+        self._client = httpx2.Client(
+            headers={"Authorization": f"Bearer {settings.token}", "Accept": "application/json"},
+            timeout=httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
+            follow_redirects=False,
+            trust_env=is_secure,  # a proxy would see the token of a plain request
+            verify=is_secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # loading certificates is slow
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def standing(self) -> Standing:
+        answer = self.ask("GET", "/member")
+        try:
+            return Standing(**{each.name: answer[each.name] for each in fields(Standing)})
+        except KeyError:
+            raise self._stranger(200) from None
+
+    def admitted(self) -> Standing:
+        """Ask this first, so that nothing said in another project leaves the machine."""
+        standing = self.standing()
+        if not standing.covered:
+            raise Forbidden(not_covered(standing))
+        return standing
+
+    def ask(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        status, content = self._exchange(method, path, json.dumps(body).encode() if body else None)
+        answer = None
+        with suppress(ValueError, RecursionError):
+            answer = json.loads(content)
+        if isinstance(answer, dict) and (status == 200 or "jsonrpc" in answer):
+            return answer
+        if isinstance(answer, dict) and isinstance(answer.get("error"), str):
+            advice = f" Then run `{self._setup}`." * (status == 401)
+            said = f"{self.server} says: {one_line(answer['error'], 600)}{advice}"
+            raise _ERRORS.get(status, StoreError)(said)
+        raise self._stranger(status)
+
+    def _exchange(self, method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
+        content = bytearray()
+        try:
+            with self._client.stream(
+                method, self.server + path, content=body, headers=self._headers()
+            ) as response:
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > _REPLY_BYTES:
+                        raise StoreError(f"The answer is over {_REPLY_BYTES:,} bytes. Ask for less.")
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            raise StoreError(
+                f"The server {self.server} cannot be reached ({_cause(error)}), so nothing was read or "
+                "stored. Check the address and the network, and try again."
+            ) from None
+        except httpx2.HTTPError as error:
+            raise StoreError(
+                f"The server {self.server} did not answer ({_cause(error)}). "
+                "A write may or may not have been made. Try again."
+            ) from None
+        return response.status_code, bytes(content)
+
+    def _headers(self) -> dict[bytes, bytes]:
+        """The checkout is read each time, since its branch changes under a relay that keeps running."""
+        project = find_project(self._folder) if self._folder else None
+        place = json.dumps(place_at(self._folder or Path.home(), project)._asdict())
+        headers = {"Content-Type": "application/json", "X-Mossbook-Place": place}
+        if project and not self._space:
+            # Only the surest alias: the same path on the server's machine may be another repository.
+            headers["X-Mossbook-Project"] = json.dumps({"name": project.name, "aliases": project.aliases[:1]})
+        else:
+            headers["X-Mossbook-Space"] = self._space or DEFAULT
+        return {name.encode(): value.encode(errors="replace") for name, value in headers.items()}
+
+    def _stranger(self, status: int) -> StoreError:
+        if 300 <= status < 400:
+            reason = "redirects elsewhere, and a token never follows. Give the final address to `setup`."
+        elif status >= 500:
+            reason = f"is not available (HTTP {status}). A write may or may not have been made. Try again."
+        else:
+            reason = f"does not answer as Mossbook does (HTTP {status}). Check the address."
+        return StoreError(f"The server {self.server} {reason}")
+
+    @property
+    def _setup(self) -> str:
+        return f"mossbook setup --server {self.server}"
+
+
+def not_covered(standing: Standing) -> str:
+    return (
+        f"The token does not cover this project ({standing.space}), so the team's memory is not used here "
+        f"and nothing is stored. It covers: {', '.join(standing.spaces)}. "
+        "Ask for a token that does, or choose one of those with the setting `space`."
+    )
+
+
+def _checked_address(settings: Settings) -> httpx2.URL:
+    try:
+        address = httpx2.URL(settings.server)
+    except httpx2.InvalidURL as error:
+        raise InvalidInput(f"{settings.server} is not an address: {error}. Check its spelling.") from None
+    if (address.port or 0) > 65535:
+        raise InvalidInput(f"{settings.server} has a port above 65535. Check its spelling.")
+    if address.scheme == "http" and not _is_loopback(address.host) and not settings.allow_http:
+        raise InvalidInput(
+            f"{settings.server} is plain HTTP, so anyone on the way could read the token. It was not sent. "
+            "Use https://, or run `mossbook setup` with --allow-http on a network that you trust."
+        )
+    return address
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _cause(error: httpx2.HTTPError) -> str:
+    return (
+        "timed out" if isinstance(error, httpx2.TimeoutException) else one_line(str(error), 200) or "cut off"
+    )
+
+
+def standing_here(settings: Settings) -> Standing:
+    with closing(Connection(settings, Path.cwd(), seconds=_SECONDS)) as connection:
+        return connection.standing()
+
+
+def described(settings: Settings, standing: Standing) -> str:
+    return f"{settings.server}: {standing.principal} may {standing.role} in {', '.join(standing.spaces)}"
+
+
+def server_findings(settings: Settings) -> list[Finding]:
+    """A project that the team has no part in is no fault."""
+    try:
+        standing = standing_here(settings)
+    except MossbookError as error:
+        return [Finding("server", False, str(error))]
+    return [
+        Finding("server", True, described(settings, standing)),
+        Finding("space", True, standing.space if standing.covered else not_covered(standing)),
+    ]

@@ -1,0 +1,97 @@
+"""A hook's events, posted to a team's server."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from mossbook.core.errors import MossbookError
+from mossbook.events.event import Event, Message
+from mossbook.hosts import hooks_of
+from mossbook.team.client import Connection, Standing, not_covered
+from mossbook.team.local_bank import with_sections
+from mossbook.text.language import is_small_talk
+from mossbook.text.prompt_tags import element, wrapper
+from mossbook.text.secrets import redact, redact_data
+from mossbook.workspace.settings import Settings
+
+_SPARE_SECONDS = 3.0  # beyond the time for a search
+_BATCH_BYTES = 4_000_000
+
+
+class TeamHooks:
+    def __init__(self, settings: Settings, folder: Path, complain: Callable[[str], None]) -> None:
+        self._settings, self._folder, self._complain = settings, folder, complain
+        self._connection = Connection(settings, folder, seconds=settings.prompt_seconds + _SPARE_SECONDS)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def handle(self, event: Event) -> str:
+        """Nothing is sent from a project that the token does not cover, and only an end during a pause."""
+        if not self._standing.covered:
+            note = element("session", f"Mossbook: {not_covered(self._standing)}")
+            return wrapper([note]) if event["moment"] == "start" else ""
+        if self._standing.paused and event["moment"] != "end":
+            return ""
+        answers = [self._connection.ask("POST", "/member/hooks", each) for each in _in_batches(event)]
+        return str(answers[-1].get("text", ""))
+
+    def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
+        """The bank and the server each answer even when the other cannot."""
+        is_reachable = self._is_reachable()
+        if is_reachable and self._standing.paused:
+            return "", []
+        sections, tokens, ids = self._sections(event, seen)
+        try:
+            taken = {"tokens": tokens, "memories": len(ids)}
+            reply = self.handle({**event, "taken": taken}) if is_reachable else ""
+        except MossbookError as error:
+            self._complain(str(error))
+            reply = ""
+        return with_sections(reply, sections), ids
+
+    def keep_state_file(self, event: Event) -> list[str]:
+        """The checkpoint is on the server."""
+        return []
+
+    @cached_property
+    def _standing(self) -> Standing:
+        return self._connection.standing()
+
+    def _is_reachable(self) -> bool:
+        try:
+            return bool(self._standing)
+        except MossbookError as error:
+            self._complain(str(error))
+            return False
+
+    def _sections(self, event: Event, seen: list[str]) -> tuple[str, int, list[str]]:
+        prompt = "\n".join(each["text"] for each in event.get("messages", []))
+        if not hooks_of(event["host"]).takes_context_on_prompt or is_small_talk(prompt):
+            return "", 0, []
+        from mossbook.team.bank_prompt import sections_for
+
+        try:
+            context = sections_for(self._settings, self._folder, prompt, seen)
+        except MossbookError as error:
+            self._complain(str(error))
+            return "", 0, []
+        return (context.text, context.tokens, context.ids) if context else ("", 0, [])
+
+
+def _in_batches(event: Event) -> Iterator[Event]:
+    """A long transcript would pass the limit on one request. Secrets are taken out before it is sent."""
+    event = event.copy()
+    for name in ("todo_changes", "files", "state_file"):
+        if name in event:
+            event[name] = redact_data(event[name])[0]
+    batch: list[Message] = []
+    size = 0
+    for message in event.get("messages", []):
+        if size > _BATCH_BYTES:
+            yield {**event, "messages": batch, "todo_changes": [], "files": []}
+            batch, size = [], 0
+        batch.append({**message, "text": redact(message["text"])[0]})
+        size += len(json.dumps(batch[-1]))
+    yield {**event, "messages": batch}

@@ -1,0 +1,182 @@
+"""The analyser: the one way in which memories and queries become what the word index holds.
+
+A change in its output needs a new `INDEX_VERSION` in `recall/indexing.py`.
+"""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+import Stemmer
+
+_STOP_WORDS = """
+a about above after again against all also am an and any are aren't as at be because been before being
+below between both but by can can't cannot could couldn't did didn't do does doesn't doing don't done down
+during each few for from further had hadn't has hasn't have haven't having he her here hers herself him
+himself his how i if in into is isn't it its itself just me might more most must my myself no nor not of
+off on once only or other our ours ourselves out over own same shall she should shouldn't so some such than
+that the their theirs them themselves then there these they this those through to too under until up us
+very was wasn't we were weren't what when where which while who whom whose why will with won't would
+wouldn't you your yours yourself yourselves
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+
+# The stemmer strips endings, so it cannot tell that "bought" answers "what did we buy?". Forms that are
+# also common words of their own, such as "left", "saw" and "rose", are not listed.
+_IRREGULAR = """
+become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
+child:children choose:chose,chosen come:came deal:dealt dig:dug draw:drew,drawn drink:drank drive:drove,driven
+eat:ate,eaten fall:fell,fallen feed:fed feel:felt fight:fought find:found fly:flew,flown foot:feet
+forget:forgot,forgotten freeze:froze,frozen get:got,gotten give:gave,given go:went,gone,goes grow:grew,grown
+hang:hung hear:heard hide:hid,hidden hold:held index:indices keep:kept know:knew,known learn:learnt lend:lent
+lose:lost make:made man:men mean:meant meet:met mouse:mice pay:paid rebuild:rebuilt rewrite:rewrote,rewritten
+ride:rode,ridden run:ran say:said see:seen seek:sought sell:sold send:sent shoot:shot show:shown
+sing:sang,sung sit:sat sleep:slept speak:spoke,spoken spend:spent stand:stood steal:stole,stolen
+swim:swam,swum take:took,taken teach:taught tell:told think:thought throw:threw,thrown tooth:teeth
+understand:understood wake:woke,woken wear:wore,worn win:won woman:women write:wrote,written
+"""
+BASE_FORMS = {
+    form: base
+    for base, _, forms in (entry.partition(":") for entry in _IRREGULAR.split())
+    for form in forms.split(",")
+}
+
+
+LONGEST_TERM = 120
+
+# Scripts without spaces between words, and Korean, which glues particles to them: Thai, Lao, Myanmar,
+# Khmer, kana, Han and Hangul.
+UNSPACED = (
+    "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"
+    "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+)
+_UNSPACED_RUN = f"([{UNSPACED}]+)"  # slow to compile, and plain ASCII never needs it
+# `\w` leaves out the vowel signs of Indic scripts, which would cut their words to pieces.
+LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0971-\u0df3\u0f71-\u0fbc])"
+_WORD = re.compile(rf"{LETTER}++(?:'{LETTER}++)*+")
+_COMPOUND = re.compile(rf"{LETTER}++(?:(?:_++|::|[-./\\@']){LETTER}++)*+(?:(?:\+\+|#)(?!\w))?")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)++")
+_VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
+_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
+_ELISION = re.compile(r"^(?:[cdjlmnst]|qu)'")
+# Accents, Hebrew and Arabic vowel points, and characters that only steer layout.
+_MARKS = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d\ufe00-\ufe0f]"
+)
+# Normalising takes quadratic time in a run of combining marks, and so long a run of symbols holds no word.
+_SYMBOL_RUN = re.compile(r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){32,}+")
+_PLAIN_LETTERS = str.maketrans(
+    dict(zip("øØłŁđĐı’ʼ‐‑", "oOlLdDi''--", strict=True)) | {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
+)
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def terms(text: str) -> list[str]:
+    """The search terms of a text, in order and with repeats. No term holds white space."""
+    found: list[str] = []
+    for chunk in unaccented(text).split():
+        found += _short_chunk_terms(chunk) if len(chunk) <= 40 else _chunk_terms(chunk)
+    return found
+
+
+def identifiers(text: str) -> list[str]:
+    """Those of a text's terms that name one exact thing: a ticket, symbol, path, version or hash."""
+    spaced = text if text.isascii() else re.sub(_UNSPACED_RUN, " ", unaccented(text))
+    tokens = _COMPOUND.findall(spaced)
+    if len(tokens) == 1 and len(_token_terms(tokens[0])) > 1:
+        return _names(tokens[0])  # whoever searches for "UserService" or "3.11" alone means just that
+    found = [name for token in tokens if _is_identifier(token) for name in _names(token)]
+    return list(dict.fromkeys(found))
+
+
+def is_unspaced(term: str) -> bool:
+    """Whether a term is one or two characters of a script that is indexed by character."""
+    return not term.isascii() and re.match(_UNSPACED_RUN, term) is not None
+
+
+def unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", _SYMBOL_RUN.sub(" ", text)))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+
+
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for position, run in enumerate([chunk] if chunk.isascii() else re.split(_UNSPACED_RUN, chunk)):
+        if position % 2:
+            found += run
+            found += map(str.__add__, run, run[1:])
+        else:
+            for token in _COMPOUND.findall(run):
+                found += _token_terms(token)
+    return tuple(found)
+
+
+_short_chunk_terms = lru_cache(maxsize=1 << 15)(_chunk_terms)
+
+
+def _token_terms(token: str) -> list[str]:
+    """A word's stem; or a compound as a whole, then what it is made of."""
+    words = dict.fromkeys(_WORD.findall(token))
+    parts = dict.fromkeys(part for word in words for part in _HUMP.split(word))
+    if token in parts:
+        return [stem] if (stem := _stem(token)) else []
+    found = [_whole(token), *_inner_names(token), *map(_stem, words), *map(_stem, parts)]
+    return [term for term in dict.fromkeys(found) if term]
+
+
+def _inner_names(token: str) -> Iterator[str]:
+    """The shorter names by which people mention a path, a qualified symbol or a release."""
+    steps = token.replace("\\", "/").split("/")
+    for count in range(2, min(len(steps), 7)):
+        yield _whole("/".join(steps[-count:]))
+    for step in dict.fromkeys(steps):
+        yield _whole(step)
+        names = step.replace("::", ".").split(".")
+        yield from map(_whole, dict.fromkeys(names))
+        if len(names) > 2 and not names[-1].isdigit():
+            yield _whole(".".join(names[-2:]))
+    yield from (version[:LONGEST_TERM] for version in _VERSION.findall(token))
+
+
+def _whole(token: str) -> str:
+    if _WORD.fullmatch(token):
+        return _stem(token)  # so that "getusers" finds "getUsers"
+    folded = _CLITIC.sub("", token.casefold()).replace("\\", "/")
+    return _VERSION_PREFIX.sub("", folded)[-LONGEST_TERM:]
+
+
+def _stem(word: str) -> str:
+    """Empty for a stop word."""
+    word = _ELISION.sub("", _CLITIC.sub("", word.casefold()))[:LONGEST_TERM]
+    if word in STOP_WORDS:
+        return ""
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(BASE_FORMS.get(word, word)))
+
+
+_IDENTIFIER_SIGNS = re.compile(
+    r"""
+      _ | :: | @ | \\                        # snake_case, a::b, an address, a Windows path
+    | /[^/]*+/ | [^\W\d]{2}\.[^\W\d] | /\w++\.   # a path or a file name, but not "and/or" or "e.g."
+    | \d\.\d++\.\d | ^[vV]\d++\.\d           # a version, but not a decimal
+    | [^\W\d][-.]?\d                         # DEC-0054, sha256, a hash, but not "3rd" or "5-minute"
+    | ^[a-z]{2,}+[A-Z] | [a-z][A-Z][a-z]++[A-Z]  # camelCase, but not "iPhone" or "GitHub"
+    """,
+    re.VERBOSE,
+)
+
+
+def _names(identifier: str) -> list[str]:
+    """A memory may give a relative path where the query gives an absolute one."""
+    return list(dict.fromkeys([_whole(identifier), *filter(_is_identifier, _inner_names(identifier))]))
+
+
+def _is_identifier(token: str) -> bool:
+    return len(token) > 2 and _IDENTIFIER_SIGNS.search(token[-LONGEST_TERM:]) is not None

@@ -1,0 +1,177 @@
+"""Reading a transcript, which its host may still be writing, into turns."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from mossbook.core.errors import InvalidInput
+from mossbook.text import values
+from mossbook.text.dates import parse_moment
+from mossbook.text.secrets import without_private
+from mossbook.transcripts import claude_code, codex, turns
+from mossbook.transcripts.boilerplate import own_words
+from mossbook.transcripts.turns import Entry, Ignored, Line, Turn, message_key, part, word
+
+_UUID_CHARACTERS = 36
+_ECHO = Ignored("the host's second copy of a message")
+
+LINE_BYTES = 64_000_000  # a longer line is passed over
+
+
+class Conversation:
+    """Takes entries in order. A reply is held back until it is known whether it ends its exchange."""
+
+    def __init__(self, name: str, host: str | None = None) -> None:
+        """`name` is the file's, which stands in for the conversation's id until a line gives that."""
+        stem = name.removesuffix(".zst").removesuffix(".jsonl")
+        self._session = stem[-_UUID_CHARACTERS:] if stem.startswith("rollout-") else stem
+        self._host = host
+        self._cwd: str | None = None
+        self._is_introduced = self._is_subagent = self._is_busy = False
+        self._exchange, self._offset, self._end = "", 0, 0
+        self._unechoed: dict[str, Line] = {}
+        self._held: list[Turn] = []
+        self._ready: list[Turn] = []
+
+    def introduce(self, entry: Entry) -> None:
+        """Learn the host, conversation and folder from an entry."""
+        if self._host is None and (claude_code.wrote(entry) or codex.wrote(entry)):
+            self._host = codex.HOST if codex.wrote(entry) else claude_code.HOST
+        payload = part(entry, "payload")
+        if entry.get("type") == "session_meta" and not self._is_introduced:  # later ones are its parents'
+            self._is_introduced, self._is_subagent = True, "subagent" in part(payload, "source")
+            self._session, self._cwd = word(payload, "id") or self._session, word(payload, "cwd") or None
+        self._session = word(entry, "sessionId") or self._session
+        self._cwd = word(entry, "cwd") or self._cwd
+
+    def add(self, entry: Entry, start: int, end: int) -> Ignored | None:
+        self.introduce(entry)
+        self._end = end
+        event = (claude_code if self._host == claude_code.HOST else codex).read(entry)
+        if isinstance(event, Ignored):
+            return event
+        if self._is_subagent:
+            return turns.SUBAGENT
+        if self._is_echo(event):
+            return _ECHO
+        event = replace(event, text=without_private(event.text))
+        written = entry.get("timestamp") or entry.get("created_at")
+        if event.role == "assistant":
+            self._step(event, _moment(written))
+            return None
+        self._release(is_over=True)
+        self._exchange, self._offset = self._name_exchange(entry, written or start), start
+        if not event.text:
+            return turns.BOILERPLATE
+        self._ready.append(self._turn(event, _moment(written)))
+        return None
+
+    def finish(self, last_reply: str | None = None) -> None:
+        """The file has ended. `last_reply` is known to end the last exchange, written down or not."""
+        text = without_private(own_words(last_reply or ""))
+        held = " ".join(self._held[0].text.split()) if self._held else ""
+        said = " ".join(text.split())
+        # A host may write a reply of several blocks as several lines.
+        is_written = bool(held) and (said == held or (not self._is_busy and said.endswith(held)))
+        if text and not is_written:
+            self._step(Line("assistant", text), None)
+        self._release(is_over=is_written or not self._is_busy)
+
+    def take(self) -> list[Turn]:
+        ready, self._ready = self._ready, []
+        return ready
+
+    def _is_echo(self, event: Line) -> bool:
+        if not event.channel or not event.text:
+            return False
+        first = self._unechoed.pop(event.role, None)
+        if first and first.channel != event.channel and first.text.split() == event.text.split():
+            return True
+        self._unechoed = {event.role: event}
+        return False
+
+    def _name_exchange(self, entry: Entry, place: object) -> str:
+        uuid = word(entry, "uuid")
+        # A fork copies its parent's lines with their ids, and those are the same messages.
+        return uuid if len(uuid) == _UUID_CHARACTERS else f"{self._session} {uuid} {place}"
+
+    def _step(self, event: Line, at: datetime | None) -> None:
+        if event.text:
+            self._release(is_over=False)
+        (self._held if event.text or self._held else self._ready).append(self._turn(event, at))
+        self._is_busy = event.is_interim or bool(event.tool_calls)
+
+    def _release(self, *, is_over: bool) -> None:
+        if self._held:
+            self._ready += [replace(self._held[0], is_final=is_over), *self._held[1:]]
+        self._held = []
+
+    def _turn(self, event: Line, at: datetime | None) -> Turn:
+        return Turn(
+            role=event.role,
+            text=event.text,
+            at=at,
+            session=self._session,
+            host=self._host or codex.HOST,
+            cwd=self._cwd,
+            source_key=message_key(self._exchange or self._session, event.role, event.text),
+            tool_calls=event.tool_calls,
+            offset=self._offset,
+            end=self._end,
+        )
+
+
+def _moment(written: object) -> datetime | None:
+    try:
+        return parse_moment(written, "timestamp") if written else None
+    except InvalidInput:
+        return None
+
+
+def read_transcript(
+    path: str | os.PathLike[str], *, offset: int = 0, last_reply: str | None = None
+) -> Iterator[Turn]:
+    """The turns from `offset` on. Lines that are not understood, or half written, are passed over.
+
+    To resume, give the last turn's `offset`: its exchange, which may have grown, comes again under the
+    same keys. `last_reply`, from a host's event, becomes the last turn if the file does not have it yet.
+    """
+    path = Path(path)
+    try:
+        if not path.is_file():
+            raise InvalidInput(f"There is no transcript at {path}. Check the path.")
+        with path.open("rb") as stream:
+            yield from _turns(stream, Conversation(path.name), offset, last_reply)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+
+def _turns(
+    stream: BinaryIO, conversation: Conversation, offset: int, last_reply: str | None
+) -> Iterator[Turn]:
+    if not 0 <= offset < stream.seek(0, os.SEEK_END):  # the file was replaced by a shorter one
+        offset = 0
+    if offset:
+        stream.seek(0)
+        conversation.introduce(_entry(stream.readline(LINE_BYTES)) or {})
+    stream.seek(offset)
+    while line := stream.readline(LINE_BYTES):
+        if entry := _entry(line):
+            conversation.add(entry, offset, offset + len(line))
+            yield from conversation.take()
+        offset += len(line)
+    conversation.finish(last_reply)
+    yield from conversation.take()
+
+
+def _entry(line: bytes) -> Entry | None:
+    text = line.decode("utf-8-sig", "replace")
+    try:
+        entry = None if values.has_too_many(text) else json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return entry if isinstance(entry, dict) else None
