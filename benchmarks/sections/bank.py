@@ -164,7 +164,7 @@ def _time_checks(folder: Path, state: Path, paths: list[str], rounds: int) -> di
     def check(_: int) -> None:
         nonlocal ahead
         ahead += timedelta(seconds=CHECK_SECONDS)  # so that one is due
-        workspace.annex()
+        workspace.bank_index()
 
     def stat(_: int) -> None:
         for path in paths:
@@ -172,5 +172,9 @@ def _time_checks(folder: Path, state: Path, paths: list[str], rounds: int) -> di
 
     with book_on(workspace) as book:
         book.bank.add(folder)
-        trials = {"stat": timed(stat), "check": timed(check), "between": timed(lambda _: workspace.annex())}
+        trials = {
+            "stat": timed(stat),
+            "check": timed(check),
+            "between": timed(lambda _: workspace.bank_index()),
+        }
         return medians(trials, range(rounds + 1))

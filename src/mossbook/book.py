@@ -146,8 +146,8 @@ class Mossbook:
         )
         found = search(self._workspace, query, filters, options)
         hits = found.hits()
-        if found.question.text:
-            usage.note_search(self._workspace, found.question.text, hits)
+        if found.query.text:
+            usage.note_search(self._workspace, found.query.text, hits)
         self._warn(hits.notices)
         return hits
 
@@ -159,9 +159,9 @@ class Mossbook:
         most = values.whole(limit, "limit", 1, limits.RESULTS)
         found = find_context(self._workspace, prompt, filters)
         context = pack(self._workspace, found, budget=budget, most=most)
-        if found.question.text:
+        if found.query.text:
             given = [hit for hit in found.hits() if hit.memory.id in context.ids]
-            usage.note_search(self._workspace, found.question.text, given)
+            usage.note_search(self._workspace, found.query.text, given)
         self._warn(context.notices)
         if with_prompt:
             return replace(
@@ -305,7 +305,7 @@ def open_full_workspace(settings: Settings, **options: Any) -> Workspace:
     workspace = open_workspace(settings, **options)
     if options.get("migrate", True):
         doctor.reindex_if_outdated(workspace)
-    return replace(workspace, annexes=SectionIndexes())
+    return replace(workspace, bank_indexes=SectionIndexes())
 
 
 def book_on(workspace: Workspace) -> Mossbook:

@@ -15,7 +15,7 @@ from mossbook.workspace.workspace import Workspace
 
 
 def examine(workspace: Workspace) -> list[Finding]:
-    """Changes nothing, and downloads nothing unless the workspace's models are patient."""
+    """Changes nothing, and downloads nothing unless the workspace's models may download."""
     from mossbook.store.backups import copy_findings
 
     copies = [] if workspace.grant else copy_findings(workspace.settings.store, workspace.settings.backups)

@@ -304,7 +304,7 @@ def test_a_caller_in_a_hurry_leaves_large_files_for_later_and_says_so(save, cloc
     save("small.md", "Otters hold hands.")
     save("large.md", "Badgers dig.\n\n" + "filler text " * 20_000)
     settings = load_settings({"model": "none"})
-    workspace = open_full_workspace(settings, models=Models(settings, patient=False), clock=clock)
+    workspace = open_full_workspace(settings, models=Models(settings, may_download=False), clock=clock)
     with book_on(workspace) as book:
         assert "Not indexed yet: 1 changed file" in book.recall("otters").notices[0]
         assert [each.source for each in sections(book)] == ["small.md"]

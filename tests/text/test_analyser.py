@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mossbook.text.analyser import LONGEST_TERM, identifiers, terms
+from mossbook.text.analyser import LONGEST_TERM, identifiers, keywords
 
 
 @pytest.mark.parametrize(
@@ -25,12 +25,12 @@ from mossbook.text.analyser import LONGEST_TERM, identifiers, terms
     ],
 )
 def test_spellings_of_one_word_give_the_same_terms(one, other):
-    assert terms(one) == terms(other) != []
+    assert keywords(one) == keywords(other) != []
 
 
 @pytest.mark.parametrize("text", ["", "  \n", "?!* -- ()", "what is it that we'd do?", "🙂"])
 def test_stop_words_and_punctuation_give_no_terms(text):
-    assert terms(text) == []
+    assert keywords(text) == []
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_stop_words_and_punctuation_give_no_terms(text):
     [
         ("DEC-0054", {"dec-0054", "dec", "0054"}),
         ("max_retry_count", {"max_retry_count", "max", "count"}),
-        ("parseHTTPHeader", {*terms("parsehttpheader"), "http", "header"}),
+        ("parseHTTPHeader", {*keywords("parsehttpheader"), "http", "header"}),
         ("src/store/rows.py:12", {"src/store/rows.py", "store/rows.py", "rows.py", "src", "row"}),
         (r"src\store\rows.py", {"src/store/rows.py"}),
         ("v1.2.3.", {"1.2.3"}),
@@ -49,16 +49,16 @@ def test_stop_words_and_punctuation_give_no_terms(text):
     ],
 )
 def test_a_compound_gives_its_whole_and_its_parts(text, expected):
-    assert expected <= set(terms(text))
+    assert expected <= set(keywords(text))
 
 
 def test_vowel_signs_do_not_split_a_word():
-    assert terms("हिन्दी भाषा।") == ["हिन्दी", "भाषा"]
+    assert keywords("हिन्दी भाषा।") == ["हिन्दी", "भाषा"]
 
 
 @pytest.mark.parametrize("name", ["DEC-0054", "max_retries", "getUser", "a/b.py", "v1.2", "1.2.3", "3f9a2c1"])
 def test_identifiers_are_told_from_the_words_around_them(name):
-    assert identifiers(f"what about {name}, then?")[0] == terms(name)[0]
+    assert identifiers(f"what about {name}, then?")[0] == keywords(name)[0]
 
 
 def test_ordinary_compounds_are_not_identifiers():
@@ -67,5 +67,5 @@ def test_ordinary_compounds_are_not_identifiers():
 
 @given(st.text())
 def test_any_text_gives_terms_without_white_space(text):
-    found = terms(text)
+    found = keywords(text)
     assert all(term.split() == [term] and len(term) <= LONGEST_TERM for term in found)

@@ -173,8 +173,8 @@ class ConfinedStore:
             yield cast(Reader, _Confined(reader, *self._holder))
 
     @contextmanager
-    def writing(self, *, casual: bool = False) -> Iterator[Writer]:
-        with self._store.writing(casual=casual) as writer:
+    def writing(self, *, best_effort: bool = False) -> Iterator[Writer]:
+        with self._store.writing(best_effort=best_effort) as writer:
             yield cast(Writer, _Confined(writer, *self._holder))
 
     def close(self) -> None:

@@ -127,7 +127,7 @@ def authenticate(workspace: Workspace, secret: str) -> Workspace | None:
         principal=token.principal,
         home=home,
         project=None,
-        annexes=None,
+        bank_indexes=None,
     )
 
 

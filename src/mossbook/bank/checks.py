@@ -41,7 +41,7 @@ _ASKED_OFTEN = 3
 _QUERIES_READ = 2_000
 _RECENT = timedelta(days=90)
 _QUESTION_CHARACTERS = 300  # anything longer is a task or a paste
-_SAME_QUESTION = 0.6  # shared terms, of all terms of the two
+_SAME_QUESTION = 0.6  # shared keywords, of all keywords of the two
 _MOST_SUGGESTIONS, _WORDINGS_SHOWN = 10, 5
 
 
@@ -201,7 +201,7 @@ def stale(workspace: Workspace, days: int | None = None) -> StaleDocuments:
         if not index:
             return StaleDocuments((), found_notices)
         done = synced(index, workspace)
-        with done.annexed.reading() as (reader, spaces):
+        with done.sections.reading() as (reader, spaces):
             known = [each for each in known_files(reader, spaces).values() if each["ids"]]
     documents, notices = [], [*found_notices, *done.notices]
     for folder in (scan.folder.path for scan in done.outcome.scans if not scan.trouble):
@@ -235,7 +235,7 @@ def _aged(known: Known, committed: datetime | None, now: datetime) -> StaleDocum
 class _Gap:
     """One question in its several wordings, the first asked first."""
 
-    terms: frozenset[str]
+    keywords: frozenset[str]
     asked: list[LoggedQuery] = field(default_factory=list)
 
     @property
@@ -272,19 +272,19 @@ def _gaps(queries: Sequence[LoggedQuery], now: datetime) -> list[_Gap]:
     for query in queries:
         if not (subject := _subject(query.text, now)):
             continue
-        near = (gap for term in sorted(subject) for gap in holding[term])
+        near = (gap for keyword in sorted(subject) for gap in holding[keyword])
         gap = next(
             (
                 each
                 for each in near
-                if len(each.terms & subject) >= _SAME_QUESTION * len(each.terms | subject)
+                if len(each.keywords & subject) >= _SAME_QUESTION * len(each.keywords | subject)
             ),
             None,
         )
         if not gap:
             gaps.append(gap := _Gap(subject))
-            for term in subject:
-                holding[term].append(gap)
+            for keyword in subject:
+                holding[keyword].append(gap)
         gap.asked.append(query)
     return gaps
 
@@ -294,7 +294,7 @@ def _subject(text: str, now: datetime) -> frozenset[str]:
         return frozenset()
     question = analyse(text, now)
     is_topical = not question.small_talk and any(question.topical)
-    return frozenset(question.terms if is_topical else ())
+    return frozenset(question.keywords if is_topical else ())
 
 
 def _is_answered(workspace: Workspace, gap: _Gap) -> bool:

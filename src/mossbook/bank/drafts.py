@@ -24,7 +24,7 @@ from mossbook.core.files import write_atomically
 from mossbook.core.memory import tag_key
 from mossbook.core.plain import Plain, plain
 from mossbook.text import front_matter, markdown, values
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.display import one_line
 from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.project import find_project
@@ -56,10 +56,10 @@ def path_for(bank: Path, title: str, content: str = "") -> str:
     pointers = {
         name: TOPICS.get(name, name.replace("_", " ")) for name in [*(TOPICS if usual else ()), *present]
     }
-    in_title, in_content = set(terms(title)), set(terms(content[:5_000]))
+    in_title, in_content = set(keywords(title)), set(keywords(content[:5_000]))
 
     def fit(name: str) -> int:
-        words = set(terms(pointers[name]))
+        words = set(keywords(pointers[name]))
         return 3 * len(words & in_title) + len(words & in_content)
 
     best = max(pointers, key=fit, default=None)

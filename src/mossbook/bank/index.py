@@ -43,27 +43,31 @@ class Index:
         with self._opening:
             generation = _latest(self.home) or self._begin()
             if generation not in self._stores:
-                wait = min(main.settings.lock_timeout, math.inf if main.models.patient else _HURRIED_WAIT)
+                wait = min(
+                    main.settings.lock_timeout, math.inf if main.models.may_download else _HURRIED_WAIT
+                )
                 self._stores[generation] = open_store(str(generation / _DATABASE), lock_timeout=wait)
             store = self._stores[generation]
-        return replace(main, store=store, home="bank", origin="bank", principal=LOCAL_PRINCIPAL, annexes=None)
+        return replace(
+            main, store=store, home="bank", origin="bank", principal=LOCAL_PRINCIPAL, bank_indexes=None
+        )
 
-    def recent_notices(self, annexed: Workspace) -> list[str] | None:
+    def recent_notices(self, sections: Workspace) -> list[str] | None:
         """What the last check by any process had to say; None when the next one is due."""
         try:
             location, real, told, notices = json.loads((self.home / _CHECKED).read_bytes())
-            ages = (time.time() - real, annexed.now().timestamp() - told)
+            ages = (time.time() - real, sections.now().timestamp() - told)
         except (OSError, ValueError, TypeError):
             return None
-        is_recent = location == annexed.store.location and all(0 <= age < CHECK_SECONDS for age in ages)
+        is_recent = location == sections.store.location and all(0 <= age < CHECK_SECONDS for age in ages)
         return list(notices) if is_recent else None
 
-    def note_check(self, annexed: Workspace, started: tuple[float, float], notices: Sequence[str]) -> None:
+    def note_check(self, sections: Workspace, started: tuple[float, float], notices: Sequence[str]) -> None:
         """A torn write only brings the next check forward, so it need not be atomic."""
         file = self.home / _CHECKED
         # Emptying a file first would make some file systems wait for the disk.
         with suppress(OSError), file.open("r+b" if file.exists() else "wb") as stream:
-            stream.write(json.dumps([annexed.store.location, *started, notices]).encode())
+            stream.write(json.dumps([sections.store.location, *started, notices]).encode())
             stream.truncate()
 
     def make_due(self) -> None:

@@ -118,23 +118,23 @@ def sync(workspace: Workspace, progress: Progress | None = None) -> BankStatus:
         if not index:
             return BankStatus(notices=[*notices])
         done = synced(index, workspace, progress)
-        if is_damaged(done.annexed, thoroughly=True):
+        if is_damaged(done.sections, thoroughly=True):
             index.discard()
             done = synced(index, workspace, progress)
-        return _status(done, [*notices, *_embed(done.annexed, progress)])
+        return _status(done, [*notices, *_embed(done.sections, progress)])
 
 
-def _embed(annexed: Workspace, progress: Progress | None) -> list[str]:
+def _embed(sections: Workspace, progress: Progress | None) -> list[str]:
     try:
-        if not annexed.models.keywords_only:
-            embed_backlog(annexed, progress)
+        if not sections.models.keywords_only:
+            embed_backlog(sections, progress)
     except ModelError as error:
         return [f"Until they are embedded, sections are found by keywords only. {error}"]
     return []
 
 
 def _status(done: Synced, notices: list[str]) -> BankStatus:
-    with done.annexed.reading() as (reader, spaces):
+    with done.sections.reading() as (reader, spaces):
         known = list(known_files(reader, spaces).values())
     problems = [FileProblem(**problem) for each in known for problem in each["problems"]]
     problems += [problem for scan in done.outcome.scans for problem in scan.problems]

@@ -42,12 +42,12 @@ class SectionIndexes:
             lookup = self._look_up(workspace)
             if not lookup.index:
                 return BankIndex(None, lookup.notices)
-            annexed = _sound(lookup.index, workspace)
-            notices = lookup.index.recent_notices(annexed)
+            sections = _sound(lookup.index, workspace)
+            notices = lookup.index.recent_notices(sections)
             if notices is None:
-                notices = _check(lookup.index, workspace, annexed)
-                annexed = lookup.index.workspace(workspace)  # the check may have rebuilt it
-            return BankIndex(annexed, (*lookup.notices, *notices))
+                notices = _check(lookup.index, workspace, sections)
+                sections = lookup.index.workspace(workspace)  # the check may have rebuilt it
+            return BankIndex(sections, (*lookup.notices, *notices))
         except (MossbookError, OSError) as error:
             return BankIndex(None, (f"The memory bank was not searched. {_explained(error)}",))
 
@@ -88,7 +88,7 @@ class SectionIndexes:
 @dataclass(frozen=True, slots=True)
 class Synced:
     index: Index
-    annexed: Workspace
+    sections: Workspace
     outcome: "Outcome"
     notices: list[str]
 
@@ -96,7 +96,7 @@ class Synced:
 @contextmanager
 def indexes_of(workspace: Workspace) -> Iterator[SectionIndexes]:
     """The workspace's own, or else some that last as long as the block."""
-    own = workspace.annexes if isinstance(workspace.annexes, SectionIndexes) else None
+    own = workspace.bank_indexes if isinstance(workspace.bank_indexes, SectionIndexes) else None
     indexes = own or SectionIndexes()
     try:
         yield indexes
@@ -118,49 +118,49 @@ def keep_up(workspace: Workspace, progress: Progress | None = None) -> None:
     with indexes_of(workspace) as indexes:
         index, _ = indexes.find(workspace)
         if index:
-            annexed = synced(index, workspace, progress).annexed
+            sections = synced(index, workspace, progress).sections
             if not workspace.models.keywords_only:
-                embed_backlog(annexed, progress)
+                embed_backlog(sections, progress)
 
 
-def _check(index: Index, workspace: Workspace, annexed: Workspace) -> list[str]:
-    patient = workspace.models.patient
-    if not index.refreshing.acquire(timeout=-1 if patient else _HURRIED_SECONDS):
+def _check(index: Index, workspace: Workspace, sections: Workspace) -> list[str]:
+    may_download = workspace.models.may_download
+    if not index.refreshing.acquire(timeout=-1 if may_download else _HURRIED_SECONDS):
         return ["The memory bank is being indexed, so some of its sections may be missing or out of date."]
     try:
-        if (notices := index.recent_notices(annexed)) is not None:  # another thread was quicker
+        if (notices := index.recent_notices(sections)) is not None:  # another thread was quicker
             return notices
-        done = _refresh(index, workspace, math.inf if patient else _HURRIED_SECONDS, None)
+        done = _refresh(index, workspace, math.inf if may_download else _HURRIED_SECONDS, None)
     except StoreError as error:
         return [f"The memory bank's sections may be out of date. {error}"]
     finally:
         index.refreshing.release()
-    if patient and done.outcome.read and not workspace.models.keywords_only:
+    if may_download and done.outcome.read and not workspace.models.keywords_only:
         with suppress(ModelError):  # the search says so
-            catch_up(done.annexed, workspace.models.embedder(), (), _EMBEDDING_SECONDS)
+            catch_up(done.sections, workspace.models.embedder(), (), _EMBEDDING_SECONDS)
     return [*done.notices, *_left_out(done.outcome.unreadable)]
 
 
 def _refresh(index: Index, workspace: Workspace, seconds: float, progress: Progress | None) -> Synced:
     from mossbook.bank.sync import sync
 
-    annexed = _sound(index, workspace)
+    sections = _sound(index, workspace)
     started = _moment(workspace)
     try:
-        outcome = sync(index, annexed, seconds=seconds, progress=progress)
+        outcome = sync(index, sections, seconds=seconds, progress=progress)
     except StoreError:
-        if not is_damaged(annexed, thoroughly=seconds == math.inf):
+        if not is_damaged(sections, thoroughly=seconds == math.inf):
             raise
         index.discard()
-        annexed = index.workspace(workspace)
-        outcome = sync(index, annexed, seconds=seconds, progress=progress)
+        sections = index.workspace(workspace)
+        outcome = sync(index, sections, seconds=seconds, progress=progress)
     notices = [scan.trouble for scan in outcome.scans if scan.trouble]
     if outcome.waiting:
         waiting = counted(outcome.waiting, "changed file")
         notices.append(f"Not indexed yet: {waiting} of the memory bank. `mossbook bank sync` does that now.")
     if not outcome.waiting or not outcome.read + outcome.removed:  # else the next call carries on at once
-        index.note_check(annexed, started, notices)
-    return Synced(index, annexed, outcome, notices)
+        index.note_check(sections, started, notices)
+    return Synced(index, sections, outcome, notices)
 
 
 def _sound(index: Index, workspace: Workspace) -> Workspace:
@@ -172,12 +172,12 @@ def _sound(index: Index, workspace: Workspace) -> Workspace:
         return index.workspace(workspace)
 
 
-def is_damaged(annexed: Workspace, *, thoroughly: bool) -> bool:
+def is_damaged(sections: Workspace, *, thoroughly: bool) -> bool:
     """A write may fail because the index is busy or the disk full. A read does not."""
     try:
-        with annexed.reading() as (reader, spaces):
+        with sections.reading() as (reader, spaces):
             list(reader.records(spaces.own))
-        return thoroughly and not all(each.ok for each in annexed.store.check())
+        return thoroughly and not all(each.ok for each in sections.store.check())
     except StoreError:
         return True
 

@@ -200,12 +200,12 @@ def known_files(reader: Reader, spaces: Spaces) -> dict[str, Known]:
 
 
 def sync(
-    index: Index, annexed: Workspace, *, seconds: float = math.inf, progress: Progress | None = None
+    index: Index, sections: Workspace, *, seconds: float = math.inf, progress: Progress | None = None
 ) -> Outcome:
     """With `seconds`, it does some work in any case, and leaves what does not fit for the next call."""
     outcome = Outcome(scan_all(index.folders))
     seen = fingerprint(outcome.scans)
-    with annexed.reading() as (reader, spaces):
+    with sections.reading() as (reader, spaces):
         last = reader.record(spaces.own, _SCAN, "last")
         if last and last.value == seen:
             return outcome
@@ -213,16 +213,19 @@ def sync(
     present = _present(outcome.scans)
     deadline = time.monotonic() + seconds
     with ExitStack() as stack:
-        lenders = [annexed.store, *_opened(index.relatives() if len(known) < len(present) / 2 else [], stack)]
-        _read_changed(annexed, lenders, present, known, outcome, deadline, progress)
-    _remove_gone(annexed, _gone(known, present, outcome.scans), outcome, deadline)
+        lenders = [
+            sections.store,
+            *_opened(index.relatives() if len(known) < len(present) / 2 else [], stack),
+        ]
+        _read_changed(sections, lenders, present, known, outcome, deadline, progress)
+    _remove_gone(sections, _gone(known, present, outcome.scans), outcome, deadline)
     if not outcome.waiting:
-        with annexed.writing(casual=deadline < math.inf) as (writer, spaces):
+        with sections.writing(best_effort=deadline < math.inf) as (writer, spaces):
             known = known_files(writer, spaces)  # another process may have seen other files meanwhile
             if not _gone(known, present, outcome.scans) and all(
                 _is_current(known.get(key), file) and known[key]["settled"] for key, file in present.items()
             ):
-                writer.put_record(_record(spaces.ensure(writer).id, _SCAN, "last", seen, annexed.now()))
+                writer.put_record(_record(spaces.ensure(writer).id, _SCAN, "last", seen, sections.now()))
     return outcome
 
 
@@ -250,7 +253,7 @@ def _gone(known: dict[str, Known], present: dict[str, _File], scans: Sequence[Fo
 
 
 def _read_changed(
-    annexed: Workspace,
+    sections: Workspace,
     lenders: Sequence[Store],
     present: dict[str, _File],
     known: dict[str, Known],
@@ -263,8 +266,8 @@ def _read_changed(
     doubtful = [key for key in present if key not in changed and not known[key]["settled"]]
     hurried = deadline < math.inf
     keys = [key for key in newest_first + doubtful if not (hurried and _is_large(present[key]))]
-    for batch in _batches({key: present[key] for key in keys}, annexed.now(), hurried):
-        _write(annexed, batch, lenders)
+    for batch in _batches({key: present[key] for key in keys}, sections.now(), hurried):
+        _write(sections, batch, lenders)
         fresh = [each for each in batch if each.key in changed]
         outcome.read += len(fresh)
         outcome.unreadable += [each.key for each in fresh if not each.known["readable"]]
@@ -316,10 +319,10 @@ def _read(key: str, file: _File, now: datetime) -> _Read:
     return _Read(key, known, memories)
 
 
-def _write(annexed: Workspace, batch: list[_Read], lenders: Sequence[Store]) -> None:
+def _write(sections: Workspace, batch: list[_Read], lenders: Sequence[Store]) -> None:
     memories = [memory for each in batch for memory in each.memories]
-    model, borrowed = _borrowed(annexed, memories, lenders)
-    with editing(annexed, "sync") as edit:
+    model, borrowed = _borrowed(sections, memories, lenders)
+    with editing(sections, "sync") as edit:
         space = edit.spaces.ensure(edit.writer)
         _forget(edit, [each.key for each in batch], keep={each.id for each in memories})
         current = edit.writer.current([each.id for each in memories])
@@ -337,7 +340,7 @@ def _write(annexed: Workspace, batch: list[_Read], lenders: Sequence[Store]) -> 
         if (vectors := borrowed.get(revision.memory.content)) is not None
     ]
     if embeddings:
-        with annexed.store.writing() as writer:
+        with sections.store.writing() as writer:
             writer.put_embeddings(model, embeddings)
 
 
@@ -351,10 +354,10 @@ def _forget(edit: Edit, keys: Sequence[str], keep: set[str]) -> None:
     edit.writer.delete_record(own, _SCAN, "last")
 
 
-def _remove_gone(annexed: Workspace, keys: list[str], outcome: Outcome, deadline: float) -> None:
+def _remove_gone(sections: Workspace, keys: list[str], outcome: Outcome, deadline: float) -> None:
     for start in range(0, len(keys), _HURRIED_SECTIONS):
         batch = keys[start : start + _HURRIED_SECTIONS]
-        with editing(annexed, "sync") as edit:
+        with editing(sections, "sync") as edit:
             _forget(edit, batch, keep=set())
         outcome.removed += len(batch)
         if time.monotonic() > deadline:
@@ -363,17 +366,17 @@ def _remove_gone(annexed: Workspace, keys: list[str], outcome: Outcome, deadline
 
 
 def _borrowed(
-    annexed: Workspace, memories: Sequence[Memory], lenders: Sequence[Store]
+    sections: Workspace, memories: Sequence[Memory], lenders: Sequence[Store]
 ) -> tuple[str, dict[str, Floats]]:
     """The model's name and, by content, the vectors that a renamed file or another index has already."""
     model = ""
     found: dict[str, Floats] = {}
     with suppress(ModelError):
-        for store in [] if annexed.models.keywords_only else lenders:
+        for store in [] if sections.models.keywords_only else lenders:
             with suppress(StoreError), store.reading() as reader:
                 twins = _twins(reader, {each.content for each in memories} - found.keys())
                 if twins:
-                    model = annexed.models.embedder().name
+                    model = sections.models.embedder().name
                     vectors = reader.vectors(model, [each.key for each in twins])
                     found.update(
                         {each.memory.content: vectors[each.key] for each in twins if each.key in vectors}

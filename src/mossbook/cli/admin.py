@@ -112,7 +112,7 @@ def _of_store(settings: "Settings", repair: bool) -> list[Finding]:
         if not repair and not shared.chosen()["store"] and shared.is_missing(settings.store):
             return _of_no_store(settings)
         salvage = salvage_if_damaged(settings) if repair else []
-        shared.workspace(patient=False)
+        shared.workspace(may_download=False)
         with progress_bar("Embedding") as progress:
             findings = [*salvage, *shared.book().doctor(repair=repair, progress=progress)]
         with suppress(StoreError):  # the findings say so
@@ -131,7 +131,9 @@ def _of_no_store(settings: "Settings") -> list[Finding]:
 
     with (
         scratch(settings.store) as folder,
-        closing(shared.open_for(replace(settings, store=str(folder / "none.db")), patient=False)) as empty,
+        closing(
+            shared.open_for(replace(settings, store=str(folder / "none.db")), may_download=False)
+        ) as empty,
     ):
         return [
             Finding("store", True, f"none yet at {settings.store}; the first write makes it"),
@@ -148,7 +150,7 @@ def _of_server(settings: "Settings", repair: bool) -> list[Finding]:
     from mossbook.team.local_bank import bank_settings
 
     try:
-        with closing(shared.open_for(bank_settings(settings), patient=False)) as bank:
+        with closing(shared.open_for(bank_settings(settings), may_download=False)) as bank:
             local = doctor.repair(bank) if repair else doctor.examine(bank)
     except MossbookError as error:
         local = [Finding("bank", False, str(error))]

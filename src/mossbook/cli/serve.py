@@ -67,7 +67,7 @@ def _serve_store(chosen: dict[str, Any], locator: "Locator", tools: str) -> None
 
     def open_workspace() -> "Workspace":
         folder = locator.start or Path.home()
-        opened = shared.open_for(load_settings(chosen), patient=False, origin="agent", folder=folder)
+        opened = shared.open_for(load_settings(chosen), may_download=False, origin="agent", folder=folder)
         return opened.at(locator.start)
 
     service = Service(open_workspace, tends=tools == "memory")
@@ -120,7 +120,7 @@ def web_command(
         port = listener.getsockname()[1]
         address = addresses.address_for(settings.base_url, bind, port, allowed_hosts)
         # Each request says who acts. What is left is the daily tidy-up, which no person does.
-        service = Service(lambda: shared.open_for(settings, patient=False, origin="agent"))
+        service = Service(lambda: shared.open_for(settings, may_download=False, origin="agent"))
         site = Site(service, settings, address)
         service.workspace()  # a store that cannot be opened is named now, not at the first request
         if address.is_loopback:

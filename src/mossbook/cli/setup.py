@@ -105,10 +105,10 @@ def _settings(server: str | None, allow_http: bool, remove: bool, yes: bool) -> 
 
     settings = joining(server, allow_http, yes=yes) if server else load_any_settings(shared.chosen())
     if settings.server and not remove:
-        from mossbook.team.client import described, standing_here
+        from mossbook.team.client import described, membership_here
 
-        standing = standing_here(settings)
-        _tell(f"{described(settings, standing)}. In other projects, nothing is read or stored.")
+        membership = membership_here(settings)
+        _tell(f"{described(settings, membership)}. In other projects, nothing is read or stored.")
     return settings
 
 
@@ -154,7 +154,7 @@ def _prepare(settings: "Settings", capture: bool | None) -> None:
     if settings.server:
         save_settings(server=settings.server, token=settings.token, allow_http=settings.allow_http or None)
     else:
-        shared.workspace(patient=False)  # a hook never upgrades a store
+        shared.workspace(may_download=False)  # a hook never upgrades a store
     environment.save(settings.state_folder)
     if capture is not None:
         save_settings(capture=capture)
@@ -199,7 +199,7 @@ def _finish(settings: "Settings", hosts: list[Host], changes: list["FileChange"]
 def _fetch_models(settings: "Settings") -> None:
     from mossbook.workspace.models import Models
 
-    models = Models(settings, patient=False)
+    models = Models(settings, may_download=False)
     try:
         if not models.keywords_only:
             _tell(f"The model {models.embedder(download=True).name} is ready.")

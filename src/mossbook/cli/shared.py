@@ -122,20 +122,22 @@ def zone() -> tzinfo:
 
 
 def open_for(
-    loaded: "Settings", *, patient: bool = True, origin: str = "person", folder: Path | None = None
+    loaded: "Settings", *, may_download: bool = True, origin: str = "person", folder: Path | None = None
 ) -> "Workspace":
     from mossbook.book import open_full_workspace
     from mossbook.workspace.models import Models
 
-    return open_full_workspace(loaded, models=Models(loaded, patient=patient), origin=origin, folder=folder)
+    return open_full_workspace(
+        loaded, models=Models(loaded, may_download=may_download), origin=origin, folder=folder
+    )
 
 
-def workspace(*, patient: bool = True) -> "Workspace":
+def workspace(*, may_download: bool = True) -> "Workspace":
     """Opened once for the command, and closed when it ends."""
     ctx = click.get_current_context()
     if "mossbook.workspace" not in ctx.meta:
         _refuse_mistyped_store(ctx)
-        ctx.meta["mossbook.workspace"] = open_for(settings(), patient=patient)
+        ctx.meta["mossbook.workspace"] = open_for(settings(), may_download=may_download)
         ctx.call_on_close(ctx.meta["mossbook.workspace"].close)
         _question_mistyped_space(ctx, ctx.meta["mossbook.workspace"])
     opened: Workspace = ctx.meta["mossbook.workspace"]
@@ -195,7 +197,7 @@ def _complete_id(ctx: click.Context, param: click.Parameter, incomplete: str) ->
     kind = "chg" if param.name == "change" else "mem"
     typed = incomplete if incomplete.startswith(f"{kind}_") else f"{kind}_"
     try:
-        with ctx.scope(), workspace(patient=False).reading() as (reader, spaces):
+        with ctx.scope(), workspace(may_download=False).reading() as (reader, spaces):
             return [
                 each
                 for each in reader.ids_starting(spaces.in_scope, typed, 50)

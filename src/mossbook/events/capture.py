@@ -23,7 +23,7 @@ def record(workspace: Workspace, caller: Caller, event: Event) -> None:
     captured = _capture(workspace, event) if event["capture"] else {}
     said = [activity.Said(each["role"], each["text"], captured.get(each["key"])) for each in messages]
     happened = activity.Activity(said, event.get("todo_changes", []), event.get("files", []))
-    with lifecycle.writing(workspace, casual=event["moment"] == "prompt") as ledger:
+    with lifecycle.writing(workspace, best_effort=event["moment"] == "prompt") as ledger:
         known = lifecycle.find(ledger, caller)
         if known and event["moment"] == "catch-up":  # old news: it may have ended, on another branch
             activity.note(ledger, known, happened, min(datetime.fromisoformat(event["at"]), ledger.now))

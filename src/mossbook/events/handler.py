@@ -76,7 +76,7 @@ def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
         if len(restored.fitted.text) <= _CHARACTERS:
             break
     quotes = (each for shown in restored.checkpoints for each in shown.quotes.values())
-    with suppress(StoreError), lifecycle.writing(workspace, casual=True) as ledger:
+    with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
         note_injection(ledger, event, restored.fitted.text, [*restored.fitted.ids, *quotes])
         lifecycle.sweep(ledger)
     return restored.fitted.text

@@ -41,8 +41,8 @@ def context_for(workspace: Workspace, caller: Caller, event: Event, prompt: str,
         given = [hit for hit in found.hits() if hit.memory.id in context.ids]
         # The query log would keep the prompt, which takes the same consent as capturing it.
         is_loggable = event["capture"] and len(prompt) <= 2 * _END_CHARACTERS
-        usage.note_search(workspace, found.question.text if is_loggable else "", given)
-        with suppress(StoreError), lifecycle.writing(workspace, casual=True) as ledger:
+        usage.note_search(workspace, found.query.text if is_loggable else "", given)
+        with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
             lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), context.ids))
             note_injection(ledger, event, context.text, context.ids)
     return context.text

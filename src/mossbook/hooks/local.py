@@ -47,7 +47,7 @@ def _open(settings: Settings, folder: Path, *, searching: bool) -> Workspace:
     if searching:
         from mossbook.book import open_full_workspace as opener
 
-    options = {"folder": folder, "origin": "agent", "models": Models(settings, patient=False)}
+    options = {"folder": folder, "origin": "agent", "models": Models(settings, may_download=False)}
     path = None if "://" in settings.store else Path(settings.store).expanduser()
     try:
         return opener(settings, migrate=path is not None and not path.exists(), **options)

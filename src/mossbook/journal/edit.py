@@ -46,7 +46,7 @@ class Edit:
         if isinstance(given, str) and given in self._staged:
             return self._staged[given].memory
         memory = find_readable(self.workspace, self.writer, self.spaces, given)
-        if memory.origin == "bank" and self.workspace.annexes:
+        if memory.origin == "bank" and self.workspace.bank_indexes:
             place = f"{memory.extra['file']}, line {memory.extra['lines'][0]}"
             raise InvalidInput(f"{memory.id} is a section of a file in the bank. Edit {place}.")
         found = self.writer.current([memory.id])[memory.id]

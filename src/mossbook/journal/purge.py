@@ -19,7 +19,7 @@ from mossbook.journal.edit import Edit, editing
 from mossbook.journal.history import revisions
 from mossbook.store.protocol import Reader, walk
 from mossbook.text import values
-from mossbook.text.analyser import UNSPACED, terms
+from mossbook.text.analyser import UNSPACED, keywords
 from mossbook.text.display import counted
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace, find, find_readable
@@ -313,14 +313,14 @@ def _descendants(reader: Reader, spaces: Spaces, root: str) -> list[str]:
 def _overlap(edit: Edit, texts: set[str]) -> Callable[[str], bool]:
     """Whether a query gives the text away: it holds it, is part of it, or uses a word that only it had."""
     folded = list(filter(None, map(fold, texts)))
-    words = list({term for text in texts for term in terms(text)})
+    words = list({keyword for text in texts for keyword in keywords(text)})
     frequencies = edit.writer.statistics(edit.spaces.reachable, words).frequencies
     vanished = {word for word, holders in zip(words, frequencies, strict=True) if not holders}
 
     def overlaps(query: str) -> bool:
         asked = fold(query)
         quoted = any(holds(asked, text) or (len(asked) >= QUOTABLE and asked in text) for text in folded)
-        return quoted or not vanished.isdisjoint(terms(query))
+        return quoted or not vanished.isdisjoint(keywords(query))
 
     return overlaps
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from mossbook.core.memory import PROTECTING_TAGS, tag_key
 from mossbook.store.protocol import Reader
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.display import counted
 from mossbook.workspace.spaces import Spaces
 
@@ -52,7 +52,7 @@ def _commonest_twin(key: str, counts: Mapping[str, int]) -> str | None:
 def _root(key: str) -> str:
     """Numbers keep their separators, since 1-12 is not 11-2."""
     words = key.split("-")
-    stems = (next(iter(terms(word)), word) if word.isalpha() else f"{word}-" for word in words)
+    stems = (next(iter(keywords(word)), word) if word.isalpha() else f"{word}-" for word in words)
     return "".join(stems).rstrip("-")
 
 

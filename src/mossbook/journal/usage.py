@@ -26,7 +26,7 @@ def note_search(workspace: Workspace, query: str, hits: Sequence[Hit]) -> None:
     """Best effort: a read succeeds on a busy or read-only store. `query` must be free of secrets."""
     now, ids = workspace.now(), [hit.memory.id for hit in hits]
     try:
-        with workspace.writing(casual=True) as (writer, spaces):
+        with workspace.writing(best_effort=True) as (writer, spaces):
             writer.count_use(ids, "retrieved", now)
             purged = writer.last_purge()
             text = "" if purged and abs(now - purged) < _AFTER_PURGE else query[: limits.LOGGED_CHARACTERS]
@@ -49,7 +49,7 @@ def note_search(workspace: Workspace, query: str, hits: Sequence[Hit]) -> None:
 
 def note_access(workspace: Workspace, ids: Sequence[str]) -> None:
     try:
-        with workspace.store.writing(casual=True) as writer:
+        with workspace.store.writing(best_effort=True) as writer:
             writer.count_use(ids, "accessed", workspace.now())
     except StoreError as error:
         log.debug("An access was not counted. %s", error)
@@ -72,8 +72,10 @@ def mark_relevant(workspace: Workspace, ids: object, session: object = None) -> 
         lessons = list(filter(None, (_confirm(writer, spaces, each, conversation, now) for each in marked)))
         for lesson in lessons:
             writer.put_lesson(lesson)
-    if any(each.origin == "bank" for each in marked.values()) and (annexed := workspace.annex().workspace):
-        with annexed.writing() as (writer, spaces):  # each store passes over the ids that it does not hold
+    if any(each.origin == "bank" for each in marked.values()) and (
+        sections := workspace.bank_index().workspace
+    ):
+        with sections.writing() as (writer, spaces):  # each store passes over the ids that it does not hold
             writer.count_use(counted, "relevant", now)
             for lesson in lessons:
                 writer.put_lesson(replace(lesson, space_id=spaces.ensure(writer).id))

@@ -23,7 +23,7 @@ from mossbook.recall.embeddings import embed, similar
 from mossbook.recall.index import index_entry
 from mossbook.store.index import Floats, IndexEntry
 from mossbook.text import values
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.passages import summarise
 from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
@@ -320,14 +320,14 @@ def stale_notices(before: Memory, after: Memory) -> list[str]:
             + _KEEP
         )
     # These cannot be derived again, and may well be right still.
-    dropped = set(terms(before.content)).difference(terms(after.content))
+    dropped = set(keywords(before.content)).difference(keywords(after.content))
     kept = {
         name: getattr(after, name)
         for name in ("context_notes", "tags", "surface_tags")
         if getattr(after, name) == getattr(before, name)
     }
     kept["extra"] = [value for key, value in after.extra.items() if before.extra.get(key) == value]
-    if stale := [name for name, value in kept.items() if dropped & {*terms(" ".join(strings(value)))}]:
+    if stale := [name for name, value in kept.items() if dropped & {*keywords(" ".join(strings(value)))}]:
         notices.append(
             f"Words that left the text of {before.id} are still in its {', '.join(stale)}. Check that too."
         )

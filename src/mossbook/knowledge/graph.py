@@ -18,7 +18,7 @@ from mossbook.recall.glossary import Lexicon, is_mentioned
 from mossbook.recall.typed_fields import explanation
 from mossbook.store.index import Probe
 from mossbook.text import values
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.display import one_line
 from mossbook.workspace.workspace import Workspace
 
@@ -261,7 +261,7 @@ class _Explorer:
             self.live(found.nodes())
 
     def _read_mentions(self, memory: Memory) -> Iterator[GraphEdge]:
-        for term in self._lexicon.standing(_said(memory)):
+        for term in self._lexicon.agreed(_said(memory)):
             if term.id != memory.id:
                 self.memories.setdefault(term.id, term)
                 yield GraphEdge(memory.id, term.id, MENTIONS, "")
@@ -273,7 +273,7 @@ class _Explorer:
 
     def _holding(self, names: Sequence[str]) -> list[str]:
         """The latest memories that have all the words of one of these names."""
-        groups = [group for name in names if (group := set(terms(name)))]
+        groups = [group for name in names if (group := set(keywords(name)))]
         asked = tuple(sorted({term for group in groups for term in group}))
         if not asked:
             return []

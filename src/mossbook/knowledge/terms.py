@@ -53,7 +53,7 @@ def named(lexicon: Lexicon, spaces: Spaces, given: Sequence[object]) -> list[Mem
     found = []
     for name in names:
         if terms := in_force(bearers.get(typed_fields.name_key(name), []), name):
-            found.append(_standing(name, terms))
+            found.append(_agreed(name, terms))
         elif "mem_" in name:
             found.append(find(lexicon.reader, spaces, name).memory)
         else:
@@ -61,7 +61,7 @@ def named(lexicon: Lexicon, spaces: Spaces, given: Sequence[object]) -> list[Mem
     return found
 
 
-def _standing(name: str, terms: list[Memory]) -> Memory:
+def _agreed(name: str, terms: list[Memory]) -> Memory:
     first = terms[0]
     own = typed_fields.wording(first).name
     others = [
@@ -143,7 +143,7 @@ def _defined_already(
         if any(typed_fields.is_same_name(name, said.name) for name in typed_fields.wording(each).names)
     ]
     if replacing:
-        return _standing(said.name, same) if same else None
+        return _agreed(said.name, same) if same else None
     return next((each for each in same if not differ(typed_fields.wording(each), said)), None)
 
 

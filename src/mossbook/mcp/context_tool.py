@@ -53,7 +53,7 @@ def episodic(workspace: Workspace, query: str, depth: int, budget: int) -> Conte
         kinds = [each for each in INJECTABLE["type"] if each != "decision"]
         others = find_context(workspace, query, {"category": "episodic", "type": kinds})
         for match in others.matches[: depth - len(usable)]:
-            if packer.add(match.hit.memory, best_passage(others.question, match)):
+            if packer.add(match.hit.memory, best_passage(others.query, match)):
                 given.append(match.hit)
             else:
                 omitted.append(match.hit.memory.id)
@@ -81,7 +81,7 @@ def semantic(workspace: Workspace, query: str, depth: int, budget: int) -> Conte
 
 def _drawn(workspace: Workspace, query: str, budget: int) -> str:
     with workspace.reading() as (reader, spaces):
-        terms = lexicon_of(workspace, reader, spaces).standing(query)[:_TERMS_DRAWN]
+        terms = lexicon_of(workspace, reader, spaces).agreed(query)[:_TERMS_DRAWN]
     paths = [path for one, other in pairwise(terms) for path in graph.paths(workspace, one.id, other.id, 1)]
     around = [graph.neighbours(workspace, each.id, 1, _EDGES_OF_A_TERM) for each in terms]
     lines = dict.fromkeys(line for each in paths + around for line in _edge_lines(each))

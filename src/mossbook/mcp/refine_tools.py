@@ -34,7 +34,7 @@ def search_memories(
     found = search(
         workspace, query, present(filters, "filters"), Options(limit=max(most, RERANKED * reranks))
     )
-    if reranks and found.question.text and not workspace.settings.reranker:
+    if reranks and found.query.text and not workspace.settings.reranker:
         _rerank(workspace, found)
     memories, now = [hit.memory for hit in found.hits()[:most]], workspace.now()
     return lines(
@@ -49,13 +49,13 @@ def search_memories(
 
 @lru_cache(maxsize=1)
 def _with_reranker(settings: Settings) -> Models:
-    return Models(replace(settings, reranker="default"), patient=False)
+    return Models(replace(settings, reranker="default"), may_download=False)
 
 
 def _rerank(workspace: Workspace, found: Search) -> None:
     try:
         if reranker := ready(workspace, _with_reranker(workspace.settings).reranker):
-            found.matches = rerank(reranker, found.question, found.matches)
+            found.matches = rerank(reranker, found.query, found.matches)
     except ModelError as error:
         found.notices.append(f"The results were not reranked. {error}")
 

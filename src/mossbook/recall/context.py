@@ -14,7 +14,7 @@ from mossbook.recall.packer import Packer, is_section
 from mossbook.recall.results import Context, Hit, Match
 from mossbook.recall.search import Options, Search, search
 from mossbook.recall.typed_fields import explanation
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.prompt_tags import inert
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
@@ -34,7 +34,7 @@ _PARTICULAR = re.compile(r"\d+|(?<=[\w,] )[A-Z]\w*")  # numbers, and names insid
 class _Piece:
     match: Match
     text: str
-    terms: frozenset[str]
+    keywords: frozenset[str]
 
 
 def find_context(
@@ -43,7 +43,7 @@ def find_context(
     given = {name: value for name, value in filters.items() if value}
     options = Options(limit=_CONSIDERED, catch_up_seconds=catch_up_seconds)
     found = search(workspace, prompt, {**INJECTABLE, **given}, options)
-    named = named_terms(workspace, found.question.text, {**INJECTABLE, **given})
+    named = named_terms(workspace, found.query.text, {**INJECTABLE, **given})
     strong = {match.hit.memory.id: match for match in found.matches if match.hit.strong}
     leading = [strong.pop(term.id, Match(Hit(term, 0.0, True))) for term in named]
     found.matches, found.named = [*leading, *strong.values()], [term.id for term in named]
@@ -91,8 +91,8 @@ def _terms_first(pieces: list[_Piece], named: Collection[str], most: int) -> lis
 def _distinct(found: Search) -> list[_Piece]:
     pieces: list[_Piece] = []
     for match in found.matches:
-        text = best_passage(found.question, match)
-        piece = _Piece(match, text, frozenset(terms(text)))
+        text = best_passage(found.query, match)
+        piece = _Piece(match, text, frozenset(keywords(text)))
         memory = match.hit.memory
         says_more = memory.id in found.named or explanation(memory)  # than the text that is compared
         if protection(memory) or says_more or not any(_repeats(piece, earlier) for earlier in pieces):
@@ -124,7 +124,9 @@ def _repeats(piece: _Piece, earlier: _Piece) -> bool:
     """Alike is not the same: a new number or name, or a "not", makes it worth its tokens."""
     own, other = piece.match.vector, earlier.match.vector
     same_meaning = own is not None and other is not None and float(own @ other) >= _SAME_MEANING
-    if not same_meaning and len(piece.terms & earlier.terms) < _SAME_WORDS * max(len(piece.terms), 1):
+    if not same_meaning and len(piece.keywords & earlier.keywords) < _SAME_WORDS * max(
+        len(piece.keywords), 1
+    ):
         return False
     known = set(re.findall(r"\d+|\w+", earlier.text.casefold())) | set(re.findall(r"\d+", earlier.text))
     adds_particulars = any(each.casefold() not in known for each in _PARTICULAR.findall(piece.text))

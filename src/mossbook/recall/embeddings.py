@@ -15,7 +15,7 @@ from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES, Memory, Selection
 from mossbook.recall.index import passage_texts
-from mossbook.recall.query import analyse, term_weights
+from mossbook.recall.query import analyse, keyword_weights
 from mossbook.store.index import Floats, Probe
 from mossbook.store.protocol import Embedding, Wanted
 from mossbook.workspace.models import CheckedEmbedder
@@ -43,7 +43,7 @@ def embed(
     missing = [each for each in revisions if each.key not in vectors]
     done = 0
     for batch in _batches(missing):
-        vectors = _embed_batch(workspace, embedder, batch, casual=len(missing) == 1)
+        vectors = _embed_batch(workspace, embedder, batch, best_effort=len(missing) == 1)
         done += len(batch)
         if progress:
             progress(done, len(missing))
@@ -60,7 +60,7 @@ def embed_backlog(workspace: Workspace, progress: Progress | None = None, wanted
     done = 0
     while page := _unembedded(workspace, embedder, _PAGE, wanted):
         for batch in _batches(page):
-            _embed_batch(workspace, embedder, batch, casual=False)
+            _embed_batch(workspace, embedder, batch, best_effort=False)
             done += len(batch)
             if progress:
                 progress(done, max(done, total))
@@ -84,7 +84,7 @@ def catch_up(
     with suppress(StoreError, ModelError):
         for lesson in takewhile(lambda _: time.monotonic() < deadline, lessons):
             vector = embedder.embed_query(analyse(lesson.text, workspace.now()).embedding_text)
-            with workspace.store.writing(casual=True) as writer:
+            with workspace.store.writing(best_effort=True) as writer:
                 writer.put_lesson(lesson, embedder.name, vector)
         while backlog > 0 and time.monotonic() < deadline:
             page = _unembedded(workspace, embedder, _SMALL_PAGE, wanted)
@@ -93,7 +93,7 @@ def catch_up(
             )
             if not batch:
                 return backlog if page else 0
-            _embed_batch(workspace, embedder, batch, casual=True)
+            _embed_batch(workspace, embedder, batch, best_effort=True)
             backlog -= len(batch)
             if backlog > _SMALL_BACKLOG:
                 break
@@ -121,7 +121,7 @@ def _batches(revisions: Sequence[Revision]) -> Iterator[list[Revision]]:
 
 
 def _embed_batch(
-    workspace: Workspace, embedder: CheckedEmbedder, batch: list[Revision], *, casual: bool
+    workspace: Workspace, embedder: CheckedEmbedder, batch: list[Revision], *, best_effort: bool
 ) -> dict[int, Floats]:
     groups = [texts for each in batch for texts in (passage_texts(each.memory), each.memory.surface_tags)]
     vectors = embedder.embed_documents([text for texts in groups for text in texts])
@@ -129,7 +129,7 @@ def _embed_batch(
     embeddings = [
         Embedding(each.key, parts[2 * index], parts[2 * index + 1]) for index, each in enumerate(batch)
     ]
-    with workspace.store.writing(casual=casual) as writer:
+    with workspace.store.writing(best_effort=best_effort) as writer:
         writer.put_embeddings(embedder.name, embeddings)
     return {each.key: each.passages for each in embeddings}
 
@@ -137,25 +137,25 @@ def _embed_batch(
 def similar(workspace: Workspace, revision: Revision, vector: Floats | None) -> list[Memory]:
     """By the vector of its first passage, or without one by the words that they share."""
     now = workspace.now()
-    question = analyse(revision.memory.content[:_OPENING] if vector is None else "", now)
+    query = analyse(revision.memory.content[:_OPENING] if vector is None else "", now)
     embedder = None if vector is None else workspace.models.embedder()
     with workspace.reading() as (reader, spaces):
         kinds = tuple(kind for kind in TYPES if kind not in UNJOURNALLED_TYPES)
         selection = Selection(
             spaces=tuple(dict.fromkeys((*spaces.in_scope, revision.space_id))), now=now, types=kinds
         )
-        statistics = reader.statistics(selection.spaces, question.terms)
+        statistics = reader.statistics(selection.spaces, query.keywords)
     probe = Probe(
         selection=selection,
-        terms=question.terms,
-        weights=term_weights(question, statistics),
+        keywords=query.keywords,
+        weights=keyword_weights(query, statistics),
         frequencies=statistics.frequencies,
         model=embedder.name if embedder else None,
         vector=vector,
         depth=_DEPTH,
     )
     found = workspace.store.candidates(probe)
-    shared = np.count_nonzero(found.counts, axis=1) / np.maximum(found.lengths, max(len(question.terms), 1))
+    shared = np.count_nonzero(found.counts, axis=1) / np.maximum(found.lengths, max(len(query.keywords), 1))
     unrelated = embedder.profile.unrelated if embedder else 0.0
     closeness = (found.cosines - unrelated) / (1 - unrelated + 1e-6)
     margins = np.where(np.isnan(closeness), shared - _CLOSE_IN_WORDS, closeness - _CLOSE_IN_MEANING)

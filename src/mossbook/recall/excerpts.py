@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mossbook.recall.packer import is_section
 from mossbook.recall.query import Query
 from mossbook.recall.results import Match
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.passages import passages
 from mossbook.text.token_budget import GAP, blocks, estimate_tokens
 
@@ -16,26 +16,26 @@ _SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this
 _Span = tuple[int, int]
 
 
-def best_passage(question: Query, match: Match) -> str:
+def best_passage(query: Query, match: Match) -> str:
     """With an ellipsis on each side where there is more."""
     content = match.hit.memory.content
     if is_section(match.hit.memory):
-        return _best_blocks(question, match)
+        return _best_blocks(query, match)
     spans = passages(content)
     if len(spans) < 2:
         return content
-    fits = _fits(question, match, spans)
+    fits = _fits(query, match, spans)
     start, end = spans[fits.index(max(fits))]
     before, after = ("… " * bool(content[:start].strip())), (" …" * bool(content[end:].strip()))
     return before + content[start:end].strip() + after
 
 
-def _best_blocks(question: Query, match: Match) -> str:
+def _best_blocks(query: Query, match: Match) -> str:
     content = match.hit.memory.content
     spans = [] if estimate_tokens(content) <= _SECTION_TOKENS else _units(content)
     if len(spans) < 2:
         return content.partition("\n\n")[2]
-    fits = _fits(question, match, spans)
+    fits = _fits(query, match, spans)
     chosen: list[int] = []
     room = _SECTION_TOKENS
     for index in sorted(range(len(spans)), key=lambda index: -fits[index]):
@@ -68,16 +68,17 @@ def _with_gaps(content: str, spans: Sequence[_Span], chosen: Sequence[int]) -> s
     return before + f"\n{GAP}\n".join(parts) + after
 
 
-def _fits(question: Query, match: Match, spans: Sequence[_Span]) -> list[float]:
+def _fits(query: Query, match: Match, spans: Sequence[_Span]) -> list[float]:
     """For each span: its share of the question's words, the rare ones first, and of the closest passage."""
-    content, asked = match.hit.memory.content, set(question.terms)
-    held = [asked.intersection(terms(content[start:end])) for start, end in spans]
-    spread = Counter(term for each in held for term in each)
+    content, asked = match.hit.memory.content, set(query.keywords)
+    held = [asked.intersection(keywords(content[start:end])) for start, end in spans]
+    spread = Counter(keyword for each in held for keyword in each)
     total = sum(1 / count for count in spread.values()) or 1
     first, last = dict(enumerate(passages(content))).get(
         -1 if match.passage is None else match.passage, (0, 0)
     )
     return [
-        sum(1 / spread[term] for term in words) / total + _CLOSEST_IN_MEANING * (start < last and first < end)
+        sum(1 / spread[keyword] for keyword in words) / total
+        + _CLOSEST_IN_MEANING * (start < last and first < end)
         for words, (start, end) in zip(held, spans, strict=True)
     ]

@@ -52,7 +52,7 @@ class Lexicon:
             found = self.store.candidates(
                 Probe(
                     selection=self.selection or Selection(spaces=self.spaces),
-                    terms=chunk,
+                    keywords=chunk,
                     weights=np.ones(len(chunk), np.float32),
                     frequencies=np.array([held[key] for key in chunk], np.int64),
                     depth=sum(held[key] for key in chunk),
@@ -81,7 +81,7 @@ class Lexicon:
         }
         return list(found.values())
 
-    def standing(self, text: str) -> list[Memory]:
+    def agreed(self, text: str) -> list[Memory]:
         """The terms that a text names, without their rivals."""
         found: dict[str, Memory] = {}
         for term in self.mentioned(text):

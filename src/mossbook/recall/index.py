@@ -9,7 +9,7 @@ from mossbook.core.memory import Memory
 from mossbook.recall.typed_fields import explanation, index_keys, other_names
 from mossbook.store.index import IndexEntry
 from mossbook.text import language
-from mossbook.text.analyser import is_unspaced, terms
+from mossbook.text.analyser import is_unspaced, keywords
 from mossbook.text.passages import passages
 
 # Raise it when a memory's entry or passages would come out differently, so that stores index again.
@@ -30,15 +30,15 @@ _OPENING = 5_000
 
 
 def index_entry(memory: Memory) -> IndexEntry:
-    content = terms(memory.content)
+    content = keywords(memory.content)
     title = "" if memory.type == "message" else _title(memory)
-    labels = terms(" ".join([*memory.tags, *memory.surface_tags, *other_names(memory)]))
-    counts = Counter(content + labels + terms(f"{memory.context_notes or ''} {explanation(memory)}"))
+    labels = keywords(" ".join([*memory.tags, *memory.surface_tags, *other_names(memory)]))
+    counts = Counter(content + labels + keywords(f"{memory.context_notes or ''} {explanation(memory)}"))
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
-    counts.update(set(terms(f"{memory.summary} {memory.author or ''}")) - counts.keys())
+    counts.update(set(keywords(f"{memory.summary} {memory.author or ''}")) - counts.keys())
     length = counts.total()
     counts.update(pairs(content[:_PAIRED_TERMS]))
-    counts.update(headlines(terms(title) + labels))
+    counts.update(headlines(keywords(title) + labels))
     counts.update(set(index_keys(memory)))
     return IndexEntry(counts=counts, length=length, traits=_traits(memory.content, titled=bool(title)))
 
@@ -52,12 +52,12 @@ def passage_texts(memory: Memory) -> list[str]:
 
 
 def pairs(sequence: Sequence[str]) -> list[str]:
-    """Adjacent terms. Scripts that are indexed by character have their pairs already."""
+    """Adjacent keywords. Scripts that are indexed by character have their pairs already."""
     return [f"{one} {other}" for one, other in pairwise(sequence) if not is_unspaced(one + other)]
 
 
 def headlines(sequence: Iterable[str]) -> list[str]:
-    """The form that terms take when they say what a memory is about: in its title, tags or aliases."""
+    """The form that keywords take when they say what a memory is about: in its title, tags or aliases."""
     return [f"^ {term}" for term in sequence]
 
 
@@ -81,5 +81,5 @@ def _traits(content: str, *, titled: bool) -> int:
 def retrieval_cues(memory: Memory) -> list[str]:
     """Its surface tags, then its most frequent and longest words."""
     words = Counter(word.rstrip("./-").casefold() for word in _WORD.findall(memory.content[:_OPENING]))
-    ranked = sorted((word for word in words if terms(word)), key=lambda word: (-words[word], -len(word)))
+    ranked = sorted((word for word in words if keywords(word)), key=lambda word: (-words[word], -len(word)))
     return list(dict.fromkeys([*memory.surface_tags, *ranked[:_KEY_WORDS]]))

@@ -17,7 +17,7 @@ from mossbook.inference.protocols import Profile
 from mossbook.recall.embeddings import catch_up
 from mossbook.recall.filters import select
 from mossbook.recall.glossary import SKILL_REACH, verified_first
-from mossbook.recall.query import Query, analyse, term_weights
+from mossbook.recall.query import Query, analyse, keyword_weights
 from mossbook.recall.rank.rescore import RERANKED, Classic, rerank
 from mossbook.recall.rank.score import Ranked, rank
 from mossbook.recall.results import Hit, Hits, Match
@@ -70,15 +70,15 @@ def sources_for(
         selection.origins or ("bank",)
     )
     if is_here and admits_sections and not selection.as_of:  # files have no recorded past
-        annex = workspace.annex()
-        notices += annex.notices
-        if annex.workspace:
-            own = annex.workspace.spaces().own
-            sources += [Source(annex.workspace, replace(selection, spaces=own))] if own else []
+        bank_index = workspace.bank_index()
+        notices += bank_index.notices
+        if bank_index.workspace:
+            own = bank_index.workspace.spaces().own
+            sources += [Source(bank_index.workspace, replace(selection, spaces=own))] if own else []
     return sources
 
 
-def is_about_annex(error: StoreError, workspace: Workspace, sources: Sequence[Source]) -> bool:
+def is_about_bank(error: StoreError, workspace: Workspace, sources: Sequence[Source]) -> bool:
     return any(
         each.workspace is not workspace and each.workspace.store.location in str(error) for each in sources
     )
@@ -91,7 +91,7 @@ def warming(source: Source) -> Iterator[None]:
     def warm() -> None:
         nothing = Probe(
             selection=source.selection,
-            terms=(),
+            keywords=(),
             weights=np.empty(0, np.float32),
             frequencies=np.empty(0, np.int64),
             depth=1,
@@ -107,11 +107,11 @@ def warming(source: Source) -> Iterator[None]:
         thread.join()
 
 
-def statistics_of(sources: Sequence[Source], terms: Sequence[str]) -> list[Statistics]:
+def statistics_of(sources: Sequence[Source], asked: Sequence[str]) -> list[Statistics]:
     found = []
     for source in sources:
         with source.workspace.store.reading() as reader:
-            found.append(reader.statistics(source.selection.spaces, terms))
+            found.append(reader.statistics(source.selection.spaces, asked))
     return found
 
 
@@ -164,7 +164,7 @@ class Options:
 class Search:
     """A search's matches, with what packing and logging need to know of it."""
 
-    question: Query
+    query: Query
     matches: list[Match] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # for a prompt, the ids of the terms that it names
@@ -181,9 +181,9 @@ class _Meaning:
     lessons: Mapping[str, float] = field(default_factory=dict)
 
 
-def search(workspace: Workspace, query: object, filters: Mapping[str, Any], options: Options) -> Search:
+def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], options: Options) -> Search:
     """Find memories, and leave no record of it. An empty query lists by recency."""
-    given = values.text("" if query is None else query, "The query", limits.QUERY_CHARACTERS)
+    given = values.text("" if asked is None else asked, "The query", limits.QUERY_CHARACTERS)
     text = redact(given)[0].strip()
     now = workspace.now()
     found = Search(analyse(text, now))
@@ -194,9 +194,9 @@ def search(workspace: Workspace, query: object, filters: Mapping[str, Any], opti
         try:
             _find(workspace, found, sources, options)
         except StoreError as error:
-            if not workspace.annexes or not is_about_annex(error, workspace, sources):
+            if not workspace.bank_indexes or not is_about_bank(error, workspace, sources):
                 raise
-            workspace.annexes.discard(workspace)
+            workspace.bank_indexes.discard(workspace)
             _find(workspace, found, sources_for(workspace, selection, spaces, found.notices), options)
     elif selection.spaces or selection.types == ("section",):
         # A bank's sections would drown a list of recent memories, so they are listed only when asked for.
@@ -218,20 +218,20 @@ def _newest(source: Source, options: Options) -> list[Match]:
 def _find(workspace: Workspace, found: Search, sources: list[Source], options: Options) -> None:
     if not sources:
         return
-    question, wanted = found.question, options.offset + options.limit
+    query, wanted = found.query, options.offset + options.limit
     with warming(sources[0]) if workspace.models.is_cold else nullcontext():
         meaning = _understand(workspace, found, sources, options)
-    parts = statistics_of(sources, question.probe_terms)
+    parts = statistics_of(sources, query.probe_keywords)
     statistics = summed(parts)
     recent = _newest(sources[0], Options(limit=_RECENT_FOR_CLASSIC)) if options.classic else []
     probe = Probe(
         selection=sources[0].selection,
-        terms=question.probe_terms,
-        weights=term_weights(question, statistics),
+        keywords=query.probe_keywords,
+        weights=keyword_weights(query, statistics),
         frequencies=parts[0].frequencies,
         model=meaning.model,
         vector=meaning.vector,
-        periods=question.periods,
+        periods=query.periods,
         also=(*meaning.lessons, *(each.hit.memory.id for each in recent)),
         depth=2**40 if options.exact else _DEPTH,
     )
@@ -253,18 +253,18 @@ class _Ranking:
     ) -> None:
         self._workspace, self._found, self._statistics = workspace, found, statistics
         self._meaning, self._classic = meaning, options.classic
-        self._given = _on_earlier_pages(workspace, found.question.text, options.offset)
+        self._given = _on_earlier_pages(workspace, found.query.text, options.offset)
 
     def matches(self, pool: Pool, count: int) -> list[Match]:
         """The first `count`, which begin any longer list from the same pool."""
-        workspace, question, candidates = self._workspace, self._found.question, pool.candidates
+        workspace, query, candidates = self._workspace, self._found.query, pool.candidates
         if self._given:  # that this very search retrieved them must not move them to a later page
             counted = np.array([each in self._given for each in candidates.ids], np.float32)
             candidates = replace(candidates, retrieved=np.maximum(candidates.retrieved - counted, 0))
         reach = max(count, RERANKED * bool(workspace.settings.reranker))
         reach += -reach % SKILL_REACH * ("skill" in candidates.types)
         ranked = rank(
-            question,
+            query,
             candidates,
             self._statistics,
             now=workspace.now(),
@@ -276,7 +276,7 @@ class _Ranking:
         )
         matches = _load(pool, ranked)
         if self._classic:
-            return _rank_classically(workspace, question, candidates, matches, self._classic)[:count]
+            return _rank_classically(workspace, query, candidates, matches, self._classic)[:count]
         return verified_first(_reranked(workspace, self._found, matches))[:count]
 
 
@@ -309,7 +309,7 @@ def _understand(workspace: Workspace, found: Search, sources: list[Source], opti
     lessons: dict[str, float] = {}
     try:
         embedder = workspace.models.embedder()
-        vector = embedder.embed_query(found.question.embedding_text)
+        vector = embedder.embed_query(found.query.embedding_text)
         for source in sources:
             spaces = source.selection.spaces
             if (seconds := options.catch_up_seconds) is not None:
@@ -342,15 +342,15 @@ def _load(pool: Pool, ranked: list[Ranked]) -> list[Match]:
 
 
 def _rank_classically(
-    workspace: Workspace, question: Query, candidates: Candidates, matches: list[Match], classic: Classic
+    workspace: Workspace, query: Query, candidates: Candidates, matches: list[Match], classic: Classic
 ) -> list[Match]:
     now, rescored = workspace.now(), []
     for match in matches:
         matched, cosine = (
-            int(np.count_nonzero(candidates.counts[match.row, : len(question.terms)])),
+            int(np.count_nonzero(candidates.counts[match.row, : len(query.keywords)])),
             float(candidates.cosines[match.row]),
         )
-        shares = classic.shares(question.terms, matched, cosine, match.hit.memory, now)
+        shares = classic.shares(query.keywords, matched, cosine, match.hit.memory, now)
         hit = replace(
             match.hit, score=sum(shares.values()), why={name: each for name, each in shares.items() if each}
         )
@@ -362,7 +362,7 @@ def _rank_classically(
 def _reranked(workspace: Workspace, found: Search, matches: list[Match]) -> list[Match]:
     try:
         reranker = workspace.models.reranker()
-        return rerank(reranker, found.question, matches) if reranker else matches
+        return rerank(reranker, found.query, matches) if reranker else matches
     except ModelError as error:
         found.notices.append(f"The results were not reranked. {error}")
         return matches

@@ -45,8 +45,8 @@ def reading(workspace: Workspace) -> Iterator[Ledger]:
 
 
 @contextmanager
-def writing(workspace: Workspace, *, casual: bool = False) -> Iterator[OpenLedger]:
-    with workspace.writing(casual=casual) as (writer, spaces):
+def writing(workspace: Workspace, *, best_effort: bool = False) -> Iterator[OpenLedger]:
+    with workspace.writing(best_effort=best_effort) as (writer, spaces):
         yield OpenLedger(workspace, writer, spaces)
 
 

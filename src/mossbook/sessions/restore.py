@@ -149,7 +149,7 @@ def restore(
     )
     notices = gathered.notices + fitted.notices
     try:
-        with lifecycle.writing(workspace, casual=not anew) as open_ledger:
+        with lifecycle.writing(workspace, best_effort=not anew) as open_ledger:
             current = lifecycle.active(open_ledger, caller._replace(handle=session.handle))
             session = _resumed(
                 replace(current, named=session.named, seen=[] if blank else current.seen), choice, fitted

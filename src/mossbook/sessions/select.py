@@ -15,19 +15,19 @@ from mossbook.recall.filters import INJECTABLE, select
 from mossbook.sessions.tasks import overlap
 from mossbook.store.index import Probe
 from mossbook.store.protocol import Order, Reader
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.workspace.workspace import Workspace
 
 CONSIDERED = 12
 
-_RAREST = 8  # terms
+_RAREST = 8  # keywords
 _DEPTH = 20
 
 CATEGORY_WEIGHTS = {"working": 0.95, "procedural": 0.85, "factual": 0.80, "semantic": 0.75, "episodic": 0.70}
 
 _FOR_TASK, _RECENT, _PREFERENCES = 5, 3, 2
 _MOST_TAGGED = 2_000
-_RELEVANT = 0.15  # a third of the task's terms, or a strong match
+_RELEVANT = 0.15  # a third of the task's keywords, or a strong match
 _TRUSTED = ("person", "agent")
 _PREFERENCE_WORDS = "prefer preference"
 _PREFERENCE = "the user's preferences: what I prefer, like, and always or never want"
@@ -47,7 +47,7 @@ def matches(workspace: Workspace, text: str, selection: Selection, notices: list
     filters = {**INJECTABLE, "category": selection.categories, "origin": selection.origins}
     # The bank answers prompts. Resuming is about what was learned.
     found = search(
-        replace(workspace, annexes=None), text, filters, Options(limit=CONSIDERED, catch_up_seconds=0)
+        replace(workspace, bank_indexes=None), text, filters, Options(limit=CONSIDERED, catch_up_seconds=0)
     )
     notices += found.notices
     return [Found(match.hit.memory, match.hit.strong) for match in found.matches]
@@ -55,7 +55,7 @@ def matches(workspace: Workspace, text: str, selection: Selection, notices: list
 
 def _by_words(workspace: Workspace, text: str, selection: Selection) -> list[Found]:
     """Without a model few of the ranking's signals apply, and a start hook has no time to load it."""
-    words = list(dict.fromkeys(terms(text)))
+    words = list(dict.fromkeys(keywords(text)))
     with workspace.store.reading() as reader:
         statistics = reader.statistics(selection.spaces, words)
     rarest = [each for each in statistics.frequencies.argsort() if statistics.frequencies[each]][:_RAREST]
@@ -65,7 +65,7 @@ def _by_words(workspace: Workspace, text: str, selection: Selection) -> list[Fou
     worth = np.log1p(statistics.memories / holders).astype(np.float32)
     chosen = tuple(words[each] for each in rarest)
     found = workspace.store.candidates(
-        Probe(selection=selection, terms=chosen, weights=worth, frequencies=holders, depth=_DEPTH)
+        Probe(selection=selection, keywords=chosen, weights=worth, frequencies=holders, depth=_DEPTH)
     )
     scores = (found.counts > 0) @ worth
     best = [each for each in np.lexsort((found.lengths, -scores))[:CONSIDERED] if scores[each]]

@@ -6,11 +6,11 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from mossbook.sessions.records import Checkpoint, Ledger, Place, Session
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 
 _AUTOMATIC_LASTS = timedelta(days=14)
 _ENOUGH_WORDS = 3
-_ENOUGH_TERMS = 6
+_ENOUGH_KEYWORDS = 6
 _WORD = re.compile(r"\w+")
 
 
@@ -26,9 +26,11 @@ def same_task(one: str, other: str) -> bool:
 
 
 def overlap(asked: str, text: str) -> float:
-    """The share of the first text's terms that the second holds. A few are enough for a long one."""
-    wanted = set(terms(asked))
-    return min(len(wanted.intersection(terms(text[:20_000]))) / min(len(wanted) or 1, _ENOUGH_TERMS), 1.0)
+    """The share of the first text's keywords that the second holds. A few are enough for a long one."""
+    wanted = set(keywords(asked))
+    return min(
+        len(wanted.intersection(keywords(text[:20_000]))) / min(len(wanted) or 1, _ENOUGH_KEYWORDS), 1.0
+    )
 
 
 def open_checkpoints(ledger: Ledger) -> list[Checkpoint]:

@@ -8,7 +8,7 @@ import numpy as np
 from mossbook.store.index import Floats, Integers, occurrences
 from mossbook.store.sql import Row
 
-POSTINGS = 12_000  # read for the rarest terms first; common ones cost the most and tell the least
+POSTINGS = 12_000  # read for the rarest keywords first; common ones cost the most and tell the least
 SEEDS = 20  # candidates whose session neighbours join them
 REACH = 2
 SAMPLE = 2_000  # memories whose cosines give the background
@@ -44,7 +44,7 @@ def top(scores: Floats, count: int, above: float | np.float32 = -np.inf) -> Inte
     return positions[scores[positions].argsort(kind="stable")[-count:]]
 
 
-def described(found: Sequence[Row], terms: Sequence[str]) -> dict[str, Any]:
+def described(found: Sequence[Row], keywords: Sequence[str]) -> dict[str, Any]:
     """The columns of `Candidates` that rows starting with `DESCRIBED` give."""
     columns: list[Any] = list(zip(*found, strict=True)) or [()] * 14
     keys, ids, packed, types, origins, authors, sessions, lengths, traits, turns, occurred = columns[:11]
@@ -52,7 +52,7 @@ def described(found: Sequence[Row], terms: Sequence[str]) -> dict[str, Any]:
     return {
         "keys": np.array(keys, np.int64),
         "ids": list(ids),
-        "counts": occurrences(packed, terms),
+        "counts": occurrences(packed, keywords),
         "lengths": np.array(lengths, np.float32),
         "traits": np.array(traits, np.int64),
         "types": list(types),

@@ -30,10 +30,10 @@ Bytes = NDArray[np.int8]
 class IndexEntry:
     """What the analyser makes of one revision, for the store to index.
 
-    A term that holds a space is a phrase: it is counted in candidates, but finds none and has no frequency.
+    A keyword with a space is a phrase: it is counted in candidates, but finds none and has no frequency.
     """
 
-    counts: Mapping[str, int]  # term -> occurrences
+    counts: Mapping[str, int]  # keyword -> occurrences
     length: int
     traits: int = 0  # bits that the ranker defines; the store hands them back
 
@@ -44,7 +44,7 @@ class Statistics:
 
     memories: int
     total_length: int
-    frequencies: Integers  # for each term asked about, the memories that hold it
+    frequencies: Integers  # for each keyword asked about, the memories that hold it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
@@ -56,9 +56,9 @@ class Probe:
     """
 
     selection: Selection
-    terms: tuple[str, ...]
-    weights: Floats  # how much a match on each term is worth
-    frequencies: Integers  # from this store's statistics, to judge what each term costs to look up
+    keywords: tuple[str, ...]
+    weights: Floats  # how much a match on each keyword is worth
+    frequencies: Integers  # from this store's statistics, to judge what each keyword costs to look up
     model: str | None = None
     vector: Floats | None = None
     periods: tuple[tuple[datetime, datetime], ...] = ()
@@ -72,7 +72,7 @@ class Candidates:
 
     keys: Integers  # revisions; within a store, a larger key was written later
     ids: list[str]
-    counts: Floats  # candidates x probe terms
+    counts: Floats  # candidates x probe keywords
     lengths: Floats
     traits: Integers
     cosines: Floats  # of the best passage; NaN without a vector
@@ -92,29 +92,29 @@ class Candidates:
 
 
 @lru_cache(maxsize=50_000)
-def term_hash(term: str) -> int:
+def keyword_hash(keyword: str) -> int:
     """Negative for a phrase, which stays out of the lists and statistics."""
-    number = int(digest(term)[:12], 16)
-    return ~number if " " in term else number
+    number = int(digest(keyword)[:12], 16)
+    return ~number if " " in keyword else number
 
 
 def pack(counts: Mapping[str, int]) -> bytes:
-    """A revision's terms and how often each occurs, eight bytes apiece."""
-    packed = [term_hash(term) << _COUNT_BITS | min(count, _MOST) for term, count in counts.items()]
+    """A revision's keywords and how often each occurs, eight bytes apiece."""
+    packed = [keyword_hash(keyword) << _COUNT_BITS | min(count, _MOST) for keyword, count in counts.items()]
     return np.array(packed, "<i8").tobytes()
 
 
-def occurrences(packed: Sequence[bytes], terms: Sequence[str]) -> Floats:
-    """How often each packed revision holds each term."""
-    counts = np.zeros((len(packed), len(terms)), np.float32)
-    if not terms or not packed:
+def occurrences(packed: Sequence[bytes], keywords: Sequence[str]) -> Floats:
+    """How often each packed revision holds each keyword."""
+    counts = np.zeros((len(packed), len(keywords)), np.float32)
+    if not keywords or not packed:
         return counts
     entries = np.frombuffer(b"".join(packed), "<i8")
     owners = np.repeat(np.arange(len(packed)), [len(each) // 8 for each in packed])
-    wanted = np.array([term_hash(term) for term in terms])
+    wanted = np.array([keyword_hash(keyword) for keyword in keywords])
     order = wanted.argsort()
     hashes = entries >> _COUNT_BITS
-    columns = order[np.searchsorted(wanted[order], hashes).clip(max=len(terms) - 1)]
+    columns = order[np.searchsorted(wanted[order], hashes).clip(max=len(keywords) - 1)]
     found = wanted[columns] == hashes
     counts[owners[found], columns[found]] = entries[found] & _MOST
     return counts
@@ -127,16 +127,16 @@ def listed(packed: bytes) -> list[int]:
     return hashes
 
 
-def statistics(rows: Callable[..., list[Row]], spaces: Sequence[str], terms: Sequence[str]) -> Statistics:
-    hashes = [term_hash(term) for term in terms]
+def statistics(rows: Callable[..., list[Row]], spaces: Sequence[str], keywords: Sequence[str]) -> Statistics:
+    hashes = [keyword_hash(keyword) for keyword in keywords]
     found = rows(
         f"SELECT term, memories, 0 FROM frequencies WHERE space IN {EACH} AND term IN {EACH}"
         f" UNION ALL SELECT NULL, memories, length FROM totals WHERE space IN {EACH}",
         *(spaces, [each for each in hashes if each >= 0], spaces),
     )
     holders: Counter[int | None] = Counter()
-    for term, memories, _ in found:
-        holders[term] += memories
+    for keyword, memories, _ in found:
+        holders[keyword] += memories
     frequencies = np.array([holders[each] for each in hashes], np.int64)
     return Statistics(holders[None], sum(length for _, _, length in found), frequencies)
 

@@ -123,7 +123,7 @@ class Reader(Protocol):
     def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
         """The passage vectors of those revisions that have any."""
 
-    def statistics(self, spaces: Sequence[str], terms: Sequence[str]) -> Statistics: ...
+    def statistics(self, spaces: Sequence[str], keywords: Sequence[str]) -> Statistics: ...
 
     def index_version(self) -> int | None:
         """The version of the analyser that built the word index; None while the store has no memories."""
@@ -190,8 +190,8 @@ class Store(Protocol):
 
     def reading(self) -> AbstractContextManager[Reader]: ...
 
-    def writing(self, *, casual: bool = False) -> AbstractContextManager[Writer]:
-        """Commits durably on success. A casual write, for what can be lost, neither waits nor syncs."""
+    def writing(self, *, best_effort: bool = False) -> AbstractContextManager[Writer]:
+        """Commits durably on success. A best-effort write, for what can be lost, neither waits nor syncs."""
 
     def candidates(self, probe: Probe) -> Candidates: ...
 

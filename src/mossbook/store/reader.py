@@ -313,8 +313,8 @@ class SqlReader(ABC):
             for key, parts in groupby(found, key=lambda row: int(row[0]))
         }
 
-    def statistics(self, spaces: Sequence[str], terms: Sequence[str]) -> Statistics:
-        return statistics(self._rows, spaces, terms)
+    def statistics(self, spaces: Sequence[str], keywords: Sequence[str]) -> Statistics:
+        return statistics(self._rows, spaces, keywords)
 
     def index_version(self) -> int | None:
         version: int | None = self._value("SELECT value FROM meta WHERE name = 'index_version'")

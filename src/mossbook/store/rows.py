@@ -49,7 +49,7 @@ class Held(NamedTuple):
     status: str
     session: str | None
     turn: int
-    terms: bytes
+    keywords: bytes
     length: int
     until: int | None
 
@@ -58,7 +58,7 @@ class Held(NamedTuple):
         return self.until is None and self.status != "archived"
 
 
-HELD = ", ".join(Held._fields)
+HELD = "key, space, status, session, turn, terms, length, until"
 
 
 def decoding(decode: Callable[Given, Decoded]) -> Callable[Given, Decoded]:
@@ -112,7 +112,12 @@ def kept_turn(revision: Revision, previous: Held | None) -> int | None:
 
 
 def columns(
-    revision: Revision, entry: IndexEntry, terms: bytes, change: int | None, previous: Held | None, turn: int
+    revision: Revision,
+    entry: IndexEntry,
+    keywords: bytes,
+    change: int | None,
+    previous: Held | None,
+    turn: int,
 ) -> tuple[Any, ...]:
     """The values of `COLUMNS`."""
     memory = revision.memory
@@ -121,7 +126,7 @@ def columns(
         *(micros(memory.updated_at), memory.status, memory.type, memory.category, memory.epistemic),
         *(memory.origin, memory.importance, micros(memory.occurred_at)),
         *(memory.expires and micros(memory.expires), memory.author, memory.session),
-        *(turn, memory.source_key, fingerprint(memory.content), entry.length, entry.traits, terms),
+        *(turn, memory.source_key, fingerprint(memory.content), entry.length, entry.traits, keywords),
     )
 
 

@@ -40,7 +40,7 @@ class SqlWriter(SqlReader):
         return self._rows(sql, *bindings)
 
     def _write_aside(self, sql: str, *bindings: Any) -> list[Row]:
-        """To usage, the query log or lessons, which casual writes keep."""
+        """To usage, the query log or lessons, which best-effort writes keep."""
         return self._rows(sql, *bindings)
 
     @abstractmethod

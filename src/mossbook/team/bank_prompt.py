@@ -16,7 +16,7 @@ from mossbook.workspace.settings import Settings
 def sections_for(settings: Settings, folder: Path, prompt: str, seen: list[str]) -> Context | None:
     """They may take two thirds of the room. The server fills what they leave."""
     settings = bank_settings(settings)
-    models = Models(settings, patient=False)
+    models = Models(settings, may_download=False)
     with closing(open_full_workspace(settings, models=models, origin="agent", folder=folder)) as bank:
         if not folders_of(bank)[0]:
             return None

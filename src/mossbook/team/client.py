@@ -28,7 +28,7 @@ _SECONDS = 15
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Standing:
+class Membership:
     """What the server says of a token, in the space that was asked for."""
 
     principal: str
@@ -58,19 +58,19 @@ class Connection:
     def close(self) -> None:
         self._client.close()
 
-    def standing(self) -> Standing:
+    def membership(self) -> Membership:
         answer = self.ask("GET", "/member")
         try:
-            return Standing(**{each.name: answer[each.name] for each in fields(Standing)})
+            return Membership(**{each.name: answer[each.name] for each in fields(Membership)})
         except KeyError:
             raise self._stranger(200) from None
 
-    def admitted(self) -> Standing:
+    def admitted(self) -> Membership:
         """Ask this first, so that nothing said in another project leaves the machine."""
-        standing = self.standing()
-        if not standing.covered:
-            raise Forbidden(not_covered(standing))
-        return standing
+        membership = self.membership()
+        if not membership.covered:
+            raise Forbidden(not_covered(membership))
+        return membership
 
     def ask(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
         status, content = self._exchange(method, path, json.dumps(body).encode() if body else None)
@@ -133,10 +133,10 @@ class Connection:
         return f"mossbook setup --server {self.server}"
 
 
-def not_covered(standing: Standing) -> str:
+def not_covered(membership: Membership) -> str:
     return (
-        f"The token does not cover this project ({standing.space}), so the team's memory is not used here "
-        f"and nothing is stored. It covers: {', '.join(standing.spaces)}. "
+        f"The token does not cover this project ({membership.space}), so the team's memory is not used here "
+        f"and nothing is stored. It covers: {', '.join(membership.spaces)}. "
         "Ask for a token that does, or choose one of those with the setting `space`."
     )
 
@@ -169,22 +169,24 @@ def _cause(error: httpx2.HTTPError) -> str:
     )
 
 
-def standing_here(settings: Settings) -> Standing:
+def membership_here(settings: Settings) -> Membership:
     with closing(Connection(settings, Path.cwd(), seconds=_SECONDS)) as connection:
-        return connection.standing()
+        return connection.membership()
 
 
-def described(settings: Settings, standing: Standing) -> str:
-    return f"{settings.server}: {standing.principal} may {standing.role} in {', '.join(standing.spaces)}"
+def described(settings: Settings, membership: Membership) -> str:
+    return (
+        f"{settings.server}: {membership.principal} may {membership.role} in {', '.join(membership.spaces)}"
+    )
 
 
 def server_findings(settings: Settings) -> list[Finding]:
     """A project that the team has no part in is no fault."""
     try:
-        standing = standing_here(settings)
+        membership = membership_here(settings)
     except MossbookError as error:
         return [Finding("server", False, str(error))]
     return [
-        Finding("server", True, described(settings, standing)),
-        Finding("space", True, standing.space if standing.covered else not_covered(standing)),
+        Finding("server", True, described(settings, membership)),
+        Finding("space", True, membership.space if membership.covered else not_covered(membership)),
     ]

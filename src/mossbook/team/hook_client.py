@@ -8,7 +8,7 @@ from pathlib import Path
 from mossbook.core.errors import MossbookError
 from mossbook.events.event import Event, Message
 from mossbook.hosts import hooks_of
-from mossbook.team.client import Connection, Standing, not_covered
+from mossbook.team.client import Connection, Membership, not_covered
 from mossbook.team.local_bank import with_sections
 from mossbook.text.language import is_small_talk
 from mossbook.text.prompt_tags import element, wrapper
@@ -29,10 +29,10 @@ class TeamHooks:
 
     def handle(self, event: Event) -> str:
         """Nothing is sent from a project that the token does not cover, and only an end during a pause."""
-        if not self._standing.covered:
-            note = element("session", f"Mossbook: {not_covered(self._standing)}")
+        if not self._membership.covered:
+            note = element("session", f"Mossbook: {not_covered(self._membership)}")
             return wrapper([note]) if event["moment"] == "start" else ""
-        if self._standing.paused and event["moment"] != "end":
+        if self._membership.paused and event["moment"] != "end":
             return ""
         answers = [self._connection.ask("POST", "/member/hooks", each) for each in _in_batches(event)]
         return str(answers[-1].get("text", ""))
@@ -40,7 +40,7 @@ class TeamHooks:
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
         """The bank and the server each answer even when the other cannot."""
         is_reachable = self._is_reachable()
-        if is_reachable and self._standing.paused:
+        if is_reachable and self._membership.paused:
             return "", []
         sections, tokens, ids = self._sections(event, seen)
         try:
@@ -56,12 +56,12 @@ class TeamHooks:
         return []
 
     @cached_property
-    def _standing(self) -> Standing:
-        return self._connection.standing()
+    def _membership(self) -> Membership:
+        return self._connection.membership()
 
     def _is_reachable(self) -> bool:
         try:
-            return bool(self._standing)
+            return bool(self._membership)
         except MossbookError as error:
             self._complain(str(error))
             return False

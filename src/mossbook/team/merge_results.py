@@ -36,7 +36,7 @@ def query(bank: Workspace, ask: Ask, given: Arguments) -> str:
     hits = [hit for hit in found.hits() if hit.strong][: max(1, limit // 2)]
     if not hits:
         return lines(*found.notices, ask(given))
-    usage.note_search(bank, found.question.text, hits)
+    usage.note_search(bank, found.query.text, hits)
     sections = lines(
         *found.notices, "In this checkout's bank:", *(brief(hit.memory, bank.now()) for hit in hits)
     )
@@ -61,7 +61,7 @@ def retrieve_context(bank: Workspace, ask: Ask, given: Arguments) -> str:
     context = pack(bank, found, budget=budget - tokens, most=max(0, depth - memories))
     if context.ids or context.omitted:
         reply = reply if memories else _NOTHING.sub("", reply).strip()
-        usage.note_search(bank, found.question.text, [h for h in found.hits() if h.memory.id in context.ids])
+        usage.note_search(bank, found.query.text, [h for h in found.hits() if h.memory.id in context.ids])
     left_out = listing("Left out of the bank (see get_chunks)", context.omitted)
     return lines(*context.notices, with_sections(reply, context.text), left_out)
 

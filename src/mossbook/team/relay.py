@@ -97,7 +97,7 @@ class Relay:
         from mossbook.workspace.models import Models
 
         settings = bank_settings(self._load_settings())
-        models = Models(settings, patient=False)
+        models = Models(settings, may_download=False)
         return open_full_workspace(
             settings, models=models, origin="agent", folder=self._folder or Path.home()
         ).at(self._folder)

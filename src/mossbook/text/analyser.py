@@ -44,7 +44,7 @@ BASE_FORMS = {
 }
 
 
-LONGEST_TERM = 120
+LONGEST_KEYWORD = 120
 
 # Scripts without spaces between words, and Korean, which glues particles to them: Thai, Lao, Myanmar,
 # Khmer, kana, Han and Hangul.
@@ -76,27 +76,27 @@ _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 
-def terms(text: str) -> list[str]:
-    """The search terms of a text, in order and with repeats. No term holds white space."""
+def keywords(text: str) -> list[str]:
+    """The search keywords of a text, in order and with repeats. No keyword holds white space."""
     found: list[str] = []
     for chunk in unaccented(text).split():
-        found += _short_chunk_terms(chunk) if len(chunk) <= 40 else _chunk_terms(chunk)
+        found += _short_chunk_keywords(chunk) if len(chunk) <= 40 else _chunk_keywords(chunk)
     return found
 
 
 def identifiers(text: str) -> list[str]:
-    """Those of a text's terms that name one exact thing: a ticket, symbol, path, version or hash."""
+    """Those of a text's keywords that name one exact thing: a ticket, symbol, path, version or hash."""
     spaced = text if text.isascii() else re.sub(_UNSPACED_RUN, " ", unaccented(text))
     tokens = _COMPOUND.findall(spaced)
-    if len(tokens) == 1 and len(_token_terms(tokens[0])) > 1:
+    if len(tokens) == 1 and len(_token_keywords(tokens[0])) > 1:
         return _names(tokens[0])  # whoever searches for "UserService" or "3.11" alone means just that
     found = [name for token in tokens if _is_identifier(token) for name in _names(token)]
     return list(dict.fromkeys(found))
 
 
-def is_unspaced(term: str) -> bool:
-    """Whether a term is one or two characters of a script that is indexed by character."""
-    return not term.isascii() and re.match(_UNSPACED_RUN, term) is not None
+def is_unspaced(keyword: str) -> bool:
+    """Whether a keyword is one or two characters of a script that is indexed by character."""
+    return not keyword.isascii() and re.match(_UNSPACED_RUN, keyword) is not None
 
 
 def unaccented(text: str) -> str:
@@ -106,7 +106,7 @@ def unaccented(text: str) -> str:
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
-def _chunk_terms(chunk: str) -> tuple[str, ...]:
+def _chunk_keywords(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
     for position, run in enumerate([chunk] if chunk.isascii() else re.split(_UNSPACED_RUN, chunk)):
         if position % 2:
@@ -114,21 +114,21 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
             found += map(str.__add__, run, run[1:])
         else:
             for token in _COMPOUND.findall(run):
-                found += _token_terms(token)
+                found += _token_keywords(token)
     return tuple(found)
 
 
-_short_chunk_terms = lru_cache(maxsize=1 << 15)(_chunk_terms)
+_short_chunk_keywords = lru_cache(maxsize=1 << 15)(_chunk_keywords)
 
 
-def _token_terms(token: str) -> list[str]:
+def _token_keywords(token: str) -> list[str]:
     """A word's stem; or a compound as a whole, then what it is made of."""
     words = dict.fromkeys(_WORD.findall(token))
     parts = dict.fromkeys(part for word in words for part in _HUMP.split(word))
     if token in parts:
         return [stem] if (stem := _stem(token)) else []
     found = [_whole(token), *_inner_names(token), *map(_stem, words), *map(_stem, parts)]
-    return [term for term in dict.fromkeys(found) if term]
+    return [keyword for keyword in dict.fromkeys(found) if keyword]
 
 
 def _inner_names(token: str) -> Iterator[str]:
@@ -142,19 +142,19 @@ def _inner_names(token: str) -> Iterator[str]:
         yield from map(_whole, dict.fromkeys(names))
         if len(names) > 2 and not names[-1].isdigit():
             yield _whole(".".join(names[-2:]))
-    yield from (version[:LONGEST_TERM] for version in _VERSION.findall(token))
+    yield from (version[:LONGEST_KEYWORD] for version in _VERSION.findall(token))
 
 
 def _whole(token: str) -> str:
     if _WORD.fullmatch(token):
         return _stem(token)  # so that "getusers" finds "getUsers"
     folded = _CLITIC.sub("", token.casefold()).replace("\\", "/")
-    return _VERSION_PREFIX.sub("", folded)[-LONGEST_TERM:]
+    return _VERSION_PREFIX.sub("", folded)[-LONGEST_KEYWORD:]
 
 
 def _stem(word: str) -> str:
     """Empty for a stop word."""
-    word = _ELISION.sub("", _CLITIC.sub("", word.casefold()))[:LONGEST_TERM]
+    word = _ELISION.sub("", _CLITIC.sub("", word.casefold()))[:LONGEST_KEYWORD]
     if word in STOP_WORDS:
         return ""
     with _stemmer_lock:
@@ -179,4 +179,4 @@ def _names(identifier: str) -> list[str]:
 
 
 def _is_identifier(token: str) -> bool:
-    return len(token) > 2 and _IDENTIFIER_SIGNS.search(token[-LONGEST_TERM:]) is not None
+    return len(token) > 2 and _IDENTIFIER_SIGNS.search(token[-LONGEST_KEYWORD:]) is not None

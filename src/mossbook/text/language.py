@@ -2,7 +2,7 @@
 
 import re
 
-from mossbook.text.analyser import STOP_WORDS, terms
+from mossbook.text.analyser import STOP_WORDS, keywords
 from mossbook.text.dates import MONTHS, WEEKDAYS
 
 # They frame a request, or date it, and turn up whatever it is about.
@@ -22,8 +22,8 @@ el los las una es por para qué cómo cuál cuándo dónde del en de se un y
 não uma em você qual il di che della sono gli è het een niet zijn wat voor ik hoe
 """
 _FOREIGN_WORDS = frozenset(_FOREIGN.split())
-_GENERIC = frozenset(terms(_FRAMING + _FOREIGN))
-_CALENDAR = frozenset(terms(" ".join([*MONTHS, *WEEKDAYS, "weekend night morning past since 年 月 日"])))
+_GENERIC = frozenset(keywords(_FRAMING + _FOREIGN))
+_CALENDAR = frozenset(keywords(" ".join([*MONTHS, *WEEKDAYS, "weekend night morning past since 年 月 日"])))
 _DATE_NUMBER = re.compile(r"\d{1,2}(?:st|nd|rd|th)?|\d{4}|\d{1,4}(?:[-/.]\d{1,4}){2}")
 _LATIN_WORD = re.compile(r"[a-z\u00df-\u024f\u1e00-\u1eff]++")
 _OTHER_LETTER = re.compile(r"[^\W\d_a-z\u00df-\u024f\u1e00-\u1eff]")
@@ -83,14 +83,14 @@ _ABOUT_ONESELF = re.compile(
 _CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 
 
-def is_generic(term: str) -> bool:
-    """Whether two texts can share this term without sharing a subject."""
-    return term in _GENERIC or (len(term) < 3 and _is_particle(term))
+def is_generic(keyword: str) -> bool:
+    """Whether two texts can share this keyword without sharing a subject."""
+    return keyword in _GENERIC or (len(keyword) < 3 and _is_particle(keyword))
 
 
-def is_calendar(term: str) -> bool:
-    """Whether a term could be part of a date."""
-    return term in _CALENDAR or _DATE_NUMBER.fullmatch(term) is not None
+def is_calendar(keyword: str) -> bool:
+    """Whether a keyword could be part of a date."""
+    return keyword in _CALENDAR or _DATE_NUMBER.fullmatch(keyword) is not None
 
 
 def english_share(text: str) -> float:
@@ -103,10 +103,10 @@ def english_share(text: str) -> float:
     return latin * (_RELATED_LANGUAGE if foreign else 1.0)
 
 
-def _is_particle(term: str) -> bool:
+def _is_particle(keyword: str) -> bool:
     """A lone letter or digit, or grammar in Chinese or Japanese."""
-    return (len(term) == 1 and term.isascii()) or any(
-        character in _FRAMING_CHARACTERS or "\u3041" <= character <= "\u3096" for character in term
+    return (len(keyword) == 1 and keyword.isascii()) or any(
+        character in _FRAMING_CHARACTERS or "\u3041" <= character <= "\u3096" for character in keyword
     )
 
 

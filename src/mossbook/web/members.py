@@ -12,7 +12,7 @@ from mossbook.workspace.spaces import EVERY_SPACE
 _REFINE_TOOLS = {tool.name: tool for tool in REFINE_TOOLS}
 
 
-def standing(call: JsonRequest) -> object:
+def membership(call: JsonRequest) -> object:
     workspace, spaces = call.workspace, call.workspace.spaces()
     is_confined = bool(workspace.grant and workspace.grant.spaces)
     return {
@@ -37,7 +37,7 @@ def hook(call: JsonRequest) -> object:
 
 def pause(call: JsonRequest) -> object:
     control.set_paused(call.workspace, values.flag(call.body.get("paused"), "paused"))
-    return standing(call)
+    return membership(call)
 
 
 def last(call: JsonRequest) -> object:
@@ -54,7 +54,7 @@ def refine(call: JsonRequest) -> object:
 
 
 ROUTES = [
-    json_route("GET", "/member", standing),
+    json_route("GET", "/member", membership),
     json_route("POST", "/member/hooks", hook),
     json_route("POST", "/member/hooks/pause", pause),
     json_route("GET", "/member/hooks/last", last),

@@ -90,15 +90,17 @@ class Lazy(Generic[Model]):
 
 
 class Models:
-    """`patient` says whether a call may wait for a download; a server or a hook must not."""
+    """`may_download` says whether a call may wait for a download; a server or a hook must not."""
 
-    def __init__(self, settings: Settings, embedder: Embedder | None = None, *, patient: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, embedder: Embedder | None = None, *, may_download: bool = True
+    ) -> None:
         if embedder is not None and not isinstance(getattr(embedder, "name", None), str):
             raise InvalidInput(
                 f"embedder must have a name, embed_documents and embed_query, unlike {shown(embedder)}. "
                 "To choose a model by its name, use the setting `model`."
             )
-        self._settings, self._given, self.patient = settings, embedder, patient
+        self._settings, self._given, self.may_download = settings, embedder, may_download
         self._embedder = Lazy(self._load_embedder, settings.offline)
         self._reranker = Lazy(
             lambda fetch: loader.load_reranker(settings.reranker, download=fetch), settings.offline
@@ -117,17 +119,17 @@ class Models:
     def embedder(self, *, download: bool = False) -> CheckedEmbedder:
         if self.keywords_only:
             raise ModelError('The setting `model` is "none".')
-        return self._embedder.get(download=download or self.patient)
+        return self._embedder.get(download=download or self.may_download)
 
     def reranker(self, *, download: bool = False) -> Reranker | None:
         if self._settings.reranker in ("", NO_MODEL):
             return None
-        return self._reranker.get(download=download or self.patient)
+        return self._reranker.get(download=download or self.may_download)
 
     def judge(self, *, download: bool = False) -> Judge:
         if self._settings.judge in ("", NO_MODEL):
             raise ModelError('The setting `judge` is "none".')
-        return self._judge.get(download=download or self.patient)
+        return self._judge.get(download=download or self.may_download)
 
     def _load_embedder(self, download: bool) -> CheckedEmbedder:
         if self._given is not None:

@@ -36,7 +36,7 @@ class BankIndex:
 
 class BankIndexes(Protocol):
     def open(self, workspace: "Workspace") -> BankIndex:
-        """The annex of this workspace's space and checkout, up to date. Trouble is a notice, not an error."""
+        """The index of this workspace's space and checkout, up to date. Trouble is a notice, not an error."""
 
     def discard(self, workspace: "Workspace") -> None:
         """Throw it away, so that the next `open` builds it again."""
@@ -60,7 +60,7 @@ class Workspace:
     grant: Grant | None = None  # None for whoever can open the store itself
     session: str | None = None  # the conversation, where it is known
     place: tuple[str, str | None] = ("", None)  # a token holder's worktree and branch, as they name them
-    annexes: BankIndexes | None = None
+    bank_indexes: BankIndexes | None = None
 
     def at(self, folder: Path | None) -> "Workspace":
         """As if it had been opened in that folder, or with None, in no project. A chosen space stays."""
@@ -68,12 +68,12 @@ class Workspace:
         home = self.home if self.settings.space else project or DEFAULT
         return replace(self, home=home, folder=folder or self.folder, project=project)
 
-    def annex(self) -> BankIndex:
-        return self.annexes.open(self) if self.annexes else BankIndex()
+    def bank_index(self) -> BankIndex:
+        return self.bank_indexes.open(self) if self.bank_indexes else BankIndex()
 
     def close(self) -> None:
-        if self.annexes:
-            self.annexes.close()
+        if self.bank_indexes:
+            self.bank_indexes.close()
         self.store.close()
 
     def now(self) -> datetime:
@@ -108,10 +108,10 @@ class Workspace:
             yield reader, Spaces(reader.spaces(), self.principal, self.home, self.grant)
 
     @contextmanager
-    def writing(self, *, casual: bool = False) -> Iterator[tuple[Writer, Spaces]]:
+    def writing(self, *, best_effort: bool = False) -> Iterator[tuple[Writer, Spaces]]:
         """For what lies outside the journal. Memories change through `journal.edit` alone."""
-        self.require("read" if casual else "write")
-        with self.store.writing(casual=casual) as writer:
+        self.require("read" if best_effort else "write")
+        with self.store.writing(best_effort=best_effort) as writer:
             yield writer, Spaces(writer.spaces(), self.principal, self.home, self.grant)
 
 
@@ -180,7 +180,7 @@ def find_readable(workspace: Workspace, reader: Reader, spaces: Spaces, given: o
     try:
         return find(reader, spaces, given).memory
     except NotFound:
-        if annexed := workspace.annex().workspace:
-            with suppress(NotFound), annexed.reading() as (sections, annexed_spaces):
-                return find(sections, annexed_spaces, given).memory
+        if bank_workspace := workspace.bank_index().workspace:
+            with suppress(NotFound), bank_workspace.reading() as (sections, bank_spaces):
+                return find(sections, bank_spaces, given).memory
         raise

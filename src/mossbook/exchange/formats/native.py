@@ -33,7 +33,7 @@ def _copy_of(workspace: Workspace, group: str) -> Iterator[Workspace]:
     with scratch(workspace.store.location) as folder, tempfile.TemporaryFile("w+", encoding="utf-8") as file:
         store = open_store(str(folder / "rehearsal.db"), lock_timeout=workspace.settings.lock_timeout)
         with closing(store):
-            copy = replace(workspace, store=store, annexes=None)
+            copy = replace(workspace, store=store, bank_indexes=None)
             export(workspace, file)
             file.seek(0)
             replay(copy, enumerate(map(json.loads, file), 1), "the store", group, Tally())

@@ -36,7 +36,7 @@ class ReplayedSpaces:
 
     def meet(self, writer: Writer, spaces: Spaces, space: Space) -> None:
         same = spaces.counterpart(space)
-        if same is None or _standing(same) == _standing(self._mapped(space)):
+        if same is None or _identity(same) == _identity(self._mapped(space)):
             self._up_to_date.add(space.id)
         same = same or spaces.admit(writer, self._mapped(space))
         self.ids[space.id] = same.id
@@ -58,7 +58,7 @@ class ReplayedSpaces:
     def _make(self, writer: Writer, spaces: Spaces, edit: SpaceEdit) -> bool:
         before, after = edit.before, edit.after
         current = next(space for space in spaces.all if space.id == after.id)
-        if current.owner or _standing(current) != _standing(before) or not _fits(spaces, after):
+        if current.owner or _identity(current) != _identity(before) or not _fits(spaces, after):
             self._notices.append(
                 f"The space {current.name!r} was renamed or merged in the exported store, "
                 "which does not fit the spaces here, so it was left as it is."
@@ -72,7 +72,7 @@ class ReplayedSpaces:
         return replace(space, merged_into=self.ids.get(space.merged_into or "", space.merged_into))
 
 
-def _standing(space: Space) -> tuple[str, str | None]:
+def _identity(space: Space) -> tuple[str, str | None]:
     return space.name, space.merged_into
 
 

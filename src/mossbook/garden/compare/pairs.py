@@ -161,7 +161,7 @@ def ready(workspace: Workspace, load: Callable[..., Model]) -> Model:
     try:
         return load()
     except NotDownloaded:
-        if workspace.models.patient or workspace.settings.offline or hub_is_offline():
+        if workspace.models.may_download or workspace.settings.offline or hub_is_offline():
             raise
     threading.Thread(target=fetch, name="mossbook-download", daemon=True).start()
     raise ModelError("The model is being downloaded now. Try again in a few minutes.")

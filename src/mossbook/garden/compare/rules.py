@@ -16,7 +16,7 @@ from functools import lru_cache
 from mossbook.core.clock import local
 from mossbook.core.memory import Memory, protection
 from mossbook.text import language
-from mossbook.text.analyser import identifiers, terms
+from mossbook.text.analyser import identifiers, keywords
 from mossbook.text.dates import COUNTS, MONTHS, WEEKDAYS
 from mossbook.text.language import english_share
 
@@ -49,7 +49,7 @@ def word_set(listed: str) -> frozenset[str]:
 
 
 def stem_set(listed: str) -> frozenset[str]:
-    return frozenset(terms(listed))
+    return frozenset(keywords(listed))
 
 
 _NEGATIONS = word_set("not no never none nobody nothing nowhere neither nor without cannot")
@@ -58,7 +58,7 @@ _MEASURES = stem_set(
     "million billion sixteen seventeen eighteen nineteen millisecond ms minute hour day week month year pm "
     "kb mb gb tb mg kg ml cm mm km mile metre meter inch today yesterday tomorrow tonight last next"
 )
-_CALENDAR = {stem: name[:3] for name in (*MONTHS, *WEEKDAYS) for stem in terms(name)}
+_CALENDAR = {stem: name[:3] for name in (*MONTHS, *WEEKDAYS) for stem in keywords(name)}
 # Pairs that the judge often reads as one, since they are small words in an otherwise equal sentence.
 _OPPOSITES = [
     (word_set(one), word_set(other))
@@ -123,7 +123,7 @@ def _stem(token: str) -> str:
     if word[0].isdigit():
         return _THOUSANDS.sub("", word)
     is_acronym = len(token) > 1 and token.isupper() and word not in _NEGATIONS  # "IT" is no stop word
-    return _NUMBERS.get(word) or next(iter(terms(word)), word if is_acronym else "")
+    return _NUMBERS.get(word) or next(iter(keywords(word)), word if is_acronym else "")
 
 
 def may_be_same(one: str, other: str) -> bool:

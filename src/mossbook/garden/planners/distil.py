@@ -19,7 +19,7 @@ from mossbook.knowledge.episodes import CRITICAL_TAG, chapter_key, chapter_of, i
 from mossbook.recall import typed_fields
 from mossbook.recall.glossary import Lexicon, by_name
 from mossbook.recall.typed_fields import detail, wording
-from mossbook.text.analyser import STOP_WORDS, terms
+from mossbook.text.analyser import STOP_WORDS, keywords
 from mossbook.text.display import one_line
 from mossbook.text.passages import sentences, summarise
 
@@ -53,7 +53,7 @@ _MARKS = "\"“”‘’'`*"
 
 _OF = "gist_of"  # keys of a gist's `extra`
 _WORDING = "gist_digest"
-_MOST_TERMS = 20
+_MOST_KEYWORDS = 20
 
 # A key of `extra`: a digest of what recurs, so that a later cycle adds to the same memory.
 PATTERN = "pattern"
@@ -169,7 +169,7 @@ def gists(survey: Survey, lexicon: Lexicon) -> Iterator[Action]:
 
 
 def _created(entry: Memory, lexicon: Lexicon) -> Action:
-    terms = lexicon.standing(f"{entry.content}\n{as_decision(entry).reasoning or ''}")
+    terms = lexicon.agreed(f"{entry.content}\n{as_decision(entry).reasoning or ''}")
     text = _text(entry)
     # A gist can be injected into prompts, which captured or imported text may not bring about by itself.
     return (Routine if entry.origin in ("person", "agent") else Action)(
@@ -182,7 +182,7 @@ def _created(entry: Memory, lexicon: Lexicon) -> Action:
             "occurredAt": exactly(entry.occurred_at),
             "sourceKey": f"gist:{entry.id}",
             "derivedFromIds": [entry.id],
-            "relatedIds": [each.id for each in terms[:_MOST_TERMS]],
+            "relatedIds": [each.id for each in terms[:_MOST_KEYWORDS]],
             _OF: entry.id,
             _WORDING: digest(text),
         },
@@ -229,14 +229,14 @@ def _recurs(entries: Sequence[Memory]) -> bool:
 
 def _themes_of(entry: Memory, lexicon: Lexicon) -> Iterator[tuple[str, _Theme]]:
     text = as_decision(entry).decision[:_PATTERN_CHARACTERS]
-    for term in lexicon.standing(text):
+    for term in lexicon.agreed(text):
         yield term.id, _Theme("term", wording(term).name, term.id)
     for tag in entry.tags:
         if tag_key(tag) != tag_key(CRITICAL_TAG) and not re.fullmatch(r"ch(?:apter)?-?\d+", tag_key(tag)):
             yield tag_key(tag), _Theme("tag", tag)
     for clause in re.split(r"[.,;:!?()\n]", text):
         for pair in pairwise(clause.split()):
-            stems = [terms(word)[:1] for word in pair if word.isalpha()]
+            stems = [keywords(word)[:1] for word in pair if word.isalpha()]
             if len(stems) == 2 and all(stems) and ["chapter"] not in stems:
                 yield str(stems), _Theme("phrase", " ".join(pair).lower())
 

@@ -15,7 +15,7 @@ from mossbook.garden.planners.survey import Planning, Survey, Symptom
 from mossbook.garden.plans.model import Action
 from mossbook.journal.tags import near_copies
 from mossbook.store.protocol import QUERIES_KEPT, Reader
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.display import counted
 from mossbook.text.language import is_generic
 
@@ -71,14 +71,16 @@ def _quieten(memory: Memory, queries: Sequence[LoggedQuery], narrowed_at: dateti
 
 def _narrower(memory: Memory, queries: Sequence[LoggedQuery]) -> list[str]:
     """Without the tags that drew the noise. If none is left, a phrase of its own words that drew none."""
-    noise = [set(terms(each.text)) for each in queries if memory.id not in each.relevant]
-    helped = {term for each in queries if memory.id in each.relevant for term in terms(each.text)}
+    noise = [set(keywords(each.text)) for each in queries if memory.id not in each.relevant]
+    helped = {term for each in queries if memory.id in each.relevant for term in keywords(each.text)}
     drawn = Counter(term for asked in noise for term in asked - helped if not is_generic(term))
     lures = {term for term, count in drawn.items() if count >= max(2, len(noise) // 5)}
-    if kept := [tag for tag in memory.surface_tags if lures.isdisjoint(terms(tag))]:
+    if kept := [tag for tag in memory.surface_tags if lures.isdisjoint(keywords(tag))]:
         return kept
     words = dict.fromkeys(word.strip(".,;:!?()\"'").lower() for word in memory.summary.split())
-    own = [word for word in words if any(not is_generic(term) and term not in drawn for term in terms(word))]
+    own = [
+        word for word in words if any(not is_generic(term) and term not in drawn for term in keywords(word))
+    ]
     return [" ".join(own[:_OWN_WORDS])] if own else []
 
 

@@ -12,7 +12,7 @@ from mossbook.inference.protocols import Reranker
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.query import Query
 from mossbook.recall.results import Match
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 
 RERANKED = 24
 _SHARE = 0.4
@@ -29,7 +29,7 @@ class Classic:
         """The parts of a memory's score. Without a vector, the overlap of cues stands in for similarity."""
         overlap = matched / len(cues) if cues else 0.0
         similarity = overlap if math.isnan(cosine) else min(1.0, max(0.0, cosine))
-        tagged = any((words := set(terms(tag))) and words <= set(cues) for tag in memory.tags)
+        tagged = any((words := set(keywords(tag))) and words <= set(cues) for tag in memory.tags)
         hours = max(0.0, (now - (memory.last_accessed_at or memory.occurred_at)).total_seconds() / 3600)
         relevance = 1 - self.recency_weight
         return {
@@ -40,11 +40,11 @@ class Classic:
         }
 
 
-def rerank(reranker: Reranker, question: Query, matches: list[Match]) -> list[Match]:
+def rerank(reranker: Reranker, query: Query, matches: list[Match]) -> list[Match]:
     head, rest = matches[:RERANKED], matches[RERANKED:]
     if len(head) < 2:
         return matches
-    opinions = reranker.score(question.text, [best_passage(question, match) for match in head])
+    opinions = reranker.score(query.text, [best_passage(query, match) for match in head])
     # On the scale of the scores, and never negative, so that the head stays above the rest.
     scale = _SHARE / (1 - _SHARE) * np.std([match.hit.score for match in head]) / (opinions.std() + 1e-9)
     rescored = [

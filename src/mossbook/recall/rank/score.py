@@ -20,7 +20,7 @@ from mossbook.store.index import Candidates, Floats, Statistics
 
 Rows = NDArray[np.intp]
 
-_LONGEST_STATEMENT = 60  # terms; longer texts can be alike and still hold different facts
+_LONGEST_STATEMENT = 60  # keywords; longer texts can be alike and still hold different facts
 _SIMILAR_LENGTH = 3.0
 _NEAR_TIE = 0.35  # of the earlier statement's score
 _NEGLIGIBLE = 0.2  # points
@@ -37,7 +37,7 @@ _COMPARED = 30  # the best rows, among which restatements are looked for
 # A memory needs one of these, or a vector, to be returned at all.
 _REASONS = ("words", "surface_tags", "date", "feedback")
 # A later statement does not overtake an earlier one that these favour.
-_STANDING = ("identifier", "surface_tags", "date", "author", "feedback", "captured")
+_FAVOURING = ("identifier", "surface_tags", "date", "author", "feedback", "captured")
 
 
 def statements(rows: Rows, candidates: Candidates) -> Rows:
@@ -46,7 +46,7 @@ def statements(rows: Rows, candidates: Candidates) -> Rows:
     return np.take(rows, np.lexsort((candidates.keys[rows], candidates.occurred[rows])))
 
 
-def answers_as_well(held: Flags, standing: Floats) -> Flags:
+def answers_as_well(held: Flags, favour: Floats) -> Flags:
     """For each pair of statements: is the first later, with all else that the query asks of the second?
 
     So "Bob's number" never displaces "Alice's number" when Alice is asked for, however alike they are.
@@ -54,7 +54,7 @@ def answers_as_well(held: Flags, standing: Floats) -> Flags:
     counted = held.astype(np.float32)
     lacks_nothing = (1 - counted) @ counted.T == 0
     result: Flags = (
-        np.tri(len(held), k=-1, dtype=bool) & lacks_nothing & (standing[:, None] >= standing - _NEGLIGIBLE)
+        np.tri(len(held), k=-1, dtype=bool) & lacks_nothing & (favour[:, None] >= favour - _NEGLIGIBLE)
     )
     return result
 
@@ -88,7 +88,7 @@ def lifts(scores: Floats, restates: Flags) -> Floats:
 
 
 def strong_by_content(
-    question: Query,
+    query: Query,
     candidates: Candidates,
     statistics: Statistics,
     scale: Scale,
@@ -96,13 +96,13 @@ def strong_by_content(
     weights: Weights,
 ) -> Flags:
     """Close in meaning, helped by words; or by words alone where no vector can say."""
-    worth = _subject_worth(question, statistics)
+    worth = _subject_worth(query, statistics)
     asked = max(float(worth.sum()), 1e-6)
     shared = (candidates.counts[:, : len(worth)] > 0) @ worth
     coverage = shared / asked
     support = coverage * np.minimum(shared / _ENOUGH_WORDS, 1)
 
-    bar = _bar(question, statistics, scale, weights) + weights.strong_message * messages
+    bar = _bar(query, statistics, scale, weights) + weights.strong_message * messages
     # To a model that cannot read a language, everything written in it looks alike.
     by_meaning = (
         scale.closeness(candidates.cosines) * scale.readable + weights.strong_coverage * support >= bar
@@ -110,48 +110,48 @@ def strong_by_content(
     by_tag = scale.closeness(candidates.surface_cosines) * scale.readable >= weights.strong_surface_tag
 
     # Support says how much of the query is in the memory. This also asks how much of the memory it is.
-    mutual = shared / np.sqrt(max(asked, 1) * (candidates.lengths * _words_per_term(question) + 1))
+    mutual = shared / np.sqrt(max(asked, 1) * (candidates.lengths * _words_per_keyword(query) + 1))
     unjudged = np.isnan(candidates.cosines) | (scale.readable < _NEARLY_ALL)
-    needed = weights.strong_words + question.discursive * (
+    needed = weights.strong_words + query.discursive * (
         weights.strong_words_discursive - weights.strong_words
     )
     by_words = unjudged & (support + 2 * mutual >= needed)
     # One word of a request, somewhere in a long text, is no answer. One word searched for alone is.
     complete = (coverage >= _NEARLY_ALL) & (
-        all(question.topical) | (shared >= _ENOUGH_WORDS) | (mutual >= _NOTABLE)
+        all(query.topical) | (shared >= _ENOUGH_WORDS) | (mutual >= _NOTABLE)
     )
     strong: Flags = by_meaning | by_tag | by_words | complete
     return strong
 
 
-def _bar(question: Query, statistics: Statistics, scale: Scale, weights: Weights) -> float:
+def _bar(query: Query, statistics: Statistics, scale: Scale, weights: Weights) -> float:
     """The more memories, the closer the nearest of them comes by chance."""
     growth = math.log(min(max(statistics.memories, _FEW), _MANY) / _FEW) / math.log(_MANY / _FEW)
-    unknown = sum(not statistics.frequencies[name] for name in question.names) / max(len(question.names), 1)
+    unknown = sum(not statistics.frequencies[name] for name in query.names) / max(len(query.names), 1)
     return (
         weights.strong_among_few
         + growth
         * (weights.strong_among_many - weights.strong_among_few + weights.strong_unknown_name * unknown)
-        + weights.strong_discursive * question.discursive
+        + weights.strong_discursive * query.discursive
         + weights.strong_multilingual * scale.multilingual
     )
 
 
-def _subject_worth(question: Query, statistics: Statistics) -> Floats:
+def _subject_worth(query: Query, statistics: Statistics) -> Floats:
     """1 for a word that at most one memory holds, less for a common one, and 0 if it names no subject."""
-    holders = statistics.frequencies[: len(question.terms)]
+    holders = statistics.frequencies[: len(query.keywords)]
     # In a store of a few memories every word is in a large share of them, and none is common.
     rarities = rarity(np.maximum(np.append(1, holders), 1), statistics.memories + _FEW)
     # A lone character, or a pair that no memory holds, is mostly a piece of some other word.
-    length = np.array(question.unspaced)
+    length = np.array(query.unspaced)
     stray = (length == 1) | ((length == 2) & (holders == 0))
-    worth = rarities[1:] / rarities[0] * question.topical * np.where(stray, _STRAY_CHARACTERS, 1)
+    worth = rarities[1:] / rarities[0] * query.topical * np.where(stray, _STRAY_CHARACTERS, 1)
     return np.asarray(worth, np.float32)
 
 
-def _words_per_term(question: Query) -> float:
+def _words_per_keyword(query: Query) -> float:
     """Judged from the query, which is in the same script as whatever it matches."""
-    return 0.5 if 2 * question.unspaced.count(0) < len(question.unspaced) else 1.0
+    return 0.5 if 2 * query.unspaced.count(0) < len(query.unspaced) else 1.0
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -163,7 +163,7 @@ class Ranked:
 
 
 def rank(
-    question: Query,
+    query: Query,
     candidates: Candidates,
     statistics: Statistics,
     *,
@@ -180,7 +180,7 @@ def rank(
     """
     if not candidates.ids:
         return []
-    sheet = _Sheet(question, candidates, statistics, profile, weights)
+    sheet = _Sheet(query, candidates, statistics, profile, weights)
     sheet.add_content()
     sheet.add_conversation()
     sheet.add_circumstances(feedback, now)
@@ -193,24 +193,24 @@ class _Sheet:
 
     def __init__(
         self,
-        question: Query,
+        query: Query,
         candidates: Candidates,
         statistics: Statistics,
         profile: Profile | None,
         weights: Weights,
     ) -> None:
-        self.question, self.candidates = question, candidates
+        self.query, self.candidates = query, candidates
         self.statistics, self.weights = statistics, weights
-        self.match = signals.match_words(question, candidates, statistics, weights)
-        self.scale = signals.scale_for(question, candidates, profile, weights)
+        self.match = signals.match_words(query, candidates, statistics, weights)
+        self.scale = signals.scale_for(query, candidates, profile, weights)
         self.messages = among(candidates.types, "message")
-        self.strong = strong_by_content(question, candidates, statistics, self.scale, self.messages, weights)
+        self.strong = strong_by_content(query, candidates, statistics, self.scale, self.messages, weights)
         self.eligible = ~np.isnan(candidates.cosines)
         self.shares: dict[str, NDArray[np.floating]] = {}
         self.relevance = np.zeros_like(candidates.lengths)  # content's points above the average memory's
 
     def add_content(self) -> None:
-        question, candidates, scale, weights = self.question, self.candidates, self.scale, self.weights
+        query, candidates, scale, weights = self.query, self.candidates, self.scale, self.weights
         by_words = signals.word_points(self.match.total, weights)
         by_words *= 1 + weights.words_alone * (1 - scale.readable)
         by_words += signals.presumed_meaning(by_words, candidates, scale)
@@ -219,13 +219,13 @@ class _Sheet:
         self.relevance = np.maximum(by_words + by_meaning - scale.points * scale.average, 0)
         if not np.isnan(candidates.surface_cosines).all():
             self.shares["surface_tags"] = signals.surface_points(candidates, by_meaning, scale, weights)
-        if question.identifiers:
-            exact = signals.identifier_match(question, self.match, self.statistics)
+        if query.identifiers:
+            exact = signals.identifier_match(query, self.match, self.statistics)
             self.shares["identifier"] = weights.identifier * exact
             self.strong |= exact >= weights.strong_identifier
-        if question.names:
-            points = weights.names + weights.names_discursive * question.discursive
-            self.shares["names"] = points * signals.name_match(question, self.match, self.statistics)
+        if query.names:
+            points = weights.names + weights.names_discursive * query.discursive
+            self.shares["names"] = points * signals.name_match(query, self.match, self.statistics)
 
     def add_conversation(self) -> None:
         if threads := signals.find_threads(self.candidates):
@@ -238,22 +238,22 @@ class _Sheet:
             self.shares["substance"] = signals.substance_points(self.candidates, self.messages, self.weights)
 
     def add_circumstances(self, feedback: Floats, now: datetime) -> None:
-        question, candidates, weights = self.question, self.candidates, self.weights
-        standing = self.relevance / max(float(self.relevance.max()), 1e-6)
-        earned = weights.unconditional + (1 - weights.unconditional) * standing
-        if question.periods:
-            fit = signals.date_fit(question, candidates, weights)
+        query, candidates, weights = self.query, self.candidates, self.weights
+        share = self.relevance / max(float(self.relevance.max()), 1e-6)
+        earned = weights.unconditional + (1 - weights.unconditional) * share
+        if query.periods:
+            fit = signals.date_fit(query, candidates, weights)
             self.shares["date"] = weights.date * earned * fit
-            if not any(question.topical):  # "what happened yesterday?"
+            if not any(query.topical):  # "what happened yesterday?"
                 self.strong |= fit == 1
-        if question.asks_when:
+        if query.asks_when:
             self.shares["when"] = (
                 weights.when * earned * (self.messages & (candidates.traits & MENTIONS_TIME > 0))
             )
         if any(candidates.authors):
-            self.shares["author"] = weights.author * earned * signals.author_fit(question, candidates)
+            self.shares["author"] = weights.author * earned * signals.author_fit(query, candidates)
         if not np.isnan(feedback).all():
-            fit = signals.feedback_fit(question, feedback, self.scale, weights)
+            fit = signals.feedback_fit(query, feedback, self.scale, weights)
             self.shares["feedback"] = weights.feedback * fit
             self.strong |= fit >= weights.strong_feedback
         if "captured" in candidates.origins:
@@ -270,11 +270,9 @@ class _Sheet:
         restates = alike(rows, scores, self.candidates, self.messages, self.scale, self.weights)
         if np.count_nonzero(restates) == np.count_nonzero(restates.diagonal()):
             return
-        standing = sum(
-            (self.shares[name] for name in _STANDING if name in self.shares), np.zeros_like(scores)
-        )
-        held = self.match.held[rows] & np.array(self.question.topical, bool)
-        restates &= answers_as_well(held, standing[rows])
+        favour = sum((self.shares[name] for name in _FAVOURING if name in self.shares), np.zeros_like(scores))
+        held = self.match.held[rows] & np.array(self.query.topical, bool)
+        restates &= answers_as_well(held, favour[rows])
         self.shares["later"] = np.zeros_like(scores)
         self.shares["later"][rows] = lifts(scores[rows], restates)
         self.strong[rows] |= (restates & self.strong[rows]).any(axis=1)
@@ -283,7 +281,7 @@ class _Sheet:
         table = np.array(list(self.shares.values()), np.float64)
         scores = table.sum(axis=0)
         rows = self._order(scores)[:limit]
-        strong = self.strong[rows] & (not self.question.small_talk)
+        strong = self.strong[rows] & (not self.query.small_talk)
         columns = (rows.tolist(), scores[rows].tolist(), strong.tolist(), table[:, rows].T.tolist())
         return [
             Ranked(

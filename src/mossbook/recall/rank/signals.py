@@ -11,21 +11,21 @@ from numpy.typing import NDArray
 
 from mossbook.inference.protocols import Profile
 from mossbook.recall.index import ASKS, FIRST_PERSON, MENTIONS_TIME, TITLED
-from mossbook.recall.query import Query, rarity, term_weights
+from mossbook.recall.query import Query, keyword_weights, rarity
 from mossbook.recall.rank.weights import Weights
 from mossbook.store.index import Candidates, Floats, Integers, Statistics
-from mossbook.text.analyser import is_unspaced, terms
+from mossbook.text.analyser import is_unspaced, keywords
 
 Flags = NDArray[np.bool_]
 
 _ENOUGH_TO_COMPARE = 50  # candidates; what a handful have in common says little
 
 _OFFSETS = np.array([-2, -1, 1, 2])
-_ORDINARY_MESSAGE = 20  # terms
+_ORDINARY_MESSAGE = 20  # keywords
 
 _DAY = 86_400
 # Transcripts give these as authors, and a query that uses one is seldom naming a speaker.
-_ROLES = frozenset(terms("user assistant system tool agent human model developer bot ai"))
+_ROLES = frozenset(keywords("user assistant system tool agent human model developer bot ai"))
 
 
 def among(column: Sequence[str], *values: str) -> Flags:
@@ -46,12 +46,10 @@ class WordMatch:
     total: Floats  # of each candidate, in the same units
 
 
-def match_words(
-    question: Query, candidates: Candidates, statistics: Statistics, weights: Weights
-) -> WordMatch:
-    count = len(question.terms)
-    worth = _in_spreads(term_weights(question, statistics)[:count], statistics, weights)
-    worth *= np.where(question.topical, np.float32(1), np.float32(1 - weights.framing * question.discursive))
+def match_words(query: Query, candidates: Candidates, statistics: Statistics, weights: Weights) -> WordMatch:
+    count = len(query.keywords)
+    worth = _in_spreads(keyword_weights(query, statistics)[:count], statistics, weights)
+    worth *= np.where(query.topical, np.float32(1), np.float32(1 - weights.framing * query.discursive))
     plain = candidates.counts[:, :count]
     held = plain > 0
 
@@ -59,15 +57,15 @@ def match_words(
     damping = weights.saturation * (1 + weights.length_penalty * (relative_length[:, None] - 1))
     total = (plain / (plain + damping)) @ worth * (weights.saturation + 1)
 
-    brevity = weights.own_headline_terms / np.maximum(candidates.lengths, weights.own_headline_terms)
+    brevity = weights.own_headline_keywords / np.maximum(candidates.lengths, weights.own_headline_keywords)
     brevity[candidates.traits & TITLED > 0] = 0
     in_headline = np.maximum(candidates.counts[:, count : 2 * count] > 0, held * brevity[:, None])
     total += weights.headline * (in_headline @ worth)
 
-    if question.paired:
+    if query.paired:
         together = candidates.counts[:, 2 * count :]
         total += weights.pair * (
-            (together / (together + damping)) @ worth[np.array(question.paired)].sum(axis=1)
+            (together / (together + damping)) @ worth[np.array(query.paired)].sum(axis=1)
         )
     return WordMatch(held, worth, np.asarray(total, np.float32))
 
@@ -77,9 +75,9 @@ def word_points(total: Floats, weights: Weights) -> Floats:
     return points
 
 
-def identifier_match(question: Query, match: WordMatch, statistics: Statistics) -> Floats:
+def identifier_match(query: Query, match: WordMatch, statistics: Statistics) -> Floats:
     """From 0 to 1, for a memory that alone holds every identifier in the query that any memory holds."""
-    known = [word for word in question.identifiers if match.held[:, word].any()]
+    known = [word for word in query.identifiers if match.held[:, word].any()]
     if not known:
         return np.zeros_like(match.total)
     rarities = rarity(np.maximum(np.append(1, statistics.frequencies[known]), 1), statistics.memories)
@@ -88,15 +86,15 @@ def identifier_match(question: Query, match: WordMatch, statistics: Statistics) 
     return shares
 
 
-def name_match(question: Query, match: WordMatch, statistics: Statistics) -> Floats:
+def name_match(query: Query, match: WordMatch, statistics: Statistics) -> Floats:
     """From 0 to 1: how much of whom and what the query names is in each memory.
 
     A person's name can be in half the store, which BM25 takes for noise, and still rule out the other half.
     """
-    known = [word for word in question.names if question.topical[word] and statistics.frequencies[word]]
+    known = [word for word in query.names if query.topical[word] and statistics.frequencies[word]]
     if not known:
         return np.zeros_like(match.total)
-    emphasis = np.array(question.emphasis)[known]
+    emphasis = np.array(query.emphasis)[known]
     telling = np.clip(2 - 2 * statistics.frequencies[known] / max(statistics.memories, 1), 0, 1)
     return np.asarray(match.held[:, known] @ (emphasis * telling / emphasis.sum()), np.float32)
 
@@ -128,10 +126,10 @@ class Scale:
         return (cosines - self.unrelated) / (1 - self.unrelated)
 
 
-def scale_for(question: Query, candidates: Candidates, profile: Profile | None, weights: Weights) -> Scale:
+def scale_for(query: Query, candidates: Candidates, profile: Profile | None, weights: Weights) -> Scale:
     unrelated = min(profile.unrelated, 0.99) if profile else 0.0
     multilingual = profile is not None and profile.multilingual
-    readable = max(question.english, float(multilingual)) if profile else 0.0
+    readable = max(query.english, float(multilingual)) if profile else 0.0
     mean, deviation = candidates.background
     trust = weights.spread_trust * min(len(candidates.ids) / _ENOUGH_TO_COMPARE, 1)
     spread = trust * deviation / (1 - unrelated) + (1 - trust) * weights.typical_spread
@@ -244,10 +242,10 @@ def _rows_around(sessions: Integers, turns: Integers) -> NDArray[np.intp]:
     return np.where(places[rows] == wanted, rows, len(order))
 
 
-def date_fit(question: Query, candidates: Candidates, weights: Weights) -> Floats:
+def date_fit(query: Query, candidates: Candidates, weights: Weights) -> Floats:
     """1 within a period that the query names, and less just after it, when people tell what happened."""
     fit = np.zeros(len(candidates.ids), np.float32)
-    for start, end in question.periods:
+    for start, end in query.periods:
         days_late = _seconds_after(candidates, end) / _DAY
         afterwards = weights.reported_later * np.maximum(1 - days_late / weights.reporting_days, 0)
         fit = np.maximum(fit, np.where(days_late < 0, _seconds_after(candidates, start) >= 0, afterwards))
@@ -260,24 +258,24 @@ def _seconds_after(candidates: Candidates, moment: datetime) -> NDArray[np.float
     return candidates.occurred - np.where(candidates.occurred % _DAY == 0, on_the_wall, moment.timestamp())
 
 
-def author_fit(question: Query, candidates: Candidates) -> Floats:
+def author_fit(query: Query, candidates: Candidates) -> Floats:
     """1 for an author whom the query names in full, and at least a half for part of the name."""
-    words = frozenset(question.terms)
+    words = frozenset(query.keywords)
     fit: dict[str | None, float] = {}
     for author in set(candidates.authors):
-        if author and (named := _name_terms(author) & words):
-            fit[author] = 0.5 + 0.5 * len(named) / len(_name_terms(author))
+        if author and (named := _name_keywords(author) & words):
+            fit[author] = 0.5 + 0.5 * len(named) / len(_name_keywords(author))
     if not fit:
         return np.zeros(len(candidates.ids), np.float32)
     return np.fromiter(map(fit.get, candidates.authors, repeat(0.0)), np.float32, len(candidates.ids))
 
 
-def feedback_fit(question: Query, cosines: Floats, scale: Scale, weights: Weights) -> Floats:
+def feedback_fit(query: Query, cosines: Floats, scale: Scale, weights: Weights) -> Floats:
     """1 where this very query once found the memory relevant, falling quickly as queries differ.
 
     Long texts resemble one another, and so do all texts that the model cannot read: those must be closer.
     """
-    doubt = max(question.discursive / 2, 1 - scale.readable)
+    doubt = max(query.discursive / 2, 1 - scale.readable)
     least = weights.feedback_from + doubt * (weights.feedback_from_unreadable - weights.feedback_from)
     return np.fmax((scale.closeness(cosines) - least) / (1 - least), 0) ** 2
 
@@ -293,9 +291,13 @@ def tie_breaks(candidates: Candidates, now: datetime, weights: Weights) -> dict[
 
 
 @lru_cache(maxsize=1024)
-def _name_terms(author: str) -> frozenset[str]:
+def _name_keywords(author: str) -> frozenset[str]:
     name = author.partition("@")[0] or author
     return (
-        frozenset(term for term in terms(name) if len(term) > 1 or (is_unspaced(term) and len(name) == 1))
+        frozenset(
+            keyword
+            for keyword in keywords(name)
+            if len(keyword) > 1 or (is_unspaced(keyword) and len(name) == 1)
+        )
         - _ROLES
     )

@@ -19,7 +19,7 @@ class Weights:
     length_penalty: float = 0.8  # BM25's b
     chance_match: float = 0.01  # the least chance of a memory holding a word by accident
     headline: float = 1.6  # a word in a title or tag, in plain matches
-    own_headline_terms: float = 2.0  # an untitled memory as short as this is its own title
+    own_headline_keywords: float = 2.0  # an untitled memory as short as this is its own title
     pair: float = 0.7  # two words side by side, in plain matches of each
     names: float = 0.5
     names_discursive: float = 5.0  # added in a long text, whose other words drown a name

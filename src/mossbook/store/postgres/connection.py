@@ -97,7 +97,7 @@ FROM pg_extension WHERE extname = 'vector'"""
 JOURNAL = 0x4D4F5353_00000001  # "MOSS"; advisory locks belong to one database
 ASIDE = JOURNAL + 1
 
-CASUAL_WAIT = 0.1
+BEST_EFFORT_WAIT = 0.1
 
 _TRIES = 10
 
@@ -350,25 +350,25 @@ def _configure(session: Connection, settings: str) -> None:
 
 
 class Locks:
-    def __init__(self, session: Connection, *, casual: bool) -> None:
-        self.casual = casual
+    def __init__(self, session: Connection, *, best_effort: bool) -> None:
+        self.best_effort = best_effort
         self._session = session
-        self._held = set() if casual else {JOURNAL}
+        self._held = set() if best_effort else {JOURNAL}
 
     def take(self, *locks: int) -> None:
         for lock in locks:
             if lock in self._held:
                 continue
-            if self.casual:
+            if self.best_effort:
                 self._try(lock)
             else:
                 self._session.rows("SELECT pg_advisory_xact_lock(?)", lock)
             self._held.add(lock)
 
     def _try(self, lock: int) -> None:
-        """Never joining the queue, a casual write cannot close a circle of waiters."""
+        """Never joining the queue, a best-effort write cannot close a circle of waiters."""
         for _ in range(_TRIES):
             if self._session.value("SELECT pg_try_advisory_xact_lock(?)", lock):
                 return
-            time.sleep(CASUAL_WAIT / _TRIES)
+            time.sleep(BEST_EFFORT_WAIT / _TRIES)
         raise self._session.address.failure(BUSY)

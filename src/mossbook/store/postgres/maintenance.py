@@ -11,7 +11,7 @@ from mossbook.store.sql import Row
 
 UNSCRUBBED = "SELECT value FROM meta WHERE name = 'unscrubbed'"
 
-# How many of a revision's packed terms the index lists. Phrases, which are negative, are not.
+# How many of a revision's packed keywords the index lists. Phrases, which are negative, are not.
 _LISTED = "(SELECT count(*) FROM generate_series(7, length(terms), 8) top WHERE get_byte(terms, top) < 128)"
 
 _INDEX_FAULTS = {

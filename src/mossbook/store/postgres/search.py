@@ -157,17 +157,19 @@ def _scored(rows: Sequence[Row]) -> Scored:
 
 
 def word_matches(session: Connection, probe: Probe, *, thorough: bool) -> Iterator[Scored]:
-    """The weight of the rarest terms that each revision holds; then, if asked again, of each commoner term.
+    """The weight of the rarest keywords that each revision holds; if asked again, of each commoner one.
 
     The filters are not applied.
     """
     spaces, frequencies = probe.selection.spaces, probe.frequencies
-    rising = [term for term in frequencies.argsort(kind="stable") if " " not in probe.terms[term]]
+    rising = [keyword for keyword in frequencies.argsort(kind="stable") if " " not in probe.keywords[keyword]]
     affordable = int(np.sum(frequencies[rising].cumsum() <= POSTINGS * (10 if thorough else 1)))
-    later = [[term] for term in rising[affordable:] if thorough or frequencies[term] <= 10 * POSTINGS]
-    for terms in filter(None, [rising[:affordable], *later]):
-        lists = words.holders(session, spaces, [probe.terms[term] for term in terms])
-        weights = np.repeat(np.maximum(probe.weights[terms], 1e-6), [len(each) for each in lists])
+    later = [
+        [keyword] for keyword in rising[affordable:] if thorough or frequencies[keyword] <= 10 * POSTINGS
+    ]
+    for keywords in filter(None, [rising[:affordable], *later]):
+        lists = words.holders(session, spaces, [probe.keywords[keyword] for keyword in keywords])
+        weights = np.repeat(np.maximum(probe.weights[keywords], 1e-6), [len(each) for each in lists])
         yield scored(np.concatenate(lists), weights.astype(np.float32), np.add)
 
 
@@ -291,7 +293,7 @@ class Gathering:
         return keys[top(candidates.promise(words, cosines, self._background), count)]
 
     def _match_words(self, finder: Finder, everything: Scored | None) -> Integers:
-        """The best revisions that hold a term and pass. Scores become shares of the highest of theirs."""
+        """The best revisions that hold a keyword and pass. Scores become shares of the highest of theirs."""
         for matches in word_matches(self._session, self._probe, thorough=not self._background[1]):
             passing = matches.among(everything.keys) if everything else self._measure(finder, matches)
             if len(passing):
@@ -345,7 +347,7 @@ class Gathering:
         columns: list[Any] = list(zip(*found, strict=True)) or [()] * 4
         distances, passages, sent, surface_distances = columns[-4:]
         return Candidates(
-            **candidates.described(found, self._probe.terms),
+            **candidates.described(found, self._probe.keywords),
             cosines=vectors.cosines_from(distances),
             passages=np.array(passages, np.int64),
             vectors=self._unit_vectors(sent),

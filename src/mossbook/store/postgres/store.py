@@ -11,8 +11,8 @@ from mossbook.store.index import Candidates, Floats, Probe, quantise
 from mossbook.store.postgres import maintenance, migrations, schema, vectors
 from mossbook.store.postgres.connection import (
     ASIDE,
+    BEST_EFFORT_WAIT,
     BUSY,
-    CASUAL_WAIT,
     JOURNAL,
     Address,
     Connection,
@@ -29,8 +29,8 @@ _READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # Each statement sees what was committed before it, so the lock comes first and the reads after.
 _WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _DURABLE = f"{_WRITING}; SELECT pg_advisory_xact_lock({JOURNAL}); {migrations.FORMAT}"
-_CASUAL = (
-    f"{_WRITING}; SET LOCAL synchronous_commit = off; SET LOCAL {waiting(CASUAL_WAIT)};"
+_BEST_EFFORT = (
+    f"{_WRITING}; SET LOCAL synchronous_commit = off; SET LOCAL {waiting(BEST_EFFORT_WAIT)};"
     f"SELECT pg_advisory_xact_lock_shared({ASIDE}); {migrations.FORMAT}"
 )
 _BULK = 200  # rows in one write
@@ -60,16 +60,16 @@ class PostgresStore:
             yield PostgresReader(session)
 
     @contextmanager
-    def writing(self, *, casual: bool = False) -> Iterator[PostgresWriter]:
+    def writing(self, *, best_effort: bool = False) -> Iterator[PostgresWriter]:
         with (
-            nullcontext() if casual else self._taking_turns(),
-            self._connections.borrow(_CASUAL if casual else _DURABLE) as (session, [(version,)]),
+            nullcontext() if best_effort else self._taking_turns(),
+            self._connections.borrow(_BEST_EFFORT if best_effort else _DURABLE) as (session, [(version,)]),
         ):
             if version != len(schema.MIGRATIONS):
                 raise self._address.failure(
                     "was upgraded by another version of Mossbook. Restart this program to write again."
                 )
-            writer = PostgresWriter(session, casual=casual)
+            writer = PostgresWriter(session, best_effort=best_effort)
             yield writer
             session.commit()
         if writer.added >= _BULK:

@@ -1,26 +1,26 @@
-"""The word index: for each space and term, the revisions that hold it, packed many to a row."""
+"""The word index: for each space and keyword, the revisions that hold it, packed many to a row."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from mossbook.store.index import Integers, WordTally, listed, term_hash
+from mossbook.store.index import Integers, WordTally, keyword_hash, listed
 from mossbook.store.postgres.connection import Connection, unpacked
 
 _SPILL = 100  # keys; a longer list would be costly to rewrite for each new memory
 
-Lists = defaultdict[str, defaultdict[int, list[int]]]  # space -> term -> keys
+Lists = defaultdict[str, defaultdict[int, list[int]]]  # space -> keyword -> keys
 
 
-def holders(session: Connection, spaces: Sequence[str], terms: Sequence[str]) -> list[Integers]:
-    """For each term, the keys of the revisions that hold it."""
-    hashes = [term_hash(term) for term in terms]
+def holders(session: Connection, spaces: Sequence[str], keywords: Sequence[str]) -> list[Integers]:
+    """For each keyword, the keys of the revisions that hold it."""
+    hashes = [keyword_hash(keyword) for keyword in keywords]
     part = "SELECT term, array_send(keys) FROM {} WHERE term = ANY(?1) AND space = ANY(?2)"
     found = {each: [np.empty(0, np.int64)] for each in hashes}
     query = f"{part.format('frequencies')} UNION ALL {part.format('postings')}"
-    for term, keys in session.rows(query, hashes, spaces):
-        found[term].append(unpacked(keys))
+    for keyword, keys in session.rows(query, hashes, spaces):
+        found[keyword].append(unpacked(keys))
     return [np.concatenate(found[each]) for each in hashes]
 
 
@@ -34,8 +34,8 @@ class WordEdits(WordTally):
     def list_revision(self, key: int, space: str, packed: bytes, *, remove: bool = False) -> None:
         """Keys must be added in rising order."""
         lists = (self._removed if remove else self._added)[space]
-        for term in listed(packed):
-            lists[term].append(key)
+        for keyword in listed(packed):
+            lists[keyword].append(key)
 
     def flush(self) -> None:
         for space in {*self._added, *self.frequencies}:
@@ -46,7 +46,7 @@ class WordEdits(WordTally):
 
     def _add(self, space: str) -> None:
         lists, counts = self._added[space], self.frequencies[space]
-        terms = sorted({*lists, *(term for term, count in counts.items() if count)})
+        keywords = sorted({*lists, *(keyword for keyword, count in counts.items() if count)})
         long = self._session.rows(
             f"""WITH written AS (
                 INSERT INTO frequencies SELECT term, memories, ?, keys::bigint[]
@@ -56,7 +56,7 @@ class WordEdits(WordTally):
                     keys = frequencies.keys || excluded.keys
                 RETURNING term, cardinality(keys) size
             ) SELECT term FROM written WHERE size > {_SPILL}""",
-            *(space, terms, [counts[term] for term in terms], _arrays(lists, terms)),
+            *(space, keywords, [counts[keyword] for keyword in keywords], _arrays(lists, keywords)),
         )
         if long:
             self._session.rows(
@@ -64,11 +64,11 @@ class WordEdits(WordTally):
                     INSERT INTO postings SELECT term, keys[cardinality(keys)], space, keys FROM frequencies
                     WHERE term = ANY(?1) AND space = ?2
                 ) UPDATE frequencies SET keys = '{}' WHERE term = ANY(?1) AND space = ?2""",
-                *([term for (term,) in long], space),
+                *([keyword for (keyword,) in long], space),
             )
 
     def _remove(self, space: str, lists: defaultdict[int, list[int]]) -> None:
-        terms = sorted(lists)
+        keywords = sorted(lists)
         least = min(min(keys) for keys in lists.values()) if lists else 0
         for table, narrowed in (("frequencies", ""), ("postings", f"AND last >= {least}")):
             self._session.rows(
@@ -76,16 +76,16 @@ class WordEdits(WordTally):
                     SELECT unnest(t.keys) EXCEPT SELECT unnest(gone.keys::bigint[]) ORDER BY 1
                 ) FROM unnest(?::bigint[], string_to_array(?, ' ')) gone (term, keys)
                 WHERE t.term = gone.term AND space = ? AND t.keys && gone.keys::bigint[] {narrowed}""",
-                *(terms, _arrays(lists, terms), space),
+                *(keywords, _arrays(lists, keywords), space),
                 replan=True,
             )
         self._session.rows(
             """WITH emptied AS (DELETE FROM postings WHERE term = ANY(?1) AND space = ?2 AND keys = '{}')
             DELETE FROM frequencies WHERE term = ANY(?1) AND space = ?2 AND keys = '{}' AND memories <= 0""",
-            *(terms, space),
+            *(keywords, space),
         )
 
 
-def _arrays(lists: defaultdict[int, list[int]], terms: Sequence[int]) -> str:
-    """One array for each term, in one string: an array of arrays cannot be ragged."""
-    return " ".join(f"{{{','.join(map(str, lists.get(term, ())))}}}" for term in terms)
+def _arrays(lists: defaultdict[int, list[int]], keywords: Sequence[int]) -> str:
+    """One array for each keyword, in one string: an array of arrays cannot be ragged."""
+    return " ".join(f"{{{','.join(map(str, lists.get(keyword, ())))}}}" for keyword in keywords)

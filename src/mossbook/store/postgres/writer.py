@@ -51,11 +51,11 @@ class Reviser:
         keys = list(range(last - len(batch) + 1, last + 1))
         values = []
         for key, (revision, entry), turn in zip(keys, batch, self._turns(revisions, ended), strict=True):
-            terms = pack(entry.counts)
+            keywords = pack(entry.counts)
             values.append(
-                (key, *rows.columns(revision, entry, terms, change, ended.get(revision.memory.id), turn))
+                (key, *rows.columns(revision, entry, keywords, change, ended.get(revision.memory.id), turn))
             )
-            self.index(key, revision, terms, entry.length, is_current=True)
+            self.index(key, revision, keywords, entry.length, is_current=True)
         self._session.copy(f"revisions (key, {rows.COLUMNS})", values)
         self._session.copy("texts", map(_texts, keys, revisions))
         if ended:
@@ -64,12 +64,12 @@ class Reviser:
                 self._delete([each._replace(until=0) for each in ended.values()])
         return keys
 
-    def index(self, key: int, revision: Revision, terms: bytes, length: int, *, is_current: bool) -> None:
+    def index(self, key: int, revision: Revision, keywords: bytes, length: int, *, is_current: bool) -> None:
         memory, space = revision.memory, revision.space_id
-        self._words.list_revision(key, space, terms)
+        self._words.list_revision(key, space, keywords)
         self._tags += [(rows.fingerprint(tag), key, space, tag) for tag in set(map(tag_key, memory.tags))]
         if is_current and memory.status != "archived":
-            self._words.count(space, terms, length)
+            self._words.count(space, keywords, length)
         if is_current:
             self._links += [(memory.id, link.id, link.relation, space) for link in memory.related]
 
@@ -103,7 +103,7 @@ class Reviser:
 
     def _uncount(self, held: Held) -> None:
         if held.is_counted:
-            self._words.count(held.space, held.terms, held.length, remove=True)
+            self._words.count(held.space, held.keywords, held.length, remove=True)
 
     def _turns(self, revisions: list[Revision], ended: dict[str, Held]) -> Iterator[int]:
         kept = [rows.kept_turn(each, ended.get(each.memory.id)) for each in revisions]
@@ -142,7 +142,7 @@ class Reviser:
     def _delete(self, revisions: list[Held]) -> None:
         for held in revisions:
             self._uncount(held)
-            self._words.list_revision(held.key, held.space, held.terms, remove=True)
+            self._words.list_revision(held.key, held.space, held.keywords, remove=True)
         self._session.rows(
             """WITH no_tags AS (DELETE FROM tags WHERE revision = ANY(?1)),
                 no_vectors AS (DELETE FROM vectors WHERE revision = ANY(?1)),
@@ -161,10 +161,10 @@ def _texts(key: int, revision: Revision) -> Row:
 class PostgresWriter(PostgresReader, SqlWriter):
     """See `Writer` for what each method promises, and `locks` for who waits for whom."""
 
-    def __init__(self, session: Connection, *, casual: bool) -> None:
+    def __init__(self, session: Connection, *, best_effort: bool) -> None:
         super().__init__(session)
         self.added = 0  # revisions and their embeddings
-        self._locks = Locks(session, casual=casual)
+        self._locks = Locks(session, best_effort=best_effort)
         self._spaces_seen: list[Space] | None = None
 
     def _write(self, sql: str, *bindings: Any) -> list[Row]:
@@ -172,7 +172,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
         return self._rows(sql, *bindings)
 
     def _write_aside(self, sql: str, *bindings: Any) -> list[Row]:
-        if not self._locks.casual:
+        if not self._locks.best_effort:
             self._locks.take(ASIDE)
         return self._rows(sql, *bindings)
 
@@ -188,7 +188,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
         return list(self._spaces_seen)
 
     def put_space(self, space: Space) -> None:
-        if self._locks.casual and (seen := self._spaces_seen) is not None:
+        if self._locks.best_effort and (seen := self._spaces_seen) is not None:
             # They were read without the lock, so another writer may have changed them.
             self._locks.take(JOURNAL)
             if self.spaces() != seen:
@@ -276,8 +276,8 @@ class PostgresWriter(PostgresReader, SqlWriter):
             for (key,) in self._rows("SELECT key FROM revisions WHERE key = ANY(?) AND until IS NULL", keys)
         }
         reviser = Reviser(self.session)
-        for revision, terms, entry in zip(page, packed, entries, strict=True):
-            reviser.index(revision.key, revision, terms, entry.length, is_current=revision.key in current)
+        for revision, keywords, entry in zip(page, packed, entries, strict=True):
+            reviser.index(revision.key, revision, keywords, entry.length, is_current=revision.key in current)
         reviser.finish()
         self.added += len(page)
 

@@ -122,9 +122,9 @@ def check(db: apsw.Connection, path: Path) -> list[Finding]:
     return findings
 
 
-def _listed(*terms: Any) -> int:
-    """How many of a revision's packed terms the index lists. Phrases, which are negative, are not."""
-    return int(np.count_nonzero(np.frombuffer(terms[0], "<i8") >= 0))
+def _listed(*keywords: Any) -> int:
+    """How many of a revision's packed keywords the index lists. Phrases, which are negative, are not."""
+    return int(np.count_nonzero(np.frombuffer(keywords[0], "<i8") >= 0))
 
 
 def _faults(db: apsw.Connection, queries: dict[str, str]) -> list[str]:

@@ -98,15 +98,15 @@ class Postings:
         if self._scrubs != (scrubs := meta(db, "scrubs")):
             self._lists, self._size, self._scrubs = {}, 0, scrubs
 
-    def holders(self, db: apsw.Connection, spaces: Sequence[str], term: str, last_key: int) -> Integers:
-        name = (term, *spaces)
+    def holders(self, db: apsw.Connection, spaces: Sequence[str], keyword: str, last_key: int) -> Integers:
+        name = (keyword, *spaces)
         if name in self._lists:
             through, keys = self._lists.pop(name)
             self._size -= len(keys) + _ENTRY_COST
         else:
             through, keys = 0, np.empty(0, np.int64)
         if through < last_key:
-            keys = np.concatenate([keys, words.holders(db, spaces, term, after=through)])
+            keys = np.concatenate([keys, words.holders(db, spaces, keyword, after=through)])
         self._lists[name] = (last_key, keys)
         self._size += len(keys) + _ENTRY_COST
         while self._size > _KEYS_KEPT:
@@ -204,22 +204,22 @@ def _distinct(lists: list[Integers]) -> Integers:
 def _match_words(
     db: apsw.Connection, probe: Probe, passing: Mask, postings: Postings, *, thorough: bool
 ) -> tuple[Integers, Floats]:
-    """The revisions that hold a term, and for every key its share of the best score."""
+    """The revisions that hold a keyword, and for every key its share of the best score."""
     scores = np.zeros(len(passing), np.float32)
     frequencies = probe.frequencies
     postings.refresh(db)
     budget = POSTINGS * (10 if thorough else 1)
     lists = [np.empty(0, np.int64)]
-    for term in frequencies.argsort(kind="stable"):
-        if " " in probe.terms[term]:
+    for keyword in frequencies.argsort(kind="stable"):
+        if " " in probe.keywords[keyword]:
             continue
-        budget -= frequencies[term]
-        if budget < 0 and (any(map(len, lists)) or (frequencies[term] > 10 * POSTINGS and not thorough)):
+        budget -= frequencies[keyword]
+        if budget < 0 and (any(map(len, lists)) or (frequencies[keyword] > 10 * POSTINGS and not thorough)):
             break
-        keys = postings.holders(db, probe.selection.spaces, probe.terms[term], len(passing) - 1)
+        keys = postings.holders(db, probe.selection.spaces, probe.keywords[keyword], len(passing) - 1)
         keys = keys[passing[keys]]
         lists.append(keys[scores[keys] == 0])
-        scores[keys] += max(probe.weights[term], 1e-6)
+        scores[keys] += max(probe.weights[keyword], 1e-6)
     matched = np.concatenate(lists)
     if len(matched):
         scores[matched] /= scores[matched].max()
@@ -243,7 +243,7 @@ def _describe(db: apsw.Connection, probe: Probe, keys: Integers, scan: Scan) -> 
         f" WHERE r.key IN {EACH} ORDER BY r.key",
         (to_json(keys.tolist()),),
     ).fetchall()
-    return Candidates(**described(found, probe.terms), **scan.columns(keys), background=scan.background)
+    return Candidates(**described(found, probe.keywords), **scan.columns(keys), background=scan.background)
 
 
 class LessonIndex:

@@ -23,7 +23,7 @@ from mossbook.store.sqlite.search import LessonIndex, Masks, Postings, Scan, gat
 from mossbook.store.sqlite.vectors import VectorIndex, cache_files, model_key
 from mossbook.store.sqlite.writer import SqliteWriter
 
-_CASUAL_WAIT = 0.1
+_BEST_EFFORT_WAIT = 0.1
 _ONE_WAIT = 0.5
 _READERS_WAIT = 2.0
 _REOPENINGS = 3
@@ -121,11 +121,11 @@ class SqliteStore:
                 raise apsw.CorruptError from error
 
     @contextmanager
-    def writing(self, *, casual: bool = False) -> Iterator[SqliteWriter]:
+    def writing(self, *, best_effort: bool = False) -> Iterator[SqliteWriter]:
         for _ in range(_REOPENINGS):
             with self._borrow() as db:
-                db.execute(f"PRAGMA synchronous = {'NORMAL' if casual else 'FULL'}")
-                self._begin_writing(db, _CASUAL_WAIT if casual else self._connections.lock_timeout)
+                db.execute(f"PRAGMA synchronous = {'NORMAL' if best_effort else 'FULL'}")
+                self._begin_writing(db, _BEST_EFFORT_WAIT if best_effort else self._connections.lock_timeout)
                 if not self._connections.is_current(db):  # whoever held the lock has replaced the file
                     continue
                 if db.execute("PRAGMA user_version").get != len(schema.MIGRATIONS):
@@ -133,7 +133,7 @@ class SqliteStore:
                         f"A newer Mossbook has upgraded {self._path}. Restart this program to write again."
                     )
                 yield SqliteWriter(db)
-                if self._commit(db, casual):
+                if self._commit(db, best_effort):
                     return
                 break
         raise StoreError(
@@ -141,15 +141,15 @@ class SqliteStore:
             "It may not be stored; try again."
         )
 
-    def _commit(self, db: Connection, casual: bool) -> bool:
+    def _commit(self, db: Connection, best_effort: bool) -> bool:
         """False if it may have gone to a file that is no longer the store."""
         if not self._connections.is_current(db):
             return False
         db.execute("COMMIT")
-        if not casual and self._connections.is_current(db):
+        if not best_effort and self._connections.is_current(db):
             with suppress(apsw.Error):  # people move and copy the one file, so it should hold everything
                 db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-        return casual or self._connections.is_current(db)
+        return best_effort or self._connections.is_current(db)
 
     def _begin_writing(self, db: apsw.Connection, seconds: float) -> None:
         """SQLite's own wait is deaf to Ctrl-C, so it is taken a little at a time."""

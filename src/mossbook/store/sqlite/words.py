@@ -1,19 +1,19 @@
-"""The word index: FTS5 lists who holds a term, and our own tables keep each space's statistics.
+"""The word index: FTS5 lists who holds a keyword, and our own tables keep each space's statistics.
 
-Terms are stored as 48-bit hashes, mixed with their space's, so one space never pays for another's words.
+Keywords are stored as 48-bit hashes, mixed with their space's, so one space never pays for another's words.
 """
 
 from collections.abc import Sequence
 
 import apsw
 
-from mossbook.store.index import Integers, WordTally, listed, term_hash
+from mossbook.store.index import Integers, WordTally, keyword_hash, listed
 from mossbook.store.sqlite.reader import integers
 
 
-def holders(db: apsw.Connection, spaces: Sequence[str], term: str, after: int = 0) -> Integers:
-    """The keys of the revisions that hold a term."""
-    match = " OR ".join(_token(term_hash(term), term_hash(space)) for space in spaces)
+def holders(db: apsw.Connection, spaces: Sequence[str], keyword: str, after: int = 0) -> Integers:
+    """The keys of the revisions that hold a keyword."""
+    match = " OR ".join(_token(keyword_hash(keyword), keyword_hash(space)) for space in spaces)
     return integers(db, "SELECT rowid n FROM words WHERE words MATCH ? AND rowid > ?", (match, after))
 
 
@@ -24,14 +24,14 @@ class WordEdits(WordTally):
         self._postings: list[tuple[str | None, int, str]] = []
 
     def list_revision(self, key: int, space: str, packed: bytes, *, remove: bool = False) -> None:
-        salt = term_hash(space)
+        salt = keyword_hash(space)
         tokens = " ".join([_token(each, salt) for each in listed(packed)])
         self._postings.append(("delete" if remove else None, key, tokens))
 
     def flush(self) -> None:
         self._db.executemany("INSERT INTO words (words, rowid, tokens) VALUES (?, ?, ?)", self._postings)
         for space, frequencies in self.frequencies.items():
-            edits = sorted((space, term, count) for term, count in frequencies.items() if count)
+            edits = sorted((space, keyword, count) for keyword, count in frequencies.items() if count)
             self._db.executemany(
                 "INSERT INTO frequencies VALUES (?1, ?2, ?3)"
                 " ON CONFLICT DO UPDATE SET memories = memories + ?3",
@@ -39,10 +39,10 @@ class WordEdits(WordTally):
             )
             self._db.executemany(
                 "DELETE FROM frequencies WHERE space = ? AND term = ? AND memories <= 0",
-                [(space, term) for _, term, count in edits if count < 0],
+                [(space, keyword) for _, keyword, count in edits if count < 0],
             )
         self.write_totals(self._db.execute)
 
 
-def _token(term: int, salt: int) -> str:
-    return f"{term ^ salt:x}"
+def _token(keyword: int, salt: int) -> str:
+    return f"{keyword ^ salt:x}"

@@ -31,8 +31,8 @@ class Reviser:
     def add(self, revision: Revision, entry: IndexEntry, change: int | None) -> int:
         memory = revision.memory
         previous = self._end_current(revision, change) if memory.version > 1 else None
-        terms = pack(entry.counts)
-        values = rows.columns(revision, entry, terms, change, previous, self._turn(revision, previous))
+        keywords = pack(entry.counts)
+        values = rows.columns(revision, entry, keywords, change, previous, self._turn(revision, previous))
         self._db.execute(
             f"INSERT INTO revisions ({rows.COLUMNS}) VALUES (?{',?' * (len(values) - 1)})", values
         )
@@ -41,21 +41,21 @@ class Reviser:
             "INSERT INTO texts VALUES (?, ?, ?, ?)",
             (key, revision.reason, rows.details(memory), memory.content),
         )
-        self.index(key, revision, terms, entry.length, is_current=True)
+        self.index(key, revision, keywords, entry.length, is_current=True)
         if previous:
             self._share_vectors(previous.key, key)
             if change is None:
                 self._delete([previous._replace(until=0)])
         return key
 
-    def index(self, key: int, revision: Revision, terms: bytes, length: int, *, is_current: bool) -> None:
+    def index(self, key: int, revision: Revision, keywords: bytes, length: int, *, is_current: bool) -> None:
         memory, space = revision.memory, revision.space_id
-        self._words.list_revision(key, space, terms)
+        self._words.list_revision(key, space, keywords)
         if memory.tags:
             tags = [(tag_key(tag), key) for tag in memory.tags]
             self._db.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tags)
         if is_current and memory.status != "archived":
-            self._words.count(space, terms, length)
+            self._words.count(space, keywords, length)
         if is_current and memory.related:
             links = [(memory.id, link.id, link.relation, space) for link in memory.related]
             self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
@@ -82,7 +82,7 @@ class Reviser:
 
     def _uncount(self, held: Held) -> None:
         if held.is_counted:
-            self._words.count(held.space, held.terms, held.length, remove=True)
+            self._words.count(held.space, held.keywords, held.length, remove=True)
 
     def _turn(self, revision: Revision, previous: Held | None) -> int:
         if (turn := rows.kept_turn(revision, previous)) is not None:
@@ -106,7 +106,7 @@ class Reviser:
     def _delete(self, revisions: list[Held]) -> None:
         for held in revisions:
             self._uncount(held)
-            self._words.list_revision(held.key, held.space, held.terms, remove=True)
+            self._words.list_revision(held.key, held.space, held.keywords, remove=True)
             tags: list[Any] = self._db.execute(
                 "SELECT value FROM texts, json_each(details, '$.tags') WHERE texts.key = ?", (held.key,)
             ).fetchall()
@@ -167,13 +167,13 @@ class SqliteWriter(SqliteReader, SqlWriter):
             reviser = Reviser(self.db)
             for revision in page:
                 entry = analyse(revision.memory)
-                terms = pack(entry.counts)
+                keywords = pack(entry.counts)
                 is_current = self.db.execute(
                     "UPDATE revisions SET terms = ?, length = ?, traits = ? WHERE key = ?"
                     " RETURNING until IS NULL",
-                    (terms, entry.length, entry.traits, revision.key),
+                    (keywords, entry.length, entry.traits, revision.key),
                 ).get
-                reviser.index(revision.key, revision, terms, entry.length, is_current=bool(is_current))
+                reviser.index(revision.key, revision, keywords, entry.length, is_current=bool(is_current))
             reviser.finish()
         self._finish_reindexing(index_version)
         self.db.execute("UPDATE meta SET value = value + 1 WHERE name IN ('erasures', 'scrubs')")

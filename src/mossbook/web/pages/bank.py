@@ -34,7 +34,7 @@ class ListedDocument:
 
 
 def bank_page(visit: PageRequest) -> Shown:
-    annex = visit.workspace.annex()
+    bank_index = visit.workspace.bank_index()
     known = _known(visit)
     stale = visit.book.bank.stale() if known else []
     documents = sorted((_document(key, each) for key, each in known.items() if each["ids"]), key=_place)
@@ -47,26 +47,26 @@ def bank_page(visit: PageRequest) -> Shown:
         stale={Path(each.file) for each in stale},
         problems=problems[:_PROBLEMS],
         more_problems=len(problems[_PROBLEMS:]),
-        notices=annex.notices,
+        notices=bank_index.notices,
     )
 
 
 def document_page(visit: PageRequest) -> Shown:
     named = (_document(key, each) for key, each in _known(visit).items() if _key(key) == visit.path["key"])
-    document, annexed = next(named, None), visit.workspace.annex().workspace
-    if document is None or annexed is None:
+    document, bank_workspace = next(named, None), visit.workspace.bank_index().workspace
+    if document is None or bank_workspace is None:
         raise NotFound("That document is no longer in the bank. The bank's page lists those that are.")
     shown = paged(document.ids, visit.page, _SECTIONS)
-    with annexed.store.reading() as reader:
+    with bank_workspace.store.reading() as reader:
         found = reader.current(shown.items)
     sections = [found[each].memory for each in shown.items if each in found]
     return show("document.html", visit, document=document, sections=sections, pages=shown)
 
 
 def _known(visit: PageRequest) -> dict[str, Known]:
-    if not (annexed := visit.workspace.annex().workspace):
+    if not (bank_workspace := visit.workspace.bank_index().workspace):
         return {}
-    with annexed.reading() as (reader, spaces):
+    with bank_workspace.reading() as (reader, spaces):
         return known_files(reader, spaces)
 
 

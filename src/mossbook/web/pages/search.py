@@ -10,7 +10,7 @@ from mossbook.recall.query import Query
 from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Hit, Match
 from mossbook.recall.search import Options, Search, search
-from mossbook.text.analyser import terms
+from mossbook.text.analyser import keywords
 from mossbook.text.display import one_line
 from mossbook.web.pages.request import Paged, PageRequest, Shown, page, paged, show
 from mossbook.workspace.spaces import EVERY_SPACE
@@ -56,13 +56,13 @@ def search_page(visit: PageRequest) -> Shown:
         found = _search(visit, text, filters | ({"space": EVERY_SPACE} if shared["everywhere"] else {}))
     except InvalidInput as error:
         return show("search.html", visit, 400, problem=str(error), **shared)
-    results = [_result(found.question, each) for each in found.matches[:_PAGE]]
+    results = [_result(found.query, each) for each in found.matches[:_PAGE]]
     return show(
         "search.html",
         visit,
         problem=None,
         results=Paged(results, visit.page, len(found.matches) > _PAGE),
-        is_ranked=bool(found.question.text),
+        is_ranked=bool(found.query.text),
         notices=found.notices,
         **shared,
     )
@@ -77,23 +77,23 @@ def _search(visit: PageRequest, text: str, filters: dict[str, str]) -> Search:
     return search(visit.workspace, text, filters, options)
 
 
-def _result(question: Query, match: Match) -> Result:
-    asked = set(question.terms)
-    words = _excerpt(question, match)
+def _result(query: Query, match: Match) -> Result:
+    asked = set(query.keywords)
+    words = _excerpt(query, match)
     shares = sorted(match.hit.why.items(), key=lambda each: -each[1])
     return Result(
         match.hit,
-        [(word, bool(asked) and not asked.isdisjoint(terms(word))) for word in words],
+        [(word, bool(asked) and not asked.isdisjoint(keywords(word))) for word in words],
         [(SIGNALS.get(name, name.replace("_", " ").capitalize()), share) for name, share in shares],
     )
 
 
-def _excerpt(question: Query, match: Match) -> list[str]:
+def _excerpt(query: Query, match: Match) -> list[str]:
     """Its words. On one line, the rules and fences of Markdown would only be noise."""
     memory = match.hit.memory
     is_one_line = "\n" not in memory.content[:_READ].strip()
-    if question.text and len(memory.content) <= _READ:
-        text = best_passage(question, match)
+    if query.text and len(memory.content) <= _READ:
+        text = best_passage(query, match)
     else:
         text = memory.content if is_one_line else memory.summary
     words = one_line(text, _EXCERPT).split(" ")
