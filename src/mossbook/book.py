@@ -1,17 +1,19 @@
 """`Mossbook`: the library's door, and what every front end calls."""
 
+import inspect
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, Unpack
 
 from mossbook import doctor
 from mossbook.bank.open_indexes import SectionIndexes
 from mossbook.core import limits
 from mossbook.core.clock import Clock, Progress
 from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.fields import Fields, Filters
 from mossbook.core.history import Change, Version
 from mossbook.core.memory import Memory
 from mossbook.core.records import Finding
@@ -39,6 +41,24 @@ if TYPE_CHECKING:
     from mossbook.operations.sessions import Sessions
 
 log = logging.getLogger("mossbook")
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _spelled_out(arguments: type) -> Callable[[Method], Method]:
+    """Type checkers read `Unpack`. This gives the same names to `help` and to a shell's completion."""
+
+    def decorate(method: Method) -> Method:
+        signature = inspect.signature(method)
+        *own, rest = signature.parameters.values()
+        named = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=..., annotation=each.__origin__)
+            for name, each in arguments.__annotations__.items()
+        ]
+        vars(method)["__signature__"] = signature.replace(parameters=[*own, *named, rest])
+        return method
+
+    return decorate
 
 
 class Mossbook:
@@ -101,8 +121,9 @@ class Mossbook:
         """The name of the current space."""
         return self._workspace.spaces().current_name
 
+    @_spelled_out(Fields)
     def remember(
-        self, content: str, *, supersedes: Iterable[str] | None = None, **fields: Any
+        self, content: str, *, supersedes: Iterable[str] | None = None, **fields: Unpack[Fields]
     ) -> write.Stored:
         """Store a memory, durably. An exact repeat returns the memory that is there already."""
         stored = write.remember(self._workspace, {"content": content, "supersedes": supersedes, **fields})
@@ -116,6 +137,7 @@ class Mossbook:
         values.function(progress, "progress")
         return write.remember_many(self._workspace, items, progress)
 
+    @_spelled_out(Filters)
     def recall(
         self,
         query: str = "",
@@ -126,7 +148,7 @@ class Mossbook:
         recency_weight: float = 0.3,
         min_score: float = 0.3,
         exact: bool = False,
-        **filters: Any,
+        **filters: Unpack[Filters],
     ) -> Hits:
         """The best matches, or the newest memories for an empty query. Filters apply before the limit.
 
@@ -151,8 +173,15 @@ class Mossbook:
         self._warn(hits.notices)
         return hits
 
+    @_spelled_out(Filters)
     def context(
-        self, prompt: str, budget: int = 1500, with_prompt: bool = False, *, limit: int = 10, **filters: Any
+        self,
+        prompt: str,
+        budget: int = 1500,
+        with_prompt: bool = False,
+        *,
+        limit: int = 10,
+        **filters: Unpack[Filters],
     ) -> Context:
         """Strong matches for a prompt, dated and cited, within a token budget. It may be empty."""
         budget = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
@@ -175,10 +204,12 @@ class Mossbook:
         usage.note_access(self._workspace, [memory.id])
         return memory
 
-    def count(self, **filters: Any) -> int:
+    @_spelled_out(Filters)
+    def count(self, **filters: Unpack[Filters]) -> int:
         with self._workspace.reading() as (reader, known):
             return reader.count(select(filters, known, self._workspace.now()))
 
+    @_spelled_out(Fields)
     def update(
         self,
         id: str,
@@ -186,7 +217,7 @@ class Mossbook:
         *,
         version: int | None = None,
         reason: str | None = None,
-        **fields: Any,
+        **fields: Unpack[Fields],
     ) -> Memory:
         """Change some fields. With `version`, refuse if the memory has changed since that was read."""
         given = fields if content is None else {"content": content, **fields}

@@ -4,10 +4,12 @@ After adding to either, bring both files up to date: python -m tests.promises.su
 The snapshot only gains lines. Where a call gains an argument, its old line stays beside the new one.
 """
 
+import ast
 import dataclasses
 import inspect
 import re
 import typing
+from functools import cache
 from pathlib import Path
 
 import click
@@ -17,13 +19,12 @@ from mossbook.adapters.anthropic import MemoryTool
 from mossbook.adapters.langgraph import MossbookStore
 from mossbook.cli.app import app
 from mossbook.cli.shared import filter_options
-from mossbook.journal.fields import FIELDS
+from mossbook.core.fields import FIELDS, FILTERS
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.operations.bank import Bank
 from mossbook.operations.garden import Garden
 from mossbook.operations.knowledge import Knowledge
 from mossbook.operations.sessions import Sessions
-from mossbook.recall.filters import FILTERS
 from mossbook.web.app import PROMISED
 from mossbook.workspace.settings import Settings
 
@@ -68,28 +69,51 @@ def recorded():
 
 
 def is_kept(promised, line):
-    """Whether a line offers all that an earlier one did, in order, and asks for nothing more."""
-    old, new = (re.findall(r"[^\s,()]+|[()]", each) for each in (promised, line))
-    for word in new:
-        if old and word == old[0]:
-            old.pop(0)
-        elif not _may_be_added(word, promised, old):
-            return False
-    return not old
+    """Whether a line offers all that another does, and asks for nothing more."""
+    (fixed, optional), (now_fixed, now_optional) = _parts(promised), _parts(line)
+    return fixed == now_fixed and optional <= now_optional
 
 
-def _may_be_added(word, promised, rest):
-    if promised.startswith("cli "):
-        return word.startswith("-")
-    if promised.startswith("tool "):
-        return "!" not in word
-    if "(" in promised:  # an argument with a default, which moves no positional one
-        return ("=" in word or word == "*") and ("*" not in rest) and _are_by_name(promised, rest)
-    return ": " in promised and not word.endswith(":")
+def unrecorded():
+    known = set(map(_parts, recorded()))
+    return [line for line in promises().splitlines() if _parts(line) not in known]
 
 
-def _are_by_name(promised, rest):
-    return ", *, " in promised or "(*, " in promised or all(each.startswith((")", "**")) for each in rest)
+@cache
+def _parts(line):
+    """What may never change, and the set that may grow. The order of named things is no promise."""
+    kind, _, rest = line.partition(" ")
+    if kind == "cli":
+        words = line.split()
+        return tuple(each for each in words if each[0] != "-"), frozenset(
+            each for each in words if each[0] == "-"
+        )
+    if kind == "tool":
+        paths = frozenset(_paths(rest))
+        return (rest.partition("(")[0], frozenset(each for each in paths if each.endswith("!"))), paths
+    if kind == "python" and "(" in rest:
+        name, _, listed = rest.partition("(")
+        given = ast.parse(f"def f({listed}: pass").body[0].args
+        named = {
+            (each.arg, default and ast.unparse(default))
+            for each, default in zip(given.kwonlyargs, given.kw_defaults, strict=True)
+        }
+        given.kwonlyargs, given.kw_defaults = [], []
+        return (name, ast.unparse(given), frozenset(each for each in named if not each[1])), frozenset(named)
+    head, _, attributes = line.partition(": ")
+    return head, frozenset(attributes.split(", "))
+
+
+def _paths(tool):
+    """Each argument, type and choice of a tool, under the arguments that hold it."""
+    trail, name = [], ""
+    for word in re.findall(r"[\w!]+:?|[()]", tool):
+        if word in "()":
+            trail = [*trail, name] if word == "(" else trail[:-1]
+        elif word.endswith(":"):
+            yield "/".join([*trail, name := word[:-1]])
+        else:
+            yield "/".join([*trail, name, word])
 
 
 def _methods(door, records):
@@ -106,7 +130,9 @@ def _methods(door, records):
 
 
 def _signature(name, function):
+    """A field or filter has a line of its own."""
     parameters = list(inspect.signature(function).parameters.values())[1:]
+    parameters = [each for each in parameters if each.default is not ...]
     return f"python {name}{inspect.Signature([each.replace(annotation=each.empty) for each in parameters])}"
 
 
@@ -186,6 +212,6 @@ def _options(command, options):
 
 
 if __name__ == "__main__":
-    lines = sorted({*recorded(), *promises().splitlines()})
+    lines = sorted({*recorded(), *unrecorded()})
     SNAPSHOT.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
     CLI_PAGE.write_text(cli_page(), encoding="utf-8", newline="\n")

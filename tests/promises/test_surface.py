@@ -6,7 +6,7 @@ from tests.promises import surface
 def test_the_public_surface_is_recorded_and_every_promise_is_kept():
     """A line that goes, or loses a name, breaks somebody's program."""
     now, recorded = set(surface.promises().splitlines()), set(surface.recorded())
-    assert now - recorded == set()
+    assert surface.unrecorded() == []
     assert [old for old in recorded - now if not any(surface.is_kept(old, line) for line in now)] == []
 
 
@@ -25,6 +25,7 @@ def test_the_public_surface_is_recorded_and_every_promise_is_kept():
         ("cli m purge ID --yes", "cli m purge ID WHY --yes", False),
         ("tool t(a: string)", "tool t(a: string, b: array)", True),
         ("tool t(a: string)", "tool t(a: string, b!: array)", False),
+        ("tool t(a: object(b: string x y))", "tool t(a: object(b: string x), b: string y)", False),
         ("setting model", "setting model_url", False),
     ],
 )

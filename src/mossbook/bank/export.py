@@ -8,11 +8,11 @@ from mossbook.bank.drafts import slug
 from mossbook.bank.folders import given_path
 from mossbook.core import limits
 from mossbook.core.errors import Conflict, InvalidInput
+from mossbook.core.fields import DATES
 from mossbook.core.files import write_atomically
 from mossbook.core.memory import Memory
 from mossbook.core.plain import exactly, iso
 from mossbook.journal import history
-from mossbook.journal.fields import DATES
 from mossbook.recall.filters import select
 from mossbook.store.protocol import walk
 from mossbook.text import front_matter, values

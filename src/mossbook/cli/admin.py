@@ -239,3 +239,6 @@ def completion_command(ctx: click.Context, shell: str) -> None:
     For bash, put this in ~/.bashrc: eval "$(mossbook completion bash)"
     """
     click.echo(_SHELLS[shell](ctx.find_root().command, {}, "mossbook", "_MOSSBOOK_COMPLETE").source())
+
+
+COMMANDS = [backup_command, restore_command, token_command, doctor_command, completion_command]

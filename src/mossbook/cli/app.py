@@ -1,7 +1,7 @@
 """The root command. Each command's module is imported only when it is asked for."""
 
 import errno
-from importlib import import_module
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -11,38 +11,6 @@ from mossbook.cli.shared import store_options
 from mossbook.core.errors import MossbookError, unknown
 from mossbook.text.display import printable
 
-# Command -> the module in `mossbook.cli` that defines `<command>_command`, in the order of the help.
-_COMMANDS = {
-    "remember": "memories",
-    "recall": "memories",
-    "context": "memories",
-    "show": "memories",
-    "list": "memories",
-    "edit": "memories",
-    "archive": "memories",
-    "unarchive": "memories",
-    "purge": "memories",
-    "find": "purge",
-    "log": "history",
-    "undo": "history",
-    "export": "exchange",
-    "import": "exchange",
-    "backup": "admin",
-    "restore": "admin",
-    "space": "history",
-    "session": "session",
-    "bank": "bank",
-    "knowledge": "knowledge",
-    "garden": "garden.commands",
-    "token": "admin",
-    "setup": "setup",
-    "hook": "hook",
-    "doctor": "admin",
-    "demo": "demo.tour",
-    "mcp": "serve",
-    "web": "serve",
-    "completion": "admin",
-}
 # What other tools call them.
 _MEANT = {
     "add": "remember",
@@ -56,17 +24,30 @@ _MEANT = {
 }
 
 
+def _commands() -> Iterator[click.Command]:
+    """In the order of the help. A module is imported only if those before it lack the command."""
+    from mossbook.cli import memories
+
+    yield from memories.COMMANDS
+    from mossbook.cli import history, serve
+
+    yield from (*history.COMMANDS, *serve.COMMANDS)
+    from mossbook.cli import admin, exchange, hook, setup
+
+    yield from (*exchange.COMMANDS, *admin.COMMANDS, *setup.COMMANDS, *hook.COMMANDS)
+    from mossbook.cli import bank, knowledge, session
+    from mossbook.cli.demo import tour
+    from mossbook.cli.garden import commands as garden
+
+    yield from (*session.COMMANDS, *bank.COMMANDS, *knowledge.COMMANDS, *garden.COMMANDS, *tour.COMMANDS)
+
+
 class _App(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [str(each.name) for each in _commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = getattr(
-            import_module(f"mossbook.cli.{_COMMANDS[cmd_name]}"), f"{cmd_name}_command"
-        )
-        return command
+        return next((each for each in _commands() if each.name == cmd_name), None)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -74,8 +55,8 @@ class _App(click.Group):
         """Click suggests only commands that are imported already."""
         if args[0] in _MEANT and not ctx.resilient_parsing:
             ctx.fail(f"Unknown command {args[0]!r}. Did you mean {_MEANT[args[0]]!r}?")
-        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(str(unknown("command", args[0], _COMMANDS)))
+        if not (args[0].startswith("-") or ctx.resilient_parsing or self.get_command(ctx, args[0])):
+            ctx.fail(str(unknown("command", args[0], self.list_commands(ctx))))
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

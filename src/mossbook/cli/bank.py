@@ -191,3 +191,6 @@ def _show(status: "BankStatus") -> None:
     if len(problems) > _PROBLEMS_SHOWN:
         remark(f"And {len(problems) - _PROBLEMS_SHOWN:,} more. `mossbook bank check` lists them all.")
     remark(*status.notices)
+
+
+COMMANDS = [bank_command]

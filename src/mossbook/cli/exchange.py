@@ -110,3 +110,6 @@ def _summary(done: ImportReport) -> str:
     lines += [f"{skipped} {count:,}: {why}." for why, count in done.skipped.items()]
     lines += [f"`mossbook undo {done.group}` takes it back."] if done.group else []
     return "\n".join(lines)
+
+
+COMMANDS = [export_command, import_command]

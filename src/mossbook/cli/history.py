@@ -93,3 +93,6 @@ def merge(name: str, into: str) -> None:
     """Make one space part of another."""
     change = book().merge_spaces(name, into)
     report(change, f"Merged {name} into {into}. `mossbook undo {change.id}` parts them.")
+
+
+COMMANDS = [log_command, undo_command, space_command]

@@ -78,3 +78,6 @@ def last() -> None:
         say(injected["text"])
     else:
         remark("Nothing has been injected in this space.")
+
+
+COMMANDS = [hook_command]

@@ -303,3 +303,6 @@ def set_owner_command(store: str, owner: str) -> None:
 def _show_owners() -> None:
     owners = book().knowledge.owners()
     report(owners, "\n".join(f"{each}: {owner or 'no owner'}" for each, owner in owners.items()))
+
+
+COMMANDS = [knowledge_command]

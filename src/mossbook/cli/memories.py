@@ -10,21 +10,21 @@ import click
 
 from mossbook.cli import shared
 from mossbook.cli.output import local, printed_json, remark, report, say, table
-from mossbook.cli.purge import PENDING, choose, name_kept
+from mossbook.cli.purge import PENDING, choose, find_command, name_kept
 from mossbook.cli.shared import (
     TEXT,
     book,
     common_options,
+    field_options,
     filter_options,
     given,
     id_argument,
-    options,
     text_or_stdin,
 )
 from mossbook.core.errors import MossbookError
 from mossbook.core.files import decode
 from mossbook.core.history import Version
-from mossbook.core.memory import GIVEN_TYPES, Link, Memory, citation, differences, protection
+from mossbook.core.memory import Link, Memory, citation, differences, protection
 from mossbook.store import temp_files
 from mossbook.text.display import counted, link_text, one_line
 
@@ -32,41 +32,12 @@ if TYPE_CHECKING:
     from mossbook.recall.results import Hit
 
 
-_field_options = options(
-    click.option("--type", help=f"One of {', '.join(GIVEN_TYPES)}."),
-    click.option("--summary", type=TEXT, help="One or two sentences. Default: the opening."),
-    click.option("--tag", "tags", type=TEXT, multiple=True, help="A label. May be repeated."),
-    click.option(
-        "--surface-tag",
-        "surface_tags",
-        type=TEXT,
-        multiple=True,
-        help="When it should come up. May be repeated.",
-    ),
-    click.option("--importance", help="low, medium, high, or 0 to 1."),
-    click.option("--confidence", help="0 to 1."),
-    click.option("--epistemic", help="established, working, speculative or deprecated."),
-    click.option("--stability", help="tentative, stable or canonical."),
-    click.option("--category", help="working, episodic, factual, procedural or semantic."),
-    click.option("--status", help="active, dormant, review or archived."),
-    click.option("--related", multiple=True, metavar="ID", help="A memory to link to. May be repeated."),
-    click.option("--author", type=TEXT, help="Who said it."),
-    click.option("--session", type=TEXT, help="The conversation that it came from."),
-    click.option("--source", type=TEXT, help="Where it came from."),
-    click.option("--source-key", type=TEXT, help="Its id at the source; a key is stored only once."),
-    click.option("--context-notes", type=TEXT, help="How it came up, and why it matters."),
-    click.option("--occurred-at", metavar="DATE", help="When it happened. Default: now."),
-    click.option("--expires", metavar="DATE", help='When it stops being true, such as "in 30 days".'),
-    click.option("--extra", type=TEXT, metavar="JSON", help="An object of further values."),
-)
-
-
 @click.command("remember")
 @click.argument("content", type=TEXT, nargs=-1)
 @click.option(
     "--supersedes", multiple=True, metavar="ID", help="A memory that this replaces. May be repeated."
 )
-@_field_options
+@field_options
 @common_options
 def remember_command(content: tuple[str, ...], **fields: Any) -> None:
     """Store a memory.
@@ -89,7 +60,7 @@ def remember_command(content: tuple[str, ...], **fields: Any) -> None:
 )
 @click.option("--reason", type=TEXT, help="Why, for the history.")
 @click.option("--version", type=int, help="Refuse unless the memory is still at this version.")
-@_field_options
+@field_options
 @common_options
 def edit_command(id: str, reason: str | None, version: int | None, **fields: Any) -> None:
     """Change a memory, keeping its history.
@@ -217,7 +188,7 @@ def _purge_piece(pointer: str, yes: bool) -> None:
 @common_options
 def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options: Any) -> None:
     """Search by meaning and keywords."""
-    from mossbook.recall.filters import FILTERS
+    from mossbook.core.fields import FILTERS
     from mossbook.recall.search import verdict
 
     text = text_or_stdin(query, "query")
@@ -363,3 +334,17 @@ def _where() -> str:
     return (
         f"The space {book().space} of {shared.workspace().store.location} has {held}, global ones included."
     )
+
+
+COMMANDS = [
+    remember_command,
+    recall_command,
+    find_command,
+    context_command,
+    show_command,
+    list_command,
+    edit_command,
+    archive_command,
+    unarchive_command,
+    purge_command,
+]

@@ -153,3 +153,6 @@ def _explain_refusal(error: OSError, settings: "Settings", bind: str, port: int)
         )
     remark(f"Another Mossbook process already serves this store on port {port}. Open this link to sign in.")
     _print_link(settings, port)
+
+
+COMMANDS = [mcp_command, web_command]

@@ -204,3 +204,6 @@ def list_sessions(limit: int) -> None:
         for each in sessions
     )
     table(["session", "host", "branch", "last active", "state", "task"], rows)
+
+
+COMMANDS = [session_command]

@@ -206,3 +206,6 @@ def _fetch_models(settings: "Settings") -> None:
         models.reranker(download=True)
     except ModelError as error:
         remark(f"{error} Until then, search uses keywords only; `mossbook doctor --repair` tries again.")
+
+
+COMMANDS = [setup_command]

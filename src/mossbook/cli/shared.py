@@ -12,6 +12,7 @@ import click
 from mossbook.core import limits
 from mossbook.core.clock import time_zone
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, suggestion
+from mossbook.core.fields import FIELDS, FILTERS, LISTS, Field
 from mossbook.core.files import decode
 from mossbook.core.space import GLOBAL
 
@@ -73,20 +74,25 @@ store_options = options(
 )
 common_options = options(store_options, _kept("--json", is_flag=True, help="Print JSON."))
 
+_METAVARS = {"date": "DATE", "object": "JSON", "links": "ID"}
+
+
+def _option(name: str, field: Field) -> Callable[[Any], Any]:
+    choices = f"{', '.join(field.choices[:-1])} or {field.choices[-1]}." if field.choices else ""
+    is_repeated = field.form in LISTS or bool(field.selects)
+    return click.option(
+        field.flag or f"--{name.replace('_', '-')}",
+        name,
+        type=TEXT,
+        multiple=is_repeated,
+        metavar=_METAVARS.get(field.form),
+        help=" ".join(filter(None, [field.help, choices, "May be repeated." * is_repeated])),
+    )
+
+
+field_options = options(*(_option(name, each) for name, each in FIELDS.items() if each.flag is not None))
 filter_options = options(
-    click.option("--type", multiple=True, help="Only this type. Filters of one kind may be repeated."),
-    click.option("--category", multiple=True, help="Only this category."),
-    click.option("--status", multiple=True, help="active, dormant, review, archived or all."),
-    click.option("--epistemic", multiple=True, help="established, working, speculative or deprecated."),
-    click.option("--origin", multiple=True, help="person, agent, captured, imported or bank."),
-    click.option(
-        "--tag", "tags", type=TEXT, multiple=True, help="Only with this tag; with several, all of them."
-    ),
-    click.option("--author", type=TEXT, multiple=True, help="Only by this author."),
-    click.option("--session", type=TEXT, multiple=True, help="Only from this session."),
-    click.option("--since", metavar="DATE", help="Happened on or after, such as 2025-03-01 or 7d."),
-    click.option("--until", metavar="DATE", help="Happened on or before."),
-    click.option("--as-of", metavar="DATE", help="Answer from what the store held then."),
+    *(_option(name, each) for name, each in FILTERS.items() if each.flag is not None),
     click.option("--all-spaces", "space", flag_value="*", default=None, help="Look in every space."),
 )
 

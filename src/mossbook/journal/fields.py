@@ -8,14 +8,10 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.fields import DATES, FIELDS, Form
 from mossbook.core.ids import digest
 from mossbook.core.memory import (
-    CATEGORIES,
     CATEGORY_OF_TYPE,
-    EPISTEMICS,
-    GIVEN_TYPES,
-    STABILITIES,
-    STATUSES,
     Link,
     Memory,
     tag_key,
@@ -27,9 +23,13 @@ from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.spaces import space_name
 
 
-def _type(value: object, name: str) -> str:
-    """The bank gives its own, which a caller's error should not offer."""
-    return "section" if value == "section" else values.choice(value, name, GIVEN_TYPES)
+def _choice(value: object, name: str) -> str:
+    """The bank gives a type of its own, which a caller's error should not offer."""
+    return (
+        "section"
+        if (name, value) == ("type", "section")
+        else values.choice(value, name, FIELDS[name].choices)
+    )
 
 
 def _tags(value: object, name: str) -> list[str]:
@@ -57,30 +57,18 @@ def _link(value: object) -> dict[str, Any]:
 
 
 _note = partial(values.text, limit=limits.NOTE_CHARACTERS)
-_CHECKS: dict[str, Callable[[object, str], Any]] = {
+_CHECKS: dict[Form, Callable[[object, str], Any]] = {
     "content": partial(values.filled, limit=limits.CONTENT_CHARACTERS),
-    "summary": _note,
-    "type": _type,
-    "category": partial(values.choice, valid=CATEGORIES),
-    "epistemic": partial(values.choice, valid=EPISTEMICS),
-    "status": partial(values.choice, valid=STATUSES),
-    "importance": values.level,
-    "confidence": values.level,
-    "stability": partial(values.choice, valid=STABILITIES),
+    "note": _note,
+    "label": values.label,
+    "labels": values.labels,
     "tags": _tags,
-    "surface_tags": values.labels,
-    "related": _links,
-    "author": values.label,
-    "session": values.label,
-    "source": values.label,
-    "source_key": values.label,
-    "context_notes": _note,
-    "extra": lambda value, name: values.data(values.mapping(value, name), name),
+    "links": _links,
+    "choice": _choice,
+    "level": values.level,
+    "object": lambda value, name: values.data(values.mapping(value, name), name),
     "space": lambda value, _: space_name(value),
 }
-DATES = ("occurred_at", "expires", "created_at")
-_FREE_TEXT = frozenset(_CHECKS) - {"type", "category", "epistemic", "status", "stability", "space"}
-FIELDS = (*_CHECKS, *DATES)
 
 
 def check(given: Mapping[str, Any], now: datetime) -> tuple[dict[str, Any], list[str]]:
@@ -94,14 +82,14 @@ def check(given: Mapping[str, Any], now: datetime) -> tuple[dict[str, Any], list
         elif name in DATES:
             checked[name] = parse_moment(value, name, now=now)
         else:
-            checked[name] = _without_secrets(name, _CHECKS[name](value, name), secrets)
+            checked[name] = _without_secrets(name, _CHECKS[FIELDS[name].form](value, name), secrets)
     if checked.get("related"):
         checked["related"] = [Link(**link) for link in checked["related"]]
     return checked, list(dict.fromkeys(secrets))
 
 
 def _without_secrets(name: str, value: Any, secrets: list[str]) -> Any:
-    if name not in _FREE_TEXT:
+    if FIELDS[name].form in ("choice", "space"):
         return value
     clean, found = redact(value) if isinstance(value, str) else redact_data(value)
     secrets += found

@@ -284,7 +284,11 @@ class _Explorer:
         counts = self._reader.statistics(selection.spaces, asked).frequencies
         found = self._lexicon.store.candidates(
             Probe(
-                selection=selection, terms=asked, weights=weights, frequencies=counts, depth=2 * _MENTIONERS
+                selection=selection,
+                keywords=asked,
+                weights=weights,
+                frequencies=counts,
+                depth=2 * _MENTIONERS,
             )
         )
         has_all = [found.counts[:, [asked.index(term) for term in group]].all(axis=1) for group in groups]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
 from mossbook.book import book_on
 from mossbook.core import limits
@@ -16,6 +16,12 @@ from mossbook.knowledge.terms import lexicon_of
 from mossbook.mcp.memory_tools import in_session
 from mossbook.mcp.render import lines, listing
 from mossbook.mcp.session_tools import resumed
+from mossbook.mcp.tool import (
+    SessionHandle,
+    Tools,
+    integer,
+    string,
+)
 from mossbook.recall.context import find_context
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import INJECTABLE
@@ -33,6 +39,10 @@ _TERMS_DRAWN = 3
 _EDGES_OF_A_TERM = 8
 
 _FILTERS: dict[str, dict[str, Any]] = {"all": {}, "bank": {"type": "section"}}
+
+_SCOPE_NAMES = ("all", "episodic", "semantic", "procedural", "bank", "session")
+
+TOOLS = Tools()
 
 
 def owner_line(workspace: Workspace, scope: str) -> str | None:
@@ -111,13 +121,20 @@ def procedural(workspace: Workspace, query: str, depth: int, budget: int) -> Con
 SCOPES = {"episodic": episodic, "semantic": semantic, "procedural": procedural}
 
 
+@TOOLS.add(
+    "What memory holds on a task, in one call: strong matches, cited, within a budget.",
+    read_only=True,
+    always_load=True,
+)
 def retrieve_context(
     workspace: Workspace,
-    query: str = "",
-    scope: object = "all",
-    depth: object = 10,
-    budget: object = 1500,
-    session: object = None,
+    query: Annotated[str, string("Without one, your saved task")] = "",
+    scope: Annotated[
+        object, string("Default all. episodic: the latest decisions, in order", _SCOPE_NAMES)
+    ] = "all",
+    depth: Annotated[object, integer("Most memories; default 10")] = 10,
+    budget: Annotated[object, integer("Tokens; default 1500")] = 1500,
+    session: SessionHandle = None,
 ) -> str:
     chosen = values.choice(scope, "scope", (*_FILTERS, *SCOPES, "session"))
     tokens = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)

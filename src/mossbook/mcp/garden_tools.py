@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
@@ -16,7 +17,14 @@ from mossbook.garden.plans.model import DEFAULT_BUDGET, Action, Plan, cited, nam
 from mossbook.garden.run import Tending
 from mossbook.journal import history
 from mossbook.mcp.render import lines, listing
-from mossbook.mcp.tool import Question
+from mossbook.mcp.tool import (
+    Question,
+    Tools,
+    array,
+    integer,
+    record,
+    string,
+)
 from mossbook.text import values
 from mossbook.text.display import counted, one_line, printable
 from mossbook.workspace.workspace import Workspace
@@ -28,9 +36,38 @@ _DEFINITIONS_SHOWN = 10
 _TAGS_SHOWN = 200
 _REVIEW = "The person decides with `mossbook garden review`."
 
+_OPERATIONS = ("consolidation", "decay", "cleanup", "forgetting", "repair", "health", "tags")
+_SCOPE = record({"query": string(), "seedIds": array()}, "Also: filters, as in query")
+_DOCUMENT = record(
+    {
+        **{name: string() for name in ("title", "content", "reason")},
+        "path": string("A file to make or add to"),
+        "heading": string(),
+        "tags": array(),
+    }
+)
+PlanText = Annotated[
+    object,
+    string(
+        "JSON: {summary, actions: [{type, reason, ...}]}. UPDATE: id, metadataUpdates. MERGE: targetId, "
+        "mergeSourceIds, mergedText. CREATE: newMemory {text, metadata}. DELETE: deleteIds"
+    ),
+]
 
+TOOLS = Tools()
+
+
+@TOOLS.add(
+    "Plan a tidy-up to pass to propose, or report health or tags. "
+    "With no operation, do the end-of-session work.",
+    idempotent=False,
+    destructive=True,  # it erases traces
+)
 def consolidate_memory(
-    workspace: Workspace, operation: object = "", scope: object = None, budget: object = DEFAULT_BUDGET
+    workspace: Workspace,
+    operation: Annotated[object, string(choices=_OPERATIONS)] = "",
+    scope: Annotated[object, _SCOPE] = None,
+    budget: Annotated[object, integer("Most actions; default 100")] = DEFAULT_BUDGET,
 ) -> str:
     if operation == "":
         if parse_scope(scope) != Scope():
@@ -105,7 +142,10 @@ def _tags(counts: dict[str, int]) -> str:
     return ", ".join(shown + more) or "No memory has a tag yet."
 
 
-def propose(workspace: Workspace, plan: object = None, document: object = None) -> str | Question:
+@TOOLS.add("Ask the person to approve a plan, or a document for the memory bank.")
+def propose(
+    workspace: Workspace, plan: PlanText = None, document: Annotated[object, _DOCUMENT] = None
+) -> str | Question:
     proposal = proposals.propose(workspace, plan or None, document or None)
     if proposal.document:
         return _offer(workspace, proposal, proposal.document.diff)

@@ -1,15 +1,27 @@
 """The tools that store, find and correct memories."""
 
 from dataclasses import replace
+from typing import Annotated
 
 from mossbook.book import book_on
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, NotFound
+from mossbook.core.fields import FILTERS
 from mossbook.core.memory import Memory, differences
 from mossbook.journal import fields, history, usage, write
 from mossbook.mcp.render import brief, change_line, full, headline, lines, listing, moment
-from mossbook.mcp.tool import present
-from mossbook.recall.filters import FILTERS
+from mossbook.mcp.tool import (
+    METADATA,
+    REVISED_METADATA,
+    Ids,
+    SessionHandle,
+    ToolFilters,
+    Tools,
+    array,
+    integer,
+    present,
+    string,
+)
 from mossbook.recall.index import retrieval_cues
 from mossbook.recall.search import verdict
 from mossbook.sessions.compression.pieces import fetch_text, is_pointer
@@ -20,13 +32,21 @@ from mossbook.workspace.workspace import Workspace
 
 _AUDIT_PAGE = 25
 
+TOOLS = Tools()
+
 
 def in_session(workspace: Workspace, session: object) -> Workspace:
     return replace(workspace, session=fields.check({"session": session}, workspace.now())[0]["session"])
 
 
+@TOOLS.add(
+    "Remember one self-contained thing that would change a later answer. Safe to repeat.", always_load=True
+)
 def store_chunk(
-    workspace: Workspace, content: str, metadata: object = None, supersedes: object = None
+    workspace: Workspace,
+    content: Annotated[str, string()],
+    metadata: Annotated[object, METADATA] = None,
+    supersedes: Annotated[object, array("Ids of the memories that this replaces; they are archived")] = None,
 ) -> str:
     given = present(metadata, "metadata")
     if given.get("content", content) != content:
@@ -47,8 +67,13 @@ def store_chunk(
     )
 
 
+@TOOLS.add("Correct a memory. Only what you give changes, and its history is kept.")
 def update_chunk(
-    workspace: Workspace, id: str, metadata: object = None, content: str | None = None, version: object = None
+    workspace: Workspace,
+    id: Annotated[str, string()],
+    metadata: Annotated[object, REVISED_METADATA] = None,
+    content: Annotated[str | None, string()] = None,
+    version: Annotated[object, integer("The version that you read; refused if it has changed since")] = None,
 ) -> str:
     given = present(metadata, "metadata") | ({} if content is None else {"content": content})
     if not given:
@@ -59,7 +84,8 @@ def update_chunk(
     return lines(f"{outcome}; it is at version {memory.version}.", *corrected.notices)
 
 
-def get_chunks(workspace: Workspace, ids: object) -> str:
+@TOOLS.add("Read memories in full, each with the citation to use for it.", read_only=True, always_load=True)
+def get_chunks(workspace: Workspace, ids: Ids) -> str:
     found: dict[str, Memory] = {}
     pieces, failures = [], []
     for each in values.items(ids, "ids", limits.TOOL_RESULTS):
@@ -81,12 +107,17 @@ def get_chunks(workspace: Workspace, ids: object) -> str:
     return "\n\n".join(shown + pieces + failures)
 
 
+@TOOLS.add(
+    "Search memory by meaning and keywords. Returns summaries; get_chunks has the text.",
+    read_only=True,
+    always_load=True,
+)
 def query(
     workspace: Workspace,
-    search_text: str = "",
-    filters: object = None,
-    limit: object = 10,
-    session: object = None,
+    search_text: Annotated[str, string("A question or topic. Empty lists the newest")] = "",
+    filters: ToolFilters = None,
+    limit: Annotated[object, integer("Default 10, at most 100")] = 10,
+    session: SessionHandle = None,
 ) -> str:
     chosen = present(filters, "filters")
     values.only(chosen, "filter", FILTERS)  # or `exact` would pass for one
@@ -106,7 +137,8 @@ def query(
     )
 
 
-def mark_relevant_chunks(workspace: Workspace, ids: object, session: object = None) -> str:
+@TOOLS.add("Mark the memories that shaped your answer, so that they are easier to find.")
+def mark_relevant_chunks(workspace: Workspace, ids: Ids, session: SessionHandle = None) -> str:
     wanted = values.items(ids, "ids")
     if not wanted:
         raise InvalidInput("ids is empty. Give the ids of the memories that helped.")
@@ -117,7 +149,12 @@ def mark_relevant_chunks(workspace: Workspace, ids: object, session: object = No
     return f"Marked {len(marked)} relevant.{repeats}"
 
 
-def mark_obsolete(workspace: Workspace, id: str, reason: str) -> str:
+@TOOLS.add("Archive an outdated memory. A person can bring it back.")
+def mark_obsolete(
+    workspace: Workspace,
+    id: Annotated[str, string()],
+    reason: Annotated[str, string("Why, and what replaces it")],
+) -> str:
     corrected = write.archive(workspace, id, reason)
     memory_id = corrected.after.id
     outcome = (
@@ -128,7 +165,12 @@ def mark_obsolete(workspace: Workspace, id: str, reason: str) -> str:
     return lines(outcome, *corrected.notices)
 
 
-def get_audit_log(workspace: Workspace, since: object = None, cursor: object = None) -> str:
+@TOOLS.add("List changes to memory, newest first.", read_only=True)
+def get_audit_log(
+    workspace: Workspace,
+    since: Annotated[object, string("ISO date")] = None,
+    cursor: Annotated[object, string("From the previous page")] = None,
+) -> str:
     changes = history.audit(workspace, since, before=cursor, limit=_AUDIT_PAGE + 1)
     page = changes[:_AUDIT_PAGE]
     more = f"More: call again with cursor {page[-1].id}" if len(changes) > len(page) else None

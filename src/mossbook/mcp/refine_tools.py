@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import Annotated
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, ModelError, NotFound
@@ -11,9 +12,17 @@ from mossbook.garden.compare.pairs import ready
 from mossbook.garden.inbox import proposals
 from mossbook.garden.planners.priority import band, priority
 from mossbook.journal import history
-from mossbook.mcp.garden_tools import filed
+from mossbook.mcp.garden_tools import PlanText, filed
 from mossbook.mcp.render import brief, full, lines, listing, moment
-from mossbook.mcp.tool import present
+from mossbook.mcp.tool import (
+    Ids,
+    ToolFilters,
+    Tools,
+    boolean,
+    integer,
+    present,
+    string,
+)
 from mossbook.recall.rank.rescore import RERANKED, rerank
 from mossbook.recall.search import Options, Search, search
 from mossbook.text import values
@@ -22,13 +31,18 @@ from mossbook.workspace.models import Models
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace
 
+TOOLS = Tools()
 
+
+@TOOLS.add("Search memory. Returns summaries with tags, version, priority and use.", read_only=True)
 def search_memories(
     workspace: Workspace,
-    query: str = "",
-    filters: object = None,
-    limit: object = 20,
-    reranking: object = False,
+    query: Annotated[str, string("A question or topic. Empty lists the newest")] = "",
+    filters: ToolFilters = None,
+    limit: Annotated[object, integer("Default 20, at most 100")] = 20,
+    reranking: Annotated[
+        object, boolean("Reorder the best with a cross-encoder: slower, and a little better")
+    ] = False,
 ) -> str:
     most, reranks = values.whole(limit, "limit", 1, limits.TOOL_RESULTS), values.flag(reranking, "reranking")
     found = search(
@@ -60,7 +74,8 @@ def _rerank(workspace: Workspace, found: Search) -> None:
         found.notices.append(f"The results were not reranked. {error}")
 
 
-def get_memories(workspace: Workspace, ids: object) -> str:
+@TOOLS.add("Read memories in full, with their links and dynamics.", read_only=True)
+def get_memories(workspace: Workspace, ids: Ids) -> str:
     found: dict[str, Memory] = {}
     failures = []
     for each in values.items(ids, "ids", limits.TOOL_RESULTS):
@@ -92,7 +107,8 @@ def _dynamics(workspace: Workspace, memory: Memory) -> str:
     )
 
 
-def analyze_text(workspace: Workspace, text: object) -> str:
+@TOOLS.add("Find duplicates, contradictions and clusters in a text, and against the store.", read_only=True)
+def analyze_text(workspace: Workspace, text: Annotated[object, string("At most 100 sentences")]) -> str:
     analysis = analyse_text(workspace, text)
     groups = {
         "Duplicates": analysis.duplicates,
@@ -106,6 +122,7 @@ def analyze_text(workspace: Workspace, text: object) -> str:
     return lines(*parts, *analysis.notices)
 
 
-def propose(workspace: Workspace, plan: object) -> str:
+@TOOLS.add("File your plan for the person to approve. No memory changes until they do.")
+def propose(workspace: Workspace, plan: PlanText) -> str:
     """Whatever the settings allow other agents, this set changes no memory."""
     return filed(proposals.file_plan(workspace, plan))

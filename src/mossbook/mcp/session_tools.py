@@ -1,9 +1,17 @@
 """Saving the state of a task, and getting it back."""
 
-from typing import Any
+from typing import Annotated
 
 from mossbook.mcp.memory_tools import in_session
 from mossbook.mcp.render import lines, listing
+from mossbook.mcp.tool import (
+    SessionHandle,
+    Tools,
+    array,
+    boolean,
+    present,
+    string,
+)
 from mossbook.sessions import checkpoints
 from mossbook.sessions.lifecycle import local_caller
 from mossbook.sessions.resume import resume
@@ -11,15 +19,34 @@ from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import inert
 from mossbook.workspace.workspace import Workspace
 
+Items = Annotated[object, array()]
 
-def checkpoint(workspace: Workspace, finished: object = False, session: object = None, **state: Any) -> str:
-    if state.get("task") == "":  # models send that for what they mean to leave out
-        del state["task"]
+TOOLS = Tools()
+
+
+@TOOLS.add(
+    "Save the state of your task, for you or another agent to resume. Give each list whole.", always_load=True
+)
+def checkpoint(
+    workspace: Workspace,
+    task: Annotated[object, string()] = None,
+    done: Items = None,
+    in_progress: Items = None,
+    next: Items = None,
+    blockers: Items = None,
+    quick_resume: Annotated[object, string("Where you are, in a sentence or two")] = None,
+    counters: Annotated[object, string("A JSON object of numbers")] = None,
+    finished: Annotated[object, boolean("The task is complete")] = False,
+    session: SessionHandle = None,
+) -> str:
+    lists = {"done": done, "in_progress": in_progress, "next": next, "blockers": blockers}
+    named = None if task == "" else task  # models send that for what they mean to leave out
+    state = present({"task": named, **lists, "quick_resume": quick_resume, "counters": counters})
     caller = local_caller(in_session(workspace, session))
     saved = checkpoints.save(workspace, caller, state, finished=finished)
     outcome = "Finished" if saved.finished else "Checkpoint saved"
-    task = inert(one_line(saved.task, 80))
-    return lines(f"{outcome}: {task} | session: {saved.session}", *saved.notices)
+    title = inert(one_line(saved.task, 80))
+    return lines(f"{outcome}: {title} | session: {saved.session}", *saved.notices)
 
 
 def resumed(workspace: Workspace, task: object, budget: int) -> str:

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
+from inspect import signature
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from mcp import types
 
 from mossbook.core.errors import InvalidInput
+from mossbook.core.fields import FIELDS, FILTERS, LISTS, Field
 from mossbook.text import values
 
+if TYPE_CHECKING:
+    from mossbook.workspace.workspace import Workspace
+
 Schema = dict[str, Any]
+Handler = Callable[..., "str | Question"]
+Function = TypeVar("Function", bound=Handler)
 
 
 def _node(kind: str, description: str, **more: Any) -> Schema:
@@ -42,6 +48,36 @@ def record(properties: Mapping[str, Schema], description: str = "", required: Se
     )
 
 
+def _of_field(field: Field, *, briefly: bool = False) -> Schema:
+    description = "" if briefly else field.for_agents or ""
+    if field.form == "links":
+        return array(description, record({name: string() for name in ("id", "reason", "relation")}))
+    if field.form == "object":  # some clients send no key that is not listed
+        named = {name: string() for name in ("rendering", "chapter", "reasoning", "result", "name")}
+        return record({**named, "aliases": array()}, description)
+    return (
+        array(description) if field.form in LISTS else string(description, () if briefly else field.choices)
+    )
+
+
+_UNLISTED = ", ".join(
+    name for name, each in FIELDS.items() if each.for_agents is None and each.flag is not None
+)
+METADATA = record(
+    {name: _of_field(each) for name, each in FIELDS.items() if each.for_agents is not None},
+    f"Also: {_UNLISTED}",
+)
+REVISED_METADATA = record(
+    {name: _of_field(each, briefly=True) for name, each in FIELDS.items() if each.often_revised},
+    "Any field of store_chunk. Lists are replaced; extra is merged",
+)
+# `store_chunk` has spelled out the choices of `type` and `epistemic` already.
+_FILTERS = {name: _of_field(each) for name, each in FILTERS.items() if each.for_agents is not None}
+ToolFilters = Annotated[object, record(_FILTERS | {"type": array(), "epistemic": string()})]
+SessionHandle = Annotated[object, string("The session handle, if you were given one")]
+Ids = Annotated[object, array()]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
     """What a tool returns when it wants the person's yes or no. The call may be made again to bring it."""
@@ -54,19 +90,15 @@ class Question:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Tool:
-    """Its code is the function of its name in `mossbook.mcp.<module>`, which takes a workspace and the
-    arguments, and returns text. That is imported at the first call, so the handshake does not wait for NumPy.
-    """
-
     name: str
     description: str
     arguments: Mapping[str, Schema]
-    required: tuple[str, ...] = ()
+    required: tuple[str, ...]
+    handle: Handler
     read_only: bool = False
     idempotent: bool = True
     destructive: bool = False  # it can do something that cannot be undone
     always_load: bool = False  # Claude Code otherwise hides a tool until the agent searches for it
-    module: str
 
     def describe(self) -> types.Tool:
         return types.Tool(
@@ -82,10 +114,8 @@ class Tool:
             _meta={"anthropic/alwaysLoad": True} if self.always_load else None,
         )
 
-    def run(self, workspace: object, arguments: Mapping[str, Any]) -> str | Question:
-        function = getattr(import_module(f"mossbook.mcp.{self.module}"), self.name)
-        reply: str | Question = function(workspace, **self._checked(arguments))
-        return reply
+    def run(self, workspace: "Workspace", arguments: Mapping[str, Any]) -> str | Question:
+        return self.handle(workspace, **self._checked(arguments))
 
     def _checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Models send null for what they mean to leave out."""
@@ -96,6 +126,41 @@ class Tool:
                 f"{self.name} needs {' and '.join(missing)}. Arguments: {', '.join(self.arguments)}."
             )
         return given
+
+
+class Tools(list[Tool]):
+    """A module's tools. Each is a function of a workspace and of arguments annotated with their schemas.
+
+    The module must be cheap to import, since the handshake waits for it.
+    """
+
+    def add(
+        self,
+        description: str,
+        *,
+        read_only: bool = False,
+        idempotent: bool = True,
+        destructive: bool = False,
+        always_load: bool = False,
+    ) -> Callable[[Function], Function]:
+        def declare(handle: Function) -> Function:
+            _, *arguments = signature(handle).parameters.values()
+            self.append(
+                Tool(
+                    name=handle.__name__,
+                    description=description,
+                    arguments={each.name: each.annotation.__metadata__[0] for each in arguments},
+                    required=tuple(each.name for each in arguments if each.default is each.empty),
+                    handle=handle,
+                    read_only=read_only,
+                    idempotent=idempotent,
+                    destructive=destructive,
+                    always_load=always_load,
+                )
+            )
+            return handle
+
+        return declare
 
 
 def present(given: object, name: str = "arguments") -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.clock import local
 from mossbook.core.errors import InvalidInput
+from mossbook.core.fields import FILTERS
 from mossbook.core.memory import (
-    CATEGORIES,
     EPISTEMICS,
     LIVE_STATUSES,
     ORIGINS,
@@ -22,11 +22,6 @@ from mossbook.text import values
 from mossbook.text.dates import names_whole_day, parse_moment
 from mossbook.workspace.spaces import EVERY_SPACE, Spaces
 
-FILTERS = (
-    *("type", "category", "status", "epistemic", "origin", "tags", "author", "session", "space"),
-    *("since", "until", "as_of", "min_importance", "extra"),
-)
-
 # What may be injected unasked. A caller's own filter on one of these takes its place.
 INJECTABLE: Mapping[str, Any] = {
     "status": ("active", "review"),
@@ -39,8 +34,10 @@ INJECTABLE: Mapping[str, Any] = {
 def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selection:
     values.only(filters, "filter", FILTERS)
     given = {name: value for name, value in filters.items() if value is not None and value != ""}
-    statuses = _choices(given, "status", (*STATUSES, "all")) or LIVE_STATUSES
-    statuses = STATUSES if "all" in statuses else statuses
+    sets: dict[str, Any] = {
+        each.selects: _any_of(given, name) for name, each in FILTERS.items() if each.selects
+    }
+    sets["statuses"] = STATUSES if "all" in sets["statuses"] else sets["statuses"] or LIVE_STATUSES
     since = _start(given, "since", now) if "since" in given else None
     until, as_of = _end(given, "until", now), _end(given, "as_of", now)
     if since and until and since > until:
@@ -52,25 +49,21 @@ def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selecti
         raise InvalidInput(f"Filter on at most {limits.FILTER_CONDITIONS} tags and keys of extra.")
     return Selection(
         spaces=_spaces(values.labels(given.get("space"), "space"), spaces),
-        now=None if "archived" in statuses else as_of or now,  # the archive includes what has expired
+        now=None if "archived" in sets["statuses"] else as_of or now,  # the archive holds what has expired
         as_of=as_of,
-        statuses=statuses,
-        types=_choices(given, "type", TYPES),
-        categories=_choices(given, "category", CATEGORIES),
-        epistemics=_choices(given, "epistemic", EPISTEMICS),
-        origins=_choices(given, "origin", ORIGINS),
-        authors=tuple(values.labels(given.get("author"), "author")),
-        sessions=tuple(values.labels(given.get("session"), "session")),
         tags=tuple(map(tag_key, tags)),
         since=since,
         until=until,
         min_importance=None if least is None else values.level(least, "min_importance"),
         extra=extra,
+        **sets,
     )
 
 
-def _choices(given: Mapping[str, Any], name: str, valid: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(values.choice(each, name, valid) for each in values.items(given.get(name), name))
+def _any_of(given: Mapping[str, Any], name: str) -> tuple[str, ...]:
+    if valid := FILTERS[name].choices:
+        return tuple(values.choice(each, name, valid) for each in values.items(given.get(name), name))
+    return tuple(values.labels(given.get(name), name))
 
 
 def _start(given: Mapping[str, Any], name: str, now: datetime) -> datetime:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from mossbook.core.fields import FILTERS
 from mossbook.core.memory import Selection
 from mossbook.store.rows import day_micros, micros
 from mossbook.store.sql import Clause, all_of
@@ -12,7 +13,7 @@ from mossbook.store.sql import Clause, all_of
 _DAY = 86_400_000_000  # microseconds
 
 
-class Filters(ABC):
+class Conditions(ABC):
     """Each database spells the conditions that depend on its indexes."""
 
     def where(self, selection: Selection) -> Clause:
@@ -30,16 +31,8 @@ class Filters(ABC):
 
     def _sets(self, selection: Selection) -> Iterator[Clause]:
         yield self.one_of("space", selection.spaces)
-        for column, values in (
-            ("status", selection.statuses),
-            ("type", selection.types),
-            ("category", selection.categories),
-            ("epistemic", selection.epistemics),
-            ("origin", selection.origins),
-            ("author", selection.authors),
-            ("session", selection.sessions),
-        ):
-            if values:
+        for column, each in FILTERS.items():
+            if each.selects and (values := getattr(selection, each.selects)):
                 yield self.one_of(column, values)
 
     def _details(self, selection: Selection) -> Iterator[Clause]:

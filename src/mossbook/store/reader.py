@@ -14,7 +14,7 @@ from mossbook.core.plain import strings
 from mossbook.core.records import Edge, Lesson, LoggedQuery, Record
 from mossbook.core.space import Space, merged_roots
 from mossbook.store import rows
-from mossbook.store.filters import Filters
+from mossbook.store.filters import Conditions
 from mossbook.store.index import Floats, Statistics, statistics
 from mossbook.store.protocol import Order, Wanted
 from mossbook.store.rows import micros, moment
@@ -57,7 +57,7 @@ def _unescaped(data: str) -> str:
 class SqlReader(ABC):
     """See `Reader` for what each method promises."""
 
-    _filters: Filters
+    _filters: Conditions
     _vector_bytes: str  # the expression whose values `_unit_vectors` reads
 
     @abstractmethod

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from mossbook.core.clock import as_stored, from_stored
 from mossbook.core.errors import ModelError
+from mossbook.core.fields import DATES
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import digest
-from mossbook.core.memory import Link, Memory
+from mossbook.core.memory import REVISED_FIELDS, Link, Memory
 from mossbook.core.records import LoggedQuery, Record
 from mossbook.core.space import SpaceEdit
 from mossbook.store.checks import DAMAGED, Damaged
@@ -20,7 +21,14 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
-_DETAILS = {
+_READ_FROM_COLUMNS = (
+    *("id", "version", "space", "content", "type", "category", "epistemic", "status", "importance"),
+    *("author", "session", "source_key", "origin", "updated_at", "occurred_at", "expires"),
+)
+_DETAILS = tuple(name for name in REVISED_FIELDS if name not in _READ_FROM_COLUMNS)
+_DETAILED_DATES = tuple(name for name in _DETAILS if name in DATES)
+# Those that every row has. A field that was added later takes its default in an older row.
+_FIRST_DETAILS = {
     "summary": str,
     "confidence": object,
     "stability": object,
@@ -132,28 +140,16 @@ def columns(
 
 def details(memory: Memory) -> str:
     """The fields that have no column of their own."""
-    return to_json(
-        {
-            "summary": memory.summary,
-            "confidence": memory.confidence,
-            "stability": memory.stability,
-            "tags": memory.tags,
-            "surface_tags": memory.surface_tags,
-            "related": [(link.id, link.reason, link.relation) for link in memory.related],
-            "source": memory.source,
-            "context_notes": memory.context_notes,
-            "extra": memory.extra,
-            "created_at": micros(memory.created_at),
-            "superseded_by": memory.superseded_by,
-        }
-    )
+    held = {name: getattr(memory, name) for name in _DETAILS}
+    held["related"] = [(link.id, link.reason, link.relation) for link in memory.related]
+    return to_json(held | {name: held[name] and micros(held[name]) for name in _DETAILED_DATES})
 
 
 def are_details(stored: str) -> bool:
     try:
         found = json.loads(stored)
-        return found.keys() == _DETAILS.keys() and all(
-            map(isinstance, map(found.get, _DETAILS), _DETAILS.values())
+        return _FIRST_DETAILS.keys() <= found.keys() <= set(_DETAILS) and all(
+            isinstance(found[name], kind) for name, kind in _FIRST_DETAILS.items()
         )
     except (ValueError, AttributeError):
         return False
@@ -161,7 +157,7 @@ def are_details(stored: str) -> bool:
 
 def bare_details(content: str, created_at: int) -> str:
     """In place of those that are lost."""
-    lost = {name: None if kind is object else kind() for name, kind in _DETAILS.items()}
+    lost = {name: None if kind is object else kind() for name, kind in _FIRST_DETAILS.items()}
     return to_json(
         lost | {"summary": content[:200], "confidence": 1.0, "stability": "stable", "created_at": created_at}
     )
@@ -175,7 +171,7 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
     retrieved, relevant, last_relevant, accessed, last_accessed, priority, sleep_cycles, disputed = row[20:]
     rest = json.loads(stored)
     rest["related"] = [Link(*link) for link in rest["related"]]
-    rest["created_at"] = moment(rest["created_at"])
+    rest |= {name: moment(rest[name]) for name in _DETAILED_DATES if rest.get(name) is not None}
     memory = Memory(
         id=memory_id,
         version=version,

@@ -8,7 +8,7 @@ Whether JSON text holds too many values to parse. Each takes some twenty times i
 import json
 import math
 import re
-from collections.abc import Iterator, KeysView, Mapping, Sequence, ValuesView
+from collections.abc import Collection, Iterator, KeysView, Mapping, Sequence, ValuesView
 from io import IOBase
 from itertools import islice
 from typing import Any
@@ -137,7 +137,7 @@ def function(value: object, name: str) -> None:
         raise InvalidInput(f"{name} must be a function, not {shown(value)}.")
 
 
-def only(given: Mapping[str, Any], what: str, valid: Sequence[str]) -> None:
+def only(given: Mapping[str, Any], what: str, valid: Collection[str]) -> None:
     for name in given:
         if name not in valid:
             raise unknown(what, name, valid)

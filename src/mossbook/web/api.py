@@ -1,82 +1,155 @@
-"""The JSON API. `description.py` describes it, and it grows only by addition."""
+"""The JSON API. It grows only by addition."""
 
+from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import Any
 
+from mossbook import Context, Hit, Memory, Stored
 from mossbook.book import book_on
 from mossbook.core.errors import InvalidInput
+from mossbook.core.plain import Plain
 from mossbook.journal import purge as purging
 from mossbook.journal import write
 from mossbook.text import values
 from mossbook.web.json_routes import JsonRequest, json_route
-from mossbook.web.openapi import (
-    CHANGE_FIELDS,
-    LIST_FILTERS,
-    MOST_RESULTS,
-    RESULTS,
-    SINGLE_FILTERS,
-    description,
+from mossbook.web.openapi import FILTER_PARAMETERS, FLAG, TEXT, WHOLE, Api, list_of, object_of
+
+_RESULTS, _MOST_RESULTS = 10, 1_000
+_LIMIT = {**WHOLE, "minimum": 1, "maximum": _MOST_RESULTS, "default": _RESULTS}
+
+API = Api()
+
+
+@dataclass(frozen=True, slots=True)
+class Found(Plain):
+    hits: list[Hit]
+    notices: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Updated(Plain):
+    memory: Memory
+    notices: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Change(Plain):
+    """The library's, without the ids of spaces."""
+
+    id: str
+    operation: str
+    origin: str
+    principal: str
+    at: datetime
+    reason: str | None
+    undoes: str | None
+    group: str | None
+    memory_ids: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Changes(Plain):
+    changes: list[Change]
+
+
+@API.route(
+    "GET",
+    "/api/memories",
+    "The best matches for `q`, or without it the newest memories",
+    q=TEXT,
+    limit=_LIMIT,
+    offset={**WHOLE, "minimum": 0},
+    **FILTER_PARAMETERS,
 )
-
-
-def search(call: JsonRequest) -> object:
-    options = _query(call, "q", "limit", "offset", *LIST_FILTERS, *SINGLE_FILTERS)
+def search(call: JsonRequest) -> Found:
+    options = _query(call, "q", "limit", "offset", *FILTER_PARAMETERS)
     hits = book_on(call.workspace).recall(options.pop("q", ""), **options)
-    return {"hits": hits, "notices": hits.notices}
+    return Found(hits, hits.notices)
 
 
-def remember(call: JsonRequest) -> object:
+@API.route(
+    "POST",
+    "/api/memories",
+    "Store a memory. An exact repeat returns the one that is there",
+    object_of(["content"], **API.writable(), supersedes=list_of()),
+)
+def remember(call: JsonRequest) -> Stored:
     return write.remember(call.workspace, call.body)
 
 
-def get(call: JsonRequest) -> object:
+@API.route("GET", "/api/memories/{id}", "One memory, in any status")
+def get(call: JsonRequest) -> Memory:
     return book_on(call.workspace).get(call.path["id"])
 
 
-def update(call: JsonRequest) -> object:
-    fields = dict(call.body)
-    version, reason = fields.pop("version", None), fields.pop("reason", None)
-    if not fields:
+@API.route(
+    "PATCH",
+    "/api/memories/{id}",
+    "Change some fields; `status` archives and unarchives. A stale `version` is refused with 409",
+    object_of([], **API.writable(), version=WHOLE, reason=TEXT),
+)
+def update(call: JsonRequest) -> Updated:
+    given = dict(call.body)
+    version, reason = given.pop("version", None), given.pop("reason", None)
+    if not given:
         raise InvalidInput("There is nothing to change. Give at least one field, such as content.")
-    corrected = write.correct(call.workspace, call.path["id"], fields, version=version, reason=reason)
-    return {"memory": corrected.after, "notices": corrected.notices}
+    corrected = write.correct(call.workspace, call.path["id"], given, version=version, reason=reason)
+    return Updated(corrected.after, corrected.notices)
 
 
-def purge(call: JsonRequest) -> object:
+@API.route(
+    "POST",
+    "/api/memories/{id}/purge",
+    "Erase a memory for good, and name the others that hold its text. For admins only",
+    object_of(
+        [],
+        derived=FLAG,
+        copies={"anyOf": [FLAG, list_of(object_of(["id"], id=TEXT, version=WHOLE))]},
+        dry_run=FLAG,
+    ),
+)
+def purge(call: JsonRequest) -> purging.Purged:
     call.workspace.require("admin")
     values.only(call.body, "key", ("derived", "copies", "dry_run"))
     return purging.purge(call.workspace, call.path["id"], **call.body)
 
 
-def context(call: JsonRequest) -> object:
+@API.route(
+    "POST",
+    "/api/context",
+    "Strong matches for a prompt, cited, within a token budget",
+    object_of(["prompt"], prompt=TEXT, budget={**WHOLE, "default": 1500}, limit=WHOLE),
+)
+def context(call: JsonRequest) -> Context:
     values.only(call.body, "key", ("prompt", "budget", "limit"))
     if "prompt" not in call.body:
         raise InvalidInput("prompt is missing. Give the text to find context for.")
     return book_on(call.workspace).context(**call.body)
 
 
-def changes(call: JsonRequest) -> object:
+@API.route(
+    "GET",
+    "/api/changes",
+    "The audit log, newest first. To page, pass the last id as `before`",
+    since=TEXT,
+    before=TEXT,
+    limit=_LIMIT,
+)
+def changes(call: JsonRequest) -> Changes:
     found = book_on(call.workspace).audit(**_query(call, "since", "before", "limit"))
-    return {"changes": [{name: getattr(each, name) for name in CHANGE_FIELDS} for each in found]}
+    return Changes([Change(*(getattr(each, field.name) for field in fields(Change))) for each in found])
 
 
 def _query(call: JsonRequest, *names: str) -> dict[str, Any]:
     """A misspelt filter must not pass for no filter."""
     values.only(call.query, "parameter", (*names, "space"))
+    lists = [name for name, schema in FILTER_PARAMETERS.items() if schema["type"] == "array"]
     given = {
-        name: call.query.getlist(name) if name in LIST_FILTERS else call.query[name]
+        name: call.query.getlist(name) if name in lists else call.query[name]
         for name in names
         if name in call.query
     }
-    return {**given, "limit": values.whole(given.get("limit", RESULTS), "limit", 1, MOST_RESULTS)}
+    return {**given, "limit": values.whole(given.get("limit", _RESULTS), "limit", 1, _MOST_RESULTS)}
 
 
-ROUTES = [
-    json_route("GET", "/api/memories", search),
-    json_route("POST", "/api/memories", remember),
-    json_route("GET", "/api/memories/{id}", get),
-    json_route("PATCH", "/api/memories/{id}", update),
-    json_route("POST", "/api/memories/{id}/purge", purge),
-    json_route("POST", "/api/context", context),
-    json_route("GET", "/api/changes", changes),
-    json_route("GET", "/openapi.json", lambda _: description()),
-]
+ROUTES = [*API.routes, json_route("GET", "/openapi.json", lambda _: API.description())]

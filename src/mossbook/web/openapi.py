@@ -1,195 +1,130 @@
-"""The JSON API in OpenAPI 3.1."""
+"""Declaring the routes of the JSON API, which their types and the table of fields describe in OpenAPI."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from starlette.routing import Route
 
 from mossbook import __version__
-from mossbook.core.memory import CATEGORIES, EPISTEMICS, ORIGINS, STABILITIES, STATUSES, TYPES
+from mossbook.core.fields import FIELDS, FILTERS
+from mossbook.core.memory import ORIGINS, TYPES, Link, Memory
+from mossbook.web.json_routes import JsonRequest, json_route
 
 Schema = dict[str, Any]
+Handler = TypeVar("Handler", bound=Callable[[JsonRequest], object])
 
-RESULTS, MOST_RESULTS = 10, 1_000
-LIST_FILTERS = ("type", "category", "status", "epistemic", "origin", "tags", "author", "session")
-SINGLE_FILTERS = ("since", "until", "as_of", "min_importance")
+TEXT: Schema = {"type": "string"}
+WHOLE: Schema = {"type": "integer"}
+FLAG: Schema = {"type": "boolean"}
 
-_TEXT: Schema = {"type": "string"}
-_MAYBE_TEXT: Schema = {"type": ["string", "null"]}
-_TIME: Schema = {"type": "string", "format": "date-time"}
-_MAYBE_TIME: Schema = {**_TIME, **_MAYBE_TEXT}
-_WHOLE: Schema = {"type": "integer"}
-_NUMBER: Schema = {"type": "number"}
-_SHARE: Schema = {**_NUMBER, "minimum": 0, "maximum": 1}
-_FLAG: Schema = {"type": "boolean"}
-_LIMIT: Schema = {**_WHOLE, "minimum": 1, "maximum": MOST_RESULTS, "default": RESULTS}
+_SCALARS: dict[object, Schema] = {
+    str: TEXT,
+    int: WHOLE,
+    bool: FLAG,
+    float: {"type": "number"},
+    datetime: {**TEXT, "format": "date-time"},
+}
+_NAMED = ("Memory", "Hit", "Change")  # generated clients have classes of these names
+_SPACE = {**TEXT, "description": "The space to work in. Reads also cover `global`."}
 
 
-def _list(items: Schema = _TEXT) -> Schema:
+def list_of(items: Schema = TEXT) -> Schema:
     return {"type": "array", "items": items}
 
 
-def _named(name: str) -> Schema:
-    return {"$ref": f"#/components/schemas/{name}"}
-
-
-def _one_of(choices: Sequence[str]) -> Schema:
-    return {**_TEXT, "enum": list(choices)}
-
-
-def _object(required: Sequence[str] | None = None, /, **properties: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties if required is None else required),
-    }
-
-
-_WRITABLE = {
-    **dict.fromkeys(("content", "summary", "space"), _TEXT),
-    "type": _one_of(TYPES),
-    "category": _one_of(CATEGORIES),
-    "epistemic": _one_of(EPISTEMICS),
-    "status": _one_of(STATUSES),
-    "stability": _one_of(STABILITIES),
-    **dict.fromkeys(("importance", "confidence"), _SHARE),
-    **dict.fromkeys(("tags", "surface_tags"), _list()),
-    "related": _list(_object(["id"], id=_TEXT, reason=_TEXT, relation=_MAYBE_TEXT)),
-    **dict.fromkeys(("author", "session", "source", "source_key", "context_notes"), _MAYBE_TEXT),
-    "extra": {"type": "object"},
-    **dict.fromkeys(("created_at", "occurred_at"), _TIME),
-    "expires": _MAYBE_TIME,
-}
-_SCHEMAS = {
-    "Memory": _object(
-        id=_TEXT,
-        version=_WHOLE,
-        **_WRITABLE,
-        origin=_one_of(ORIGINS),
-        updated_at=_TIME,
-        superseded_by=_MAYBE_TEXT,
-        disputed_by=_list(),
-        priority={"type": ["number", "null"]},
-        **dict.fromkeys(("retrieved_count", "relevant_count", "access_count", "sleep_cycles"), _WHOLE),
-        **dict.fromkeys(("last_relevant_date", "last_accessed_at"), _MAYBE_TIME),
-    ),
-    "Hit": _object(
-        memory=_named("Memory"),
-        score=_NUMBER,
-        strong=_FLAG,
-        why={"type": "object", "additionalProperties": _NUMBER},
-    ),
-    "Change": _object(
-        **dict.fromkeys(("id", "operation", "origin", "principal"), _TEXT),
-        at=_TIME,
-        **dict.fromkeys(("reason", "undoes", "group"), _MAYBE_TEXT),
-        memory_ids=_list(),
-    ),
-    "Error": _object(error={**_TEXT, "description": "The cause and the remedy."}),
-}
-CHANGE_FIELDS = tuple(_SCHEMAS["Change"]["properties"])
+def object_of(required: Sequence[str] | None = None, /, **properties: Schema) -> Schema:
+    listed = list(properties if required is None else required)
+    return {"type": "object", "properties": properties, "required": listed}
 
 
 def _json(schema: Schema, **more: Any) -> Schema:
     return {"content": {"application/json": {"schema": schema}}, **more}
 
 
-def _operation(
-    name: str, summary: str, answer: Schema, body: Schema | None = None, **query: Schema
-) -> Schema:
-    space = {**_TEXT, "description": "The space to work in. Reads also cover `global`."}
-    return {
-        "operationId": name,
-        "summary": summary,
-        "parameters": [
-            {"name": each, "in": "query", "schema": schema}
-            for each, schema in {**query, "space": space}.items()
-        ],
-        **({"requestBody": _json(body, required=True)} if body else {}),
-        "responses": {
-            "200": _json(answer, description="Done."),
-            "default": _json(_named("Error"), description="Refused."),
-        },
-    }
+class Api:
+    """The routes, and their description."""
+
+    def __init__(self) -> None:
+        self.routes: list[Route] = []
+        self._paths: dict[str, Schema] = {}
+        self._schemas = {"Error": object_of(error={**TEXT, "description": "The cause and the remedy."})}
+
+    def route(
+        self, method: str, path: str, summary: str, body: Schema | None = None, **query: Schema
+    ) -> Callable[[Handler], Handler]:
+        """The function's name is the operation's, and its return type describes the answer."""
+
+        def declare(handle: Handler) -> Handler:
+            self.routes.append(json_route(method, path, handle))
+            in_path = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": TEXT}]}
+            self._paths.setdefault(path, in_path if "{id}" in path else {})[method.lower()] = {
+                "operationId": handle.__name__,
+                "summary": summary,
+                "parameters": [
+                    {"name": name, "in": "query", "schema": schema}
+                    for name, schema in {**query, "space": _SPACE}.items()
+                ],
+                **({"requestBody": _json(body, required=True)} if body else {}),
+                "responses": {
+                    "200": _json(self._schema(get_type_hints(handle)["return"]), description="Done."),
+                    "default": _json({"$ref": "#/components/schemas/Error"}, description="Refused."),
+                },
+            }
+            return handle
+
+        return declare
+
+    def writable(self) -> dict[str, Schema]:
+        return {name: schema for name, schema in self._properties(Memory).items() if name in FIELDS}
+
+    def description(self) -> Schema:
+        return {
+            "openapi": "3.1.0",
+            "info": {"title": "Mossbook", "version": __version__},
+            "security": [{"token": []}],
+            "paths": self._paths,
+            "components": {
+                "schemas": self._schemas,
+                "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            },
+        }
+
+    def _schema(self, kind: Any) -> Schema:
+        origin, inner = get_origin(kind), [each for each in get_args(kind) if each is not NoneType]
+        if origin is UnionType:
+            schema = self._schema(*inner)
+            return {**schema, "type": [schema["type"], "null"]}
+        if origin is list:
+            return list_of(self._schema(*inner))
+        if origin is dict:
+            return {"type": "object"} | (
+                {} if inner[1] is Any else {"additionalProperties": self._schema(inner[1])}
+            )
+        if not is_dataclass(kind):
+            return _SCALARS[kind]
+        name, schema = kind.__name__, object_of(["id"] if kind is Link else None, **self._properties(kind))
+        if name not in _NAMED:
+            return schema
+        self._schemas[name] = schema
+        return {"$ref": f"#/components/schemas/{name}"}
+
+    def _properties(self, record: Any) -> dict[str, Schema]:
+        kinds = get_type_hints(record)
+        found = {each.name: self._schema(kinds[each.name]) for each in fields(record)}
+        if record is Memory:
+            choices = {name: each.choices for name, each in FIELDS.items() if each.choices}
+            for name, valid in {**choices, "type": TYPES, "origin": ORIGINS}.items():
+                found[name] = {**found[name], "enum": list(valid)}
+            for name in (name for name, each in FIELDS.items() if each.form == "level"):
+                found[name] = {**found[name], "minimum": 0, "maximum": 1}
+        return found
 
 
-_PATHS = {
-    "/api/memories": {
-        "get": _operation(
-            "search",
-            "The best matches for `q`, or without it the newest memories",
-            _object(hits=_list(_named("Hit")), notices=_list()),
-            q=_TEXT,
-            limit=_LIMIT,
-            offset={**_WHOLE, "minimum": 0},
-            **dict.fromkeys(LIST_FILTERS, _list()),
-            **dict.fromkeys(SINGLE_FILTERS, _TEXT),
-        ),
-        "post": _operation(
-            "remember",
-            "Store a memory. An exact repeat returns the one that is there",
-            _object(memory=_named("Memory"), created=_FLAG, similar=_list(_named("Memory")), notices=_list()),
-            _object(["content"], **_WRITABLE, supersedes=_list()),
-        ),
-    },
-    "/api/memories/{id}": {
-        "parameters": [{"name": "id", "in": "path", "required": True, "schema": _TEXT}],
-        "get": _operation("get", "One memory, in any status", _named("Memory")),
-        "patch": _operation(
-            "update",
-            "Change some fields; `status` archives and unarchives. A stale `version` is refused with 409",
-            _object(memory=_named("Memory"), notices=_list()),
-            _object([], **_WRITABLE, version=_WHOLE, reason=_TEXT),
-        ),
-    },
-    "/api/memories/{id}/purge": {
-        "parameters": [{"name": "id", "in": "path", "required": True, "schema": _TEXT}],
-        "post": _operation(
-            "purge",
-            "Erase a memory for good, and name the others that hold its text. For admins only",
-            _object(
-                ids=_list(),
-                derived=_list(),
-                pending=_FLAG,
-                copies=_list(
-                    _object(memory=_named("Memory"), versions=_list(_WHOLE), fields=_list(), differs=_FLAG)
-                ),
-            ),
-            _object(
-                [],
-                derived=_FLAG,
-                copies={"anyOf": [_FLAG, _list(_object(["id"], id=_TEXT, version=_WHOLE))]},
-                dry_run=_FLAG,
-            ),
-        ),
-    },
-    "/api/context": {
-        "post": _operation(
-            "context",
-            "Strong matches for a prompt, cited, within a token budget",
-            _object(text=_TEXT, tokens=_WHOLE, ids=_list(), omitted=_list(), notices=_list()),
-            _object(["prompt"], prompt=_TEXT, budget={**_WHOLE, "default": 1500}, limit=_WHOLE),
-        )
-    },
-    "/api/changes": {
-        "get": _operation(
-            "changes",
-            "The audit log, newest first. To page, pass the last id as `before`",
-            _object(changes=_list(_named("Change"))),
-            since=_TEXT,
-            before=_TEXT,
-            limit=_LIMIT,
-        )
-    },
+FILTER_PARAMETERS: Mapping[str, Schema] = {
+    name: list_of() if each.selects or each.form == "tags" else TEXT
+    for name, each in FILTERS.items()
+    if each.form not in ("space", "object")
 }
-
-
-def description() -> Schema:
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "Mossbook", "version": __version__},
-        "security": [{"token": []}],
-        "paths": _PATHS,
-        "components": {
-            "schemas": _SCHEMAS,
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
-    }

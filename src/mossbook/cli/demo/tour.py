@@ -101,3 +101,6 @@ def _ask(book: "Mossbook", question: str) -> None:
 
 def _heading(text: str) -> None:
     click.secho(f"\n{text}", bold=True)
+
+
+COMMANDS = [demo_command]

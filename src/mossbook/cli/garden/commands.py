@@ -271,3 +271,6 @@ def run_command() -> None:
         lines.append(f"`mossbook garden review` goes through the {done.waiting:,} waiting.")
     report(done, "\n".join(lines))
     remark(*done.notices)
+
+
+COMMANDS = [garden_command]

@@ -9,10 +9,10 @@ from typing import Any, TextIO
 
 from mossbook.core.clock import Progress, as_stored
 from mossbook.core.errors import StoreError
+from mossbook.core.fields import DATES
 from mossbook.core.history import Change, Revision
 from mossbook.core.memory import REVISED_FIELDS, STATUSES, TYPES, UNJOURNALLED_TYPES, USAGE_FIELDS, Selection
 from mossbook.core.plain import iso, plain
-from mossbook.journal.fields import DATES
 from mossbook.store.protocol import Reader, walk
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace, open_workspace

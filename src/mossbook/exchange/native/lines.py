@@ -13,6 +13,7 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.clock import from_stored
 from mossbook.core.errors import InvalidInput, shown
+from mossbook.core.fields import DATES
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import is_id
 from mossbook.core.memory import ORIGINS, USAGE_FIELDS
@@ -202,7 +203,7 @@ def _revision(line: Line, secrets: set[str]) -> Revision:
         {name: value for name, value in given.items() if name not in _SET_BY_US}, updated_at
     )
     secrets.update(found)
-    checked |= {name: from_stored(checked[name]) for name in fields.DATES if checked.get(name)}
+    checked |= {name: from_stored(checked[name]) for name in DATES if checked.get(name)}
     origin = values.choice(given.get("origin"), "origin", ORIGINS)
     memory = replace(
         fields.new_memory(_id(given, "id", "mem"), checked, origin, updated_at),

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
+from mossbook.core.fields import FIELDS
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES, Link
 from mossbook.core.plain import Plain, plain
 from mossbook.journal import fields
@@ -128,7 +129,7 @@ def _camel(name: str) -> str:
     return re.sub(r"_([a-z])", lambda found: found[1].upper(), name)
 
 
-_FIELDS = {_camel(name): name for name in fields.FIELDS if name != "space"} | {"text": "content"}
+_FIELDS = {_camel(name): name for name in FIELDS if name != "space"} | {"text": "content"}
 _ID_KEYS = (*LINK_KEYS, "supersededById")
 KEYS = (*_FIELDS, *_ID_KEYS, "topic", "kind", "dynamics")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mossbook.store.filters import Filters
+from mossbook.store.filters import Conditions
 from mossbook.store.index import Floats
 from mossbook.store.postgres.connection import Connection
 from mossbook.store.postgres.vectors import unit_vectors
@@ -14,7 +14,7 @@ from mossbook.store.sql import Clause, Row
 _HASHED = ("author", "session", "source_key")
 
 
-class PostgresFilters(Filters):
+class PostgresConditions(Conditions):
     def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
         if not values:
             return "false", ()
@@ -39,11 +39,11 @@ class PostgresFilters(Filters):
         )
 
 
-where = PostgresFilters().where
+where = PostgresConditions().where
 
 
 class PostgresReader(SqlReader):
-    _filters = PostgresFilters()
+    _filters = PostgresConditions()
     _vector_bytes = "halfvec_send(vector)"
 
     def __init__(self, session: Connection) -> None:

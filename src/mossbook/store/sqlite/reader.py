@@ -7,7 +7,7 @@ import apsw
 import numpy as np
 
 from mossbook.core.space import Space
-from mossbook.store.filters import Filters
+from mossbook.store.filters import Conditions
 from mossbook.store.index import Floats, Integers, restore
 from mossbook.store.protocol import Order
 from mossbook.store.reader import SqlReader
@@ -15,7 +15,7 @@ from mossbook.store.rows import decoding, to_json
 from mossbook.store.sql import Clause, Row
 
 
-class SqliteFilters(Filters):
+class SqliteConditions(Conditions):
     def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
         """A partial index is used only for `=`."""
         return (f"r.{column} = ?", values) if len(values) == 1 else super().one_of(column, values)
@@ -33,7 +33,7 @@ class SqliteFilters(Filters):
         )
 
 
-where = SqliteFilters().where
+where = SqliteConditions().where
 
 
 def bound(bindings: Sequence[Any]) -> list[Any]:
@@ -51,7 +51,7 @@ def meta(db: apsw.Connection, name: str) -> Any:
 
 
 class SqliteReader(SqlReader):
-    _filters = SqliteFilters()
+    _filters = SqliteConditions()
     _vector_bytes = "vector"
 
     def __init__(self, db: apsw.Connection) -> None:

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from mossbook.core.errors import Conflict, InvalidInput
-from mossbook.core.memory import CATEGORIES, EPISTEMICS, GIVEN_TYPES, STABILITIES, STATUSES, Link, Memory
+from mossbook.core.fields import FIELDS, LISTS
+from mossbook.core.memory import Link, Memory
 from mossbook.core.plain import exactly
 from mossbook.core.space import GLOBAL
 from mossbook.journal import write
@@ -17,16 +18,9 @@ from mossbook.web.pages.diffs import field_diffs, has_own_summary, text_diff
 from mossbook.web.pages.memory import changed, located
 from mossbook.web.pages.request import Done, PageRequest, Shown, form, page, show
 
-_CHOICES = {
-    "type": GIVEN_TYPES,
-    "category": CATEGORIES,
-    "epistemic": EPISTEMICS,
-    "status": STATUSES,
-    "stability": STABILITIES,
-}
-_LISTS = ("tags", "surface_tags")
-_ONE_LINE = ("importance", "confidence", "author", "source", "occurred_at", "expires", "space")
-_FIELDS = ("content", "summary", "context_notes", "extra", *_LISTS, *_CHOICES, *_ONE_LINE)
+_FIELDS = {name: each for name, each in FIELDS.items() if each.label is not None}
+_LISTS = [name for name, each in _FIELDS.items() if each.form in LISTS]
+_ONE_LINE = [name for name, each in _FIELDS.items() if each.form in ("label", "level", "date", "space")]
 
 
 def edit_page(visit: PageRequest) -> Shown:
@@ -65,7 +59,7 @@ def _editor(
         memory=memory,
         texts={**_texts(memory), **typed},
         typed=typed,
-        choices={**_CHOICES, "space": list(spaces)},
+        fields={**_FIELDS, "space": _FIELDS["space"]._replace(choices=tuple(spaces))},
         links=[(_link_key(each), each) for each in memory.related],
         **{"problem": None, "theirs": None, "mine": None, **trouble},
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
-from mossbook.core.memory import EPISTEMICS, ORIGINS, STATUSES, TYPES
+from mossbook.core.fields import FILTERS
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.query import Query
 from mossbook.recall.rank.rescore import Classic
@@ -31,9 +31,9 @@ SIGNALS = {
     "found_late": "Found by a deeper search",
     "later": "Later than a similar statement",
 }
-CHOICES = {"type": TYPES, "status": (*STATUSES, "all"), "epistemic": EPISTEMICS, "origin": ORIGINS}
-FILTERS = (*CHOICES, "tags", "author", "session", "since", "until", "as_of")
+CHOICES = {name: FILTERS[name].choices for name in ("type", "status", "epistemic", "origin")}
 
+_FILTERS = [name for name, each in FILTERS.items() if each.flag is not None]
 _PAGE = 20
 _EXCERPT, _READ = 300, 20_000  # characters
 _CATCH_UP_SECONDS = 0.1
@@ -50,7 +50,7 @@ def search_page(visit: PageRequest) -> Shown:
     text = visit.query.get("q", "")
     if "history" in visit.query and text.strip():
         return show("found.html", visit, text=text, found=paged(visit.book.find(text), visit.page, _PAGE))
-    filters = {name: given for name in FILTERS if (given := visit.query.get(name, "").strip())}
+    filters = {name: given for name in _FILTERS if (given := visit.query.get(name, "").strip())}
     shared = {"text": text, "filters": filters, "choices": CHOICES, "everywhere": "everywhere" in visit.query}
     try:
         found = _search(visit, text, filters | ({"space": EVERY_SPACE} if shared["everywhere"] else {}))

@@ -1,0 +1,1 @@
+"""Looking after a store: backups, the check-up, access tokens, imports and background work."""

@@ -1,0 +1,1 @@
+"""Storing, reading, correcting and erasing memories, and their history."""

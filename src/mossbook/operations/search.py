@@ -1,0 +1,1 @@
+"""Searching, and packing context for a prompt."""
