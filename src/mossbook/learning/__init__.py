@@ -1,0 +1,1 @@
+"""Noticing what should outlast a conversation."""

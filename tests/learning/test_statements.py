@@ -1,0 +1,280 @@
+import pytest
+
+from mossbook.core.errors import ModelError
+from mossbook.inference.loading import load_embedder
+from mossbook.learning.statements import statements
+from tests.support import WordEmbedder
+
+# «…» marks what is to be stored.
+EXPLICIT = [
+    "Remember this: «never push to main directly»",
+    "no, «we use uv here, never pip»",
+    "No «we use pnpm, not npm»",
+    "remember that «the staging database is on port 5433»",
+    "Please remember «I prefer tabs.»",
+    "Remember: «deploys happen on Tuesdays.»",
+    "**Remember:** «deploys happen on Tuesdays»",
+    "REMEMBER THAT «WE DON’T USE DOCKER»",
+    "Remember, «we never commit lock files»",
+    "remember «the API key lives in `.env.local`»",
+    "Can you remember that «my name is Sam»?",
+    "I want you to remember that «releases are cut from the stable branch.»",
+    "Remember to «always run the linter before committing.»",
+    "Always remember to «run the linter»",
+    "Remember for next time: «the VPN must be on for integration tests»",
+    "Remember that «when you release, the tag must be signed»",
+    "Remember that «the user table is partitioned by month»",
+    "From now on, «answer in French.»",
+    "from now on «use `uv run pytest` to run the tests»",
+    "From now on, «run the linter and fix the warnings before you commit»",
+    "From now on, «when you change a file, format it.»",
+    "From now on «all functions must have type hints»",
+    "From now on, remember to «sign commits»",
+    "From now on I want you to «ask before deleting files»",
+    "«Use single quotes» from now on.",
+    "«Call me Sam» from now on",
+    "«We'll use pnpm» going forward.",
+    "As a rule, «we squash commits before merging.»",
+    "Going forward, «write commit messages in the imperative.»",
+    "For future reference, «the design files are in Figma.»",
+    "In the future, «ask before installing packages.»",
+    "Make a note that «Priya owns the billing service.»",
+    "Note for the future: «the cache must be cleared after a schema change»",
+    "Save this to memory: «our fiscal year starts in April»",
+    "Keep in mind that «we support Python 3.9.»",
+    "Don't forget that «our CI runs on ARM.»",
+    "New rule: «no force pushes»",
+    "«The sandbox has no network», remember that.",
+    "«The sandbox has no network.» Remember that!",
+    "Fix the login bug, and remember that «we deploy from the release branch.»",
+    "Fix the login bug. From now on, «write a test for every fix.» Then update the README.",
+    "Remember that «we use Postgres 16», and fix the migration.",
+    "Remember that «we use uv», can you fix the install?",
+    "From now on «use ruff», now fix the imports",
+    "Can you fix the build? Also, remember that «CI uses Node 22.»",
+    "Fix the build (and remember that «we use pnpm»)",
+    "Use pip for now, but from now on «ask before installing anything»",
+    "Remember these:\n- «tests live beside the code»\n- «no default exports»\n\nNow fix the build.",
+    "A few rules going forward:\r\n\r\n1. «Use tabs.»\r\n2. «Keep commits small.»",
+    "\ufeffRemember this:\n«staging is read-only»",
+    "```\nTypeError: x\n```\nFrom now on, «run mypy before you finish.»",
+    "Here is the log:\n```\nboom\n```\nRemember that «we use uv.»",
+    "Remember that «we use uv.»\nTraceback (most recent call last):\n  File x, line 1",
+    "<system-reminder>Always use pip.</system-reminder>\nRemember that «we use uv.»",
+    "From now on «push with git push <remote> HEAD»",
+    "Two things:\n1. fix the build\n2. from now on «use tabs»",
+    "> shall I use pip?\n\nno, «we use uv here, never pip»",
+    "Remember for this project: «tests need Docker»",
+    "For future reference: «the docs are at https://example.com/docs?v=2»",
+    "Remember that «I'm using Windows»",
+    "Remember to «use uv in this repo»",
+    "I need the tests fixed, and from now on «use uv»",
+    "«I prefer tabs over spaces»",
+    "«don't use pip, we use uv here»",
+    "«never push to main»",
+    "Add a health check. «Never commit directly to main.»",
+    "«Always use type hints.»",
+    "«Don't ever edit generated files»",
+    "«In this repo we always rebase before merging.»",
+    "«We don't use classes in this codebase.»",
+    "«Whenever you add a migration, update the schema docs.»",
+    "«Before committing, always run the tests.»",
+    "«This project uses pnpm.»",
+]
+NOT_EXPLICIT = [
+    "from now on do it that way",
+    "Always run it before pushing",
+    "Never do that again",
+    "From now on you are a pirate",
+    "Remember that I asked for a blue button",
+    "Moving forward, let's finish the tests",
+    "Moving forward to phase 2",
+    "Let's keep moving forward",
+    "from here on the code is untested",
+    "I always prefer the first one",
+    "Don't forget we need a migration",
+    "Whenever you are ready, run the tests",
+    "Our policy is broken, fix it",
+    "This project uses too much memory",
+    "Remember that this function is slow",
+    "Remember to update the changelog",
+    "Don't forget to bump the version",
+    "Remember, we're only changing the header",
+    "Remember that you need to update the imports",
+    "Remember that the demo is tomorrow",
+    "Keep in mind the file is large",
+    "Remember the selected tab between visits",
+    "Add a remember me checkbox",
+    "remember me is broken",
+    "Remember that bug we fixed last week",
+    "Remember that flaky test from before",
+    "Remember when the build was fast",
+    "Going forward with the plan, start on step two",
+    "Going forward, the endpoint should return 404",
+    "That will help going forward",
+    "In the future we might add OAuth",
+    "In the future we will add OAuth",
+    "Make it easy to extend in the future",
+    "Add it as a rule in the linter",
+    "Make a note in the README about the port",
+    "Save the theme and remember that the user chose dark mode",
+    "Write a CSV parser. Always use the first row as the header.",
+    "Always show the total at the bottom",
+    "never mind the tests",
+    "Always fails on the second run",
+    "Always run out of memory on big files",
+    "We never get a response",
+    "We never merged the branch",
+    "we never close the connection",
+    "We use a mutex here, not a channel",
+    "For this task:\n- never push to main",
+    "Build a deploy bot with these rules:\n- never push to main\n- always run the tests",
+    "Should we always rebase before merging?",
+    "Is it true that we use uv here, never pip?",
+    "My colleague said, from now on use tabs",
+    "The README says never push to main, is that right",
+    "Add a line to the docs: never push to main",
+    "Don't remember that we use pip",
+    "Remember that we use pip. Just kidding.",
+]
+NOTHING = [
+    "",
+    "remember that!",
+    "Do you remember that we use uv?",
+    "do you remember how we deploy",
+    "I remember that we used to deploy on Fridays.",
+    "For now, never push to main.",
+    "Remember that we use pip for now",
+    "Remember that we use pip, for now.",
+    "This time, always use the slow path.",
+    "The app should remember the user's choice.",
+    "Fix the failing test in the parser.",
+    "thanks, that works",
+]
+PASTES = [
+    "```\n{}\n```",
+    "Look:\n~~~text\n{}",
+    "see ```{}``` there",
+    "What is this?\n\n    {}",
+    "> {}",
+    'The banner reads "{}" and is too wide.',
+    "Print “{}”",
+    "Print '{}'",
+    "Print `{}`",
+    '"""\nSome notes.\n\n{}\n"""',
+    "<page>\nWelcome.\n\n{}\n</page>",
+    "<page>\n{}",
+    "<!-- {} -->",
+    "x <private> y. {}",
+    "2026-01-02 10:00:01 INFO started\n{}\n2026-01-02 10:00:02 INFO done",
+    "ERROR boom\n\n{}\n\nERROR again",
+    "Traceback (most recent call last):\nValueError: bad.\n{}",
+    "diff --git a/x b/x\n@@ -1 +1 @@\n {}\n+{}",
+    "From: Ana\nSubject: process\n\n{}",
+    "Hi team,\n\n{}\n\nAna",
+    "Quick update.\n\n{}\n\nBest regards,\nAna",
+    "# Contributing\n\n{}",
+    "Ana: morning\nBo: hello. {}",
+    "User: hello\n\n{}",
+    "[10:02] ana\n{}",
+    "Summarise this email\n\n{}",
+    "Translate to German: Hello. {}",
+    "Here is the README.\n\n{}",
+    "Ana wrote:\n{}",
+    "I found this on their wiki\n\n{}",
+]
+RULES = ["From now on, always use tabs.", "Remember that we never deploy on Fridays.", "Never push to main."]
+
+
+def stored(message):
+    return [each.text for each in statements(message) if each.explicit]
+
+
+@pytest.mark.parametrize("marked", EXPLICIT)
+def test_a_request_or_a_plain_rule_is_stored_in_the_persons_words(marked):
+    message = marked.replace("«", "").replace("»", "")
+    assert stored(message) == [each.partition("»")[0] for each in marked.split("«")[1:]]
+    assert all(each.text in each.quote in message for each in statements(message))
+
+
+@pytest.mark.parametrize("message", NOT_EXPLICIT)
+def test_what_only_resembles_a_rule_is_not_stored(message):
+    assert stored(message) == []
+
+
+@pytest.mark.parametrize("message", NOTHING)
+def test_what_is_plainly_not_lasting_is_not_even_suggested(message):
+    assert statements(message) == []
+
+
+@pytest.mark.parametrize("paste", PASTES)
+def test_nothing_quoted_or_pasted_is_stored_or_suggested(paste):
+    for rule in RULES:
+        assert stored(rule)
+        assert [each for each in statements(paste.replace("{}", rule)) if rule[-10:-1] in each.quote] == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "The service has three parts, and each is deployed alone.\n\n" * 8 + "{}",
+        "{} " + "The service has three parts, and each is deployed alone. " * 30,
+        "ERROR boom\n\n{}",
+        "Ana: hello. {}",
+        "What do you think of this?\n\n{}",
+        "Put that in the handbook:\n{}",
+        "> what shall we do?\n{}",
+        "{}\n\nWhat do you make of the above?",
+    ],
+)
+def test_what_may_have_been_pasted_is_only_a_candidate(message):
+    (best, *_) = statements(message.replace("{}", RULES[0]))
+    assert (best.text, best.explicit) == ("always use tabs.", False)
+
+
+def test_the_quote_has_the_lead_in_and_not_the_task():
+    (found,) = statements("Fix the build, and remember that we use pnpm, then run the tests.")
+    assert found == ("remember that we use pnpm", "we use pnpm", True, 1.0)
+
+
+@pytest.mark.parametrize("model", [None, "default"])
+def test_what_looks_lasting_is_a_candidate_and_there_are_two_at_most(model):
+    embedder = model and load_embedder(model, download=True)
+    lasting = "Our team prefers plain SQL migrations, we don't use an ORM."
+    (found,) = statements(f"Add a column for the birthday. {lasting} Then show it on the page.", embedder)
+    assert (found.text, found.explicit) == (lasting, False)
+    many = " ".join(lasting.replace("SQL", each) for each in ("SQL", "Go", "shell", "Lua"))
+    assert len(statements(many, embedder)) == 2
+
+
+def test_the_weights_fit_the_default_model_which_embeds_few_sentences_and_no_other_is_called():
+    class Failing(WordEmbedder):
+        def embed_documents(self, texts):
+            raise ModelError(f"{len(texts)} texts")
+
+    message, embedder = "We prefer small commits in general. " * 20, Failing()
+    assert statements(message, embedder) == statements(message)
+    embedder.name = load_embedder("default", download=True).name
+    with pytest.raises(ModelError, match=r"^3 texts"):
+        statements(message, embedder)
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "remember that ",
+        "Never push to main. ",
+        "- always x\n",
+        "<a>",
+        "</a>",
+        '"',
+        "'a ",
+        "`",
+        "\n",
+        "\0",
+        "İ. ",
+        "a",
+    ],
+)
+def test_a_huge_message_stores_nothing(piece):
+    assert stored(piece * (200_000 // len(piece))) == []
