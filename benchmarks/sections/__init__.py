@@ -12,6 +12,7 @@ SECTIONS = (
     "speed",
     "tidying",
     "hooks",
+    "learning",
     "bank",
     "importing",
     "knowledge",
