@@ -14,7 +14,7 @@ from benchmarks.errors import BenchmarkError
 from mossbook import Embedder
 from mossbook.core.errors import MossbookError
 from mossbook.core.files import read_text
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 from mossbook.learning.statements import (
     WEIGHTS,
     Clause,

@@ -20,7 +20,7 @@ Outcome = tuple[Prompt, list[Statement]]
 _FIRST_CALL = """
 import sys, time
 import mossbook.book
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 message = sys.stdin.buffer.read().decode()
 embedder = load_embedder("default", download=False) if sys.argv[1] == "vectors" else None
 embedder and embedder.embed_query(message)

@@ -1,7 +1,7 @@
 import pytest
 
 from mossbook.core.errors import ModelError
-from mossbook.inference.loading import load_embedder
+from mossbook.inference.loader import load_embedder
 from mossbook.learning.statements import statements
 from tests.support import WordEmbedder
 

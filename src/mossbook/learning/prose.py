@@ -10,12 +10,12 @@ from functools import cache
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
-from mossbook.text.blocks import blocks
-from mossbook.text.english import STOP_WORDS
-from mossbook.text.sentences import sentences
+from mossbook.text.analyser import STOP_WORDS
+from mossbook.text.passages import sentences
+from mossbook.text.token_budget import blocks
 
 MESSAGE_CHARACTERS = 200_000  # the rest is not read
-TERM = "ǂ"  # fills inline code and short quotations, so that their words are no cues
+CODE_NAME = "ǂ"  # fills inline code and short quotations, so that their words are no cues
 
 _CUT = "\0"  # fills what was fenced, tagged or quoted
 _LINES = 400
@@ -83,7 +83,7 @@ _compiled = cache(re.compile)
 class Sentence(NamedTuple):
     start: int
     end: int
-    words: str  # as long as the sentence, in lower case, with `TERM` for code and quotations
+    words: str  # as long as the sentence, in lower case, with `CODE_NAME` for code and quotations
     paragraph: int
     is_item: bool  # it begins an item of a list
     certain: bool  # false where it may have been pasted
@@ -170,7 +170,7 @@ def _quotation(found: re.Match[str]) -> str:
     count = len(quoted.split())
     is_long = count > (3 * _TERM_WORDS if quoted[0] == "`" else _TERM_WORDS) or quoted.startswith("```")
     is_passage = is_long or (count > 2 and _compiled(_SAYS_SOMETHING).search(quoted.lower()))
-    return (_CUT if is_passage else TERM) * len(quoted)
+    return (_CUT if is_passage else CODE_NAME) * len(quoted)
 
 
 def _typed_lines(view: str) -> list[_Line]:
@@ -191,7 +191,9 @@ def _typed_lines(view: str) -> list[_Line]:
             kept = [each._replace(certain=False) for each in kept]
         line = line._replace(certain=line.certain and output < 0 and not _has_speaker(text))
         end = _introduction_end(lower)
-        if end and not view[line.start + end : line.start + end + 20].lstrip().startswith((_CUT, TERM, ">")):
+        if end and not view[line.start + end : line.start + end + 20].lstrip().startswith(
+            (_CUT, CODE_NAME, ">")
+        ):
             return [*kept, line._replace(end=line.start + end)]
         kept.append(line)
     return kept
@@ -232,7 +234,7 @@ def _has_speaker(line: str) -> bool:
 def _is_machine(line: str) -> bool:
     if _compiled(_MACHINE).match(line):
         return True
-    own = line[:_SENTENCE_CHARACTERS].replace(_CUT, "").replace(TERM, "")
+    own = line[:_SENTENCE_CHARACTERS].replace(_CUT, "").replace(CODE_NAME, "")
     return len(own) > 20 and sum(each.isalpha() or each == " " for each in own) < 0.6 * len(own)
 
 

@@ -9,9 +9,9 @@ from functools import cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from mossbook.learning.prose import TERM, Sentence
-from mossbook.text.cues import asks
-from mossbook.text.english import STOP_WORDS
+from mossbook.learning.prose import CODE_NAME, Sentence
+from mossbook.text.analyser import STOP_WORDS
+from mossbook.text.language import asks
 
 _FILLER = (
     r"(?:(?:no++|nope|yes|yeah|yep|ok(?:ay)?|oh|hey|well|right|great|good|thanks|wait|stop|sorry|wrong|ugh"
@@ -372,7 +372,7 @@ def _is_clause(body: str, link: str) -> bool:
         return True
     if _compiled(_RECALLED).match(body):
         return False
-    is_likely = link and _compiled(rf"{_SUBJECT}|{TERM}|.{{0,60}}[a-rt-z]s ").match(body)
+    is_likely = link and _compiled(rf"{_SUBJECT}|{CODE_NAME}|.{{0,60}}[a-rt-z]s ").match(body)
     return bool(is_likely or _compiled(_CLAUSE).match(body))
 
 
@@ -433,7 +433,7 @@ def _statement_end(words: str, start: int) -> int:
 
 def _judged(sentence: Sentence, start: int, end: int, quote: tuple[int, int], *, sure: bool) -> list[Rule]:
     body = sentence.words[start:end]
-    own = [word for word in words_of(body) if TERM not in word]
+    own = [word for word in words_of(body) if CODE_NAME not in word]
     if len(words_of(body)) < 2 or not own or asks(body) or is_passing(body):
         return []
     if _compiled(_SOFTWARE).search(body) and not _compiled(r"\b(?:is|are)\b").search(body):

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from mossbook.learning.prose import TERM, Sentence, typed_sentences
+from mossbook.learning.prose import CODE_NAME, Sentence, typed_sentences
 from mossbook.learning.rules import after_filler, is_passing, rules, words_of
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ def _clause(message: str, sentence: Sentence, among: int) -> Clause | None:
     body, text = sentence.words[start:], message[sentence.start + start : sentence.end]
     words = words_of(body.lower())
     is_short = len(text.split()) < 3 and (text.isascii() or len(text) < 8)
-    if is_short or all(TERM in word for word in words):
+    if is_short or all(CODE_NAME in word for word in words):
         return None
     if is_passing(body) or _compiled(_NOT_A_STATEMENT).match(body):
         return None
@@ -191,7 +191,7 @@ def _clause(message: str, sentence: Sentence, among: int) -> Clause | None:
         "question": "?" in body,
         "exclamation": "!" in body,
         "capitals": sum(word.isupper() and word.isalpha() and len(word) > 1 for word in text.split()) >= 2,
-        "term": TERM in body,
+        "term": CODE_NAME in body,
         "identifier": any(mark in text for mark in ("_", "()", "/", "@")),
         "number": any(word.isdigit() for word in words),
         "short": len(words) < 6,

@@ -1,7 +1,7 @@
 """Declaring the routes of the JSON API, which their types and the table of fields describe in OpenAPI."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from datetime import datetime
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -100,10 +100,9 @@ class Api:
         if origin is list:
             return list_of(self._schema(*inner))
         if origin is dict:
-            return {"type": "object"} | (
-                {} if inner[1] is Any else {"additionalProperties": self._schema(inner[1])}
-            )
-        if not is_dataclass(kind):
+            held = {} if inner[1] is Any else {"additionalProperties": self._schema(inner[1])}
+            return {"type": "object", **held}
+        if kind in _SCALARS:
             return _SCALARS[kind]
         name, schema = kind.__name__, object_of(["id"] if kind is Link else None, **self._properties(kind))
         if name not in _NAMED:
