@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from mossbook.core import limits
+from mossbook.core.history import Revision
 from mossbook.core.ids import MEMORY_ID
 from mossbook.core.memory import Link, Memory, is_live
 from mossbook.core.space import GLOBAL
-from mossbook.recall import typed_fields
+from mossbook.kinds import Wording, differ, is_same_name, kind_of, name_key, wikilink_key, wording
 from mossbook.recall.glossary import Lexicon, by_name, in_force
-from mossbook.recall.typed_fields import is_verified
-
-if TYPE_CHECKING:
-    from mossbook.journal.edit import Edit
+from mossbook.store.protocol import Writer
+from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace
 
 LINKS_TO = "links_to"  # the relation of an edge that follows the text
-VERIFYING = "verify_skill"  # the one operation that can both change a skill and leave it verified
 REDEFINES = "redefines the term"
 
 _ABOUT_ITS_WORDING = ("supersedes", "contradicts", "derived_from")  # these do not pass to a term's successor
@@ -26,11 +26,25 @@ _LINKED_CHARACTERS = 50_000  # they are parsed while the store is locked
 Step = tuple[Memory | None, Memory]  # a memory before and after
 
 
-def weave(edit: "Edit", operation: str, steps: Sequence[Step]) -> None:
+class Staging(Protocol):
+    """What is needed of an `Edit`, which calls this module as it commits."""
+
+    workspace: Workspace
+    writer: Writer
+    spaces: Spaces
+    now: datetime
+
+    def get(self, given: object) -> Memory: ...
+    def latest(self, memory: Memory) -> Memory: ...
+    def adopt(self, current: Revision) -> Memory: ...
+    def revise(self, memory: Memory) -> None: ...
+
+
+def weave(edit: Staging, operation: str, steps: Sequence[Step]) -> None:
     """Stage the consequences of these steps, as part of the same change."""
     for before, after in steps:
-        if is_verified(after) and operation != VERIFYING and _needs_checking(before, after):
-            edit.revise(replace(after, extra={**after.extra, "verified": False}))
+        if amended := kind_of(after).amended(before, after, operation):
+            edit.revise(amended)
     relinked = [after for before, after in steps if _needs_relinking(before, after)]
     defined = [after for before, after in steps if _is_newly_defined(before, after, edit)]
     for space in {each.space for each in relinked + defined}:
@@ -43,51 +57,42 @@ def weave(edit: "Edit", operation: str, steps: Sequence[Step]) -> None:
             [each for each in defined if each.space == space],
         )
     for before, after in steps:
-        if after.type == "term" and after.superseded_by and before and not before.superseded_by:
+        if kind_of(after).in_glossary and after.superseded_by and before and not before.superseded_by:
             _hand_over(edit, after.id, after.superseded_by)
 
 
-def _needs_checking(before: Memory | None, after: Memory) -> bool:
-    """The mark vouches for one text, and foreign text cannot vouch for itself."""
-    if before is None:
-        return after.origin not in ("person", "agent")
-    return is_verified(before) and before.content != after.content
-
-
 def _needs_relinking(before: Memory | None, after: Memory) -> bool:
-    if after.type in typed_fields.UNLINKED_TYPES or (before and before.content == after.content):
+    if not kind_of(after).makes_links or (before and before.content == after.content):
         return False
     had_links = before is not None and any(link.relation == LINKS_TO for link in after.related)
     return had_links or "]]" in after.content or "](" in after.content
 
 
-def _is_newly_defined(before: Memory | None, after: Memory, edit: "Edit") -> bool:
+def _is_newly_defined(before: Memory | None, after: Memory, edit: Staging) -> bool:
     def state(memory: Memory) -> object:
-        counts = memory.type == "term" and is_live(memory, edit.now) and memory.epistemic != "deprecated"
-        return counts and (memory.space, typed_fields.wording(memory))
+        counts = is_live(memory, edit.now) and memory.epistemic != "deprecated"
+        return kind_of(memory).in_glossary and counts and (memory.space, wording(memory))
 
     return bool(state(after)) and (before is None or state(before) != state(after))
 
 
 class _Weaver:
-    def __init__(self, edit: "Edit", lexicon: Lexicon) -> None:
+    def __init__(self, edit: Staging, lexicon: Lexicon) -> None:
         self._edit, self._lexicon = edit, lexicon
         self._bearers: dict[str, list[Memory]] = {}
 
     def weave(self, space: str, relinked: list[Memory], defined: list[Memory]) -> None:
-        names = [name for term in defined for name in typed_fields.wording(term).names]
+        names = [name for term in defined for name in wording(term).names]
         has_terms = bool(defined) or self._lexicon.has_terms()
         # A wikilink may have been written before its term was defined.
-        waiting = [
-            each for each in self._stored(map(typed_fields.wikilink_key, names)) if each.space == space
-        ]
+        waiting = [each for each in self._stored(map(wikilink_key, names)) if each.space == space]
         texts = {
             each.id: list(_targets(each.content))
             for each in waiting + relinked
             if has_terms or each.related or "mem_" in each.content
         }
         names += [target for targets in texts.values() for target in targets]
-        known = {each.id: each for each in self._stored(map(typed_fields.name_key, names))}
+        known = {each.id: each for each in self._stored(map(name_key, names))}
         self._bearers = by_name((known | {each.id: each for each in defined}).values())
         order = {each.id: position for position, each in enumerate(defined)}
         for term in defined:
@@ -103,7 +108,7 @@ class _Weaver:
 
     def _dispute(self, term: Memory, order: dict[str, int]) -> None:
         """Of two that were defined in one change, the later holds the link."""
-        keys = map(typed_fields.name_key, typed_fields.wording(term).names)
+        keys = map(name_key, wording(term).names)
         others = {each.id: each for key in keys for each in self._bearers.get(key, ())}
         links = [
             Link(other.id, REDEFINES, "contradicts")
@@ -111,7 +116,7 @@ class _Weaver:
             if order.get(other.id, -1) < order[term.id]
             and other.space == term.space
             and other.id not in term.disputed_by
-            and _disagree(typed_fields.wording(term), typed_fields.wording(other))
+            and _disagree(wording(term), wording(other))
         ]
         if links:
             term = self._edit.latest(term)
@@ -132,12 +137,8 @@ class _Weaver:
         if MEMORY_ID.fullmatch(target):
             found = self._edit.writer.current([target]).get(target)
             return target if found and found.space_id in self._edit.spaces.reachable else None
-        terms = in_force(self._bearers.get(typed_fields.name_key(target), []), target)
-        named = [
-            each
-            for each in terms
-            if typed_fields.name_key(typed_fields.wording(each).name) == typed_fields.name_key(target)
-        ]
+        terms = in_force(self._bearers.get(name_key(target), []), target)
+        named = [each for each in terms if name_key(wording(each).name) == name_key(target)]
         return terms[0].id if named or len(terms) == 1 else None
 
 
@@ -154,24 +155,16 @@ def _targets(content: str) -> Iterator[str]:
             yield link.anchor or PurePosixPath(link.target).name.removesuffix(".md")
 
 
-def _disagree(one: typed_fields.Wording, other: typed_fields.Wording) -> bool:
+def _disagree(one: Wording, other: Wording) -> bool:
     """Two terms may share an alias. One that takes another's own name defines it again."""
     pairs = [(one.name, each) for each in other.names] + [(other.name, each) for each in one.aliases]
-    return any(typed_fields.is_same_name(*pair) for pair in pairs) and differ(one, other)
+    return any(is_same_name(*pair) for pair in pairs) and differ(one, other)
 
 
-def differ(one: typed_fields.Wording, other: typed_fields.Wording) -> bool:
-    """Whether they say different things, rather than one of them less."""
-    if one.rendering and other.rendering and one.rendering != other.rendering:
-        return True
-    definitions = [typed_fields.words(each.definition) for each in (one, other)]
-    return all(definitions) and definitions[0] != definitions[1]
-
-
-def _hand_over(edit: "Edit", old_id: str, heir_id: str) -> None:
+def _hand_over(edit: Staging, old_id: str, heir_id: str) -> None:
     """A term's successor takes its place in the graph."""
     heir = edit.get(heir_id)
-    if heir.type != "term":
+    if not kind_of(heir).in_glossary:
         return
     edges = edit.writer.edges(edit.spaces.in_scope, [old_id])
     for source in sorted(
@@ -208,8 +201,5 @@ def consequences(before: Memory | None, after: Memory) -> list[str]:
         "(`mossbook garden conflicts`)."
         for rival in rivals
     ]
-    if after.type == "term" and not typed_fields.wording(after).names:
-        notices.append(f"No name could be read from the term {after.id}. Word it as `Name: definition`.")
-    if before and is_verified(before) and not is_verified(after) and before.content != after.content:
-        notices.append(f"The skill {after.id} has changed, so it is no longer verified.")
-    return notices
+    kinds = dict.fromkeys([kind_of(after), kind_of(before or after)])  # a write may change the type
+    return notices + [notice for kind in kinds if (notice := kind.notice(before, after))]

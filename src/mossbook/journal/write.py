@@ -19,6 +19,7 @@ from mossbook.journal import fields, history
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.on_write import LINKS_TO, consequences
 from mossbook.journal.tags import tag_notices
+from mossbook.kinds import KINDS, kind_of
 from mossbook.recall.embeddings import embed, similar
 from mossbook.recall.index import index_entry
 from mossbook.store.index import Floats, IndexEntry
@@ -29,8 +30,6 @@ from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
 
 log = logging.getLogger("mossbook")
-
-_EVENTS = ("message", "log")  # the same words said twice are two events
 
 _KEEP = "To set a summary, give it by itself."
 
@@ -58,7 +57,7 @@ def draft(given: Mapping[str, Any], origin: str, now: datetime) -> NewMemory:
     checked, secrets = fields.check(
         {name: value for name, value in given.items() if name != "supersedes"}, now
     )
-    if checked.get("type") == "section":
+    if checked.get("type") and KINDS[checked["type"]].from_bank:
         raise InvalidInput("Sections come from the files of a memory bank. Choose another type.")
     memory = fields.new_memory(new_id("mem"), checked, origin, now)
     undated = frozenset(name for name in ("created_at", "occurred_at") if not checked.get(name))
@@ -105,14 +104,14 @@ class MemoryBatch:
         return self._edit.adopt(found) if found else None
 
     def _equal(self, members: Sequence[str], wanted: Memory, undated: frozenset[str]) -> Memory | None:
-        if wanted.type in _EVENTS:
+        if kind_of(wanted).is_event:
             return None
         stored = [self._edit.adopt(each) for each in self._edit.writer.with_content(members, wanted.content)]
         for earlier in (*stored, *self._by_content.get(wanted.content, ())):
             memory = self._edit.latest(earlier)
             differing = set(differences(_own_links(memory), _own_links(wanted))) - undated - {"id", "origin"}
             differing -= {name for name in ("expires", "occurred_at") if _as_far_off(name, memory, wanted)}
-            if memory.type == "term" and {*wanted.related} <= {*memory.related}:  # a term gathers edges
+            if kind_of(memory).in_glossary and {*wanted.related} <= {*memory.related}:  # it gathers edges
                 differing.discard("related")
             if not differing and is_live(memory, self._edit.now):
                 return memory

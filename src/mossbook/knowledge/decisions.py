@@ -18,9 +18,9 @@ from mossbook.core.memory import STATUSES, Memory, Selection
 from mossbook.core.plain import Plain
 from mossbook.journal import history, write
 from mossbook.journal.edit import editing
+from mossbook.kinds import detail, folded, name_key, wording, words
 from mossbook.knowledge import episodes
 from mossbook.knowledge.terms import lexicon_of
-from mossbook.recall import typed_fields
 from mossbook.recall.search import Options, search
 from mossbook.store.protocol import Reader, walk
 from mossbook.text import values
@@ -80,8 +80,8 @@ def as_decision(memory: Memory, zone: tzinfo | None = UTC) -> Decision:
         date=_written_date(line, occurred) if line else occurred,
         chapter=episodes.chapter_of(memory),
         decision=line.decision if line else memory.content,
-        reasoning=typed_fields.detail(memory, "reasoning") or (line.reasoning if line else None) or None,
-        result=typed_fields.detail(memory, "result") or (line.result if line else None) or None,
+        reasoning=detail(memory, "reasoning") or (line.reasoning if line else None) or None,
+        result=detail(memory, "result") or (line.result if line else None) or None,
         critical=episodes.is_critical(memory),
         memory=memory,
     )
@@ -169,11 +169,9 @@ def in_order(reader: Reader, revisions: Sequence[Revision], zone: tzinfo | None)
 def _on_theme(workspace: Workspace, theme: str, considered: int) -> tuple[list[str], list[str]]:
     """Strong matches. A theme that is a term is also looked for under the term's other names."""
     with workspace.reading() as (reader, spaces):
-        terms = lexicon_of(workspace, reader, spaces).listed([typed_fields.name_key(theme)])
-    others = [name for each in terms for name in typed_fields.wording(each).names]
-    others = [name for name in others if typed_fields.folded(name) != typed_fields.folded(theme)][
-        :_OTHER_NAMES
-    ]
+        terms = lexicon_of(workspace, reader, spaces).listed([name_key(theme)])
+    others = [name for each in terms for name in wording(each).names]
+    others = [name for name in others if folded(name) != folded(theme)][:_OTHER_NAMES]
     filters = {"type": "decision", "status": "all"}
     searches = [search(workspace, each, filters, Options(limit=considered)) for each in (theme, *others)]
     ids = [hit.memory.id for found in searches for hit in found.hits() if hit.strong]
@@ -234,7 +232,7 @@ def _entries(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _is_layout(line: str) -> bool:
-    return bool(_LAYOUT.match(line)) or typed_fields.words(line[:100]) == typed_fields.words(episodes.FORM)
+    return bool(_LAYOUT.match(line)) or words(line[:100]) == words(episodes.FORM)
 
 
 def _read(source: str | os.PathLike[str] | BinaryIO) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.memory import Memory, is_live, tag_key
-from mossbook.recall import typed_fields
+from mossbook.kinds import detail, folded
 
 FORM = "[Date] [Chapter] [Decision] [Reasoning] [Result]"
 
@@ -112,7 +112,7 @@ def as_line(memory: Memory) -> LogLine | None:
 
 def chapter_of(memory: Memory) -> str | None:
     """From `extra`, a log line, a tag such as `chapter-3`, or an opening such as "Chapter 3:"."""
-    if chapter := typed_fields.detail(memory, "chapter"):
+    if chapter := detail(memory, "chapter"):
         return chapter
     if line := as_line(memory):
         return line.chapter or None
@@ -125,4 +125,4 @@ def chapter_of(memory: Memory) -> str | None:
 
 def chapter_key(chapter: str | None) -> str:
     """The same for 3, "03", "Ch. 3" and "chapter-3"."""
-    return _CHAPTER_WORD.sub("", typed_fields.folded(chapter or ""))
+    return _CHAPTER_WORD.sub("", folded(chapter or ""))

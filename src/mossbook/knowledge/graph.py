@@ -12,10 +12,9 @@ from mossbook.core.plain import Plain
 from mossbook.journal import fields
 from mossbook.journal.edit import editing
 from mossbook.journal.write import as_written, embed_written
+from mossbook.kinds import explanation, wording
 from mossbook.knowledge.terms import as_term, lexicon_of, named
-from mossbook.recall import typed_fields
 from mossbook.recall.glossary import Lexicon, is_mentioned
-from mossbook.recall.typed_fields import explanation
 from mossbook.store.index import Probe
 from mossbook.text import values
 from mossbook.text.analyser import keywords
@@ -266,7 +265,7 @@ class _Explorer:
                 self.memories.setdefault(term.id, term)
                 yield GraphEdge(memory.id, term.id, MENTIONS, "")
         if memory.type == "term":
-            names = typed_fields.wording(memory).names
+            names = wording(memory).names
             for other in self.live(self._holding(names)):
                 if other.id != memory.id and any(is_mentioned(name, _said(other)) for name in names):
                     yield GraphEdge(other.id, memory.id, MENTIONS, "")
@@ -299,5 +298,5 @@ class _Explorer:
 
 def _said(memory: Memory) -> str:
     if memory.type == "term":
-        return typed_fields.wording(memory).definition
+        return wording(memory).definition
     return f"{memory.content}\n{explanation(memory)}"

@@ -17,11 +17,9 @@ from mossbook.core.memory import Memory, Selection
 from mossbook.core.plain import Plain
 from mossbook.core.space import GLOBAL
 from mossbook.journal import write
-from mossbook.journal.on_write import VERIFYING
+from mossbook.kinds import VERIFYING, detail, folded, is_verified, split_heading
 from mossbook.knowledge.episodes import is_on_record
 from mossbook.knowledge.terms import checked_name
-from mossbook.recall import typed_fields
-from mossbook.recall.typed_fields import is_verified
 from mossbook.store.protocol import Reader, walk
 from mossbook.text import front_matter, values
 from mossbook.text.display import one_line
@@ -50,18 +48,14 @@ class Skill(Plain):
 
 def slug(name: str) -> str:
     return (
-        typed_fields.folded(name)
-        .replace("_", "-")
-        .replace("+", "p")
-        .replace("#", "sharp")[:_NAME_CHARACTERS]
-        .strip("-")
+        folded(name).replace("_", "-").replace("+", "p").replace("#", "sharp")[:_NAME_CHARACTERS].strip("-")
     )
 
 
 def name_of(memory: Memory) -> str:
     """From `extra`, front matter, or the heading or first words of its text."""
-    stated = typed_fields.detail(memory, "name") or _front(memory, "name")
-    opening = typed_fields.split_heading(memory.content)[0] or memory.summary
+    stated = detail(memory, "name") or _front(memory, "name")
+    opening = split_heading(memory.content)[0] or memory.summary
     return slug(stated or " ".join(opening.split()[:_WORDS_OF_A_NAME])) or slug(memory.id)
 
 

@@ -9,8 +9,17 @@ from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.memory import Memory, Selection
 from mossbook.core.plain import Plain
 from mossbook.journal import write
-from mossbook.journal.on_write import differ
-from mossbook.recall import typed_fields
+from mossbook.kinds import (
+    NAME_CHARACTERS,
+    Wording,
+    differ,
+    folded,
+    is_same_name,
+    name_key,
+    spelling,
+    split_heading,
+    wording,
+)
 from mossbook.recall.glossary import Lexicon, by_name, in_force
 from mossbook.store.protocol import Reader, walk
 from mossbook.text import values
@@ -29,7 +38,7 @@ class Term(Plain):
 
 
 def as_term(memory: Memory) -> Term:
-    said = typed_fields.wording(memory)
+    said = wording(memory)
     return Term(
         said.name or one_line(memory.summary, 60), said.definition, said.aliases, said.rendering, memory
     )
@@ -40,8 +49,8 @@ def lexicon_of(workspace: Workspace, reader: Reader, spaces: Spaces) -> Lexicon:
 
 
 def checked_name(value: object, what: str) -> str:
-    name = " ".join(values.filled(value, what, typed_fields.NAME_CHARACTERS).split())
-    if not typed_fields.folded(name):
+    name = " ".join(values.filled(value, what, NAME_CHARACTERS).split())
+    if not folded(name):
         raise InvalidInput(f"{what} needs a letter or a digit, and {shown(name)} has none.")
     return name
 
@@ -49,10 +58,10 @@ def checked_name(value: object, what: str) -> str:
 def named(lexicon: Lexicon, spaces: Spaces, given: Sequence[object]) -> list[Memory]:
     """For each name or alias, the term that stands; for each id, its memory."""
     names = [values.filled(each, "The term", limits.LABEL_CHARACTERS).strip() for each in given]
-    bearers = by_name(lexicon.listed(map(typed_fields.name_key, names)))
+    bearers = by_name(lexicon.listed(map(name_key, names)))
     found = []
     for name in names:
-        if terms := in_force(bearers.get(typed_fields.name_key(name), []), name):
+        if terms := in_force(bearers.get(name_key(name), []), name):
             found.append(_agreed(name, terms))
         elif "mem_" in name:
             found.append(find(lexicon.reader, spaces, name).memory)
@@ -63,18 +72,13 @@ def named(lexicon: Lexicon, spaces: Spaces, given: Sequence[object]) -> list[Mem
 
 def _agreed(name: str, terms: list[Memory]) -> Memory:
     first = terms[0]
-    own = typed_fields.wording(first).name
+    own = wording(first).name
     others = [
         each
         for each in terms[1:]
-        if each.id not in first.disputed_by
-        and not typed_fields.is_same_name(own, typed_fields.wording(each).name)
+        if each.id not in first.disputed_by and not is_same_name(own, wording(each).name)
     ]
-    owners = [
-        each
-        for each in terms
-        if typed_fields.spelling(typed_fields.wording(each).name) == typed_fields.spelling(name)
-    ]
+    owners = [each for each in terms if spelling(wording(each).name) == spelling(name)]
     if others and not owners:
         listed = ", ".join(f"{shown(as_term(each).name)} ({each.id})" for each in (first, *others[:9]))
         raise InvalidInput(f"{shown(name)} stands for several terms: {listed}. Give the name or id of one.")
@@ -95,7 +99,7 @@ def all_terms(workspace: Workspace) -> list[Term]:
         selection = Selection(spaces=spaces.in_scope, now=workspace.now(), types=("term",))
         found = [as_term(each.memory) for each in walk(reader, selection)] if spaces.in_scope else []
     usable = [each for each in found if each.memory.epistemic != "deprecated"]
-    return sorted(usable, key=lambda each: (typed_fields.folded(each.name), each.memory.created_at))
+    return sorted(usable, key=lambda each: (folded(each.name), each.memory.created_at))
 
 
 def define(
@@ -109,7 +113,7 @@ def define(
     replacing: bool = False,
 ) -> write.Stored:
     """A definition that agrees with the one there, or is `replacing` it, makes a new version of that."""
-    said = typed_fields.Wording(
+    said = Wording(
         checked_name(name, "The term's name"),
         values.filled(definition, "The definition", limits.NOTE_CHARACTERS).strip(),
         [checked_name(each, "An alias") for each in values.labels(aliases, "aliases")],
@@ -118,7 +122,7 @@ def define(
     earlier = _defined_already(workspace, said, fields.get("space"), replacing=replacing)
     if earlier is None or fields.get("supersedes"):
         return write.remember(workspace, _as_fields(said, fields))
-    before = typed_fields.wording(earlier)
+    before = wording(earlier)
     said = replace(
         said,
         name=before.name,
@@ -131,26 +135,24 @@ def define(
     return write.Stored(corrected.after, created=False, notices=corrected.notices)
 
 
-def _defined_already(
-    workspace: Workspace, said: typed_fields.Wording, space: object, *, replacing: bool
-) -> Memory | None:
+def _defined_already(workspace: Workspace, said: Wording, space: object, *, replacing: bool) -> Memory | None:
     with workspace.reading() as (reader, spaces):
-        key, home = typed_fields.name_key(said.name), spaces.named(str(space or spaces.current_name))
+        key, home = name_key(said.name), spaces.named(str(space or spaces.current_name))
         bearers = by_name(lexicon_of(workspace, reader, spaces).listed([key])).get(key, [])
     same = [
         each
         for each in in_force([each for each in bearers if home and each.space == home.name], said.name)
-        if any(typed_fields.is_same_name(name, said.name) for name in typed_fields.wording(each).names)
+        if any(is_same_name(name, said.name) for name in wording(each).names)
     ]
     if replacing:
         return _agreed(said.name, same) if same else None
-    return next((each for each in same if not differ(typed_fields.wording(each), said)), None)
+    return next((each for each in same if not differ(wording(each), said)), None)
 
 
-def _as_fields(said: typed_fields.Wording, fields: Mapping[str, Any]) -> dict[str, Any]:
+def _as_fields(said: Wording, fields: Mapping[str, Any]) -> dict[str, Any]:
     content = f"{said.name}: {said.definition}"
     # The name is kept apart only when the content would not give it, so that editing the text can rename.
-    is_plain = typed_fields.split_heading(content)[0] == said.name
+    is_plain = split_heading(content)[0] == said.name
     own = {"term": None if is_plain else said.name, "aliases": said.aliases, "rendering": said.rendering}
     extra = values.mapping(fields.get("extra"), "extra") | {key: each for key, each in own.items() if each}
     return {**fields, "content": content, "type": "term", "extra": extra or None}

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from mossbook.core.memory import protection
+from mossbook.kinds import explanation
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import INJECTABLE
 from mossbook.recall.glossary import named_terms, renderings
 from mossbook.recall.packer import Packer, is_section
 from mossbook.recall.results import Context, Hit, Match
 from mossbook.recall.search import Options, Search, search
-from mossbook.recall.typed_fields import explanation
 from mossbook.text.analyser import keywords
 from mossbook.text.prompt_tags import inert
 from mossbook.text.token_budget import estimate_tokens

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -10,10 +10,18 @@ import numpy as np
 
 from mossbook.core.memory import Memory, Selection, is_live
 from mossbook.core.space import GLOBAL
-from mossbook.recall import typed_fields
+from mossbook.kinds import (
+    ANY_TERM,
+    folded,
+    kind_of,
+    name_key,
+    opening_key,
+    spelling,
+    types_where,
+    wording,
+    words,
+)
 from mossbook.recall.filters import select
-from mossbook.recall.results import Match
-from mossbook.recall.typed_fields import is_verified, wording
 from mossbook.store.index import Probe
 from mossbook.store.protocol import Reader, Store
 from mossbook.text.analyser import STOP_WORDS
@@ -27,8 +35,6 @@ _READ_CHARACTERS = 50_000  # of a text that is searched for names
 _LONGEST_MENTION = 20  # words
 _PLURALS = (("s", ""), ("es", ""), ("ies", "y"))
 
-SKILL_REACH = 20  # skills change places within each run of this many hits, whatever the limit
-
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Lexicon:
@@ -41,7 +47,7 @@ class Lexicon:
     selection: Selection | None = None  # narrows them
 
     def has_terms(self) -> bool:
-        return bool(self._held([typed_fields.ANY_TERM]))
+        return bool(self._held([ANY_TERM]))
 
     def listed(self, keys: Iterable[str]) -> list[Memory]:
         """The memories that are listed under any of these keys."""
@@ -68,16 +74,13 @@ class Lexicon:
         if not text or not self.has_terms():
             return []
         text = text[:_READ_CHARACTERS]
-        keys = self._keys_in(typed_fields.words(text))
+        keys = self._keys_in(words(text))
         bearers = by_name(self.listed(keys))
         found = {
             term.id: term
             for key in keys
             for term in in_force(bearers.get(key, []))
-            if any(
-                typed_fields.name_key(name) == key and _is_meant(name, text)
-                for name in typed_fields.wording(term).names
-            )
+            if any(name_key(name) == key and _is_meant(name, text) for name in wording(term).names)
         }
         return list(found.values())
 
@@ -89,23 +92,21 @@ class Lexicon:
                 found[term.id] = term
         return list(found.values())
 
-    def _keys_in(self, words: Sequence[str]) -> list[str]:
+    def _keys_in(self, said: Sequence[str]) -> list[str]:
         """Names are followed a word at a time, and one that lies within a longer name is not counted."""
         longest: dict[int, tuple[int, str]] = {}
-        starts, length = list(range(len(words))), 1
+        starts, length = list(range(len(said))), 1
         while starts and length <= _LONGEST_MENTION:
-            spans = {start: words[start : start + length] for start in starts}
+            spans = {start: said[start : start + length] for start in starts}
             distinct = {tuple(span) for span in spans.values()}
-            held = self._held(
-                key for span in distinct for key in (*_forms(span), typed_fields.opening_key(span))
-            )
+            held = self._held(key for span in distinct for key in (*_forms(span), opening_key(span)))
             for start, span in spans.items():
                 if key := next((each for each in _forms(span) if each in held), None):
                     longest[start] = (start + length, key)
             starts = [
                 start
                 for start, span in spans.items()
-                if typed_fields.opening_key(span) in held and start + length < len(words)
+                if opening_key(span) in held and start + length < len(said)
             ]
             length += 1
         keys, reached = [], 0
@@ -127,8 +128,8 @@ def by_name(memories: Iterable[Memory]) -> dict[str, list[Memory]]:
     """The terms among these, under the key of each name and alias."""
     found: dict[str, list[Memory]] = {}
     for term in memories:
-        if term.type == "term" and term.epistemic != "deprecated":
-            for key in {typed_fields.name_key(name) for name in typed_fields.wording(term).names}:
+        if kind_of(term).in_glossary and term.epistemic != "deprecated":
+            for key in {name_key(name) for name in wording(term).names}:
                 found.setdefault(key, []).append(term)
     return found
 
@@ -139,17 +140,15 @@ def in_force(bearers: Sequence[Memory], name: str = "") -> list[Memory]:
     A project's own term hides a global one, and the very spelling beats one that is only alike.
     """
     chosen = [each for each in bearers if each.space != GLOBAL] or list(bearers)
-    wanted = typed_fields.spelling(name)
-    exact = [
-        each for each in chosen if wanted in map(typed_fields.spelling, typed_fields.wording(each).names)
-    ]
+    wanted = spelling(name)
+    exact = [each for each in chosen if wanted in map(spelling, wording(each).names)]
     rivals = {rival for each in exact for rival in each.disputed_by}
     chosen = exact + [each for each in chosen if each.id in rivals and each not in exact] or chosen
     ids = {each.id for each in chosen}
 
     def precedence(term: Memory) -> tuple[bool, bool, bool, datetime]:
         """Of two that agree, the one that says more."""
-        said = typed_fields.wording(term)
+        said = wording(term)
         challenges = any(link.relation == "contradicts" and link.id in ids for link in term.related)
         return challenges, not said.rendering, not said.definition, term.created_at
 
@@ -164,40 +163,23 @@ def _forms(span: Sequence[str]) -> list[str]:
 
 def is_mentioned(name: str, text: str) -> bool:
     """Whether a text holds a name, or its plural."""
-    wanted, words = typed_fields.folded(name).split("_"), typed_fields.words(text[:_READ_CHARACTERS])
-    spans = (words[start : start + len(wanted)] for start in range(len(words)))
-    key = typed_fields.name_key(name)
+    wanted, said = folded(name).split("_"), words(text[:_READ_CHARACTERS])
+    spans = (said[start : start + len(wanted)] for start in range(len(said)))
+    key = name_key(name)
     return _is_meant(name, text) and any(key in _forms(span) for span in spans)
 
 
 def _is_meant(name: str, text: str) -> bool:
     """A name such as "IT" is also a common word, so it must be written just so."""
-    is_common = typed_fields.folded(name) in STOP_WORDS
+    is_common = folded(name) in STOP_WORDS
     return not is_common or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) is not None
-
-
-def verified_first(matches: Sequence[Match]) -> list[Match]:
-    """Skills change places among themselves only, and a weak match never passes a strong one."""
-    places = [place for place, each in enumerate(matches) if each.hit.memory.type == "skill"]
-    ordered = list(matches)
-    groups: dict[tuple[int, bool], list[int]] = {}
-    for place in places:
-        groups.setdefault((place // SKILL_REACH, matches[place].hit.strong), []).append(place)
-    for own in groups.values():
-        skills = sorted((matches[place] for place in own), key=lambda each: not is_verified(each.hit.memory))
-        for place, match in zip(own, skills, strict=True):
-            hit, score = match.hit, matches[place].hit.score
-            if match is not matches[place]:
-                why = {**hit.why, "verified": score - hit.score}
-                ordered[place] = replace(match, hit=replace(hit, score=score, why=why))
-    return ordered
 
 
 def named_terms(workspace: Workspace, prompt: str, filters: Mapping[str, Any]) -> list[Memory]:
     """Those that pass the filters."""
     with workspace.reading() as (reader, spaces):
         selection = select(filters, spaces, workspace.now())
-        if "term" not in (selection.types or ("term",)):
+        if selection.types and {*selection.types}.isdisjoint(types_where(lambda kind: kind.in_glossary)):
             return []
         lexicon = Lexicon(workspace.store, reader, selection.spaces, workspace.now(), selection)
         return lexicon.mentioned(prompt)

@@ -2,11 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from mossbook.core.memory import Memory
-from mossbook.recall.typed_fields import explanation, index_keys, other_names
+from mossbook.kinds import (
+    ANY_TERM,
+    KINDS,
+    explanation,
+    folded,
+    kind_of,
+    name_key,
+    opening_key,
+    wikilink_key,
+    wording,
+)
 from mossbook.store.index import IndexEntry
 from mossbook.text import language
 from mossbook.text.analyser import is_unspaced, keywords
@@ -24,23 +34,38 @@ TITLED = 8
 _OPENING_CHARACTERS = 4_000  # traits are read from these
 _PAIRED_TERMS = 2_000  # pairs are kept for these, which bounds what a very long memory costs
 
+# Of every kind, since a revision may change a memory's type.
+_EMBEDDED = tuple(key for kind in KINDS.values() for key in kind.embedded)
+
+_WIKILINK = re.compile(r"\[\[([^\[\]\n|#]{1,200}+)")
 _WORD = re.compile(r"\w[\w./-]{0,39}")
 _KEY_WORDS = 6
 _OPENING = 5_000
 
 
 def index_entry(memory: Memory) -> IndexEntry:
-    content = keywords(memory.content)
-    title = "" if memory.type == "message" else _title(memory)
-    labels = keywords(" ".join([*memory.tags, *memory.surface_tags, *other_names(memory)]))
+    kind, content = kind_of(memory), keywords(memory.content)
+    title = "" if kind.is_speech else _title(memory)
+    labels = keywords(" ".join([*memory.tags, *memory.surface_tags, *filter(None, kind.other_names(memory))]))
     counts = Counter(content + labels + keywords(f"{memory.context_notes or ''} {explanation(memory)}"))
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
     counts.update(set(keywords(f"{memory.summary} {memory.author or ''}")) - counts.keys())
     length = counts.total()
     counts.update(pairs(content[:_PAIRED_TERMS]))
     counts.update(headlines(keywords(title) + labels))
-    counts.update(set(index_keys(memory)))
-    return IndexEntry(counts=counts, length=length, traits=_traits(memory.content, titled=bool(title)))
+    counts.update(set(_glossary_keys(memory)))
+    return IndexEntry(counts, length, _traits(memory.content, titled=bool(title)), _EMBEDDED)
+
+
+def _glossary_keys(memory: Memory) -> Iterator[str]:
+    if kind_of(memory).in_glossary:
+        yield ANY_TERM
+        for name in wording(memory).names:
+            parts = folded(name).split("_")
+            yield name_key(name)
+            yield from (opening_key(parts[:count]) for count in range(1, len(parts)))
+    if "[[" in memory.content and kind_of(memory).makes_links:
+        yield from map(wikilink_key, set(_WIKILINK.findall(memory.content)))
 
 
 def passage_texts(memory: Memory) -> list[str]:
@@ -62,10 +87,7 @@ def headlines(sequence: Iterable[str]) -> list[str]:
 
 
 def _title(memory: Memory) -> str:
-    """A section starts with the trail of its headings, however long, and the last is its own."""
-    if memory.type == "section":
-        return memory.content.partition("\n")[0].rpartition(" > ")[2]
-    return language.title(memory.content)
+    return (kind_of(memory).title or language.title)(memory.content)
 
 
 def _traits(content: str, *, titled: bool) -> int:

@@ -2,12 +2,14 @@
 
 from mossbook.core.clock import local
 from mossbook.core.memory import Memory, citation, protection
-from mossbook.recall.typed_fields import with_details
+from mossbook.kinds import kind_of
+from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import element, inert, wrapper
 from mossbook.text.token_budget import estimate_tokens, fit_blocks, fit_tokens
 from mossbook.workspace.workspace import Workspace
 
 _WORTH_SHOWING = 24  # tokens; a shorter stump of a text says nothing
+_SHOWN_CHARACTERS = 600  # of each detail
 
 
 class Packer:
@@ -82,12 +84,14 @@ class Packer:
             "disputed_by": " ".join(memory.disputed_by),
             "cite": citation(memory.id, self._base_url),
         }
-        return element("memory", with_details(memory, text), attributes)
+        shown = kind_of(memory).shown(memory, text).items()
+        details = [f"{label}: {one_line(value, _SHOWN_CHARACTERS)}" for label, value in shown if value]
+        return element("memory", "\n".join([text, *details]), attributes)
 
 
 def is_section(memory: Memory) -> bool:
     """From a file of the bank. Its content is a line of headings, a blank line and its text."""
-    return memory.type == "section" and memory.origin == "bank"
+    return kind_of(memory).from_bank and memory.origin == "bank"
 
 
 def _document(sections: list[tuple[Memory, str]]) -> str:

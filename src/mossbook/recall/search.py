@@ -14,11 +14,11 @@ from mossbook.core.errors import ModelError, MossbookError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.memory import Selection, is_live
 from mossbook.inference.protocols import Profile
+from mossbook.kinds import types_where
 from mossbook.recall.embeddings import catch_up
 from mossbook.recall.filters import select
-from mossbook.recall.glossary import SKILL_REACH, verified_first
 from mossbook.recall.query import Query, analyse, keyword_weights
-from mossbook.recall.rank.rescore import RERANKED, Classic, rerank
+from mossbook.recall.rank.rescore import RERANKED, VERIFIED_REACH, Classic, rerank, verified_first
 from mossbook.recall.rank.score import Ranked, rank
 from mossbook.recall.results import Hit, Hits, Match
 from mossbook.store.index import Candidates, Floats, Probe, Statistics
@@ -32,6 +32,8 @@ _DEPTH, _DEEPER = 100, 4  # of the first pool, and the factor to each next one
 _QUERIES_READ = 200
 _LESSONS = 20
 _RECENT_FOR_CLASSIC = 100
+_FROM_BANK = types_where(lambda kind: kind.from_bank)
+_VERIFIABLE = types_where(lambda kind: kind.is_verified)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -66,9 +68,8 @@ def sources_for(
 ) -> list[Source]:
     sources = [Source(workspace, selection)] if selection.spaces else []
     is_here = selection.spaces == spaces.in_scope or not set(spaces.own).isdisjoint(selection.spaces)
-    admits_sections = "section" in (selection.types or ("section",)) and "bank" in (
-        selection.origins or ("bank",)
-    )
+    admits_sections = not selection.types or any(each in _FROM_BANK for each in selection.types)
+    admits_sections &= "bank" in (selection.origins or ("bank",))
     if is_here and admits_sections and not selection.as_of:  # files have no recorded past
         bank_index = workspace.bank_index()
         notices += bank_index.notices
@@ -198,12 +199,10 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
                 raise
             workspace.bank_indexes.discard(workspace)
             _find(workspace, found, sources_for(workspace, selection, spaces, found.notices), options)
-    elif selection.spaces or selection.types == ("section",):
+    elif selection.spaces or selection.types == _FROM_BANK:
         # A bank's sections would drown a list of recent memories, so they are listed only when asked for.
         sources = (
-            sources_for(workspace, selection, spaces, found.notices)
-            if selection.types == ("section",)
-            else []
+            sources_for(workspace, selection, spaces, found.notices) if selection.types == _FROM_BANK else []
         )
         found.matches = _newest(sources[-1] if sources else Source(workspace, selection), options)
     return found
@@ -262,7 +261,7 @@ class _Ranking:
             counted = np.array([each in self._given for each in candidates.ids], np.float32)
             candidates = replace(candidates, retrieved=np.maximum(candidates.retrieved - counted, 0))
         reach = max(count, RERANKED * bool(workspace.settings.reranker))
-        reach += -reach % SKILL_REACH * ("skill" in candidates.types)
+        reach += -reach % VERIFIED_REACH * any(each in candidates.types for each in _VERIFIABLE)
         ranked = rank(
             query,
             candidates,

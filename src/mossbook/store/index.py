@@ -36,6 +36,7 @@ class IndexEntry:
     counts: Mapping[str, int]  # keyword -> occurrences
     length: int
     traits: int = 0  # bits that the ranker defines; the store hands them back
+    embedded: tuple[str, ...] = ()  # keys of `extra`; a revision that changes one needs new vectors
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)

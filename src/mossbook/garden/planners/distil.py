@@ -14,11 +14,10 @@ from mossbook.core.memory import Memory, is_live, tag_key
 from mossbook.core.plain import exactly
 from mossbook.garden.planners.survey import Survey
 from mossbook.garden.plans.model import Action, Routine
+from mossbook.kinds import Wording, detail, folded, name_key, split_heading, wording, words
 from mossbook.knowledge.decisions import as_decision
 from mossbook.knowledge.episodes import CRITICAL_TAG, chapter_key, chapter_of, is_critical, is_on_record
-from mossbook.recall import typed_fields
 from mossbook.recall.glossary import Lexicon, by_name
-from mossbook.recall.typed_fields import detail, wording
 from mossbook.text.analyser import STOP_WORDS, keywords
 from mossbook.text.display import one_line
 from mossbook.text.passages import sentences, summarise
@@ -78,27 +77,21 @@ def definitions(survey: Survey, lexicon: Lexicon) -> Iterator[Action]:
     ]
     found = [(entry, said) for entry in entries for said in _defined_in(entry)]
     own = [each for each in survey.memories if each.type == "term"] if found else []
-    known = by_name(own + lexicon.listed(typed_fields.name_key(said.name) for _, said in found))
+    known = by_name(own + lexicon.listed(name_key(said.name) for _, said in found))
     offered = set()
     for entry, said in sorted(found, key=lambda each: each[0].occurred_at):
-        key = typed_fields.name_key(said.name)
+        key = name_key(said.name)
         if key not in offered and _is_news(said, known.get(key, [])):
             offered.add(key)
             yield _proposed(entry, said)
 
 
-def _is_news(said: typed_fields.Wording, bearers: list[Memory]) -> bool:
-    agreed = [
-        typed_fields.folded(rendering)
-        for each in bearers
-        if (rendering := typed_fields.wording(each).rendering)
-    ]
-    return not bearers or bool(
-        said.rendering and agreed and typed_fields.folded(said.rendering) not in agreed
-    )
+def _is_news(said: Wording, bearers: list[Memory]) -> bool:
+    agreed = [folded(rendering) for each in bearers if (rendering := wording(each).rendering)]
+    return not bearers or bool(said.rendering and agreed and folded(said.rendering) not in agreed)
 
 
-def _defined_in(entry: Memory) -> Iterator[typed_fields.Wording]:
+def _defined_in(entry: Memory) -> Iterator[Wording]:
     text = as_decision(entry).decision[:_READ_CHARACTERS]
     for start, end in sentences(text) if _CUE.search(text) else ():
         sentence = " ".join(text[start:end].split())
@@ -108,21 +101,21 @@ def _defined_in(entry: Memory) -> Iterator[typed_fields.Wording]:
                 yield said
 
 
-def _wording(found: re.Match[str]) -> typed_fields.Wording | None:
+def _wording(found: re.Match[str]) -> Wording | None:
     name, parts = found["name"].strip(_MARKS), found.groupdict()
     is_marked = name != found["name"]
-    is_prose = any(word in STOP_WORDS or word.isdigit() for word in typed_fields.words(name))
-    if not typed_fields.folded(name) or (is_prose and not is_marked):
+    is_prose = any(word in STOP_WORDS or word.isdigit() for word in words(name))
+    if not folded(name) or (is_prose and not is_marked):
         return None
     stated = _BECAUSE.split(parts.get("meaning") or parts["rendering"], maxsplit=1)[0].rstrip(". ")
     if "meaning" in parts:
-        return typed_fields.Wording(name, stated, [], None) if stated else None
+        return Wording(name, stated, [], None) if stated else None
     phrase = _RENDERING.match(stated)
     rendering = phrase[0].strip(_MARKS) if phrase else None
-    return typed_fields.Wording(name, f"rendered as “{rendering}”", [], rendering) if rendering else None
+    return Wording(name, f"rendered as “{rendering}”", [], rendering) if rendering else None
 
 
-def _proposed(entry: Memory, said: typed_fields.Wording) -> Action:
+def _proposed(entry: Memory, said: Wording) -> Action:
     metadata = {
         "type": "term",
         "contextNotes": (as_decision(entry).reasoning or entry.content)[:_RATIONALE_CHARACTERS],
@@ -145,9 +138,9 @@ def is_answered(lexicon: Lexicon, action: Action) -> bool:
     """Whether it defines a term that someone has since defined in their own words."""
     if not is_definition(action):
         return False
-    name = typed_fields.split_heading(action.text or "")[0]
-    said = typed_fields.Wording(name, "", [], action.metadata.get("rendering"))
-    return not _is_news(said, lexicon.listed([typed_fields.name_key(name)]))
+    name = split_heading(action.text or "")[0]
+    said = Wording(name, "", [], action.metadata.get("rendering"))
+    return not _is_news(said, lexicon.listed([name_key(name)]))
 
 
 def gists(survey: Survey, lexicon: Lexicon) -> Iterator[Action]:

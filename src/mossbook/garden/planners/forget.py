@@ -16,10 +16,10 @@ from mossbook.garden.planners.distil import PATTERN, definitions, gists, pattern
 from mossbook.garden.planners.priority import age_in_days
 from mossbook.garden.planners.survey import Planning, Survey
 from mossbook.garden.plans.model import Action, Coverage, Routine
+from mossbook.kinds import detail
 from mossbook.knowledge.episodes import FORGOTTEN, chapter_key, chapter_of, has_tag, is_critical, is_on_record
 from mossbook.knowledge.terms import lexicon_of
 from mossbook.recall.glossary import Lexicon
-from mossbook.recall.typed_fields import detail
 from mossbook.sessions.records import ENDED, Ledger
 from mossbook.store.protocol import Reader, walk
 from mossbook.text.display import counted, one_line

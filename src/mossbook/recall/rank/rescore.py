@@ -1,4 +1,4 @@
-"""The two optional orders: the classic ranking, and a reranker's second opinion."""
+"""What reorders ranked matches: the classic ranking, a reranker's second opinion, and being verified."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,14 @@ import numpy as np
 
 from mossbook.core.memory import Memory
 from mossbook.inference.protocols import Reranker
+from mossbook.kinds import kind_of
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.query import Query
 from mossbook.recall.results import Match
 from mossbook.text.analyser import keywords
 
 RERANKED = 24
+VERIFIED_REACH = 20  # the verified move up within each run of this many hits, whatever the limit
 _SHARE = 0.4
 
 
@@ -55,3 +57,20 @@ def rerank(reranker: Reranker, query: Query, matches: list[Match]) -> list[Match
         for match, lift in zip(head, ((opinions - opinions.min()) * scale).tolist(), strict=True)
     ]
     return sorted(rescored, key=lambda match: -match.hit.score) + rest
+
+
+def verified_first(matches: Sequence[Match]) -> list[Match]:
+    """Memories change places with their own kind only, and a weak match never passes a strong one."""
+    ordered = list(matches)
+    groups: dict[tuple[str, int, bool], dict[int, bool]] = {}
+    for place, hit in enumerate(each.hit for each in matches):
+        if is_verified := kind_of(hit.memory).is_verified:
+            group = groups.setdefault((hit.memory.type, place // VERIFIED_REACH, hit.strong), {})
+            group[place] = not is_verified(hit.memory)
+    for own in groups.values():
+        for place, taken in zip(own, sorted(own, key=own.__getitem__), strict=True):
+            hit, score = matches[taken].hit, matches[place].hit.score
+            if taken != place:
+                why = {**hit.why, "verified": score - hit.score}
+                ordered[place] = replace(matches[taken], hit=replace(hit, score=score, why=why))
+    return ordered

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.inference.protocols import Profile
+from mossbook.kinds import types_where
 from mossbook.recall.index import MENTIONS_TIME, TITLED
 from mossbook.recall.query import Query, rarity
 from mossbook.recall.rank import signals
@@ -203,7 +204,7 @@ class _Sheet:
         self.statistics, self.weights = statistics, weights
         self.match = signals.match_words(query, candidates, statistics, weights)
         self.scale = signals.scale_for(query, candidates, profile, weights)
-        self.messages = among(candidates.types, "message")
+        self.messages = among(candidates.types, *types_where(lambda kind: kind.is_speech))
         self.strong = strong_by_content(query, candidates, statistics, self.scale, self.messages, weights)
         self.eligible = ~np.isnan(candidates.cosines)
         self.shares: dict[str, NDArray[np.floating]] = {}

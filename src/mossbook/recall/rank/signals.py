@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.inference.protocols import Profile
+from mossbook.kinds import types_where
 from mossbook.recall.index import ASKS, FIRST_PERSON, MENTIONS_TIME, TITLED
 from mossbook.recall.query import Query, keyword_weights, rarity
 from mossbook.recall.rank.weights import Weights
@@ -192,7 +193,7 @@ def find_threads(candidates: Candidates) -> Threads | None:
         return None
     sessions = first_rows(candidates.sessions)
     around = _rows_around(sessions, candidates.turns)
-    spoken = among(candidates.types, "message", "log")
+    spoken = among(candidates.types, *types_where(lambda kind: kind.is_event))
     return Threads(
         sessions, around, spoken, spoken & np.append(candidates.traits & ASKS > 0, False)[around[1]]
     )

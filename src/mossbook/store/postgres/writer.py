@@ -59,7 +59,7 @@ class Reviser:
         self._session.copy(f"revisions (key, {rows.COLUMNS})", values)
         self._session.copy("texts", map(_texts, keys, revisions))
         if ended:
-            self._share_vectors(keys)
+            self._share_vectors(keys, list({name for _, entry in batch for name in entry.embedded}))
             if change is None:
                 self._delete([each._replace(until=0) for each in ended.values()])
         return keys
@@ -126,7 +126,7 @@ class Reviser:
         )
         return {(space, session): turn for space, session, turn in found}
 
-    def _share_vectors(self, keys: list[int]) -> None:
+    def _share_vectors(self, keys: list[int], embedded: list[str]) -> None:
         """A revision that changes no embedded text needs no model."""
         self._session.rows(
             """INSERT INTO vectors SELECT r.key, model, part, r.space, vector FROM revisions r
@@ -134,9 +134,12 @@ class Reviser:
             JOIN vectors ON revision = r.previous
             WHERE r.key = ANY(?) AND earlier.content = later.content
                 AND earlier.details::json ->> 'surface_tags' = later.details::json ->> 'surface_tags'
-                AND earlier.extra -> 'reasoning' IS NOT DISTINCT FROM later.extra -> 'reasoning'
-                AND earlier.extra -> 'result' IS NOT DISTINCT FROM later.extra -> 'result'""",
+                AND NOT EXISTS (
+                    SELECT FROM unnest(?::text[]) name
+                    WHERE earlier.extra -> name IS DISTINCT FROM later.extra -> name
+                )""",
             keys,
+            embedded,
         )
 
     def _delete(self, revisions: list[Held]) -> None:

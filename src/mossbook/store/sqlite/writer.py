@@ -43,7 +43,7 @@ class Reviser:
         )
         self.index(key, revision, keywords, entry.length, is_current=True)
         if previous:
-            self._share_vectors(previous.key, key)
+            self._share_vectors(previous.key, key, entry.embedded)
             if change is None:
                 self._delete([previous._replace(until=0)])
         return key
@@ -91,16 +91,17 @@ class Reviser:
         last = self._db.execute("SELECT max(turn) FROM revisions WHERE space = ? AND session = ?", place).get
         return 0 if last is None else int(last) + 1
 
-    def _share_vectors(self, previous: int, key: int) -> None:
+    def _share_vectors(self, previous: int, key: int, embedded: Sequence[str]) -> None:
         """A revision that changes no embedded text needs no model."""
         self._db.execute(
             """INSERT INTO vectors (revision, model, part, vector)
             SELECT new.key, model, part, vector FROM vectors, texts old, texts new
             WHERE revision = ?1 AND old.key = ?1 AND new.key = ?2 AND old.content = new.content
                 AND old.details -> 'surface_tags' = new.details -> 'surface_tags'
-                AND old.details -> '$.extra.reasoning' IS new.details -> '$.extra.reasoning'
-                AND old.details -> '$.extra.result' IS new.details -> '$.extra.result' ORDER BY seq""",
-            (previous, key),
+                AND NOT EXISTS (
+                    SELECT 1 FROM json_each(?3) WHERE old.details -> value IS NOT new.details -> value
+                ) ORDER BY seq""",
+            (previous, key, rows.to_json([f'$.extra."{name}"' for name in embedded])),
         )
 
     def _delete(self, revisions: list[Held]) -> None:
