@@ -2,9 +2,92 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
 
 from mossbook.core.plain import Plain
+
+_NUMBER = (int, float)
+_AT_WORK = {"principal": str, "host?": (str, None), "worktree": str, "branch": (str, None)}
+_SESSION = {
+    **_AT_WORK,
+    "handle": str,
+    "started_at": datetime,
+    "active_at": datetime,
+    "ended_at?": (datetime, None),
+    **dict.fromkeys(("named?", "compacted?"), bool),
+    "offered?": (str, None),
+    "seen?": [str],
+    "given?": [str],
+    "counts?": {"*": _NUMBER},
+}
+_CHECKPOINT = {
+    **_AT_WORK,
+    "session": str,
+    "started_at": datetime,
+    "saved_at": datetime,
+    "counters?": {"*": _NUMBER},
+    "todos?": [{"text": str, "status": str}],
+    "quotes?": {"*": str},
+    **dict.fromkeys(("automatic?", "finished?"), bool),
+    **dict.fromkeys(("task?", "quick_resume?", "request?"), str),
+    **{name: [str] for name in ("done?", "in_progress?", "next?", "blockers?", "files?", "continues?")},
+}
+_PROPOSAL = {
+    "origin": str,
+    "filed_at": datetime,
+    "summary": str,
+    "actions": {"#": dict},
+    "expected": {"*": int},
+    "document": (dict, None),
+    "filed_in?": (str, None),
+}
+_LANGGRAPH_ITEM = {"namespace": list, "name": str, "value": dict, "created_at": datetime, "number": int}
+
+
+class Rules(NamedTuple):
+    """How the records of one kind are treated by code that does not own them.
+
+    Owners trust their records, so an import refuses a value that is not of the `shape`. A shape is a type,
+    None, a tuple of alternatives, a list of one shape, or an object of shapes. In that, a name that ends
+    with "?" may be absent, "*" is every name, and "#" every name, which must be a number.
+    """
+
+    shape: Any = object
+    is_exported: bool = True
+
+
+class RecordKind(StrEnum):
+    """Every kind of record: the name that is stored, and its rules."""
+
+    rules: Rules
+
+    def __new__(cls, name: str, rules: Rules) -> Self:
+        kind = str.__new__(cls, name)
+        kind._value_, kind.rules = name, rules
+        return kind
+
+    SESSION = "session", Rules(_SESSION)
+    CHECKPOINT = "checkpoint", Rules(_CHECKPOINT)
+    PROPOSAL = "proposal", Rules(_PROPOSAL)
+    PIECE = "blob", Rules(({"json": str}, {"messages": [dict], "json?": str}))
+    GARDEN = "garden", Rules([datetime])
+    MERGED_COUNTS = "merged-counts", Rules({"*": int})
+    PAUSE = "hook-pause", Rules({"since": datetime, "until": (datetime, None)})
+    INJECTION = "hook-injection", Rules(dict.fromkeys(("at", "host", "session", "moment", "text"), str))
+    STORE_OWNER = "store-owner", Rules(str)
+    MEMORY_TOOL = "memory-tool", Rules(dict)
+    LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))
+    ENDED_SESSION = "ended-session", Rules()  # left for forgetting, which deletes it
+    DECLINED = "declined", Rules()
+    TOKEN = "token", Rules(is_exported=False)
+    BANK_FILE = "file", Rules()  # in a bank's index: what was read of each file
+    BANK_SCAN = "scan", Rules()  # and of which scan that is all
+
+
+def rules_for(kind: str) -> Rules:
+    """An unknown kind may be a later version's, and is kept as it is."""
+    return next((each.rules for each in RecordKind if each == kind), Rules())
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -13,6 +13,7 @@ from mossbook.core.fields import DATES
 from mossbook.core.history import Change, Revision
 from mossbook.core.memory import REVISED_FIELDS, STATUSES, TYPES, UNJOURNALLED_TYPES, USAGE_FIELDS, Selection
 from mossbook.core.plain import iso, plain
+from mossbook.core.records import rules_for
 from mossbook.store.protocol import Reader, walk
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace, open_workspace
@@ -88,7 +89,8 @@ def _lines(reader: Reader, everything: Selection) -> Iterator[Line]:
             yield from _unjournalled(revision)
     yield from ({"kind": "lesson", **lesson.to_dict()} for lesson in reader.lessons(ids))
     for record in reader.records(ids, oldest_first=True):
-        yield {"kind": "record", "record": record.to_dict()}
+        if rules_for(record.kind).is_exported:
+            yield {"kind": "record", "record": record.to_dict()}
 
 
 def _change(change: Change) -> Line:

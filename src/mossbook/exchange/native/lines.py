@@ -1,9 +1,4 @@
-"""Reading and checking the lines of our own export.
-
-What each kind of record must hold. Features trust their records, so an import lets no damaged one in.
-
-Reading the lines of our own export. They are checked and redacted like any other input.
-"""
+"""Reading the lines of our own export. They are checked and redacted like any other input."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,7 +12,7 @@ from mossbook.core.fields import DATES
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import is_id
 from mossbook.core.memory import ORIGINS, USAGE_FIELDS
-from mossbook.core.records import Lesson, Record
+from mossbook.core.records import Lesson, Record, rules_for
 from mossbook.core.space import Space, SpaceEdit
 from mossbook.exchange.native.export import Line
 from mossbook.journal import fields
@@ -26,66 +21,11 @@ from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.spaces import space_name
 
-# A shape is a type, None, a tuple of alternatives, a list of one shape, or an object of shapes. In that,
-# a name that ends with "?" may be absent, "*" is every name, and "#" every name, which must be a number.
-_NUMBER = (int, float)
-_AT_WORK = {"principal": str, "host?": (str, None), "worktree": str, "branch": (str, None)}
-_SHAPES: dict[str, Any] = {
-    "session": {
-        **_AT_WORK,
-        "handle": str,
-        "started_at": datetime,
-        "active_at": datetime,
-        "ended_at?": (datetime, None),
-        **dict.fromkeys(("named?", "compacted?"), bool),
-        "offered?": (str, None),
-        "seen?": [str],
-        "given?": [str],
-        "counts?": {"*": _NUMBER},
-    },
-    "checkpoint": {
-        **_AT_WORK,
-        "session": str,
-        "started_at": datetime,
-        "saved_at": datetime,
-        "counters?": {"*": _NUMBER},
-        "todos?": [{"text": str, "status": str}],
-        "quotes?": {"*": str},
-        **dict.fromkeys(("automatic?", "finished?"), bool),
-        **dict.fromkeys(("task?", "quick_resume?", "request?"), str),
-        **{name: [str] for name in ("done?", "in_progress?", "next?", "blockers?", "files?", "continues?")},
-    },
-    "proposal": {
-        "origin": str,
-        "filed_at": datetime,
-        "summary": str,
-        "actions": {"#": dict},
-        "expected": {"*": int},
-        "document": (dict, None),
-        "filed_in?": (str, None),
-    },
-    "blob": ({"json": str}, {"messages": [dict], "json?": str}),
-    "garden": [datetime],
-    "merged-counts": {"*": int},
-    "hook-pause": {"since": datetime, "until": (datetime, None)},
-    "hook-injection": dict.fromkeys(("at", "host", "session", "moment", "text"), str),
-    "store-owner": str,
-    "memory-tool": dict,
-    "langgraph": (
-        int,
-        {"namespace": list, "name": str, "value": dict, "created_at": datetime, "number": int},
-    ),
-}
-
 _SET_BY_US = ("id", "version", "origin", "updated_at", "superseded_by")
 
 
-def is_sound(kind: str, value: object) -> bool:
-    """An unknown kind may be a later version's, and is kept as it is."""
-    return kind not in _SHAPES or _fits(value, _SHAPES[kind])
-
-
 def _fits(value: object, shape: Any) -> bool:
+    """See `Rules` for what a shape is."""
     if isinstance(shape, tuple):
         return any(_fits(value, each) for each in shape)
     if isinstance(shape, list):
@@ -237,7 +177,7 @@ def _lesson(line: Line) -> Lesson:
 
 def _record(line: Line, secrets: set[str]) -> Record:
     kind = _word(line, "kind")
-    if not is_sound(kind, line.get("value")):
+    if not _fits(line.get("value"), rules_for(kind).shape):
         raise InvalidInput(f"This record of the kind {kind} is damaged. Export the store again.")
     value, found = redact_data(line.get("value"))
     secrets.update(found)
