@@ -14,7 +14,7 @@ from mossbook.core.ids import digest
 from mossbook.core.memory import Link
 from mossbook.core.plain import iso
 from mossbook.exchange.formats.importer import Item, Relation, storable
-from mossbook.exchange.report import KNOWN, PRIVATE, Tally
+from mossbook.exchange.tally import KNOWN, PRIVATE, Tally
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.write import MemoryBatch, NewMemory, draft, redaction_notices

@@ -1,6 +1,6 @@
 """One import: find the documents, tell their formats, store what they hold, and resume if cut short.
 
-Keys make any import safe to repeat. A bookmark lets the repeat join the group of a run that stopped.
+Keys make any import safe to repeat. `ImportPosition` lets the repeat join the group of a run that stopped.
 """
 
 import os
@@ -32,8 +32,8 @@ from mossbook.exchange.formats.native import import_export
 from mossbook.exchange.formats.rows import DATE_ORDERS
 from mossbook.exchange.ingest import Intake
 from mossbook.exchange.json_stream import Bad
-from mossbook.exchange.report import KNOWN, Tally
 from mossbook.exchange.sources import documents
+from mossbook.exchange.tally import KNOWN, Tally
 from mossbook.recall.embeddings import embed_backlog
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace

@@ -1,20 +1,15 @@
 """The door to the importers, and what an import did.
 
-The door to the importers. They are loaded on first use, since every process that opens a book pays.
+The importers are loaded on first use, since every process that opens a book would pay for them.
 """
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import BinaryIO
 
 from mossbook.core.clock import Progress
 from mossbook.core.plain import Plain
 from mossbook.workspace.workspace import Workspace
-
-KNOWN = "already here"
-PRIVATE = "Text marked <private> was left out."
-
-_LISTED = 100
 
 Source = str | os.PathLike[str] | BinaryIO
 
@@ -30,39 +25,6 @@ class ImportReport(Plain):
     notices: list[str]
     group: str | None  # give it to `undo` to take the whole import back
     dry_run: bool  # then the counts are of what would happen
-
-
-@dataclass(slots=True)
-class Tally:
-    """The report while it is being made."""
-
-    formats: list[str] = field(default_factory=list)
-    added: int = 0
-    updated: int = 0
-    linked: int = 0
-    skipped: dict[str, int] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    group: str | None = None
-    dry_run: bool = False
-
-    def skip(self, why: str, count: int = 1) -> None:
-        if count:
-            self.skipped[why] = self.skipped.get(why, 0) + count
-
-    def notice(self, text: str) -> None:
-        if len(self.notices) < _LISTED and text not in self.notices:
-            self.notices.append(text)
-
-    def problem(self, place: str, what: object) -> None:
-        self.skip("unreadable")
-        if len(self.problems) < _LISTED:
-            self.problems.append(f"{place}: {what}")
-
-    def stopped(self, place: str, why: object) -> None:
-        """That the rest of a file was not read must be listed, however many problems came before."""
-        del self.problems[_LISTED - 1 :]
-        self.problem(place, why)
 
 
 def import_from(

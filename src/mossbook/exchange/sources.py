@@ -20,7 +20,7 @@ from mossbook.exchange.files import (
     spooled,
     too_large,
 )
-from mossbook.exchange.report import Tally
+from mossbook.exchange.tally import Tally
 
 FREE_BYTES = 50_000_000  # any archive may expand to this
 FILES = 200_000

@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 from mossbook.core import workers
 from mossbook.core.errors import ModelError, shown
 from mossbook.inference import model_files
-from mossbook.inference.model_files import SAFETENSORS, ModelFiles
+from mossbook.inference.model_files import SAFETENSORS, ModelFiles, first_position
 from mossbook.inference.protocols import clip
 
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "mean_sqrt_len_tokens": "mean", "max_tokens": "max"}
@@ -28,7 +28,7 @@ _BGE_QUERY = {
     "zh": "为这个句子生成表示以用于检索相关文章：",
 }
 
-_VERSION = 1  # raise it with any change to graph.py that moves the vectors
+_VERSION = 1  # raise it with any change to onnx_convert.py that moves the vectors
 _SETTINGS_USED = (
     "model_type",
     "num_hidden_layers",
@@ -94,14 +94,6 @@ def token_limit(files: ModelFiles, cap: int) -> int:
         positions - first_position(config) if isinstance(positions, int) else None,
     )
     return min([cap, *(each for each in stated if isinstance(each, int) and each > 0)])
-
-
-def first_position(config: dict[str, Any]) -> int:
-    """RoBERTa and its kin number positions from just after their padding token."""
-    if config.get("model_type") not in ("roberta", "xlm-roberta", "camembert", "mpnet"):
-        return 0
-    padding = config.get("pad_token_id")
-    return (padding if isinstance(padding, int) else 1) + 1
 
 
 def _prompts(files: ModelFiles) -> tuple[str, str] | None:

@@ -199,3 +199,11 @@ def _is_complete(files: ModelFiles) -> bool:
         return files.has(file) or not (whole_repository or absence_marker(files.folder, file).exists())
 
     return all(map(files.has, [*filter(may_exist, OPTIONAL), files.choose_weights(may_exist)]))
+
+
+def first_position(config: dict[str, Any]) -> int:
+    """RoBERTa and its kin number positions from just after their padding token."""
+    if config.get("model_type") not in ("roberta", "xlm-roberta", "camembert", "mpnet"):
+        return 0
+    padding = config.get("pad_token_id")
+    return (padding if isinstance(padding, int) else 1) + 1

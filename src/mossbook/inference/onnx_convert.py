@@ -1,8 +1,7 @@
 """Building the int8 ONNX graph of a BERT-family encoder from its safetensors weights.
 
-The `onnx` package would do it, and add 24 MB to every install. The numbers are those of onnx.proto.
-
-The int8 ONNX graph of a BERT-family encoder, built from its weights. It reads one text at a time.
+The graph reads one text at a time. The `onnx` package could write it, and would add 24 MB to every install.
+The field numbers are those of onnx.proto.
 """
 
 import json
@@ -15,8 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mossbook.inference.local import first_position
-from mossbook.inference.model_files import ModelFiles
+from mossbook.inference.model_files import ModelFiles, first_position
 
 _TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _MAX_HEADER = 100_000_000  # the format's own limit

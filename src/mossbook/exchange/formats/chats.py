@@ -6,7 +6,7 @@ from datetime import datetime
 
 from mossbook.core.errors import InvalidInput
 from mossbook.exchange.formats.importer import Found, Item, key_of, label, moment
-from mossbook.exchange.report import Tally
+from mossbook.exchange.tally import Tally
 from mossbook.transcripts import own_words, session_handle
 from mossbook.transcripts.turns import TOOL_OUTPUT
 

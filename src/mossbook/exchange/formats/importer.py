@@ -11,7 +11,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
 from mossbook.exchange.files import SourceFile
 from mossbook.exchange.json_stream import Bad, Located
-from mossbook.exchange.report import Tally
+from mossbook.exchange.tally import Tally
 from mossbook.text.dates import parse_moment
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")

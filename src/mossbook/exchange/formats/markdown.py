@@ -7,7 +7,7 @@ from typing import Any
 from mossbook.core.errors import InvalidInput
 from mossbook.exchange.files import SourceFile
 from mossbook.exchange.formats.importer import Reading, label, moment
-from mossbook.exchange.report import PRIVATE
+from mossbook.exchange.tally import PRIVATE
 from mossbook.text import front_matter
 from mossbook.text.secrets import data_without_private, without_private
 

@@ -10,7 +10,7 @@ from mossbook.core.clock import Progress
 from mossbook.exchange.formats.importer import Reading
 from mossbook.exchange.native.export import Line, export
 from mossbook.exchange.native.replay import replay
-from mossbook.exchange.report import Tally
+from mossbook.exchange.tally import Tally
 from mossbook.store.location import open_store
 from mossbook.store.temp_files import scratch
 from mossbook.workspace.workspace import Workspace

@@ -16,7 +16,7 @@ from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES
 from mossbook.core.plain import plain
 from mossbook.exchange.formats.importer import Found, Item, Reading, key_of, label
 from mossbook.exchange.formats.markdown import tags_in
-from mossbook.exchange.report import Tally
+from mossbook.exchange.tally import Tally
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 

@@ -1,8 +1,7 @@
 """Importing our own export: its journal is replayed, and what is here already is passed over.
 
-Memories of an export that were imported and then taken back with undo. Importing again returns them.
-
 What is here always wins. A memory that was edited on both sides keeps this store's version, and is named.
+Memories that were imported and then taken back with undo return when they are imported again.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +16,7 @@ from mossbook.core.records import Lesson, Record
 from mossbook.core.space import GLOBAL, LOCAL_PRINCIPAL, Space, SpaceEdit
 from mossbook.exchange.native.export import FORMAT, Line
 from mossbook.exchange.native.lines import Item, Usage, read_item
-from mossbook.exchange.report import KNOWN, Tally
+from mossbook.exchange.tally import KNOWN, Tally
 from mossbook.journal.edit import record
 from mossbook.journal.write import redaction_notices
 from mossbook.store.protocol import Reader, Writer
