@@ -1,6 +1,6 @@
 """Giving revisions their vectors, and finding the memories close to a new one.
 
-Giving revisions their vectors. Text is stored first, so this can fail, stop and resume at any point.
+Text is stored first, so embedding can fail, stop and resume at any point.
 """
 
 import time

@@ -1,7 +1,4 @@
-"""The indexes as both databases keep them, and what a search asks of them.
-
-What a search asks of a store, and what it gets back. Stores find candidates; they never rank.
-"""
+"""The indexes as both databases keep them, and what a search asks of them. Stores never rank."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence

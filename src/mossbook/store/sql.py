@@ -1,7 +1,7 @@
 """The SQL that both databases run.
 
 It is spelt as SQLite spells it, with that planner's hints: `CROSS JOIN` fixes the order of a join, and
-`+column` keeps an index out of use. `postgres.session` translates. Values are always bound, never spliced.
+`+column` keeps an index out of use. `postgres.connection` translates. Values are bound, never spliced.
 """
 
 from typing import Any

@@ -1,6 +1,6 @@
 """The analyser: the one way in which memories and queries become what the word index holds.
 
-A change in its output needs a new `INDEX_VERSION` in `recall/indexing.py`.
+A change in its output needs a new `INDEX_VERSION` in `recall/index.py`.
 """
 
 import re
@@ -60,7 +60,7 @@ _COMPOUND = re.compile(rf"{LETTER}++(?:(?:_++|::|[-./\\@']){LETTER}++)*+(?:(?:\+
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)++")
 _VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
-_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
+CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 _ELISION = re.compile(r"^(?:[cdjlmnst]|qu)'")
 # Accents, Hebrew and Arabic vowel points, and characters that only steer layout.
 _MARKS = re.compile(
@@ -148,13 +148,13 @@ def _inner_names(token: str) -> Iterator[str]:
 def _whole(token: str) -> str:
     if _WORD.fullmatch(token):
         return _stem(token)  # so that "getusers" finds "getUsers"
-    folded = _CLITIC.sub("", token.casefold()).replace("\\", "/")
+    folded = CLITIC.sub("", token.casefold()).replace("\\", "/")
     return _VERSION_PREFIX.sub("", folded)[-LONGEST_KEYWORD:]
 
 
 def _stem(word: str) -> str:
     """Empty for a stop word."""
-    word = _ELISION.sub("", _CLITIC.sub("", word.casefold()))[:LONGEST_KEYWORD]
+    word = _ELISION.sub("", CLITIC.sub("", word.casefold()))[:LONGEST_KEYWORD]
     if word in STOP_WORDS:
         return ""
     with _stemmer_lock:

@@ -1,6 +1,6 @@
 """The calendar, and a moment from the many ways in which people and programs write one.
 
-The calendar's names and arithmetic. Periods follow the wall clock of the moment that they come from.
+Periods follow the wall clock of the moment that they come from.
 """
 
 import re

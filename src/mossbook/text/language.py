@@ -2,7 +2,7 @@
 
 import re
 
-from mossbook.text.analyser import STOP_WORDS, keywords
+from mossbook.text.analyser import CLITIC, STOP_WORDS, keywords
 from mossbook.text.dates import MONTHS, WEEKDAYS
 
 # They frame a request, or date it, and turn up whatever it is about.
@@ -80,7 +80,6 @@ _WORD = re.compile(r"\w++(?:'\w++)?")
 _ABOUT_ONESELF = re.compile(
     r"\b(?:who|what|where) (?:am|do) I\b(?! do\b)", re.IGNORECASE
 )  # "what do I like?"
-_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 
 
 def is_generic(keyword: str) -> bool:
@@ -143,4 +142,4 @@ def is_small_talk(text: str) -> bool:
     if len(text) > _LONGEST or _ABOUT_ONESELF.search(text):
         return False
     rest = _FORMULA.sub(" ", text.lower().replace("’", "'"))
-    return all(_CLITIC.sub("", word) in _FILLERS for word in _WORD.findall(rest))
+    return all(CLITIC.sub("", word) in _FILLERS for word in _WORD.findall(rest))

@@ -1,7 +1,4 @@
-"""The periods of time that a search query names.
-
-The phrases that name a period by themselves, and how each is read. Patterns see lower-case text.
-"""
+"""The periods of time that a search query names. Patterns see lower-case text."""
 
 import re
 from collections.abc import Callable, Iterator

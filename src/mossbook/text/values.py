@@ -1,9 +1,4 @@
-"""Checks for values that come from outside.
-
-Checks for values that come from outside. Each takes the value and the name to blame.
-
-Whether JSON text holds too many values to parse. Each takes some twenty times its length in memory.
-"""
+"""Checks for values that come from outside. Each takes the value and the name to blame."""
 
 import json
 import math
@@ -194,6 +189,7 @@ def at_most(text: str, start: int = 0, end: int | None = None) -> int:
 
 
 def has_too_many(text: str, start: int = 0, end: int | None = None) -> bool:
+    """Whether JSON text holds too many values to parse. Each takes twenty times its length in memory."""
     end = len(text) if end is None else end
     if end - start < VALUES or at_most(text, start, end) < VALUES:
         return False

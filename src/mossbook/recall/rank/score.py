@@ -1,6 +1,6 @@
 """Orders candidates by the sum of their signals, and says which are strong matches.
 
-Orders candidates by the sum of their signals. Pure: the same columns always give the same order.
+It is pure: the same columns always give the same order.
 """
 
 import math

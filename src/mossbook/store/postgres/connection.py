@@ -1,14 +1,12 @@
 """The server's address, the pool, its transactions, and who may write at once.
 
-Where the server is, and what its errors mean. No message holds the password.
-
-The driver's exceptions carry the connection's parameters, so ours are raised outside the `except` block
-and are never chained to them.
+No message holds the password. The driver's exceptions carry the connection's parameters, so ours are raised
+outside the `except` block and are never chained to them.
 
 Durable writes take turns on the journal's lock, and hold it until they commit. Changes and revisions are
 therefore numbered in commit order, and no reader can see one without all those before it.
 
-Casual writes run beside them and each other. They share a second lock, which a durable write takes for
+Best-effort writes run beside them and each other. They share a second lock, which a durable write takes for
 itself before it erases anything or touches their tables.
 """
 

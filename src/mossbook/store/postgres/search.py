@@ -1,6 +1,6 @@
 """Choosing the candidates for one search, and reading what the ranker needs to know of them.
 
-Sets of revisions, as sorted arrays. NumPy's own set functions hash, which is far slower here.
+Sets of revisions are sorted arrays, since NumPy's own set functions hash, which is far slower here.
 
 A fingerprint is a hash, so the revisions with the lowest ones are a fair sample, and the height that they
 reach tells how many there are in all. A survey only steers a search; it never decides what passes a filter.

@@ -1,6 +1,6 @@
 """The tables, as numbered migrations, and bringing a store up to this version's format.
 
-The tables, as numbered migrations. A released migration is never edited; add the next one.
+A released migration is never edited; add the next one.
 """
 
 import os
