@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mossbook.text.analyser import LONGEST_TERM, identifiers, keywords
+from mossbook.text.analyser import LONGEST_KEYWORD, identifiers, keywords
 
 
 @pytest.mark.parametrize(
@@ -68,4 +68,4 @@ def test_ordinary_compounds_are_not_identifiers():
 @given(st.text())
 def test_any_text_gives_terms_without_white_space(text):
     found = keywords(text)
-    assert all(term.split() == [term] and len(term) <= LONGEST_TERM for term in found)
+    assert all(term.split() == [term] and len(term) <= LONGEST_KEYWORD for term in found)
