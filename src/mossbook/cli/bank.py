@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mossbook import operations
 from mossbook.cli.output import local, printed_json, progress_bar, remark, report, say, table
 from mossbook.cli.shared import (
     TEXT,
@@ -21,7 +22,7 @@ from mossbook.core.errors import Conflict, MossbookError
 from mossbook.text.display import counted, printable
 
 if TYPE_CHECKING:
-    from mossbook.bank.manage import BankStatus
+    from mossbook.operations.bank import BankStatus
 
 _FOUND_FAULTS, _CANNOT_TELL = 1, 2  # exit statuses
 _PROBLEMS_SHOWN = 10
@@ -40,10 +41,8 @@ def bank_command() -> None:
 @common_options
 def init_command(folder: str | None) -> None:
     """Make the topic folders and a template, by default in memory_bank/."""
-    from mossbook.bank.sync import TEMPLATE
-
-    path = book().bank.init(folder)
-    report({"folder": path}, f"The bank is {path}. Copy {TEMPLATE} into a topic folder to start a document.")
+    path, template = book().bank.init(folder), operations.bank.TEMPLATE
+    report({"folder": path}, f"The bank is {path}. Copy {template} into a topic folder to start a document.")
 
 
 @bank_command.command("add")
@@ -105,10 +104,8 @@ def stale_command(days: int | None) -> None:
 
     Exits with 0 if there are none, 1 if there are some, and 2 if it cannot tell, as when the bank is missing.
     """
-    from mossbook.bank.folders import require_folders
-
     try:
-        require_folders(workspace())
+        operations.bank.require_folders(workspace())
         documents = book().bank.stale(days)
     except MossbookError as error:
         remark(f"Error: {error}")
@@ -128,9 +125,7 @@ def stale_command(days: int | None) -> None:
 @common_options
 def suggest_command(propose: bool) -> None:
     """Suggest a document for each question that keeps finding nothing."""
-    from mossbook.bank.folders import require_folders
-
-    require_folders(workspace())
+    operations.bank.require_folders(workspace())
     drafts = book().bank.suggest()
     if not printed_json(drafts) and drafts:
         table(
@@ -177,15 +172,13 @@ def export_command(folder: str, ids: tuple[str, ...], **filters: Any) -> None:
 
 
 def _show(status: "BankStatus") -> None:
-    from mossbook.bank.folders import NO_BANK
-
     if printed_json(status):
         return
     for each in status.folders:
         held = f"{counted(each.documents, 'document')}, {counted(each.sections, 'section')}"
         say(f"{each.folder}: {held}{' (missing)' if each.missing else ''}")
     if not status.folders:
-        say(NO_BANK)
+        say(operations.bank.NO_BANK)
     problems = sorted(status.problems, key=lambda each: each.severity)
     remark(*map(str, problems[:_PROBLEMS_SHOWN]))
     if len(problems) > _PROBLEMS_SHOWN:

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mossbook import operations
 from mossbook.cli.output import printed_json, remark, report, say, table
 from mossbook.cli.shared import TEXT, book, common_options, given, id_argument, options, text_or_stdin
 from mossbook.core.errors import shown
 from mossbook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from mossbook.knowledge.graph import Graph, GraphEdge
+    from mossbook.operations.knowledge import Graph, GraphEdge
 
 
 _provenance_options = options(
@@ -136,10 +137,8 @@ def define_command(name: str, definition: tuple[str, ...], **more: Any) -> None:
 @common_options
 def term_command(name: tuple[str, ...]) -> None:
     """Look a term up by its name or an alias, in any letter case, with or without diacritics."""
-    from mossbook.knowledge.terms import particulars
-
     term = book().knowledge.term(" ".join(name))
-    lines = [f"{label}: {value}" for label, value in particulars(term).items()]
+    lines = [f"{label}: {value}" for label, value in operations.knowledge.particulars(term).items()]
     report(term, "\n".join(filter(None, [f"{term.name} ({term.memory.id})", term.definition, *lines])))
 
 

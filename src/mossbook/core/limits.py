@@ -15,3 +15,5 @@ RESULTS = 10_000
 TOOL_RESULTS = 100  # an agent reads them all
 BUDGET_TOKENS = 1_000_000
 FILTER_CONDITIONS = 100
+PLAN_CHARACTERS = 10_000_000
+PLAN_BUDGET = 100  # actions, where the caller names no budget

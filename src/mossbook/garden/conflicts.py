@@ -1,5 +1,6 @@
 """Memories that contradict each other. Both stay, marked as disputed, until a person settles it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -51,11 +52,26 @@ def between(one: Memory, other: Memory) -> OpenConflict:
     return OpenConflict(earlier, later, reason)
 
 
-def settle(workspace: Workspace, one: object, other: object, keep: object, reason: object = None) -> Change:
-    """The memory that is not kept is archived, as superseded by the one that is."""
+def settle(
+    workspace: Workspace,
+    one: object,
+    other: object,
+    keep: object,
+    reason: object = None,
+    *,
+    seen: Sequence[str] = (),
+) -> Change:
+    """The memory that is not kept is archived, as superseded by the one that is.
+
+    `seen` are the versions of the two that the person was shown.
+    """
     why = fields.reason(reason)
     with editing(workspace, "settle") as edit:
         pair = edit.get(one), edit.get(other)
+        if any(version != str(each.version) for each, version in zip(pair, seen, strict=False)):
+            raise Conflict(
+                "One of the two changed after you saw it, so nothing was settled. Look at them again."
+            )
         if pair[1].id not in pair[0].disputed_by or any(each.status == "archived" for each in pair):
             raise Conflict(
                 f"{pair[0].id} and {pair[1].id} are not in dispute; it may have been settled already. "

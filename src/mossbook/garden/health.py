@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import chain
 
 from mossbook.bank import checks
+from mossbook.core import limits
 from mossbook.core.errors import ModelError
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
@@ -14,10 +15,10 @@ from mossbook.garden.compare import rules
 from mossbook.garden.compare.pairs import DUPLICATE, candidates
 from mossbook.garden.conflicts import open_conflicts
 from mossbook.garden.planners.consolidation import exact_merges
-from mossbook.garden.planners.priority import BANDS, age_in_days, band, deletions, priority
+from mossbook.garden.planners.priority import age_in_days, band_counts, deletions
 from mossbook.garden.planners.repair import repairable
 from mossbook.garden.planners.survey import Planning, Scope, Survey, Symptom
-from mossbook.garden.plans.model import DEFAULT_BUDGET, MOST_ACTIONS, Plan
+from mossbook.garden.plans.model import MOST_ACTIONS, Plan
 from mossbook.store.protocol import QUERIES_KEPT
 from mossbook.text.display import counted, one_line
 from mossbook.text.language import is_small_talk
@@ -71,12 +72,11 @@ def health(workspace: Workspace, scope: Scope) -> Health:
     found: dict[str, list[Symptom]] = {kind: [] for kind in KINDS}
     for symptom in chain.from_iterable(check(survey) for check in _CHECKS):
         found[symptom.kind].append(symptom)
-    bands = Counter(band(priority(each, survey.now)) for each in survey.live)
     return Health(
         space=survey.space,
         memories=len(survey.live),
         archived=sum(each.status == "archived" for each in survey.memories),
-        bands={name: bands[name] for name in BANDS},
+        bands=band_counts(survey.live, survey.now),
         counts={kind: len(listed) for kind, listed in found.items() if listed},
         concerns=[_concern(survey, each) for listed in found.values() for each in listed[:LISTED]],
         notices=survey.notices,
@@ -90,7 +90,7 @@ def tags_in_use(workspace: Workspace) -> dict[str, int]:
 
 
 def _concern(survey: Survey, symptom: Symptom) -> Concern:
-    planning = Planning(survey, min(max(DEFAULT_BUDGET, len(symptom.actions)), MOST_ACTIONS))
+    planning = Planning(survey, min(max(limits.PLAN_BUDGET, len(symptom.actions)), MOST_ACTIONS))
     for action in symptom.actions:
         planning.offer(action)
     remedy = planning.plan(KINDS[symptom.kind]) if planning.actions else None

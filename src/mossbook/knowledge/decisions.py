@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, tzinfo
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from mossbook.core import limits
 from mossbook.core.clock import is_day, local
@@ -143,8 +143,22 @@ def decisions(
             if episodes.is_on_record(each.memory, workspace.now())
             and wanted in (None, episodes.chapter_key(episodes.chapter_of(each.memory)))
         ]
-        found = in_order(reader, kept, workspace.zone)
+        found = _in_order(reader, kept, workspace.zone)
     return Decisions(found[-most:] if most else found, notices)
+
+
+class Latest(NamedTuple):
+    decisions: list[Decision]  # newest first
+    has_more: bool
+
+
+def latest_decisions(workspace: Workspace, offset: int, count: int) -> Latest:
+    """A stretch of the log, without reading the whole of it."""
+    with workspace.reading() as (reader, spaces):
+        selection = Selection(spaces=spaces.in_scope, statuses=STATUSES, types=("decision",))
+        found = reader.select(selection, limit=count + 1, offset=offset) if spaces.in_scope else []
+        kept = [each for each in found[:count] if episodes.is_on_record(each.memory, workspace.now())]
+        return Latest(_in_order(reader, kept, workspace.zone)[::-1], len(found) > count)
 
 
 def _all(reader: Reader, spaces: tuple[str, ...]) -> list[Revision]:
@@ -153,7 +167,7 @@ def _all(reader: Reader, spaces: tuple[str, ...]) -> list[Revision]:
     )
 
 
-def in_order(reader: Reader, revisions: Sequence[Revision], zone: tzinfo | None) -> list[Decision]:
+def _in_order(reader: Reader, revisions: Sequence[Revision], zone: tzinfo | None) -> list[Decision]:
     """By date, and those of one moment as they were first written."""
     found = [(as_decision(each.memory, zone), each) for each in revisions]
     shared = Counter(decision.date for decision, _ in found)

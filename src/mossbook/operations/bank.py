@@ -1,4 +1,4 @@
-"""`book.bank`."""
+"""The Markdown bank: `book.bank`, and what front ends need to browse it."""
 
 import os
 from collections.abc import Iterable
@@ -6,15 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from mossbook.bank import checks, drafts, manage
+from mossbook.bank.contents import contents, document_keyed, sections
 from mossbook.bank.documents import FileProblem
 from mossbook.bank.drafts import Draft
 from mossbook.bank.export import export_markdown
-from mossbook.bank.folders import require_folders
+from mossbook.bank.folders import NO_BANK, require_folders
 from mossbook.bank.manage import BankStatus
+from mossbook.bank.sync import TEMPLATE
 from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
+
+__all__ = [
+    "NO_BANK",
+    "TEMPLATE",
+    "Bank",
+    "BankStatus",
+    "contents",
+    "document_keyed",
+    "require_folders",
+    "sections",
+]
 
 Location = str | os.PathLike[str]
 

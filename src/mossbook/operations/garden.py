@@ -1,28 +1,92 @@
-"""`book.garden`."""
+"""Tidying memory: `book.garden`, and what front ends need to review plans and to show health."""
 
 import logging
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from mossbook.bank.drafts import Draft
+from mossbook.core import limits
 from mossbook.core.clock import Progress
+from mossbook.core.errors import InvalidInput, ModelError, NotFound
 from mossbook.core.history import Change
-from mossbook.garden import conflicts
-from mossbook.garden.conflicts import OpenConflict
-from mossbook.garden.health import Health, health, tags_in_use
+from mossbook.core.memory import Link, Memory
+from mossbook.garden.compare.analysis import analyse_text
+from mossbook.garden.compare.pairs import ready
+from mossbook.garden.conflicts import BOTH, OpenConflict, open_conflicts, settle
+from mossbook.garden.health import KINDS, Health, health, tags_in_use
 from mossbook.garden.inbox import proposals, review
-from mossbook.garden.inbox.proposals import Proposal
-from mossbook.garden.planners.catalogue import make_plan
-from mossbook.garden.planners.survey import parse_scope
+from mossbook.garden.inbox.proposals import Proposal, file_plan, proposal_named
+from mossbook.garden.inbox.review import (
+    Preview,
+    dismiss,
+    fields_given,
+    preview_plan,
+    preview_proposal,
+    previews,
+    settle_flag,
+)
+from mossbook.garden.overview import overview
+from mossbook.garden.planners.catalogue import PLANNERS, make_plan
+from mossbook.garden.planners.priority import band, priority
+from mossbook.garden.planners.survey import Scope, parse_scope
 from mossbook.garden.plans.apply import ApplyReport, apply_plan
-from mossbook.garden.plans.model import DEFAULT_BUDGET, Plan
-from mossbook.garden.run import RunReport, Tending
+from mossbook.garden.plans.model import Action, Plan, cited, is_flag, shortened
+from mossbook.garden.plans.parse import parse_plan
+from mossbook.garden.plans.validate import Step
+from mossbook.garden.run import RunReport, Tending, new_documents
+from mossbook.journal import history
+from mossbook.recall.rank.rescore import RERANKED, rerank
+from mossbook.recall.search import Options, Search, search
 from mossbook.text.display import counted
+from mossbook.workspace.models import Models
+from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace
+
+__all__ = [
+    "BOTH",
+    "KINDS",
+    "PLAN_OPERATIONS",
+    "Action",
+    "ApplyReport",
+    "Garden",
+    "Health",
+    "OpenConflict",
+    "Plan",
+    "Preview",
+    "Proposal",
+    "Step",
+    "Tended",
+    "analyse_text",
+    "apply_plan",
+    "band",
+    "dismiss",
+    "fields_given",
+    "file_plan",
+    "is_flag",
+    "memories_named",
+    "overview",
+    "parse_plan",
+    "preview_plan",
+    "preview_proposal",
+    "previews",
+    "priority",
+    "proposal_named",
+    "propose_documents",
+    "read_for_planning",
+    "search_for_planning",
+    "settle",
+    "settle_flag",
+    "shortened",
+    "tend",
+]
 
 log = logging.getLogger("mossbook")
 
 AnyPlan = Plan | Mapping[str, Any] | str
+
+PLAN_OPERATIONS = tuple(PLANNERS)
 
 
 class Garden:
@@ -34,7 +98,7 @@ class Garden:
     def plan(
         self,
         operation: str = "consolidation",
-        budget: int = DEFAULT_BUDGET,
+        budget: int = limits.PLAN_BUDGET,
         *,
         scope: Mapping[str, Any] | str | None = None,
         progress: Progress | None = None,
@@ -78,11 +142,11 @@ class Garden:
 
     def conflicts(self) -> list[OpenConflict]:
         """Pairs of memories that contradict each other, the latest first."""
-        return conflicts.open_conflicts(self._workspace)
+        return open_conflicts(self._workspace)
 
     def settle(self, one: str, other: str, *, keep: str, reason: str | None = None) -> Change:
         """End a conflict. `keep` is one of the two ids, and the other is archived; or it is `both`."""
-        return conflicts.settle(self._workspace, one, other, keep, reason)
+        return settle(self._workspace, one, other, keep, reason)
 
     def health(self, *, scope: Mapping[str, Any] | str | None = None) -> Health:
         """What needs attention, each with a plan where one would mend it."""
@@ -95,3 +159,78 @@ class Garden:
     def run(self, *, progress: Progress | None = None) -> RunReport:
         """Apply what needs no judgement, and file the most useful of the rest in the inbox."""
         return Tending(self._workspace, progress).run()
+
+
+class Tended(NamedTuple):
+    report: RunReport
+    definitions: list[tuple[str, Memory]]  # terms that the log seems to define, each with its entry
+
+
+def tend(workspace: Workspace, scope: object, most_definitions: int) -> Tended:
+    """`Garden.run` for an agent, which may word a definition better than the planner did."""
+    if parse_scope(scope) != Scope():
+        raise InvalidInput("The end-of-session work covers the whole space. Give an operation, or no scope.")
+    tending = Tending(workspace)
+    report = tending.run()
+    drawn = tending.definitions[:most_definitions]
+    return Tended(report, [(each.text or "", history.get(workspace, cited(each)[0])) for each in drawn])
+
+
+def propose_documents(workspace: Workspace) -> list[Proposal]:
+    """File each document that the bank lacks, unless it waits already or was rejected."""
+    return [proposals.file_document(workspace, each) for each in new_documents(workspace)]
+
+
+def memories_named(workspace: Workspace, ids: Iterable[str]) -> dict[str, Memory]:
+    """Those that exist and may be read. It counts no use."""
+    with workspace.reading() as (reader, spaces):
+        found = reader.current(list(dict.fromkeys(ids)))
+    return {key: each.memory for key, each in found.items() if each.space_id in spaces.reachable}
+
+
+class Searched(NamedTuple):
+    memories: list[Memory]
+    notices: list[str]
+
+
+def search_for_planning(
+    workspace: Workspace, query: str, filters: Mapping[str, Any], limit: int, *, reranks: bool
+) -> Searched:
+    """It counts no use. With `reranks`, the default reranker serves where the settings name none."""
+    found = search(workspace, query, filters, Options(limit=max(limit, RERANKED * reranks)))
+    if reranks and found.query.text and not workspace.settings.reranker:
+        _rerank(workspace, found)
+    return Searched([hit.memory for hit in found.hits()[:limit]], found.notices)
+
+
+@lru_cache(maxsize=1)
+def _with_reranker(settings: Settings) -> Models:
+    return Models(replace(settings, reranker="default"), may_download=False)
+
+
+def _rerank(workspace: Workspace, found: Search) -> None:
+    try:
+        if reranker := ready(workspace, _with_reranker(workspace.settings).reranker):
+            found.matches = rerank(reranker, found.query, found.matches)
+    except ModelError as error:
+        found.notices.append(f"The results were not reranked. {error}")
+
+
+class Read(NamedTuple):
+    memories: list[Memory]
+    backlinks: dict[str, list[Link]]
+    failures: list[str]  # why each of the other ids gave nothing
+
+
+def read_for_planning(workspace: Workspace, ids: Iterable[object]) -> Read:
+    """It counts no use, and one bad id does not spoil the rest."""
+    found: dict[str, Memory] = {}
+    failures = []
+    for each in ids:
+        try:
+            memory = history.get(workspace, each)
+        except (NotFound, InvalidInput) as error:
+            failures.append(str(error))
+        else:
+            found[memory.id] = memory
+    return Read(list(found.values()), history.backlinks(workspace, list(found)) if found else {}, failures)

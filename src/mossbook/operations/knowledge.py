@@ -1,4 +1,4 @@
-"""`book.knowledge`."""
+"""Terms and their graph, decisions and skills: `book.knowledge`, and what front ends need to show them."""
 
 import logging
 import os
@@ -8,12 +8,34 @@ from typing import Any, BinaryIO
 
 from mossbook.core.memory import Memory
 from mossbook.journal.write import Stored, remember
-from mossbook.knowledge import decisions, graph, owners, skills, terms
-from mossbook.knowledge.decisions import Decision, Decisions, LogReport
-from mossbook.knowledge.graph import Graph
+from mossbook.knowledge import graph, owners, skills, terms
+from mossbook.knowledge.decisions import (
+    Decision,
+    Decisions,
+    LogReport,
+    as_decision,
+    as_fields,
+    complete,
+    decisions,
+    latest_decisions,
+    read_log,
+)
+from mossbook.knowledge.graph import MENTIONS, Graph, GraphEdge, GraphNode
 from mossbook.knowledge.skills import Skill
-from mossbook.knowledge.terms import Term
+from mossbook.knowledge.terms import Term, particulars
 from mossbook.workspace.workspace import Workspace
+
+__all__ = [
+    "MENTIONS",
+    "Graph",
+    "GraphEdge",
+    "GraphNode",
+    "Knowledge",
+    "decisions",
+    "latest_decisions",
+    "particulars",
+    "verify_as_seen",
+]
 
 log = logging.getLogger("mossbook")
 
@@ -81,24 +103,24 @@ class Knowledge:
     ) -> Decision:
         """A `critical` decision stays active for good."""
         parts = {"chapter": chapter, "reasoning": reasoning, "result": result}
-        given = decisions.as_fields(decision, parts, fields, critical=bool(critical))
-        return decisions.as_decision(_told(remember(self._workspace, given)), self._workspace.zone)
+        given = as_fields(decision, parts, fields, critical=bool(critical))
+        return as_decision(_told(remember(self._workspace, given)), self._workspace.zone)
 
     def complete(self, id: str, result: str) -> Decision:
         """Say how a decision turned out."""
-        return decisions.complete(self._workspace, id, result)
+        return complete(self._workspace, id, result)
 
     def decisions(
         self, theme: str | None = None, *, chapter: str | int | None = None, limit: int | None = None
     ) -> Decisions:
         """The last `limit` decisions in time order, among them those that forgetting archived."""
-        found = decisions.decisions(self._workspace, theme, chapter, limit)
+        found = decisions(self._workspace, theme, chapter, limit)
         _tell(found.notices)
         return found
 
     def read_log(self, source: str | os.PathLike[str] | BinaryIO) -> LogReport:
         """Store a file of log lines, as `Decision.line` writes them. Reading it again adds nothing."""
-        report = decisions.read_log(self._workspace, source)
+        report = read_log(self._workspace, source)
         _tell(report.notices)
         return report
 
@@ -137,6 +159,13 @@ class Knowledge:
 
     def set_owner(self, store: str, owner: str | None) -> None:
         owners.set_owner(self._workspace, store, owner)
+
+
+def verify_as_seen(workspace: Workspace, name: str, version: str | None) -> bool:
+    """The mark vouches for the text that the person read, so a skill that has changed since gets none."""
+    if is_unchanged := str(skills.look_up(workspace, name).memory.version) == version:
+        skills.verify(workspace, name, True)
+    return is_unchanged
 
 
 def _told(stored: Stored) -> Memory:

@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mossbook import operations
 from mossbook.cli import shared
 from mossbook.cli.output import local, printed_json, progress_bar, remark, report, say, table
 from mossbook.cli.purge import offer
 from mossbook.cli.shared import TEXT, book, common_options, id_argument, store_options, workspace
+from mossbook.core import limits
 from mossbook.core.files import read_text
-from mossbook.garden.plans.model import DEFAULT_BUDGET, PLAN_CHARACTERS
 from mossbook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from mossbook.garden.inbox.review import Preview
+    from mossbook.operations.garden import Preview
 
 _actions_option = click.option(
     "--action",
@@ -48,7 +49,7 @@ def garden_command() -> None:
 
 @garden_command.command("plan")
 @click.argument("operation", default="consolidation")
-@click.option("--budget", default=DEFAULT_BUDGET, show_default=True, help="The most actions.")
+@click.option("--budget", default=limits.PLAN_BUDGET, show_default=True, help="The most actions.")
 @click.option("--query", type=TEXT, help="Only memories that match this.")
 @click.option(
     "--seed", "seeds", multiple=True, metavar="ID", help="Only memories around this one. May be repeated."
@@ -72,13 +73,12 @@ def plan_command(
       forgetting     archive old logs, keeping their terms, patterns and critical decisions
     """
     from mossbook.cli.garden.views import show_actions
-    from mossbook.garden.inbox.review import preview_plan
 
     garden, scope = book().garden, {"query": query, "seedIds": seeds, "filters": filters}
     with progress_bar("Judging") as progress:
         plan = garden.plan(operation, budget, scope=scope, progress=progress)
     if not printed_json(plan):
-        show_actions(preview_plan(workspace(), plan))
+        show_actions(operations.garden.preview_plan(workspace(), plan))
         say(f"\n{plan.summary}" if plan.actions else plan.summary)
     remark(*plan.notices)
     if propose and plan.actions:
@@ -97,21 +97,20 @@ def plan_command(
 def apply_command(file: str, actions: tuple[int, ...], deletions: str, yes: bool, dry_run: bool) -> None:
     """Carry out the plan in FILE, or - for standard input, as one change that can be undone."""
     from mossbook.cli.garden.views import described, show_actions
-    from mossbook.garden.inbox.review import preview_plan
-    from mossbook.garden.plans.apply import apply_plan
-    from mossbook.garden.plans.parse import parse_plan
 
-    text = shared.text_or_stdin(("-",), "plan") if file == "-" else read_text(file, limit=PLAN_CHARACTERS)
-    plan = parse_plan(text)
+    text = (
+        shared.text_or_stdin(("-",), "plan") if file == "-" else read_text(file, limit=limits.PLAN_CHARACTERS)
+    )
+    plan = operations.garden.parse_plan(text)
     if dry_run:
-        previews = preview_plan(workspace(), plan, actions or None)
+        previews = operations.garden.preview_plan(workspace(), plan, actions or None)
         if not printed_json([each.action for each in previews]):
             show_actions(previews)
         remark(f"Checked {counted(len(previews), 'action')}. Nothing has changed.")
         return
     if deletions == "purge" and not yes:
-        _confirm_purge(preview_plan(workspace(), plan, actions or None))
-    done = apply_plan(workspace(), plan, actions=actions or None, deletions=deletions)
+        _confirm_purge(operations.garden.preview_plan(workspace(), plan, actions or None))
+    done = operations.garden.apply_plan(workspace(), plan, actions=actions or None, deletions=deletions)
     report(done, described(done))
     offer([] if yes else done.copies)
 
@@ -142,15 +141,13 @@ def inbox_command(proposal: str | None) -> None:
 
 def _show_proposal(given: str) -> None:
     from mossbook.cli.garden.views import show_actions, show_diff
-    from mossbook.garden.inbox.proposals import proposal_named
-    from mossbook.garden.inbox.review import preview_proposal
 
-    found = proposal_named(workspace(), given)
+    found = operations.garden.proposal_named(workspace(), given)
     if not printed_json(found):
         say(one_line(found.summary))
         if found.document:
             show_diff(found.document.diff)
-        show_actions(preview_proposal(workspace(), found))
+        show_actions(operations.garden.preview_proposal(workspace(), found))
 
 
 @garden_command.command("review")
@@ -160,7 +157,7 @@ def review_command(proposal: str | None) -> None:
     """Go through the inbox and the open conflicts, with a diff and one key for each decision."""
     from mossbook.cli.garden.review import review
 
-    review(workspace(), proposal)
+    review(proposal)
 
 
 @garden_command.command("accept")
@@ -170,10 +167,9 @@ def review_command(proposal: str | None) -> None:
 def accept_command(proposal: str, actions: tuple[int, ...], deletions: str, yes: bool) -> None:
     """Apply a proposal from the inbox, or write its document."""
     from mossbook.cli.garden.views import described
-    from mossbook.garden.inbox.review import preview_proposal
 
     if deletions == "purge" and not yes:
-        _confirm_purge(preview_proposal(workspace(), proposal, actions or None))
+        _confirm_purge(operations.garden.preview_proposal(workspace(), proposal, actions or None))
     done = book().garden.accept(proposal, actions=actions or None, deletions=deletions)
     report(done, described(done))
     offer([] if yes else done.copies)
@@ -194,13 +190,16 @@ def reject_command(proposal: str, actions: tuple[int, ...]) -> None:
 def conflicts_command() -> None:
     """List the memories that contradict each other."""
     from mossbook.cli.garden.views import show_conflicts
-    from mossbook.garden.plans.model import is_flag
 
     conflicts = book().garden.conflicts()
     if not printed_json(conflicts):
         show_conflicts(conflicts)
     remark("\n`mossbook garden review` settles them." if conflicts else "There are no open conflicts.")
-    if flags := sum(is_flag(action) for each in book().garden.inbox() for action in each.actions.values()):
+    if flags := sum(
+        operations.garden.is_flag(action)
+        for each in book().garden.inbox()
+        for action in each.actions.values()
+    ):
         remark(f"Suspected, and waiting for `mossbook garden review`: {counted(flags, 'contradiction')}.")
 
 
@@ -232,9 +231,9 @@ def health_command(limit: int) -> None:
 
     health = book().garden.health()
     if not printed_json(health):
-        with workspace().store.reading() as reader:
-            named = reader.current([each for concern in health.concerns for each in concern.ids[:2]])
-        show_health(health, {key: each.memory.summary for key, each in named.items()}, limit)
+        ids = (each for concern in health.concerns for each in concern.ids[:2])
+        named = operations.garden.memories_named(workspace(), ids)
+        show_health(health, {key: each.summary for key, each in named.items()}, limit)
         if any(each.remedy for each in health.concerns):
             remark("\n`mossbook garden plan` with repair, consolidation or cleanup shows the remedies.")
     remark(*health.notices, None if health.counts else "Nothing needs attention.")

@@ -1,29 +1,29 @@
 """Plans, conflicts and health as a person reads them on a terminal."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from difflib import SequenceMatcher
+from typing import TYPE_CHECKING
 
 import click
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from mossbook import operations
 from mossbook.cli.output import console, local, say
 from mossbook.core.memory import Link, Memory
 from mossbook.core.plain import plain
-from mossbook.garden.conflicts import OpenConflict
-from mossbook.garden.health import KINDS, Health
-from mossbook.garden.inbox.review import Preview
-from mossbook.garden.plans.apply import ApplyReport
-from mossbook.garden.plans.model import Action
-from mossbook.garden.plans.validate import Step
-from mossbook.journal.fields import new_memory
 from mossbook.text.display import counted, one_line, printable
 from mossbook.text.passages import summarise
+
+if TYPE_CHECKING:
+    from mossbook.operations.garden import Action, ApplyReport, Health, OpenConflict, Preview, Step
 
 _COLOURS = {"MERGE": "magenta", "UPDATE": "blue", "CREATE": "green", "DELETE": "red"}
 _MARKS = {"-": "red", "+": "green", "!": "yellow"}
@@ -99,7 +99,7 @@ def show_health(report: Health, summaries: dict[str, str], most: int) -> None:
     bands = ", ".join(f"{count:,} {name}" for name, count in report.bands.items())
     say(f"{report.space}: {counted(report.memories, 'memory')} ({bands}), {report.archived:,} archived")
     for kind, count in report.counts.items():
-        heading(f"{KINDS[kind]} ({count:,})")
+        heading(f"{operations.garden.KINDS[kind]} ({count:,})")
         rows: list[Row] = []
         for concern in [each for each in report.concerns if each.kind == kind][:most]:
             rows.append(("•", one_line(concern.detail)))
@@ -173,11 +173,8 @@ def _follows(name: str, memory: Memory) -> bool:
 
 
 def _new(memory: Memory) -> Iterator[Row]:
-    blank = new_memory(
-        memory.id, {"content": memory.content, "space": memory.space}, memory.origin, memory.updated_at
-    )
     yield "+", memory.content
-    for name in Step(replace(blank, category=memory.category), memory).fields:
+    for name in operations.garden.fields_given(memory):
         yield from _field(name, None, getattr(memory, name))
 
 

@@ -12,7 +12,6 @@ from mossbook.garden.inbox import declined, proposals
 from mossbook.garden.plans.apply import Applying, ApplyReport, chosen
 from mossbook.garden.plans.model import Action, Plan, cited, is_flag, named
 from mossbook.garden.plans.validate import (
-    Numbered,
     Stage,
     Step,
     check_space,
@@ -21,6 +20,7 @@ from mossbook.garden.plans.validate import (
     numbered,
     staleness,
 )
+from mossbook.journal.fields import new_memory
 from mossbook.workspace.workspace import Workspace
 
 
@@ -53,13 +53,14 @@ def preview_plan(workspace: Workspace, plan: Plan, numbers: object = None) -> li
 
 def preview_proposal(workspace: Workspace, given: object, numbers: object = None) -> list[Preview]:
     proposal = proposals.proposal_named(workspace, given)
-    return previews(workspace, chosen(proposal.actions, numbers), proposal.expected)
+    return previews(workspace, proposal, chosen(proposal.actions, numbers))
 
 
-def previews(workspace: Workspace, actions: Numbered, expected: Mapping[str, int]) -> list[Preview]:
+def previews(workspace: Workspace, proposal: proposals.Proposal, numbers: Iterable[int]) -> list[Preview]:
+    """Of a proposal that is at hand, in the order of `numbers`."""
     with workspace.reading() as (reader, spaces):
         stage = Stage(reader, spaces, workspace.now(), workspace.origin)
-        return [tried(stage, number, action, expected) for number, action in actions.items()]
+        return [tried(stage, each, proposal.actions[each], proposal.expected) for each in numbers]
 
 
 def tried(stage: Stage, number: int, action: Action, expected: Mapping[str, int]) -> Preview:
@@ -73,6 +74,14 @@ def tried(stage: Stage, number: int, action: Action, expected: Mapping[str, int]
 
 def _preview(stage: Stage, number: int, action: Action, steps: list[Step]) -> Preview:
     return Preview(number=number, action=action, steps=steps, cited=list(map(stage.memory, cited(action))))
+
+
+def fields_given(memory: Memory) -> list[str]:
+    """Those in which a memory that a plan creates differs from its bare text."""
+    bare = new_memory(
+        memory.id, {"content": memory.content, "space": memory.space}, memory.origin, memory.updated_at
+    )
+    return Step(replace(bare, category=memory.category), memory).fields
 
 
 def accept(

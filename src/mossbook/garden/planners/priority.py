@@ -1,12 +1,11 @@
-"""How much a memory matters now, and the planners that act on it: `decay` and `cleanup`.
+"""How much a memory matters now, and the planners that act on it.
 
-The `decay` planner. It writes usage only.
-
-The `cleanup` planner. It only ever recommends.
+`decay` writes usage only, and `cleanup` only ever recommends.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from mossbook.core.memory import Memory, is_live, protection, tag_key
@@ -15,10 +14,7 @@ from mossbook.garden.plans.model import Action, Coverage, Routine
 
 BANDS = {"hot": 0.8, "warm": 0.5, "cool": 0.3, "cold": 0.0}
 
-
 _NOTICEABLE = 0.05  # a priority that is out by less can wait its turn
-
-
 _LOW_PRIORITY = 0.2
 _UNUSED_DAYS = 90
 _KEEPING_TAGS = frozenset({"preference", "critical-decision"})
@@ -45,7 +41,12 @@ def band(value: float) -> str:
     return next(name for name, least in BANDS.items() if value >= least)
 
 
-def explained(memory: Memory, now: datetime) -> str:
+def band_counts(memories: Iterable[Memory], now: datetime) -> dict[str, int]:
+    counts = Counter(band(priority(each, now)) for each in memories)
+    return {name: counts[name] for name in BANDS}
+
+
+def _explained(memory: Memory, now: datetime) -> str:
     """The figures behind a priority, for a reason."""
     value = priority(memory, now)
     evidence = (
@@ -74,7 +75,7 @@ def plan_decay(planning: Planning) -> None:
         planning.offer(
             Routine(
                 type="UPDATE",
-                reason=explained(memory, now),
+                reason=_explained(memory, now),
                 ids=[memory.id],
                 metadata={"dynamics": dynamics},
             )
@@ -143,7 +144,7 @@ def _why(memory: Memory, now: datetime) -> str | None:
     used = (memory.created_at, memory.last_accessed_at, memory.last_relevant_date)
     idle = age_in_days(max(filter(None, used)), now)
     if priority(memory, now) < _LOW_PRIORITY:
-        return f"{explained(memory, now)} That is under {_LOW_PRIORITY}."
+        return f"{_explained(memory, now)} That is under {_LOW_PRIORITY}."
     if idle >= _UNUSED_DAYS and not memory.related:
         return (
             f"It has no links, and was not read or marked relevant for {idle:.0f} days "

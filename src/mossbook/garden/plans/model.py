@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
 from mossbook.core.fields import FIELDS
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES, Link
@@ -16,9 +17,7 @@ from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.display import counted
 
-DEFAULT_BUDGET = 100
 MOST_ACTIONS = 10_000
-PLAN_CHARACTERS = 10_000_000
 
 # The metadata keys that list memories, and the relation of the link that each makes.
 LINK_KEYS = {"relatedIds": None, "derivedFromIds": "derived_from", "contradictsIds": "contradicts"}
@@ -91,7 +90,7 @@ class Plan(Plain):
     summary: str
     actions: list[Action]
     expected: dict[str, int] = field(default_factory=dict)  # the version of each memory when it was planned
-    budget: int = DEFAULT_BUDGET
+    budget: int = limits.PLAN_BUDGET
     coverage: Coverage | None = None
     notices: list[str] = field(default_factory=list)
 
@@ -123,6 +122,18 @@ def summary_of(title: str, actions: list[Action]) -> str:
     kinds = Counter("flag" if is_flag(each) else each.type for each in actions)
     counts = [counted(kinds[kind], noun) for kind, noun in _NOUNS.items() if kind in kinds]
     return f"{title}: {', '.join(counts) or 'nothing to do'}."
+
+
+def shortened(plan: Plan, count: int) -> Plan:
+    """Its first actions, as a plan of their own."""
+    actions = plan.actions[:count]
+    ids = set(named(actions))
+    return replace(
+        plan,
+        summary=summary_of(plan.summary.partition(":")[0], actions),
+        actions=actions,
+        expected={key: version for key, version in plan.expected.items() if key in ids},
+    )
 
 
 def _camel(name: str) -> str:

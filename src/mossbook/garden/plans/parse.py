@@ -7,7 +7,7 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, MossbookError, shown, unknown
-from mossbook.garden.plans.model import DEFAULT_BUDGET, MOST_ACTIONS, PLAN_CHARACTERS, Action, Plan, spelled
+from mossbook.garden.plans.model import MOST_ACTIONS, Action, Plan, spelled
 from mossbook.text import values
 from mossbook.text.secrets import redact, redact_data
 
@@ -50,7 +50,7 @@ def parse_plan(given: object) -> Plan:
         )
     if "actions" not in data:
         raise InvalidInput(f"The plan has no actions. {_SHAPE}")
-    budget = values.whole(data.get("budget", DEFAULT_BUDGET), "budget", 0, MOST_ACTIONS)
+    budget = values.whole(data.get("budget", limits.PLAN_BUDGET), "budget", 0, MOST_ACTIONS)
     expected = values.mapping(data.get("expected"), "expected")
     return Plan(
         index=values.label(data.get("index", ""), "index"),
@@ -65,13 +65,13 @@ def _data(given: object) -> dict[str, Any]:
     if isinstance(given, Plan):
         given = given.to_dict()
     if isinstance(given, str):
-        given = _json(values.filled(given, "The plan", PLAN_CHARACTERS))
+        given = _json(values.filled(given, "The plan", limits.PLAN_CHARACTERS))
     if isinstance(given, list | tuple):
         given = {"actions": given}
     if not isinstance(given, Mapping):
         raise InvalidInput(f"{shown(given)} is not a plan. {_SHAPE}")
     values.items(given.get("actions"), "actions", MOST_ACTIONS)  # counting is quicker than copying
-    return _present(values.data(given, "The plan", PLAN_CHARACTERS))
+    return _present(values.data(given, "The plan", limits.PLAN_CHARACTERS))
 
 
 def _json(text: str) -> object:

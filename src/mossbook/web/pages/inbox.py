@@ -2,15 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from mossbook.core.errors import Conflict
+from mossbook import operations
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
-from mossbook.garden import run
-from mossbook.garden.conflicts import BOTH
-from mossbook.garden.inbox import review
-from mossbook.garden.inbox.proposals import Proposal, proposal_named
-from mossbook.garden.inbox.review import Preview
-from mossbook.garden.plans.model import is_flag
+from mossbook.operations.garden import Preview, Proposal
 from mossbook.text import values
 from mossbook.text.display import counted
 from mossbook.web.pages.diffs import FieldDiff, field_diffs
@@ -53,17 +48,17 @@ def inbox_page(visit: PageRequest) -> Shown:
 
 
 def proposal_page(visit: PageRequest) -> Shown:
-    proposal = proposal_named(visit.workspace, visit.path["id"])
+    proposal = operations.garden.proposal_named(visit.workspace, visit.path["id"])
     reviews = _reviews(visit, proposal, visit.page, _ACTIONS)
     return show("proposal.html", visit, proposal=proposal, reviews=reviews)
 
 
 def _reviews(visit: PageRequest, proposal: Proposal, number: int, size: int) -> Paged[Review]:
-    contradictions_first = sorted(proposal.actions, key=lambda each: not is_flag(proposal.actions[each]))
-    shown = paged(contradictions_first, number, size)
-    previews = review.previews(
-        visit.workspace, {each: proposal.actions[each] for each in shown.items}, proposal.expected
+    contradictions_first = sorted(
+        proposal.actions, key=lambda each: not operations.garden.is_flag(proposal.actions[each])
     )
+    shown = paged(contradictions_first, number, size)
+    previews = operations.garden.previews(visit.workspace, proposal, shown.items)
     return Paged(list(map(_review, previews)), number, shown.has_more)
 
 
@@ -76,11 +71,11 @@ def decide(visit: PageRequest) -> Done:
     garden, proposal = visit.book.garden, visit.path["id"]
     actions = [values.whole(each, "action", 1, 2**31) for each in visit.form.getlist("action")] or None
     if actions and (keep := visit.form.get("keep")):
-        change = review.settle_flag(visit.workspace, proposal, actions[0], keep)
+        change = operations.garden.settle_flag(visit.workspace, proposal, actions[0], keep)
         return _settled(_onward(visit), keep, change)
     decision = values.choice(visit.form.get("decision"), "decision", ("accept", "reject", "dismiss"))
     if decision == "dismiss":
-        review.dismiss(visit.workspace, proposal, actions)
+        operations.garden.dismiss(visit.workspace, proposal, actions)
         return Done(_onward(visit), "Dismissed.")
     if decision == "reject":
         garden.reject(proposal, actions=actions)
@@ -98,17 +93,16 @@ def _onward(visit: PageRequest) -> str:
 
 def settle(visit: PageRequest) -> Done:
     one, other, keep = (visit.form.get(name, "") for name in ("one", "other", "keep"))
-    seen = dict(zip((one, other), visit.form.getlist("version"), strict=False))
-    if any(
-        seen.get(key, str(each.version)) != str(each.version) for key, each in visit.memories(seen).items()
-    ):
-        raise Conflict("One of the two changed after you saw it, so nothing was settled. Look at them again.")
-    change = visit.book.garden.settle(one, other, keep=keep)
+    change = operations.garden.settle(visit.workspace, one, other, keep, seen=visit.form.getlist("version"))
     return _settled(visit.url("inbox"), keep, change)
 
 
 def _settled(url: str, keep: str, change: Change) -> Done:
-    message = "Settled: both are kept." if keep == BOTH else "Settled. The other memory is archived."
+    message = (
+        "Settled: both are kept."
+        if keep == operations.garden.BOTH
+        else "Settled. The other memory is archived."
+    )
     return Done(url, message, change.id)
 
 
@@ -124,7 +118,7 @@ def look(visit: PageRequest) -> Done:
     visit.workspace.require("write")
     garden, wanted = visit.book.garden, values.choice(visit.form.get("for"), "for", tuple(PLANNERS))
     if wanted == DOCUMENTS:
-        filed = [garden.propose(document=each) for each in run.new_documents(visit.workspace)]
+        filed = operations.garden.propose_documents(visit.workspace)
         return Done(visit.url("inbox"), f"Suggested {counted(len(filed), 'document')}.")
     plan = garden.plan(wanted)
     if plan.actions:

@@ -5,11 +5,9 @@ import textwrap
 import unicodedata
 from dataclasses import dataclass
 
+from mossbook import operations
 from mossbook.core.errors import InvalidInput, NotFound
-from mossbook.core.memory import STATUSES, Selection
-from mossbook.knowledge.decisions import Decision, decisions, in_order
-from mossbook.knowledge.episodes import is_on_record
-from mossbook.knowledge.graph import MENTIONS, Graph, GraphEdge, GraphNode
+from mossbook.operations.knowledge import MENTIONS, Graph, GraphEdge, GraphNode
 from mossbook.web.pages.request import Done, Paged, PageRequest, Shown, form, page, paged, show
 
 Branch = tuple[GraphNode, list[GraphNode]]  # a neighbour of the centre, and its own
@@ -126,9 +124,8 @@ def _spot(node: GraphNode, x: float, y: float, side: int, edge: GraphEdge) -> Sp
 
 
 def _wrapped(label: str, width: int) -> list[str]:
-    return textwrap.wrap(label, width // 2 if _is_wide(label) else width, max_lines=2, placeholder="…") or [
-        "…"
-    ]
+    columns = width // 2 if _is_wide(label) else width
+    return textwrap.wrap(label, columns, max_lines=2, placeholder="…") or ["…"]
 
 
 def _is_wide(text: str) -> bool:
@@ -190,20 +187,14 @@ def graph_page(visit: PageRequest) -> Shown:
 def decisions_page(visit: PageRequest) -> Shown:
     theme = visit.query.get("q", "").strip()
     if not theme:
-        return show("decisions.html", visit, theme=theme, decisions=_latest(visit), notices=[])
-    found = decisions(visit.workspace, theme, considered=_ON_A_THEME)
+        latest = operations.knowledge.latest_decisions(
+            visit.workspace, (visit.page - 1) * _DECISIONS, _DECISIONS
+        )
+        shown = Paged(latest.decisions, visit.page, latest.has_more)
+        return show("decisions.html", visit, theme=theme, decisions=shown, notices=[])
+    found = operations.knowledge.decisions(visit.workspace, theme, considered=_ON_A_THEME)
     shown = paged(found[::-1], visit.page, _DECISIONS)
     return show("decisions.html", visit, theme=theme, decisions=shown, notices=found.notices)
-
-
-def _latest(visit: PageRequest) -> Paged[Decision]:
-    """Newest first, and without reading the whole log."""
-    with visit.workspace.reading() as (reader, spaces):
-        selection = Selection(spaces=spaces.in_scope, statuses=STATUSES, types=("decision",))
-        offset = (visit.page - 1) * _DECISIONS
-        found = reader.select(selection, limit=_DECISIONS + 1, offset=offset) if spaces.in_scope else []
-        kept = [each for each in found[:_DECISIONS] if is_on_record(each.memory, visit.workspace.now())]
-        return Paged(in_order(reader, kept, visit.workspace.zone)[::-1], visit.page, len(found) > _DECISIONS)
 
 
 def skills_page(visit: PageRequest) -> Shown:
@@ -211,12 +202,12 @@ def skills_page(visit: PageRequest) -> Shown:
 
 
 def verify(visit: PageRequest) -> Done:
-    """The mark vouches for the text that the person read, and no later one."""
-    knowledge, is_verified = visit.book.knowledge, visit.form.get("verified") == "yes"
-    if is_verified and str(knowledge.skill(visit.path["id"]).memory.version) != visit.form.get("version"):
-        return Done(visit.url("skills"), "Not verified: the skill changed after you saw it. Read it again.")
-    knowledge.verify_skill(visit.path["id"], is_verified)
-    return Done(visit.url("skills"), "Verified." if is_verified else "No longer verified.")
+    if visit.form.get("verified") != "yes":
+        visit.book.knowledge.verify_skill(visit.path["id"], False)
+        return Done(visit.url("skills"), "No longer verified.")
+    if operations.knowledge.verify_as_seen(visit.workspace, visit.path["id"], visit.form.get("version")):
+        return Done(visit.url("skills"), "Verified.")
+    return Done(visit.url("skills"), "Not verified: the skill changed after you saw it. Read it again.")
 
 
 ROUTES = [

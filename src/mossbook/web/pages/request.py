@@ -1,6 +1,7 @@
 """Routes for people: a cookie in, HTML out.
 
-All three follow from the visitor's token, so that any server can check what another issued.
+The sign-in cookie, the CSRF token and the message left after a form all follow from the visitor's
+token, so that any server can check what another issued.
 """
 
 import base64
@@ -16,6 +17,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from mossbook import operations
 from mossbook.book import Mossbook, book_on
 from mossbook.core.errors import InvalidInput, MossbookError
 from mossbook.core.memory import Memory
@@ -32,12 +34,12 @@ from mossbook.workspace.workspace import Workspace
 Item = TypeVar("Item")
 
 _MOST_PAGES = 100_000
+_MOST_FIELDS = 20_000  # of a form
 
 _PREFIX = "mossbook"
 _MESSAGE = "said_by_mossbook"
 _LASTING_SECONDS = 400 * 86_400  # the longest that browsers allow
 _NOTICES, _NOTICE_CHARACTERS = 3, 200
-
 
 # The first part of an address, where it differs from that of its entry in the navigation.
 _SECTIONS = {"memory": "", "conflicts": "inbox"}
@@ -78,9 +80,7 @@ class PageRequest:
 
     def memories(self, ids: Iterable[str]) -> dict[str, Memory]:
         """Those that exist and may be read."""
-        with self.workspace.reading() as (reader, spaces):
-            found = reader.current(list(dict.fromkeys(ids)))
-        return {key: each.memory for key, each in found.items() if each.space_id in spaces.reachable}
+        return operations.garden.memories_named(self.workspace, ids)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,20 +117,22 @@ def paged(items: Sequence[Item], number: int, size: int) -> Paged[Item]:
 
 
 def token_of(request: Request) -> str | None:
-    return bearer(request) or request.cookies.get(_name(site_of(request)))
+    return bearer(request) or request.cookies.get(_cookie_name(site_of(request)))
 
 
 def knows_another_store(request: Request) -> bool:
-    return any(each.startswith(f"{_PREFIX}_") and each != _name(site_of(request)) for each in request.cookies)
+    return any(
+        each.startswith(f"{_PREFIX}_") and each != _cookie_name(site_of(request)) for each in request.cookies
+    )
 
 
 def sign_in(request: Request, response: Response, token: str) -> None:
     site = site_of(request)
-    _set(request, response, _name(site), token, None if site.scratch else _LASTING_SECONDS)
+    _set_cookie(request, response, _cookie_name(site), token, None if site.scratch else _LASTING_SECONDS)
 
 
 def sign_out(request: Request, response: Response) -> None:
-    _set(request, response, _name(site_of(request)), "", 0)
+    _set_cookie(request, response, _cookie_name(site_of(request)), "", 0)
 
 
 def csrf_token(token: str) -> str:
@@ -146,7 +148,7 @@ def leave_message(request: Request, response: Response, token: str, done: Done) 
     notices = [one_line(each, _NOTICE_CHARACTERS) for each in done.notices[:_NOTICES]]
     said = json.dumps({"text": done.message, "change": done.change, "notices": notices}, ensure_ascii=False)
     packed = base64.urlsafe_b64encode(said.encode(errors="replace")).decode().rstrip("=")
-    _set(request, response, _MESSAGE, f"{packed}.{auth.signed(token, f'message {packed}')}", 60)
+    _set_cookie(request, response, _MESSAGE, f"{packed}.{auth.signed(token, f'message {packed}')}", 60)
 
 
 def message_left(request: Request, token: str) -> dict[str, Any] | None:
@@ -157,17 +159,17 @@ def message_left(request: Request, token: str) -> dict[str, Any] | None:
 
 def clear_message(request: Request, response: Response) -> None:
     if _MESSAGE in request.cookies:
-        _set(request, response, _MESSAGE, "", 0)
+        _set_cookie(request, response, _MESSAGE, "", 0)
 
 
-def _name(site: Site) -> str:
+def _cookie_name(site: Site) -> str:
     """Cookies ignore ports, so on one machine each store needs a name of its own."""
     if site.address.is_shared:
         return _PREFIX
     return f"{_PREFIX}_{auth.store_tag(site.settings)}"
 
 
-def _set(request: Request, response: Response, name: str, value: str, seconds: int | None) -> None:
+def _set_cookie(request: Request, response: Response, name: str, value: str, seconds: int | None) -> None:
     address = site_of(request).address
     is_secure = request.url.scheme == "https" or address.is_https(request.headers["host"])
     response.set_cookie(name, value, seconds, httponly=True, samesite="lax", secure=is_secure)
@@ -195,8 +197,6 @@ def frame_of(visit: PageRequest) -> Frame:
 
 
 Page = Callable[[PageRequest], Shown | Done]
-
-_FIELDS = 20_000
 
 
 def page(path: str, handle: Page) -> Route:
@@ -283,7 +283,7 @@ def refusal(request: Request, error: MossbookError, body: bytes = b"") -> Respon
 
 def parsed_form(body: bytes) -> QueryParams:
     try:
-        pairs = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_FIELDS, errors="strict")
+        pairs = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MOST_FIELDS, errors="strict")
     except ValueError:
         raise InvalidInput("The form is not UTF-8, or has too many fields. Send it from its page.") from None
     return QueryParams([(name, value.replace("\r\n", "\n")) for name, value in pairs])
