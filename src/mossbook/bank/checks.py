@@ -1,7 +1,4 @@
-"""What a bank needs: its broken links, its stale documents, and the documents that it lacks.
-
-Everything that is wrong in a bank's files, broken links included. It reads the files, not the index.
-"""
+"""What a bank needs: its faults and broken links, its stale documents, and the documents that it lacks."""
 
 import os
 import posixpath
@@ -46,6 +43,7 @@ _MOST_SUGGESTIONS, _WORDINGS_SHOWN = 10, 5
 
 
 def check(folders: Sequence[Folder]) -> list[FileProblem]:
+    """It reads the files, not the index."""
     problems = []
     for scan in scan_all(folders, others=True):
         if scan.trouble:
@@ -126,7 +124,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def commit_dates(folder: Path) -> tuple[dict[str, datetime], list[str]]:
+def _commit_dates(folder: Path) -> tuple[dict[str, datetime], list[str]]:
     """By path within the folder, for files without uncommitted changes; and notices."""
     if not find_project(folder):
         return {}, []
@@ -206,7 +204,7 @@ def stale(workspace: Workspace, days: int | None = None) -> StaleDocuments:
     documents, notices = [], [*found_notices, *done.notices]
     for folder in (scan.folder.path for scan in done.outcome.scans if not scan.trouble):
         own = [each for each in known if each["bank"] == storable(folder)]
-        committed, doubts = ({}, []) if all(each["last_updated"] for each in own) else commit_dates(folder)
+        committed, doubts = ({}, []) if all(each["last_updated"] for each in own) else _commit_dates(folder)
         notices += doubts
         documents += [_aged(each, committed.get(each["path"]), workspace.now()) for each in own]
     overdue = [each for each in documents if each.days >= limit]

@@ -1,6 +1,6 @@
 """Text offered to the bank, and where it belongs.
 
-Text offered to the bank. Preparing it changes nothing; writing it is for after a person's approval.
+Preparing it changes nothing; writing it is for after a person's approval.
 """
 
 import difflib
@@ -72,10 +72,10 @@ def slug(title: str) -> str:
     whole = "-".join("".join(kept).split())
     name = whole[:_SLUG_CHARACTERS].encode()[:_SLUG_BYTES].decode(errors="ignore")
     name = name if name == whole else name.rpartition("-")[0] or name
-    return f"{name}-note" if is_device(name) else name or "note"
+    return f"{name}-note" if _is_device(name) else name or "note"
 
 
-def is_device(name: str) -> bool:
+def _is_device(name: str) -> bool:
     """Windows keeps these names for itself."""
     return bool(_DEVICES.match(name))
 
@@ -302,7 +302,7 @@ def _checked_path(path: str) -> str:
         )
     for part in parts:
         is_odd = not part.isprintable() or "\\" in part or len(part.encode()) > _NAME_BYTES
-        if not part or is_odd or is_hidden(part) or is_device(part) or _FORBIDDEN.search(part):
+        if not part or is_odd or is_hidden(part) or _is_device(part) or _FORBIDDEN.search(part):
             raise InvalidInput(f"{shown(part)} cannot be part of a document's path. Choose a plain name.")
     if not is_document(parts[-1]) or redact(path)[1]:
         raise InvalidInput(f"{shown(redact(path)[0])} cannot name a document. Give a name that ends in .md.")

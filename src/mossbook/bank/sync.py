@@ -1,7 +1,4 @@
-"""Bringing an index up to date with a bank's files.
-
-Bringing an index up to date with the files. It can stop after any batch, and never writes to a bank.
-"""
+"""Bringing an index up to date with a bank's files. It can stop after any batch, and only reads them."""
 
 import marshal
 import math
@@ -233,12 +230,12 @@ def _present(scans: Sequence[FolderScan]) -> dict[str, _File]:
     return {
         prefix + storable(path): _File(scan.folder, path, row)
         for scan in scans
-        for prefix in [prefix_of(scan.folder)]
+        for prefix in [_prefix_of(scan.folder)]
         for path, row in scan.files()
     }
 
 
-def prefix_of(folder: Folder) -> str:
+def _prefix_of(folder: Folder) -> str:
     """What the keys of its files start with."""
     return f"{storable(folder.path.as_posix()).removesuffix('/')}/"
 
@@ -248,7 +245,7 @@ def _is_current(known: Known | None, file: _File) -> bool:
 
 
 def _gone(known: dict[str, Known], present: dict[str, _File], scans: Sequence[FolderScan]) -> list[str]:
-    unread = tuple(prefix_of(scan.folder) + storable(place) for scan in scans for place in scan.unread)
+    unread = tuple(_prefix_of(scan.folder) + storable(place) for scan in scans for place in scan.unread)
     return [key for key in known if key not in present and not key.startswith(unread)]
 
 

@@ -49,7 +49,7 @@ _AFTER_FAILED_BACKUP = timedelta(hours=1)
 _failed_backups: dict[str, datetime] = {}  # by store; a server asks every few seconds
 
 
-def split(survey: Survey, plan: Plan) -> list[Plan]:
+def _split(survey: Survey, plan: Plan) -> list[Plan]:
     """A plan for each action. A contradiction goes with the merge of its other side, so that the person
     settles it once rather than against each duplicate."""
     groups: list[list[Action]] = []
@@ -98,7 +98,7 @@ def new_documents(workspace: Workspace) -> list[Draft]:
     ]
 
 
-def worth_filing(
+def _worth_filing(
     workspace: Workspace, plans: Sequence[Plan]
 ) -> Iterator[tuple[Plan | Draft, list[Proposal]]]:
     """Each with the waiting proposals that it is to replace.
@@ -138,7 +138,7 @@ def _urgency(actions: Sequence[Action]) -> int:
     return 4 if action.metadata.keys() & {"relatedIds", "dynamics"} else 3
 
 
-def described(actions: Iterable[Action]) -> list[str]:
+def _described(actions: Iterable[Action]) -> list[str]:
     """A sentence for each kind of work."""
     counts = Counter[tuple[str, str]]()
     for action in actions:
@@ -191,9 +191,9 @@ class Tending:
                 plan = planned(self._survey, operation, _BUDGET)
                 self._notice(*plan.notices)
                 routine, others = self._divided(plan)
-                self._asking += split(self._survey, others)
+                self._asking += _split(self._survey, others)
                 self._apply(operation, routine)
-        self._report.applied = described(self._applied)
+        self._report.applied = _described(self._applied)
         self._file()
         return self._report
 
@@ -204,7 +204,7 @@ class Tending:
         if self._report.changes and others.actions:  # the entries that they cite may have been archived
             others = self._divided(planned(self._survey, "forgetting", MOST_ACTIONS))[1]
         self.definitions = list(filter(is_definition, others.actions))
-        self._asking += split(self._survey, others)
+        self._asking += _split(self._survey, others)
 
     def _merge_copies(self) -> None:
         """First and alone, so that a copy need not wait for a person's word on a paraphrase."""
@@ -250,7 +250,7 @@ class Tending:
             _withdraw_obsolete(workspace, writer, spaces)
             recent = [each for each in _moments(writer, spaces, "filed") if now - each < timedelta(weeks=1)]
         replaced: list[Proposal] = []
-        for each, rivals in worth_filing(workspace, self._asking):
+        for each, rivals in _worth_filing(workspace, self._asking):
             if len(recent) + len(report.filed) >= _FILED_IN_A_WEEK:
                 report.held_back += 1
                 continue

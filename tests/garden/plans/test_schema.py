@@ -5,8 +5,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from mossbook import InvalidInput
+from mossbook.core.limits import PLAN_BUDGET
 from mossbook.garden.planners.catalogue import PLANNERS
-from mossbook.garden.plans.model import DEFAULT_BUDGET, KEYS, MOST_ACTIONS
+from mossbook.garden.plans.model import KEYS, MOST_ACTIONS
 from mossbook.garden.plans.parse import ACTION_KEYS, PLAN_KEYS
 from tests.garden.actions import copies, create, delete, merge, plan, stored, update
 
@@ -21,7 +22,7 @@ def test_the_schema_has_the_parsers_keys_and_limits():
         assert set(SCHEMA["$defs"][kind]["properties"]) == {"type", "reason", *keys}
     assert set(SCHEMA["$defs"]["metadata"]["properties"]) <= set(KEYS)
     budget = SCHEMA["properties"]["budget"]
-    assert (budget["default"], budget["maximum"]) == (DEFAULT_BUDGET, MOST_ACTIONS)
+    assert (budget["default"], budget["maximum"]) == (PLAN_BUDGET, MOST_ACTIONS)
 
 
 def test_what_the_planners_write_fits_the_schema(keyword_book, clock):

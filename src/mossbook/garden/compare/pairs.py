@@ -60,7 +60,7 @@ class ClosePair:
     closeness: float  # the cosine, scaled so that unrelated texts score 0 on any model
 
 
-def close_pairs(
+def _close_pairs(
     workspace: Workspace, revisions: Sequence[Revision], least: float
 ) -> tuple[list[ClosePair], int]:
     """The closest first, and how many memories have no vector yet. Raises `ModelError` without a model."""
@@ -238,7 +238,7 @@ def candidates(
     survey: Survey, memories: Sequence[Memory], least: float = CANDIDATE
 ) -> tuple[list[ClosePair], int]:
     claims = [survey.revisions[each.id] for each in memories if rules.is_claim(each)]
-    return close_pairs(survey.workspace, claims, least) if len(claims) > 1 else ([], 0)
+    return _close_pairs(survey.workspace, claims, least) if len(claims) > 1 else ([], 0)
 
 
 def compare(survey: Survey, memories: Sequence[Memory]) -> Comparison:

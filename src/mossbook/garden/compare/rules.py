@@ -1,8 +1,6 @@
 """Which statements could be one, or could disagree, before the judge is asked.
 
-The particulars of a statement. The judge can overlook a changed digit or name, so we compare them too.
-
-Whether two statements could conflict. The judge takes almost any difference for a contradiction.
+The judge can overlook a changed digit or name, and takes almost any difference for a contradiction.
 """
 
 import re
@@ -44,16 +42,16 @@ _RELATIVE_TIME = re.compile(
 )
 
 
-def word_set(listed: str) -> frozenset[str]:
+def _word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-def stem_set(listed: str) -> frozenset[str]:
+def _stem_set(listed: str) -> frozenset[str]:
     return frozenset(keywords(listed))
 
 
-_NEGATIONS = word_set("not no never none nobody nothing nowhere neither nor without cannot")
-_MEASURES = stem_set(
+_NEGATIONS = _word_set("not no never none nobody nothing nowhere neither nor without cannot")
+_MEASURES = _stem_set(
     "first second third fourth fifth sixth seventh eighth ninth tenth half quarter dozen hundred thousand "
     "million billion sixteen seventeen eighteen nineteen millisecond ms minute hour day week month year pm "
     "kb mb gb tb mg kg ml cm mm km mile metre meter inch today yesterday tomorrow tonight last next"
@@ -61,7 +59,7 @@ _MEASURES = stem_set(
 _CALENDAR = {stem: name[:3] for name in (*MONTHS, *WEEKDAYS) for stem in keywords(name)}
 # Pairs that the judge often reads as one, since they are small words in an otherwise equal sentence.
 _OPPOSITES = [
-    (word_set(one), word_set(other))
+    (_word_set(one), _word_set(other))
     for one, other in (
         ("before until", "after since"),
         ("least minimum min above over more", "most maximum max below under less fewer"),
@@ -164,16 +162,16 @@ def _opposed(first: Statement, second: Statement) -> bool:
     return any(own & one and others & other for one, other in _OPPOSITES)
 
 
-_HOW_OFTEN = stem_set("always never sometimes usually often rarely")
-_CHANGE = word_set("now instead anymore longer switched moved changed replaced stopped quit")
-_BEING = word_set("is are was were be been am")
-_PREPOSITIONS = word_set("at in on of to with for about from by as via through")
-_ARTICLES = word_set("a an the")
-_CHOOSING = stem_set(
+_HOW_OFTEN = _stem_set("always never sometimes usually often rarely")
+_CHANGE = _word_set("now instead anymore longer switched moved changed replaced stopped quit")
+_BEING = _word_set("is are was were be been am")
+_PREPOSITIONS = _word_set("at in on of to with for about from by as via through")
+_ARTICLES = _word_set("a an the")
+_CHOOSING = _stem_set(
     "use prefer choose pick favour favor want drive rent run target default mean equal return"
 )
 # Verbs that hold of many things at once: liking one thing says nothing against liking another.
-_MANY_VALUED = stem_set(
+_MANY_VALUED = _stem_set(
     "like love enjoy dislike hate avoid fear admire miss value appreciate struggle suffer worry care "
     "know speak understand learn teach read write watch listen play practise practice collect own grow "
     "visit travel attend join volunteer contribute donate subscribe follow try buy eat drink cook take wear "
@@ -184,7 +182,7 @@ _MANY_VALUED = stem_set(
 _OPEN_ENDED = re.compile(
     r"\b(?:ha(?:s|ve) an?|(?:want|plan|hope|need|like)s? to|works? (?:with|on)|can|also)\b"
 )
-_STATES = stem_set("interested skilled experienced worried excited keen scared concerned involved")
+_STATES = _stem_set("interested skilled experienced worried excited keen scared concerned involved")
 
 
 def may_conflict(one: str, other: str, closeness: float) -> bool:

@@ -23,7 +23,7 @@ _HELPED = 3  # times marked relevant, before a memory is called canonical
 _MOST_SOURCES = 50
 
 
-def summaries_and_links(survey: Survey, related: Sequence[Compared]) -> Iterator[Action]:
+def _summaries_and_links(survey: Survey, related: Sequence[Compared]) -> Iterator[Action]:
     summarised = {
         link.id
         for each in survey.live
@@ -87,7 +87,7 @@ def _summary(facts: Sequence[Memory]) -> Action:
     )
 
 
-def stabilisations(survey: Survey, doubted: set[str]) -> Iterator[Action]:
+def _stabilisations(survey: Survey, doubted: set[str]) -> Iterator[Action]:
     with survey.workspace.store.reading() as reader:
         queries = reader.queries(survey.space_ids, limit=QUERIES_KEPT)
     together = Counter(
@@ -207,7 +207,7 @@ def _relate(planning: Planning, comparison: Comparison, retired: set[str]) -> No
         if doubted.isdisjoint(_ids(each)) and not (each.one.disputed_by or each.other.disputed_by)
     ]
     survey = planning.survey
-    for action in (*summaries_and_links(survey, sound), *stabilisations(survey, doubted)):
+    for action in (*_summaries_and_links(survey, sound), *_stabilisations(survey, doubted)):
         planning.offer(action)
 
 

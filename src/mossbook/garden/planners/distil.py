@@ -1,6 +1,6 @@
 """What is drawn from the log before it is archived: terms, gists and patterns.
 
-Terms that the log defines in passing. Reading prose is guesswork, so each waits for a person.
+Finding a term in prose is guesswork, so each waits for a person.
 """
 
 import re

@@ -1,8 +1,7 @@
 """The `forgetting` planner: traces, old entries of the log, and the chapter cycle.
 
-Reasoning traces last as long as their session. One that is flagged leaves a skill behind.
-
-The chapter cycle. Each leaves a dormant summary, which is how the next knows where to begin.
+A trace lasts as long as its session, and one that is flagged leaves a skill behind. A cycle leaves a
+dormant summary, which is how the next knows where to begin.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,11 +28,8 @@ from mossbook.workspace.workspace import Workspace
 NOVEL = "novel-reasoning-pattern"
 
 _ABANDONED_AFTER = timedelta(days=1)  # a session that was killed never says that it ended
-
 _IDLE_DAYS = 30
-
 CHAPTERS_IN_A_CYCLE = 5
-
 CLOSES = "closes_chapters"  # a key of the summary's `extra`
 
 
@@ -65,7 +61,7 @@ def finished(workspace: Workspace, reader: Reader, spaces: Spaces, *, asked: boo
     return found
 
 
-def skills_from(reader: Reader, spaces: Spaces, traces: list[Memory]) -> Iterator[Action]:
+def _skills_from(reader: Reader, spaces: Spaces, traces: list[Memory]) -> Iterator[Action]:
     """A trace in `global` is private, so its skill waits for a run in that space."""
     for trace in traces:
         if trace.space == spaces.current_name and _awaits_its_skill(reader, spaces, trace):
@@ -110,7 +106,7 @@ def _key(trace: Memory) -> str:
     return f"trace:{digest(trace.content)}"
 
 
-def is_forgettable(memory: Memory) -> bool:
+def _is_forgettable(memory: Memory) -> bool:
     return not (
         memory.status in ("archived", "review")
         or memory.origin == "imported"
@@ -131,7 +127,7 @@ def idle(survey: Survey) -> Iterator[Action]:
     routine = (each for each in survey.live if each.type == "log" or _is_captured_message(each))
     for memory in sorted(routine, key=lambda each: each.created_at):
         days = age_in_days(_last_used(memory), survey.now)
-        if days >= _IDLE_DAYS and is_forgettable(memory):
+        if days >= _IDLE_DAYS and _is_forgettable(memory):
             yield archived(memory, "idle", f"It was last stored or used {days:.0f} days ago.")
 
 
@@ -162,7 +158,7 @@ def cycle(survey: Survey, lexicon: Lexicon) -> Iterator[Action]:
         yield from patterns(sorted(late + entries, key=lambda each: each.occurred_at), lexicon, known)
         yield _closing([chapter_of(chapters[key][0]) or key for key in due], entries)
     for entry in left + (late + entries if due else []):
-        if is_forgettable(entry) and FORGOTTEN not in entry.extra:  # what was restored stays
+        if _is_forgettable(entry) and FORGOTTEN not in entry.extra:  # what was restored stays
             yield archived(
                 entry, "cycle", f"Its chapter was closed by the {CHAPTERS_IN_A_CYCLE}-chapter cycle."
             )
@@ -200,7 +196,7 @@ def _still_active(
     for key, entries in chapters.items():
         if (closer := closers.get(key)) and closer.status != "archived":
             linked = {link.id for link in closer.related}
-            for entry in filter(is_forgettable, entries):
+            for entry in filter(_is_forgettable, entries):
                 (left if entry.id in linked or entry.updated_at < closer.created_at else late).append(entry)
     return left, late
 
@@ -230,7 +226,7 @@ def plan_forgetting(planning: Planning) -> None:
         lexicon = lexicon_of(survey.workspace, reader, spaces)
         spent = finished(survey.workspace, reader, spaces, asked=True)
         for action in chain(
-            skills_from(reader, spaces, spent),
+            _skills_from(reader, spaces, spent),
             gists(survey, lexicon),
             definitions(survey, lexicon),
             cycle(survey, lexicon),

@@ -1,8 +1,6 @@
-"""What a plan would make of each memory, and the one validator.
+"""What a plan would make of each memory. Validating, previewing and applying all ask here.
 
-What an action would make of each memory. Validating, previewing and applying all ask here.
-
-The one validator. A plan passes whole, or is refused whole with each faulty action named.
+A plan passes whole, or is refused whole with each faulty action named.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

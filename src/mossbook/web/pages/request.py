@@ -126,12 +126,12 @@ def knows_another_store(request: Request) -> bool:
     )
 
 
-def sign_in(request: Request, response: Response, token: str) -> None:
+def keep_token(request: Request, response: Response, token: str) -> None:
     site = site_of(request)
     _set_cookie(request, response, _cookie_name(site), token, None if site.scratch else _LASTING_SECONDS)
 
 
-def sign_out(request: Request, response: Response) -> None:
+def drop_token(request: Request, response: Response) -> None:
     _set_cookie(request, response, _cookie_name(site_of(request)), "", 0)
 
 

@@ -10,9 +10,8 @@ from starlette.routing import Route
 from mossbook.core.errors import MossbookError, NotFound
 from mossbook.web.auth import site_of
 from mossbook.web.json_routes import read_body
-from mossbook.web.pages import request as cookies
 from mossbook.web.pages import templates
-from mossbook.web.pages.request import parsed_form, refusal
+from mossbook.web.pages.request import check_csrf, drop_token, keep_token, parsed_form, refusal, token_of
 
 _FORM_BYTES = 20_000
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
@@ -29,19 +28,19 @@ async def sign_in(request: Request) -> Response:
         return refusal(request, error)
     wanted = given.get("next", "").rstrip("?")
     response = RedirectResponse(wanted if _OWN_PATH.fullmatch(wanted) else "/", 303)
-    cookies.sign_in(request, response, token)
+    keep_token(request, response, token)
     return response
 
 
 async def sign_out(request: Request) -> Response:
     try:
-        token = cookies.token_of(request) or ""
+        token = token_of(request) or ""
         await run_in_threadpool(site_of(request).admit, request, token, "person")
-        cookies.check_csrf(parsed_form(await read_body(request, _FORM_BYTES)), token)
+        check_csrf(parsed_form(await read_body(request, _FORM_BYTES)), token)
     except MossbookError as error:
         return refusal(request, error)
     response = RedirectResponse("/", 303)
-    cookies.sign_out(request, response)
+    drop_token(request, response)
     return response
 
 
