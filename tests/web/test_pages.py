@@ -111,7 +111,7 @@ def test_saving_an_untouched_form_changes_nothing(person, book):
     after = book.get(memory.id)
     assert (after.content, after.summary, after.tags, after.version) == (
         "New\r\nlines",
-        "Own.",
+        "New; lines",  # the summary described the old text
         odd["tags"],
         2,
     )
