@@ -1,4 +1,7 @@
-"""`Mossbook`: the library's door, and what every front end calls."""
+"""`Mossbook`: the library's face on `operations`. Importing it loads neither NumPy nor a store."""
+
+# Annotations name heavy types through the lazy `mossbook` and `operations`, so `get_type_hints` finds them.
+from __future__ import annotations
 
 import inspect
 import logging
@@ -8,37 +11,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, Unpack
 
-from mossbook import doctor
-from mossbook.bank.open_indexes import SectionIndexes
-from mossbook.core import limits
+import mossbook
+from mossbook import operations
 from mossbook.core.clock import Clock, Progress
-from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.fields import Fields, Filters
 from mossbook.core.history import Change, Version
 from mossbook.core.memory import Memory
 from mossbook.core.records import Finding
-from mossbook.exchange.native.export import export
-from mossbook.exchange.report import ImportReport, Source, import_from
-from mossbook.inference.protocols import Embedder
-from mossbook.journal import history, purge, undo, usage, write
-from mossbook.journal.purge import Copy, find_text
-from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
-from mossbook.recall.context import find_context, pack
-from mossbook.recall.filters import select
-from mossbook.recall.rank.rescore import Classic
-from mossbook.recall.results import Context, Hits
-from mossbook.recall.search import Options, search
 from mossbook.text import values
-from mossbook.text.prompt_tags import element
-from mossbook.workspace.models import Models
-from mossbook.workspace.settings import RANKINGS, Settings, load_settings
-from mossbook.workspace.workspace import Workspace, open_workspace
 
 if TYPE_CHECKING:
-    from mossbook.operations.bank import Bank
-    from mossbook.operations.garden import Garden
-    from mossbook.operations.knowledge import Knowledge
-    from mossbook.operations.sessions import Sessions
+    from mossbook.workspace.settings import Settings
+    from mossbook.workspace.workspace import Workspace
 
 log = logging.getLogger("mossbook")
 
@@ -73,9 +57,12 @@ class Mossbook:
         space: str | None = None,
         clock: Clock | None = None,
         *,
-        embedder: Embedder | None = None,
+        embedder: mossbook.Embedder | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
+        from mossbook.workspace.models import Models
+        from mossbook.workspace.settings import load_settings
+
         values.function(clock, "clock")
         given = {str(key): each for key, each in values.mapping(settings, "settings").items()}
         named = {"store": os.fspath(store) if isinstance(store, os.PathLike) else store, "space": space}
@@ -93,28 +80,20 @@ class Mossbook:
         self._workspace.close()
 
     @cached_property
-    def sessions(self) -> "Sessions":
-        from mossbook.operations.sessions import Sessions
-
-        return Sessions(self._workspace)
+    def sessions(self) -> operations.sessions.Sessions:
+        return operations.sessions.Sessions(self._workspace)
 
     @cached_property
-    def bank(self) -> "Bank":
-        from mossbook.operations.bank import Bank
-
-        return Bank(self._workspace)
+    def bank(self) -> operations.bank.Bank:
+        return operations.bank.Bank(self._workspace)
 
     @cached_property
-    def garden(self) -> "Garden":
-        from mossbook.operations.garden import Garden
-
-        return Garden(self._workspace)
+    def garden(self) -> operations.garden.Garden:
+        return operations.garden.Garden(self._workspace)
 
     @cached_property
-    def knowledge(self) -> "Knowledge":
-        from mossbook.operations.knowledge import Knowledge
-
-        return Knowledge(self._workspace)
+    def knowledge(self) -> operations.knowledge.Knowledge:
+        return operations.knowledge.Knowledge(self._workspace)
 
     @property
     def space(self) -> str:
@@ -124,9 +103,11 @@ class Mossbook:
     @_spelled_out(Fields)
     def remember(
         self, content: str, *, supersedes: Iterable[str] | None = None, **fields: Unpack[Fields]
-    ) -> write.Stored:
+    ) -> mossbook.Stored:
         """Store a memory, durably. An exact repeat returns the memory that is there already."""
-        stored = write.remember(self._workspace, {"content": content, "supersedes": supersedes, **fields})
+        stored = operations.memories.remember(
+            self._workspace, {"content": content, "supersedes": supersedes, **fields}
+        )
         self._warn(stored.notices)
         return stored
 
@@ -135,7 +116,7 @@ class Mossbook:
     ) -> list[Memory]:
         """Store memories as one change: all of them, or none."""
         values.function(progress, "progress")
-        return write.remember_many(self._workspace, items, progress)
+        return operations.memories.remember_many(self._workspace, items, progress)
 
     @_spelled_out(Filters)
     def recall(
@@ -149,27 +130,22 @@ class Mossbook:
         min_score: float = 0.3,
         exact: bool = False,
         **filters: Unpack[Filters],
-    ) -> Hits:
+    ) -> mossbook.Hits:
         """The best matches, or the newest memories for an empty query. Filters apply before the limit.
 
         `recency_weight` and `min_score` belong to the classic ranking.
         """
-        classic = Classic(
-            values.number(recency_weight, "recency_weight"), values.number(min_score, "min_score")
-        )
-        is_classic = (
-            values.choice(ranking or self._workspace.settings.ranking, "ranking", RANKINGS) == "classic"
-        )
-        options = Options(
-            limit=values.whole(limit, "limit", 1, limits.RESULTS),
-            offset=values.whole(offset, "offset", 0, 2**31),
+        hits = operations.search.recall(
+            self._workspace,
+            query,
+            filters,
+            limit=limit,
+            offset=offset,
+            ranking=ranking,
+            recency_weight=recency_weight,
+            min_score=min_score,
             exact=exact,
-            classic=classic if is_classic else None,
         )
-        found = search(self._workspace, query, filters, options)
-        hits = found.hits()
-        if found.query.text:
-            usage.note_search(self._workspace, found.query.text, hits)
         self._warn(hits.notices)
         return hits
 
@@ -182,32 +158,21 @@ class Mossbook:
         *,
         limit: int = 10,
         **filters: Unpack[Filters],
-    ) -> Context:
+    ) -> mossbook.Context:
         """Strong matches for a prompt, dated and cited, within a token budget. It may be empty."""
-        budget = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
-        most = values.whole(limit, "limit", 1, limits.RESULTS)
-        found = find_context(self._workspace, prompt, filters)
-        context = pack(self._workspace, found, budget=budget, most=most)
-        if found.query.text:
-            given = [hit for hit in found.hits() if hit.memory.id in context.ids]
-            usage.note_search(self._workspace, found.query.text, given)
+        context = operations.search.context(
+            self._workspace, prompt, filters, budget=budget, limit=limit, with_prompt=with_prompt
+        )
         self._warn(context.notices)
-        if with_prompt:
-            return replace(
-                context, text="\n".join(filter(None, [context.text, element("user_prompt", prompt or "")]))
-            )
         return context
 
     def get(self, id: str) -> Memory:
         """A memory in any status, as it was before this call counted an access."""
-        memory = history.get(self._workspace, id)
-        usage.note_access(self._workspace, [memory.id])
-        return memory
+        return operations.memories.access(self._workspace, id)
 
     @_spelled_out(Filters)
     def count(self, **filters: Unpack[Filters]) -> int:
-        with self._workspace.reading() as (reader, known):
-            return reader.count(select(filters, known, self._workspace.now()))
+        return operations.search.count(self._workspace, filters)
 
     @_spelled_out(Fields)
     def update(
@@ -221,78 +186,78 @@ class Mossbook:
     ) -> Memory:
         """Change some fields. With `version`, refuse if the memory has changed since that was read."""
         given = fields if content is None else {"content": content, **fields}
-        return self._corrected(write.correct(self._workspace, id, given, reason=reason, version=version))
+        return self._corrected(
+            operations.memories.correct(self._workspace, id, given, reason=reason, version=version)
+        )
 
     def archive(self, id: str, reason: str) -> Memory:
         """Take a memory out of default reads. It keeps its history, and can be unarchived."""
-        return self._corrected(write.archive(self._workspace, id, reason))
+        return self._corrected(operations.memories.archive(self._workspace, id, reason))
 
     def unarchive(self, id: str) -> Memory:
-        return self._corrected(write.unarchive(self._workspace, id))
+        return self._corrected(operations.memories.unarchive(self._workspace, id))
 
     def purge(
         self,
         id: str,
         *,
         derived: bool = False,
-        copies: bool | Iterable[Copy | str] = False,
+        copies: bool | Iterable[operations.memories.Copy | str] = False,
         dry_run: bool = False,
-    ) -> purge.Purged:
+    ) -> operations.memories.Purged:
         """Erase a memory and its history for good, and with `derived`, the memories made from it.
 
         The result's `copies` are the others that hold its text. Pass some of them as `copies` to erase
         them too, or True for those that now say nothing else. `dry_run` erases nothing.
         """
-        purged = purge.purge(self._workspace, id, derived=derived, copies=copies, dry_run=dry_run)
-        self._warn([] if dry_run else purge.kept_notices(purged.copies))
+        purged = operations.memories.purge(
+            self._workspace, id, derived=derived, copies=copies, dry_run=dry_run
+        )
+        self._warn([] if dry_run else operations.memories.kept_notices(purged.copies))
         return purged
 
-    def find(self, text: str) -> list[Copy]:
+    def find(self, text: str) -> list[operations.memories.Copy]:
         """The memories that hold this text in any field of any version, in every space and status."""
-        return find_text(self._workspace, text)
+        return operations.memories.find_text(self._workspace, text)
 
     def mark_relevant(self, ids: Iterable[str], session: str | None = None) -> list[str]:
         """Note that these memories helped, so that like queries find them. Returns those whose count rose."""
-        return usage.mark_relevant(self._workspace, ids, session)
+        return operations.memories.mark_relevant(self._workspace, ids, session)
 
     def history(self, id: str) -> list[Version]:
         """Every version of a memory, oldest first."""
-        return history.history(self._workspace, id)
+        return operations.memories.history(self._workspace, id)
 
     def audit(
         self, since: object = None, *, limit: int | None = None, before: str | None = None
     ) -> list[Change]:
         """Changes to this space and `global`, newest first. To page, pass the last id as `before`."""
-        return history.audit(self._workspace, since, before=before, limit=limit)
+        return operations.memories.audit(self._workspace, since, before=before, limit=limit)
 
     def undo(self, change_id: str) -> Change:
         """Append the opposite of a change or group, unless a later change stands on it."""
-        undone, notices = undo.undo(self._workspace, change_id)
+        undone, notices = operations.memories.undo(self._workspace, change_id)
         for notice in notices:
             log.warning(notice)
         return undone
 
-    def spaces(self) -> list[SpaceInfo]:
-        return list_spaces(self._workspace)
+    def spaces(self) -> list[operations.memories.SpaceInfo]:
+        return operations.memories.list_spaces(self._workspace)
 
     def rename_space(self, name: str, new_name: str) -> Change:
-        return rename_space(self._workspace, name, new_name)
+        return operations.memories.rename_space(self._workspace, name, new_name)
 
     def merge_spaces(self, name: str, into: str) -> Change:
-        return merge_spaces(self._workspace, name, into)
+        return operations.memories.merge_spaces(self._workspace, name, into)
 
     def export_to(self, file: TextIO, *, only: Iterable[str] = (), progress: Progress | None = None) -> int:
         """Write every space, or those named, as JSON Lines. Returns the number of memories."""
         values.function(progress, "progress")
-        try:
-            file.write("")
-        except (AttributeError, TypeError, ValueError):
-            raise InvalidInput(f"Give a file opened for writing text, not {shown(file)}.") from None
-        return export(self._workspace, file, values.labels(only, "only"), progress)
+        return operations.memories.export_to(self._workspace, file, only, progress)
 
     def import_from(
         self,
-        source: Source,
+        source: operations.memories.Source,
         *,
         format: str | None = None,
         dry_run: bool = False,
@@ -300,10 +265,10 @@ class Mossbook:
         date_order: str | None = None,
         embed: bool = True,
         progress: Progress | None = None,
-    ) -> ImportReport:
+    ) -> operations.memories.ImportReport:
         """Import a file, folder, zip or binary stream. Importing it again adds only what is new."""
         values.function(progress, "progress")
-        return import_from(
+        return operations.memories.import_from(
             self._workspace,
             source,
             progress,
@@ -316,10 +281,12 @@ class Mossbook:
 
     def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> list[Finding]:
         """Check the store, its indexes and the model. `repair` first rebuilds everything derived."""
+        from mossbook import doctor
+
         values.function(progress, "progress")
         return doctor.repair(self._workspace, progress) if repair else doctor.examine(self._workspace)
 
-    def _corrected(self, corrected: write.Corrected) -> Memory:
+    def _corrected(self, corrected: operations.memories.Corrected) -> Memory:
         self._warn(corrected.notices)
         return corrected.after
 
@@ -333,6 +300,10 @@ class Mossbook:
 
 def open_full_workspace(settings: Settings, **options: Any) -> Workspace:
     """A workspace that is ready for every feature. The options are those of `open_workspace`."""
+    from mossbook import doctor
+    from mossbook.bank.open_indexes import SectionIndexes
+    from mossbook.workspace.workspace import open_workspace
+
     workspace = open_workspace(settings, **options)
     if options.get("migrate", True):
         doctor.reindex_if_outdated(workspace)

@@ -121,7 +121,7 @@ def _methods(door, records):
         if name.startswith("_"):
             continue
         if inspect.isfunction(member):
-            _collect(member.__annotations__.get("return"), records)
+            _collect(typing.get_type_hints(member).get("return"), records)
         yield (
             _signature(f"{door.__name__}.{name}", member)
             if inspect.isfunction(member)

@@ -2,6 +2,7 @@
 
 import click
 
+from mossbook import operations
 from mossbook.cli.output import local, printed_json, remark, report, table
 from mossbook.cli.shared import TEXT, book, common_options, confirm, id_argument, workspace
 from mossbook.core.history import Change
@@ -33,8 +34,6 @@ def undo_command(change: str | None) -> None:
 
     Without CHANGE, the latest is shown and you are asked. An undo can itself be undone.
     """
-    from mossbook.journal.undo import undo
-
     if change is None:
         latest = book().audit(limit=1)
         if not latest:
@@ -43,7 +42,7 @@ def undo_command(change: str | None) -> None:
         what = f"{latest[0].operation} of {_subject(latest[0])}"
         question = f"Undo {change}, {'which ends with the ' * bool(latest[0].group)}{what}?"
         confirm(question, unasked=f"run `mossbook undo {change}`")
-    undone, notices = undo(workspace(), change)
+    undone, notices = operations.memories.undo(workspace(), change)
     remark(*notices)
     report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.group or undone.id}` redoes it.")
 

@@ -3,14 +3,14 @@
 import json
 import os
 import sys
-import tempfile
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from mossbook import operations
 from mossbook.cli import shared
 from mossbook.cli.output import local, printed_json, remark, report, say, table
-from mossbook.cli.purge import PENDING, choose, find_command, name_kept
+from mossbook.cli.purge import find_command, purge_command
 from mossbook.cli.shared import (
     TEXT,
     book,
@@ -22,14 +22,15 @@ from mossbook.cli.shared import (
     text_or_stdin,
 )
 from mossbook.core.errors import MossbookError
+from mossbook.core.fields import FILTERS
 from mossbook.core.files import decode
 from mossbook.core.history import Version
 from mossbook.core.memory import Link, Memory, citation, differences, protection
-from mossbook.store import temp_files
 from mossbook.text.display import counted, link_text, one_line
+from mossbook.text.fields import field_label, further_fields, spelled
 
 if TYPE_CHECKING:
-    from mossbook.recall.results import Hit
+    from mossbook.operations.search import Hit
 
 
 @click.command("remember")
@@ -67,20 +68,22 @@ def edit_command(id: str, reason: str | None, version: int | None, **fields: Any
 
     With no field given, the text opens in your editor. A list replaces the old one, and "" clears a field.
     """
-    from mossbook.journal import history, write
-
     changes = {name: "" if value == ("",) else value for name, value in given(fields).items()}
     if changes.get("content") == "-":
         changes["content"] = text_or_stdin(("-",), "text")
     in_editor = not changes
     if in_editor:
-        opened = history.get(shared.workspace(), id)
+        opened = operations.memories.get(shared.workspace(), id)
         changes, version = {"content": _edited(opened)}, version or opened.version
     try:
-        corrected = write.correct(shared.workspace(), id, changes, reason=reason, version=version)
+        corrected = operations.memories.correct(
+            shared.workspace(), id, changes, reason=reason, version=version
+        )
     except MossbookError:
         if in_editor and changes["content"].strip():
-            remark(f"Your text is kept in {_rescued(changes['content'])}.")
+            remark(
+                f"Your text is kept in {operations.memories.rescue(shared.workspace(), changes['content'])}."
+            )
         raise
     remark(*corrected.notices)
     memory, changed = corrected.after, differences(corrected.before, corrected.after)
@@ -91,7 +94,7 @@ def edit_command(id: str, reason: str | None, version: int | None, **fields: Any
 def _edited(memory: Memory) -> str:
     if not (sys.stdin and sys.stdin.isatty()) and not {"EDITOR", "VISUAL"} & os.environ.keys():
         raise click.UsageError("Say what to change, such as --content TEXT.")
-    with temp_files.scratch(shared.workspace().store.location) as folder:  # swap files land there too
+    with operations.memories.scratch_folder(shared.workspace()) as folder:  # swap files land there too
         file = folder / "memory.md"
         file.write_bytes(written := memory.content.encode())
         click.edit(filename=str(file))
@@ -99,13 +102,6 @@ def _edited(memory: Memory) -> str:
             return memory.content
     text = decode(saved, "The edited text").replace("\r\n", "\n")
     return text if memory.content.endswith("\n") else text.removesuffix("\n")  # editors add one
-
-
-def _rescued(text: str) -> str:
-    prefix = temp_files.prefix(shared.workspace().store.location)
-    with tempfile.NamedTemporaryFile("wb", prefix=prefix, suffix=".md", delete=False) as file:
-        file.write(text.encode(errors="replace"))
-    return file.name
 
 
 @click.command("archive")
@@ -127,56 +123,6 @@ def unarchive_command(id: str) -> None:
     report(memory, f"{memory.id} is active.")
 
 
-@click.command("purge")
-@id_argument()
-@click.option("--derived", is_flag=True, help="Also purge the memories that were made from it.")
-@click.option("--copies", is_flag=True, help="Also purge the memories whose present text is the same.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask, and erase only what the options say.")
-@common_options
-def purge_command(id: str, derived: bool, copies: bool, yes: bool) -> None:
-    """Erase a memory and its history for good.
-
-    Other memories that hold its text are named, and you are asked about them. `mossbook find` finds a
-    memory by text that only its history holds.
-
-    ID may also be the pointer to something that compression moved out.
-    """
-    from mossbook.journal import history, purge
-
-    if id.startswith("blob_"):
-        _purge_piece(id, yes)
-        return
-    memory = history.get(shared.workspace(), id)
-    chosen: object = copies
-    if not yes:
-        remark(f"{memory.id}: {one_line(memory.summary)}")
-        shared.confirm("Erase it and its history? This cannot be undone.")
-        found = purge.purge(shared.workspace(), memory.id, derived=derived, dry_run=True)
-        made = [history.get(shared.workspace(), each) for each in found.derived]
-        remark(*(f"{each.id}: {one_line(each.summary)}" for each in made))
-        if made and click.confirm("These were made from it, and may say more. Erase them too?", err=True):
-            found = purge.purge(shared.workspace(), memory.id, derived=True, dry_run=True)
-            derived = True
-        chosen = choose(found.copies, same_is_agreed=copies)
-    purged = purge.purge(shared.workspace(), memory.id, derived=derived, copies=chosen)
-    report(purged, f"Purged {', '.join(purged.ids)}.")
-    if purged.derived:
-        remark(f"Made from it, and kept: {', '.join(purged.derived)}.")
-    name_kept(purged.copies)
-    remark(PENDING if purged.pending else None)
-
-
-def _purge_piece(pointer: str, yes: bool) -> None:
-    from mossbook.sessions.compression.pieces import erase, fetch_text
-
-    if not yes:
-        remark(f"{pointer}: {one_line(fetch_text(shared.workspace(), pointer))}")
-        shared.confirm("Erase it? This cannot be undone.")
-    pending = erase(shared.workspace(), pointer)
-    report({"ids": [pointer], "derived": [], "pending": pending, "copies": []}, f"Purged {pointer}.")
-    remark(PENDING if pending else None)
-
-
 @click.command("recall")
 @click.argument("query", type=TEXT, nargs=-1)
 @click.option("--limit", "-n", default=10, show_default=True, help="The most memories to show.")
@@ -188,13 +134,11 @@ def _purge_piece(pointer: str, yes: bool) -> None:
 @common_options
 def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options: Any) -> None:
     """Search by meaning and keywords."""
-    from mossbook.core.fields import FILTERS
-    from mossbook.recall.search import verdict
-
     text = text_or_stdin(query, "query")
     hits = book().recall(text, limit, **given(options))
     filters = {name: value for name, value in given(options).items() if name in FILTERS}
-    remark(verdict(shared.workspace(), text, filters, hits), None if hits else _where())
+    verdict = operations.search.verdict(shared.workspace(), text, filters, hits)
+    remark(verdict.text if verdict else None, None if hits else _where())
     if not printed_json(hits) and hits:
         print_hits(hits, explain=explain)
 
@@ -264,8 +208,6 @@ def list_command(limit: int, offset: int, **filters: Any) -> None:
 @common_options
 def show_command(id: str, history: bool) -> None:
     """Show a memory in full."""
-    from mossbook.journal.history import backlinks
-
     if history:
         versions = book().history(id)
         if not printed_json(versions):
@@ -273,7 +215,10 @@ def show_command(id: str, history: bool) -> None:
         return
     memory = book().get(id)
     if not printed_json(memory):
-        table(["", ""], _facts(memory, backlinks(shared.workspace(), [memory.id])[memory.id]))
+        table(
+            ["", ""],
+            _facts(memory, operations.memories.backlinks(shared.workspace(), [memory.id])[memory.id]),
+        )
         say(f"\n{memory.content}")
 
 
@@ -282,7 +227,9 @@ def print_history(versions: list[Version]) -> None:
         names = differences(earlier, version) if earlier else ["content"]
         data = version.to_dict()
         lines = [
-            f"{name}: {_spelled(data[name])}" for name in names if name != "summary" or "content" not in names
+            f"{name}: {_on_one_line(data[name])}"
+            for name in names
+            if name != "summary" or "content" not in names
         ]
         lines += [f"reason: {one_line(version.reason)}"] if version.reason else []
         return [str(version.version), local(version.updated_at), version.change_id or "", "\n".join(lines)]
@@ -314,7 +261,8 @@ def _facts(memory: Memory, backlinks: list[Link]) -> list[tuple[str, str]]:
         "linked from": "\n".join(map(link_text, backlinks)),
         "from": ", ".join(filter(None, [memory.origin, memory.author, memory.source, memory.session])),
         "notes": memory.context_notes,
-        "extra": _spelled(memory.extra) if memory.extra else None,
+        "extra": _on_one_line(memory.extra) if memory.extra else None,
+        **{field_label(name): spelled(value) for name, value in further_fields(memory).items()},
         "happened": f"{local(memory.occurred_at)}; last changed {local(memory.updated_at)}",
         "expires": local(memory.expires) if memory.expires else None,
         "usage": f"retrieved {memory.retrieved_count}, read {memory.access_count}, "
@@ -324,16 +272,14 @@ def _facts(memory: Memory, backlinks: list[Link]) -> list[tuple[str, str]]:
     return [(name, value) for name, value in facts.items() if value]
 
 
-def _spelled(value: object) -> str:
+def _on_one_line(value: object) -> str:
     return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 400)
 
 
 def _where() -> str:
     """An empty answer says where it looked, in case that was the mistake."""
-    held = counted(book().count(), "memory")
-    return (
-        f"The space {book().space} of {shared.workspace().store.location} has {held}, global ones included."
-    )
+    held, store = counted(book().count(), "memory"), operations.memories.location(shared.workspace())
+    return f"The space {book().space} of {store} has {held}, global ones included."
 
 
 COMMANDS = [

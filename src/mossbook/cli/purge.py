@@ -1,4 +1,4 @@
-"""Finding where a text is held, and offering to erase it there."""
+"""Finding where a text is held, and erasing it."""
 
 import shlex
 from collections.abc import Sequence
@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mossbook import operations
 from mossbook.cli import shared
-from mossbook.cli.output import printed_json, remark, say
-from mossbook.cli.shared import TEXT, book, common_options, text_or_stdin
+from mossbook.cli.output import printed_json, remark, report, say
+from mossbook.cli.shared import TEXT, book, common_options, id_argument, text_or_stdin
 from mossbook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from mossbook.journal.purge import Copy
+    from mossbook.operations.memories import Copy
 
-PENDING = "Pending: the store's files still hold it. Close other programs; run `mossbook doctor --repair`."
+_PENDING = "Pending: the store's files still hold it. Close other programs; run `mossbook doctor --repair`."
 
 _KEPT_LISTED = 20
 
@@ -31,18 +32,63 @@ def find_command(text: tuple[str, ...]) -> None:
     if not printed_json(found):
         for each in found:
             say(_described(each))
-    remark(None if found else f"No version of any memory in {shared.workspace().store.location} holds that.")
+    if not found:
+        remark(f"No version of any memory in {operations.memories.location(shared.workspace())} holds that.")
+
+
+@click.command("purge")
+@id_argument()
+@click.option("--derived", is_flag=True, help="Also purge the memories that were made from it.")
+@click.option("--copies", is_flag=True, help="Also purge the memories whose present text is the same.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask, and erase only what the options say.")
+@common_options
+def purge_command(id: str, derived: bool, copies: bool, yes: bool) -> None:
+    """Erase a memory and its history for good.
+
+    Other memories that hold its text are named, and you are asked about them. `mossbook find` finds a
+    memory by text that only its history holds.
+
+    ID may also be the pointer to something that compression moved out.
+    """
+    if id.startswith("blob_"):
+        _purge_piece(id, yes)
+        return
+    memory = operations.memories.get(shared.workspace(), id)
+    chosen: object = copies
+    if not yes:
+        remark(f"{memory.id}: {one_line(memory.summary)}")
+        shared.confirm("Erase it and its history? This cannot be undone.")
+        found = operations.memories.purge(shared.workspace(), memory.id, derived=derived, dry_run=True)
+        made = [operations.memories.get(shared.workspace(), each) for each in found.derived]
+        remark(*(f"{each.id}: {one_line(each.summary)}" for each in made))
+        if made and click.confirm("These were made from it, and may say more. Erase them too?", err=True):
+            found = operations.memories.purge(shared.workspace(), memory.id, derived=True, dry_run=True)
+            derived = True
+        chosen = _choose(found.copies, same_is_agreed=copies)
+    purged = operations.memories.purge(shared.workspace(), memory.id, derived=derived, copies=chosen)
+    report(purged, f"Purged {', '.join(purged.ids)}.")
+    if purged.derived:
+        remark(f"Made from it, and kept: {', '.join(purged.derived)}.")
+    _name_kept(purged.copies)
+    remark(_PENDING if purged.pending else None)
+
+
+def _purge_piece(pointer: str, yes: bool) -> None:
+    if not yes:
+        remark(f"{pointer}: {one_line(operations.memories.piece_text(shared.workspace(), pointer))}")
+        shared.confirm("Erase it? This cannot be undone.")
+    purged = operations.memories.purge_piece(shared.workspace(), pointer)
+    report(purged, f"Purged {pointer}.")
+    remark(_PENDING if purged.pending else None)
 
 
 def _described(copy: "Copy") -> str:
-    from mossbook.journal.purge import whereabouts
-
     memory = copy.memory
     place = f"{memory.id} ({memory.space}, {memory.status})"
-    return f"{place}: {whereabouts(copy)}\n  It now says: {one_line(memory.content)}"
+    return f"{place}: {operations.memories.whereabouts(copy)}\n  It now says: {one_line(memory.content)}"
 
 
-def choose(copies: Sequence["Copy"], *, same_is_agreed: bool = False) -> list["Copy"]:
+def _choose(copies: Sequence["Copy"], *, same_is_agreed: bool = False) -> list["Copy"]:
     """One question for those with the same text, and one for each that says something else."""
     same, others = ([each for each in copies if each.differs is differs] for differs in (False, True))
     chosen: list[Copy] = []
@@ -71,7 +117,7 @@ def choose(copies: Sequence["Copy"], *, same_is_agreed: bool = False) -> list["C
     return chosen
 
 
-def name_kept(copies: Sequence["Copy"]) -> None:
+def _name_kept(copies: Sequence["Copy"]) -> None:
     if copies:
         remark(f"The text may remain in {counted(len(copies), 'other memory')}, which you can purge too:")
     for each in copies[:_KEPT_LISTED]:
@@ -83,8 +129,6 @@ def name_kept(copies: Sequence["Copy"]) -> None:
 
 def offer(copies: Sequence["Copy"]) -> None:
     """After a plan has purged something."""
-    from mossbook.journal.purge import purge_copies
-
-    if chosen := choose(copies):
-        purged = purge_copies(shared.workspace(), chosen)
-        remark(f"Purged {', '.join(purged.ids)}.", PENDING if purged.pending else None)
+    if chosen := _choose(copies):
+        purged = operations.memories.purge_copies(shared.workspace(), chosen)
+        remark(f"Purged {', '.join(purged.ids)}.", _PENDING if purged.pending else None)

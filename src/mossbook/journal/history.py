@@ -1,7 +1,9 @@
 """Reading memories by id, and reading the journal."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from itertools import islice
+from typing import NamedTuple
 
 from mossbook.core.clock import local
 from mossbook.core.errors import NotFound, shown
@@ -13,6 +15,8 @@ from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace, find_readable, full_id
+
+_SUCCESSION = 100
 
 
 def get(workspace: Workspace, memory_id: object) -> Memory:
@@ -30,6 +34,52 @@ def backlinks(workspace: Workspace, ids: list[str]) -> dict[str, list[Link]]:
                 if link.id in found:
                     found[link.id].append(Link(source, link.reason, link.relation))
     return found
+
+
+class Tie(NamedTuple):
+    id: str
+    relation: str | None
+    reason: str
+    memory: Memory | None  # None when it was purged, or is a section of a bank
+
+
+class Ties(NamedTuple):
+    successor: Memory | None  # what stands in its place today, which may be several replacements on
+    rivals: list[Memory]
+    outgoing: list[Tie]
+    incoming: list[Tie]
+    unlisted: int
+
+
+def ties(workspace: Workspace, memory: Memory, most: int) -> Ties:
+    """The memories that bear on this one, up to `most` of each sort."""
+    with workspace.reading() as (reader, spaces):
+
+        def readable(ids: Iterable[str]) -> dict[str, Memory]:
+            found = reader.current(list(dict.fromkeys(ids)))
+            return {key: each.memory for key, each in found.items() if each.space_id in spaces.reachable}
+
+        links, edges = memory.related[:most], reader.edges(spaces.reachable, [memory.id])
+        others = readable([*(each.id for each in links), *memory.disputed_by[:most]])
+        sources = list(dict.fromkeys(each.source for each in edges if each.target == memory.id))
+        holders = readable(sources[:most]).values()
+        latest = memory
+        for _ in range(_SUCCESSION):
+            if not (heir := latest.superseded_by) or not (following := readable([heir]).get(heir)):
+                break
+            latest = following
+    return Ties(
+        successor=None if latest.id == memory.id else latest,
+        rivals=[others[each] for each in memory.disputed_by if each in others],
+        outgoing=[Tie(each.id, each.relation, each.reason, others.get(each.id)) for each in links],
+        incoming=[
+            Tie(holder.id, link.relation, link.reason, holder)
+            for holder in holders
+            for link in holder.related
+            if link.id == memory.id
+        ],
+        unlisted=len(memory.related) - len(links) + max(0, len(sources) - most),
+    )
 
 
 def revisions(reader: Reader, spaces: Spaces, memory_id: str) -> list[Revision]:
@@ -54,6 +104,41 @@ def history(workspace: Workspace, memory_id: object) -> list[Version]:
         return versions
 
 
+class Step(NamedTuple):
+    before: Memory | None
+    memory: Memory
+    reason: str | None
+    change: Change | None
+
+
+def steps(workspace: Workspace, memory_id: str, *, offset: int, limit: int) -> list[Step]:
+    """A part of a memory's history, newest first."""
+    with workspace.reading() as (reader, spaces):
+        found = []
+        for before, each in _with_earlier(reader, spaces, memory_id)[::-1][offset : offset + limit]:
+            changes = list(reader.changes(spaces.reachable, named=each.change_id)) if each.change_id else []
+            found.append(Step(before, each.memory, each.reason, next(iter(changes), None)))
+        return found
+
+
+def _with_earlier(reader: Reader, spaces: Spaces, memory_id: str) -> list[tuple[Memory | None, Revision]]:
+    held = revisions(reader, spaces, memory_id)
+    return list(zip([None, *(each.memory for each in held)], held, strict=False))
+
+
+def as_of_version(workspace: Workspace, memory: Memory, version: int) -> Memory:
+    """A trace keeps no history, so its present state must do."""
+    with workspace.reading() as (reader, spaces):
+        held = revisions(reader, spaces, memory.id)
+    return next((each.memory for each in held if each.memory.version == version), memory)
+
+
+def change_that_made(workspace: Workspace, memory: Memory) -> str | None:
+    with workspace.store.reading() as reader:
+        held = reader.history(memory.id)
+    return next((each.change_id for each in held if each.memory.version == memory.version), None)
+
+
 def audit(
     workspace: Workspace, since: object, *, before: object = None, limit: object = None
 ) -> list[Change]:
@@ -63,6 +148,64 @@ def audit(
     with workspace.reading() as (reader, spaces):
         cursor = changes_named(reader, spaces, before)[0].id if before else None
         return list(islice(reader.changes(spaces.in_scope, since=start, before=cursor), most))
+
+
+class Entry(NamedTuple):
+    change: Change
+    ids: list[str]
+    is_undone: bool
+
+
+class Activity(NamedTuple):
+    entries: list[Entry]
+    has_more: bool
+
+
+def activity(workspace: Workspace, before: str | None, *, changes: int, memories: int) -> Activity:
+    """A page of the audit log. It ends at either limit, since a large change is slow to read."""
+    entries: list[Entry] = []
+    undone: set[str] = set()
+    with workspace.reading() as (reader, spaces):
+        cursor = changes_named(reader, spaces, before)[0].id if before else None
+        # Newest first, so an undo that was itself undone is known as such before it is counted.
+        for change in reader.changes(spaces.in_scope, before=cursor):
+            if len(entries) >= changes or sum(len(each.ids) for each in entries) > memories:
+                return Activity(entries, True)
+            is_undone = not undone.isdisjoint((change.id, change.group))
+            entries.append(Entry(change, change.memory_ids, is_undone))
+            if change.undoes and not is_undone:
+                undone.add(change.undoes)
+    return Activity(entries, False)
+
+
+class Effect(NamedTuple):
+    id: str
+    before: Memory | None = None
+    after: Memory | None = None  # None when it was purged
+
+
+class Effects(NamedTuple):
+    changes: list[Change]
+    space: str | None  # the first that it touched
+    total: int
+    listed: list[Effect]
+
+
+def effects(workspace: Workspace, name: object, *, offset: int, limit: int) -> Effects:
+    """What a change, or every change of a group, did to some of the memories that it touched."""
+    with workspace.reading() as (reader, spaces):
+        changes = changes_named(reader, spaces, name)
+        touched = [(each, change.id) for change in changes for each in change.memory_ids]
+        listed = [_effect(reader, spaces, *each) for each in touched[offset : offset + limit]]
+        space = next((spaces.root_of(each).name for each in changes[0].touched), None)
+    return Effects(changes, space, len(touched), listed)
+
+
+def _effect(reader: Reader, spaces: Spaces, memory_id: str, change_id: str) -> Effect:
+    for before, each in _with_earlier(reader, spaces, memory_id):
+        if each.change_id == change_id:
+            return Effect(memory_id, before, each.memory)
+    return Effect(memory_id)
 
 
 def changes_named(reader: Reader, spaces: Spaces, given: object) -> list[Change]:

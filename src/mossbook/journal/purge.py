@@ -10,6 +10,7 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.errors import Conflict, InvalidInput
+from mossbook.core.fields import FIELDS
 from mossbook.core.history import Revision, Tombstone
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory, Selection
@@ -28,8 +29,10 @@ QUOTABLE = 12  # characters; anything shorter turns up in other text by chance
 
 _MARKER = "[purged]"
 _ENDINGS = ".!?。！？ "  # a quotation often leaves these off
-_PROSE = ("content", "summary", "context_notes")
-_LABELS = ("extra", "tags", "surface_tags", "author", "session", "source", "source_key")
+_PROSE = [name for name, each in FIELDS.items() if each.form in ("content", "note")]
+_LABELS = [
+    name for form in ("object", "tags", "labels", "label") for name in FIELDS if FIELDS[name].form == form
+]
 
 _NAMED = 10  # in a notice
 

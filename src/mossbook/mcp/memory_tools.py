@@ -1,19 +1,20 @@
 """The tools that store, find and correct memories."""
 
-from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+from mossbook import operations
 from mossbook.book import book_on
 from mossbook.core import limits
-from mossbook.core.errors import InvalidInput, NotFound
+from mossbook.core.errors import InvalidInput
 from mossbook.core.fields import FILTERS
-from mossbook.core.memory import Memory, differences
-from mossbook.journal import fields, history, usage, write
+from mossbook.core.memory import differences
 from mossbook.mcp.render import brief, change_line, full, headline, lines, listing, moment
 from mossbook.mcp.tool import (
     METADATA,
     REVISED_METADATA,
+    Facts,
     Ids,
+    Reply,
     SessionHandle,
     ToolFilters,
     Tools,
@@ -22,28 +23,28 @@ from mossbook.mcp.tool import (
     present,
     string,
 )
-from mossbook.recall.index import retrieval_cues
-from mossbook.recall.search import verdict
-from mossbook.sessions.compression.pieces import fetch_text, is_pointer
 from mossbook.text import values
 from mossbook.text.display import counted, fenced, one_line
 from mossbook.text.prompt_tags import inert
-from mossbook.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mossbook.workspace.workspace import Workspace
+
 
 _AUDIT_PAGE = 25
 
 TOOLS = Tools()
 
 
-def in_session(workspace: Workspace, session: object) -> Workspace:
-    return replace(workspace, session=fields.check({"session": session}, workspace.now())[0]["session"])
+def in_session(workspace: "Workspace", session: object) -> "Workspace":
+    return operations.memories.in_session(workspace, session)
 
 
 @TOOLS.add(
     "Remember one self-contained thing that would change a later answer. Safe to repeat.", always_load=True
 )
 def store_chunk(
-    workspace: Workspace,
+    workspace: "Workspace",
     content: Annotated[str, string()],
     metadata: Annotated[object, METADATA] = None,
     supersedes: Annotated[object, array("Ids of the memories that this replaces; they are archived")] = None,
@@ -52,13 +53,13 @@ def store_chunk(
     if given.get("content", content) != content:
         raise InvalidInput("content was given twice, in two wordings. Leave it out of metadata.")
     replaced = [*values.items(supersedes, "supersedes"), *values.items(given.get("supersedes"), "supersedes")]
-    stored = write.remember(workspace, {**given, "content": content, "supersedes": replaced})
+    stored = operations.memories.remember(workspace, {**given, "content": content, "supersedes": replaced})
     memory, now = stored.memory, workspace.now()
     return lines(
         f"{'Stored' if stored.created else 'Already stored'}. memory_id: {memory.id}",
         f"category: {memory.category} | importance: {memory.importance:g}"
         f" | encoded_at: {moment(memory.created_at, workspace.zone)}",
-        listing("retrieval_cues", retrieval_cues(memory)),
+        listing("retrieval_cues", operations.memories.retrieval_cues(memory)),
         listing("Archived", (link.id for link in memory.related if link.relation == "supersedes")),
         "Close to these. If it replaces one, repeat this call with that id in supersedes:"
         * bool(stored.similar),
@@ -69,7 +70,7 @@ def store_chunk(
 
 @TOOLS.add("Correct a memory. Only what you give changes, and its history is kept.")
 def update_chunk(
-    workspace: Workspace,
+    workspace: "Workspace",
     id: Annotated[str, string()],
     metadata: Annotated[object, REVISED_METADATA] = None,
     content: Annotated[str | None, string()] = None,
@@ -78,33 +79,19 @@ def update_chunk(
     given = present(metadata, "metadata") | ({} if content is None else {"content": content})
     if not given:
         raise InvalidInput("Nothing to change. Give content, metadata or both.")
-    corrected = write.correct(workspace, id, given, version=version)
+    corrected = operations.memories.correct(workspace, id, given, version=version)
     memory, changed = corrected.after, differences(corrected.before, corrected.after)
     outcome = f"Updated {', '.join(changed)} of {memory.id}" if changed else f"{memory.id} was so already"
     return lines(f"{outcome}; it is at version {memory.version}.", *corrected.notices)
 
 
 @TOOLS.add("Read memories in full, each with the citation to use for it.", read_only=True, always_load=True)
-def get_chunks(workspace: Workspace, ids: Ids) -> str:
-    found: dict[str, Memory] = {}
-    pieces, failures = [], []
-    for each in values.items(ids, "ids", limits.TOOL_RESULTS):
-        try:
-            if is_pointer(each):
-                pieces.append(f"{each}\n{fenced(fetch_text(workspace, each))}")
-                continue
-            memory = history.get(workspace, each)
-            found[memory.id] = memory
-        except (NotFound, InvalidInput) as error:
-            failures.append(str(error))
-    if not found and not pieces:
-        raise NotFound(lines(*failures) or "ids is empty. Give the ids that a query returned.")
-    usage.note_access(workspace, list(found))
-    backlinks, now = history.backlinks(workspace, list(found)), workspace.now()
-    shown = [
-        full(memory, now, backlinks[memory.id], workspace.settings.base_url) for memory in found.values()
-    ]
-    return "\n\n".join(shown + pieces + failures)
+def get_chunks(workspace: "Workspace", ids: Ids) -> str:
+    read = operations.memories.read(workspace, ids)
+    now, base_url = workspace.now(), workspace.settings.base_url
+    shown = [full(memory, now, read.backlinks[memory.id], base_url) for memory in read.memories]
+    pieces = [f"{pointer}\n{fenced(text)}" for pointer, text in read.pieces]
+    return "\n\n".join(shown + pieces + read.failures)
 
 
 @TOOLS.add(
@@ -113,36 +100,40 @@ def get_chunks(workspace: Workspace, ids: Ids) -> str:
     always_load=True,
 )
 def query(
-    workspace: Workspace,
+    workspace: "Workspace",
     search_text: Annotated[str, string("A question or topic. Empty lists the newest")] = "",
     filters: ToolFilters = None,
     limit: Annotated[object, integer("Default 10, at most 100")] = 10,
     session: SessionHandle = None,
-) -> str:
+) -> Reply:
     chosen = present(filters, "filters")
     values.only(chosen, "filter", FILTERS)  # or `exact` would pass for one
     book = book_on(in_session(workspace, session))
     hits = book.recall(search_text, values.whole(limit, "limit", 1, limits.TOOL_RESULTS), **chosen)
-    backlinks, now = history.backlinks(workspace, [hit.memory.id for hit in hits]), workspace.now()
+    backlinks, now = (
+        operations.memories.backlinks(workspace, [hit.memory.id for hit in hits]),
+        workspace.now(),
+    )
     some_strong = any(hit.strong for hit in hits)
     found = f"{counted(len(hits), 'memory')}, {'best' if search_text.strip() else 'newest'} first."
-    return lines(
+    verdict = operations.search.verdict(workspace, search_text, chosen, hits)
+    text = lines(
         *hits.notices,
-        verdict(workspace, search_text, chosen, hits)
-        or (found if hits else "No memories here pass the filters."),
+        verdict.text if verdict else found if hits else "No memories here pass the filters.",
         *(
             brief(hit.memory, now, backlinks[hit.memory.id], weak=some_strong and not hit.strong)
             for hit in hits
         ),
     )
+    return Reply(text, Facts(matched=bool(verdict.retired if verdict else hits)))
 
 
 @TOOLS.add("Mark the memories that shaped your answer, so that they are easier to find.")
-def mark_relevant_chunks(workspace: Workspace, ids: Ids, session: SessionHandle = None) -> str:
+def mark_relevant_chunks(workspace: "Workspace", ids: Ids, session: SessionHandle = None) -> str:
     wanted = values.items(ids, "ids")
     if not wanted:
         raise InvalidInput("ids is empty. Give the ids of the memories that helped.")
-    marked = usage.mark_relevant(in_session(workspace, session), wanted)
+    marked = operations.memories.mark_relevant(in_session(workspace, session), wanted)
     repeats = f" The rest were counted already {'in this session' if session else 'today'}." * (
         len(marked) < len(wanted)
     )
@@ -151,11 +142,11 @@ def mark_relevant_chunks(workspace: Workspace, ids: Ids, session: SessionHandle 
 
 @TOOLS.add("Archive an outdated memory. A person can bring it back.")
 def mark_obsolete(
-    workspace: Workspace,
+    workspace: "Workspace",
     id: Annotated[str, string()],
     reason: Annotated[str, string("Why, and what replaces it")],
 ) -> str:
-    corrected = write.archive(workspace, id, reason)
+    corrected = operations.memories.archive(workspace, id, reason)
     memory_id = corrected.after.id
     outcome = (
         f"{memory_id} was archived already."
@@ -167,11 +158,11 @@ def mark_obsolete(
 
 @TOOLS.add("List changes to memory, newest first.", read_only=True)
 def get_audit_log(
-    workspace: Workspace,
+    workspace: "Workspace",
     since: Annotated[object, string("ISO date")] = None,
     cursor: Annotated[object, string("From the previous page")] = None,
 ) -> str:
-    changes = history.audit(workspace, since, before=cursor, limit=_AUDIT_PAGE + 1)
+    changes = operations.memories.audit(workspace, since, before=cursor, limit=_AUDIT_PAGE + 1)
     page = changes[:_AUDIT_PAGE]
     more = f"More: call again with cursor {page[-1].id}" if len(changes) > len(page) else None
     return lines(*(change_line(each, workspace.zone) for each in page), more) or "No changes."

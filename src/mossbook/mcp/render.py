@@ -7,8 +7,9 @@ from datetime import datetime, tzinfo
 from mossbook.core.clock import is_day, local
 from mossbook.core.history import Change
 from mossbook.core.memory import Link, Memory, citation, is_live
-from mossbook.core.plain import exactly
+from mossbook.core.plain import exactly, plain
 from mossbook.text.display import fenced, link_text, one_line
+from mossbook.text.fields import further_fields
 from mossbook.text.prompt_tags import inert
 
 _LISTED = 8
@@ -74,6 +75,7 @@ def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str
             for name in ("tags", "surface_tags", "context_notes", "extra")
             if (value := getattr(memory, name))
         ),
+        *(f"{name}: {_json(plain(value))}" for name, value in further_fields(memory).items()),
         f"related: {_json([link.to_dict() for link in memory.related])}" if memory.related else None,
         listing("linked from", map(link_text, backlinks)),
         fenced(memory.content),

@@ -1,17 +1,20 @@
 """Memories as MCP resources, and verified skills as prompts."""
 
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
 from mcp import types
 
+from mossbook import operations
 from mossbook.book import book_on
 from mossbook.core.errors import NotFound, shown
-from mossbook.journal.history import backlinks
-from mossbook.knowledge import skills
 from mossbook.mcp.render import full
 from mossbook.text import values
 from mossbook.text.display import one_line
-from mossbook.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mossbook.workspace.workspace import Workspace
+
 
 _PREFIX = "mossbook://memory/"
 _PAGE = 50
@@ -27,7 +30,7 @@ def templates() -> types.ListResourceTemplatesResult:
     return types.ListResourceTemplatesResult(resource_templates=[template])
 
 
-def listed(workspace: Workspace, cursor: str | None) -> types.ListResourcesResult:
+def listed(workspace: "Workspace", cursor: str | None) -> types.ListResourcesResult:
     offset = values.whole(cursor or 0, "cursor", 0, 2**31)
     hits = book_on(workspace).recall("", _PAGE + 1, offset=offset)
     resources = [
@@ -44,18 +47,18 @@ def listed(workspace: Workspace, cursor: str | None) -> types.ListResourcesResul
     )
 
 
-def read(workspace: Workspace, uri: str) -> types.ReadResourceResult:
+def read(workspace: "Workspace", uri: str) -> types.ReadResourceResult:
     if not uri.startswith(_PREFIX):
         raise NotFound(f"There is no resource {shown(uri)}. Memories are at {_PREFIX}ID.")
     memory = book_on(workspace).get(uri.removeprefix(_PREFIX))
-    links = backlinks(workspace, [memory.id])[memory.id]
+    links = operations.memories.backlinks(workspace, [memory.id])[memory.id]
     text = full(memory, workspace.now(), links, workspace.settings.base_url)
     return types.ReadResourceResult(
         contents=[types.TextResourceContents(uri=uri, mime_type="text/plain", text=text)]
     )
 
 
-def listed_skills(workspace: Workspace) -> list[types.Prompt]:
+def listed_skills(workspace: "Workspace") -> list[types.Prompt]:
     """A skill's name has no underscore, so it cannot take the name of one of our own prompts."""
     return [
         types.Prompt(
@@ -63,20 +66,22 @@ def listed_skills(workspace: Workspace) -> list[types.Prompt]:
             description=one_line(skill.description),
             arguments=[types.PromptArgument(name=each, required=True) for each in skill.placeholders],
         )
-        for skill in skills.served(workspace)
+        for skill in operations.memories.served_skills(workspace)
     ]
 
 
 def filled_skill(
-    workspace: Workspace, name: str, arguments: Mapping[str, str] | None, ours: Collection[str]
+    workspace: "Workspace", name: str, arguments: Mapping[str, str] | None, ours: Collection[str]
 ) -> types.GetPromptResult:
-    served = {each.name: each for each in skills.served(workspace)}
+    served = {each.name: each for each in operations.memories.served_skills(workspace)}
     if name not in served:
         names = one_line(", ".join([*ours, *served]), 1_000)
         raise NotFound(
             f"There is no prompt {shown(name)}; a skill is one once it is verified. Valid: {names}."
         )
-    content = types.TextContent(type="text", text=skills.filled(served[name], arguments))
+    content = types.TextContent(
+        type="text", text=book_on(workspace).knowledge.fill_skill(served[name].memory.id, arguments)
+    )
     return types.GetPromptResult(
         description=one_line(served[name].description),
         messages=[types.PromptMessage(role="user", content=content)],

@@ -12,13 +12,13 @@ from mcp.shared.exceptions import MCPError
 
 from mossbook import __version__
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, unknown
-from mossbook.mcp import guidance
+from mossbook.mcp import guidance, resources
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.mcp.projects import Locator
 from mossbook.mcp.questions import ask
 from mossbook.mcp.roots import follow_projects
 from mossbook.mcp.service import Service
-from mossbook.mcp.tool import Question, Tool
+from mossbook.mcp.tool import FACTS_KEY, Facts, Question, Reply, Tool
 
 Result = TypeVar("Result")
 
@@ -62,7 +62,7 @@ class _Handlers:
     async def call_tool(
         self, context: Any, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        def run() -> str | Question:
+        def run() -> str | Reply | Question:
             if params.name not in self._tools:
                 raise unknown("tool", params.name, self._tools)
             return self._tools[params.name].run(self._service.workspace(), params.arguments or {})
@@ -71,13 +71,13 @@ class _Handlers:
             result = await anyio.to_thread.run_sync(run)
             reply = await ask(context, params, result) if isinstance(result, Question) else result
         except MossbookError as error:
-            return _text(str(error), failed=True)
-        return _text(reply) if isinstance(reply, str) else reply
+            return text_result(str(error), failed=True)
+        if isinstance(reply, Reply):
+            return text_result(reply.text, reply.facts)
+        return text_result(reply) if isinstance(reply, str) else reply
 
     async def list_prompts(self, *_: Any) -> types.ListPromptsResult:
         def skills() -> list[types.Prompt]:
-            from mossbook.mcp import resources
-
             return resources.listed_skills(self._service.workspace())
 
         served = await _answer(skills) if self._offered.serves_skills else []
@@ -85,8 +85,6 @@ class _Handlers:
 
     async def get_prompt(self, _: Any, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         def skill() -> types.GetPromptResult:
-            from mossbook.mcp import resources
-
             return resources.filled_skill(
                 self._service.workspace(), params.name, params.arguments, [prompt.name]
             )
@@ -102,15 +100,11 @@ class _Handlers:
         return types.GetPromptResult(description=prompt.description, messages=[message])
 
     async def list_templates(self, *_: Any) -> types.ListResourceTemplatesResult:
-        from mossbook.mcp import resources
-
         return resources.templates()
 
     async def list_resources(
         self, _: Any, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
-        from mossbook.mcp import resources
-
         return await _answer(
             lambda: resources.listed(self._service.workspace(), params.cursor if params else None)
         )
@@ -118,15 +112,16 @@ class _Handlers:
     async def read_resource(
         self, _: Any, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        from mossbook.mcp import resources
-
         return await _answer(
             lambda: resources.read(self._service.workspace(), params.uri), {"uri": params.uri}
         )
 
 
-def _text(text: str, *, failed: bool = False) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+def text_result(text: str, facts: Facts | None = None, *, failed: bool = False) -> types.CallToolResult:
+    meta = {FACTS_KEY: facts.model_dump(exclude_defaults=True)} if facts else None
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=text)], is_error=failed, _meta=meta
+    )
 
 
 async def _answer(work: Callable[[], Result], about: dict[str, str] | None = None) -> Result:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import signature
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 from mcp import types
+from pydantic import BaseModel
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.fields import FIELDS, FILTERS, LISTS, Field
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from mossbook.workspace.workspace import Workspace
 
 Schema = dict[str, Any]
-Handler = Callable[..., "str | Question"]
+Handler = Callable[..., "str | Reply | Question"]
 Function = TypeVar("Function", bound=Handler)
 
 
@@ -78,6 +79,23 @@ SessionHandle = Annotated[object, string("The session handle, if you were given 
 Ids = Annotated[object, array()]
 
 
+FACTS_KEY = "mossbook/facts"  # in `_meta`; some hosts show `structuredContent` in place of the text
+
+
+class Facts(BaseModel):
+    """What a team's relay must know of a reply to add its bank's sections. It grows only by addition."""
+
+    matched: bool  # False when the reply says that nothing matches
+    memories: int = 0  # in its context
+    tokens: int = 0  # of its context
+    preface: str = ""  # the lines before its context, which hold even when nothing matched
+
+
+class Reply(NamedTuple):
+    text: str
+    facts: Facts | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
     """What a tool returns when it wants the person's yes or no. The call may be made again to bring it."""
@@ -114,7 +132,7 @@ class Tool:
             _meta={"anthropic/alwaysLoad": True} if self.always_load else None,
         )
 
-    def run(self, workspace: "Workspace", arguments: Mapping[str, Any]) -> str | Question:
+    def run(self, workspace: "Workspace", arguments: Mapping[str, Any]) -> str | Reply | Question:
         return self.handle(workspace, **self._checked(arguments))
 
     def _checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:

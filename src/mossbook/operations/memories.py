@@ -1,1 +1,194 @@
-"""Storing, reading, correcting and erasing memories, and their history."""
+"""Storing, reading, correcting and erasing memories, and the history and spaces that hold them."""
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+from mossbook.core import limits
+from mossbook.core.clock import Progress
+from mossbook.core.errors import InvalidInput, NotFound, shown
+from mossbook.core.memory import Link, Memory
+from mossbook.exchange.native.export import export
+from mossbook.exchange.report import ImportReport, Source, import_from
+from mossbook.journal import fields, usage
+from mossbook.journal.history import (
+    Activity,
+    Effects,
+    Step,
+    Ties,
+    activity,
+    as_of_version,
+    audit,
+    backlinks,
+    change_that_made,
+    effects,
+    get,
+    history,
+    steps,
+    ties,
+)
+from mossbook.journal.purge import Copy, Purged, find_text, kept_notices, purge, purge_copies, whereabouts
+from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
+from mossbook.journal.undo import undo
+from mossbook.journal.usage import mark_relevant
+from mossbook.journal.write import Corrected, Stored, archive, correct, remember, remember_many, unarchive
+from mossbook.recall.index import retrieval_cues
+from mossbook.store import temp_files
+from mossbook.text import values
+from mossbook.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mossbook.knowledge.skills import Skill
+
+__all__ = [
+    "Activity",
+    "Copy",
+    "Corrected",
+    "Effects",
+    "ImportReport",
+    "Purged",
+    "Read",
+    "Source",
+    "SpaceInfo",
+    "Step",
+    "Stored",
+    "Ties",
+    "Urgency",
+    "access",
+    "activity",
+    "archive",
+    "as_of_version",
+    "audit",
+    "backlinks",
+    "change_that_made",
+    "correct",
+    "effects",
+    "export_to",
+    "find_text",
+    "get",
+    "history",
+    "import_from",
+    "in_session",
+    "kept_notices",
+    "list_spaces",
+    "location",
+    "mark_relevant",
+    "merge_spaces",
+    "piece_text",
+    "purge",
+    "purge_copies",
+    "purge_piece",
+    "read",
+    "remember",
+    "remember_many",
+    "rename_space",
+    "rescue",
+    "retrieval_cues",
+    "scratch_folder",
+    "served_skills",
+    "steps",
+    "ties",
+    "unarchive",
+    "undo",
+    "urgency",
+    "whereabouts",
+]
+
+
+def in_session(workspace: Workspace, session: object) -> Workspace:
+    """Searches and marks made through it belong to this conversation."""
+    return replace(workspace, session=fields.check({"session": session}, workspace.now())[0]["session"])
+
+
+def location(workspace: Workspace) -> str:
+    return workspace.store.location
+
+
+def access(workspace: Workspace, memory_id: object) -> Memory:
+    """As `get`, but it counts as a use."""
+    memory = get(workspace, memory_id)
+    usage.note_access(workspace, [memory.id])
+    return memory
+
+
+class Read(NamedTuple):
+    memories: list[Memory]
+    backlinks: dict[str, list[Link]]
+    pieces: list[tuple[str, str]]  # each pointer, and the text that compression moved out
+    failures: list[str]
+
+
+def read(workspace: Workspace, ids: object) -> Read:
+    """Memories and pieces, which counts as a use. It fails only if none can be read."""
+    from mossbook.sessions.compression.pieces import is_pointer
+
+    found: dict[str, Memory] = {}
+    pieces, failures = [], []
+    for each in values.items(ids, "ids", limits.TOOL_RESULTS):
+        try:
+            if is_pointer(each):
+                pieces.append((each, piece_text(workspace, each)))
+            else:
+                memory = get(workspace, each)
+                found[memory.id] = memory
+        except (NotFound, InvalidInput) as error:
+            failures.append(str(error))
+    if not found and not pieces:
+        raise NotFound("\n".join(failures) or "ids is empty. Give the ids that a query returned.")
+    usage.note_access(workspace, list(found))
+    return Read(list(found.values()), backlinks(workspace, list(found)), pieces, failures)
+
+
+def piece_text(workspace: Workspace, pointer: str) -> str:
+    from mossbook.sessions.compression.pieces import fetch_text
+
+    return fetch_text(workspace, pointer)
+
+
+def purge_piece(workspace: Workspace, pointer: str) -> Purged:
+    from mossbook.sessions.compression.pieces import erase
+
+    return Purged([pointer], [], pending=erase(workspace, pointer))
+
+
+class Urgency(NamedTuple):
+    priority: float
+    band: str
+
+
+def urgency(workspace: Workspace, memory: Memory) -> Urgency:
+    from mossbook.garden.planners.priority import band, priority
+
+    score = priority(memory, workspace.now())
+    return Urgency(score, band(score))
+
+
+def served_skills(workspace: Workspace) -> list["Skill"]:
+    """Those that a host may offer as prompts."""
+    from mossbook.knowledge.skills import served
+
+    return served(workspace)
+
+
+def scratch_folder(workspace: Workspace) -> AbstractContextManager[Path]:
+    """For an editor's files. A purge finds it, should the process be killed."""
+    return temp_files.scratch(location(workspace))
+
+
+def rescue(workspace: Workspace, text: str) -> Path:
+    """Keep text that could not be stored, in a file that a purge finds."""
+    prefix = temp_files.prefix(location(workspace))
+    with tempfile.NamedTemporaryFile("wb", prefix=prefix, suffix=".md", delete=False) as file:
+        file.write(text.encode(errors="replace"))
+    return Path(file.name)
+
+
+def export_to(workspace: Workspace, file: TextIO, only: Iterable[str], progress: Progress | None) -> int:
+    try:
+        file.write("")
+    except (AttributeError, TypeError, ValueError):
+        raise InvalidInput(f"Give a file opened for writing text, not {shown(file)}.") from None
+    return export(workspace, file, values.labels(only, "only"), progress)

@@ -1,1 +1,180 @@
-"""Searching, and packing context for a prompt."""
+"""Searching, and choosing what to put before a prompt."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from mossbook.core import limits
+from mossbook.core.errors import InvalidInput
+from mossbook.journal import usage
+from mossbook.recall.context import find_context, pack
+from mossbook.recall.excerpts import best_passage
+from mossbook.recall.filters import select
+from mossbook.recall.rank.rescore import Classic
+from mossbook.recall.results import Context, Hit, Hits
+from mossbook.recall.search import Options, Verdict, search, verdict
+from mossbook.text import values
+from mossbook.text.prompt_tags import element
+from mossbook.text.token_budget import estimate_tokens
+from mossbook.workspace.settings import RANKINGS
+from mossbook.workspace.workspace import Workspace
+
+__all__ = [
+    "Browsed",
+    "Context",
+    "Gathered",
+    "Hit",
+    "Hits",
+    "Retrieved",
+    "Verdict",
+    "browse",
+    "context",
+    "count",
+    "recall",
+    "retrieve",
+    "strong_hits",
+    "verdict",
+]
+
+_BROWSING_CATCH_UP_SECONDS = 0.1
+_GRAPH_SHARE = 4  # it may take this part of the budget
+_SCOPE_FILTERS: dict[str, dict[str, Any]] = {
+    "all": {},
+    "bank": {"type": "section"},
+    "semantic": {"category": ("semantic", "factual")},
+    "procedural": {"category": "procedural"},
+}
+
+
+def recall(
+    workspace: Workspace,
+    query: str,
+    filters: Mapping[str, Any],
+    *,
+    limit: int,
+    offset: int,
+    ranking: str | None,
+    recency_weight: float,
+    min_score: float,
+    exact: bool,
+) -> Hits:
+    classic = Classic(values.number(recency_weight, "recency_weight"), values.number(min_score, "min_score"))
+    is_classic = values.choice(ranking or workspace.settings.ranking, "ranking", RANKINGS) == "classic"
+    options = Options(
+        limit=values.whole(limit, "limit", 1, limits.RESULTS),
+        offset=values.whole(offset, "offset", 0, 2**31),
+        exact=exact,
+        classic=classic if is_classic else None,
+    )
+    found = search(workspace, query, filters, options)
+    hits = found.hits()
+    if found.query.text:
+        usage.note_search(workspace, found.query.text, hits)
+    return hits
+
+
+def strong_hits(workspace: Workspace, query: object, filters: Mapping[str, Any], most: int, of: int) -> Hits:
+    """At most `most` of the best `of`. Finding none is not logged, since another store may answer."""
+    found = search(workspace, query, filters, Options(limit=of))
+    hits = Hits([hit for hit in found.hits() if hit.strong][:most], found.notices)
+    if hits:
+        usage.note_search(workspace, found.query.text, hits)
+    return hits
+
+
+def count(workspace: Workspace, filters: Mapping[str, Any]) -> int:
+    with workspace.reading() as (reader, spaces):
+        return reader.count(select(filters, spaces, workspace.now()))
+
+
+class Browsed(NamedTuple):
+    hits: list[tuple[Hit, str | None]]  # each with its best passage, if one was looked for
+    has_more: bool
+    is_ranked: bool  # or else the newest come first
+    keywords: frozenset[str]
+    notices: list[str]
+
+
+def browse(
+    workspace: Workspace, query: str, filters: Mapping[str, Any], *, offset: int, limit: int, longest: int
+) -> Browsed:
+    """A search that is not logged, and changes no ranking. No passage is sought in a text past `longest`."""
+    if query.strip() and offset >= limits.RESULTS:
+        raise InvalidInput(f"Only the best {limits.RESULTS:,} matches can be listed. Narrow the search.")
+    classic = Classic() if workspace.settings.ranking == "classic" else None
+    options = Options(
+        limit=limit + 1, offset=offset, classic=classic, catch_up_seconds=_BROWSING_CATCH_UP_SECONDS
+    )
+    found = search(workspace, query, filters, options)
+    asked = found.query
+    hits = [
+        (
+            each.hit,
+            best_passage(asked, each) if asked.text and len(each.hit.memory.content) <= longest else None,
+        )
+        for each in found.matches[:limit]
+    ]
+    return Browsed(
+        hits, len(found.matches) > limit, bool(asked.text), frozenset(asked.keywords), found.notices
+    )
+
+
+class Gathered:
+    """The strong matches for a prompt, which can be fitted to several budgets before one is given."""
+
+    def __init__(self, workspace: Workspace, prompt: str, scope: str = "all", /, **filters: Any) -> None:
+        self._workspace = workspace
+        self._found = find_context(workspace, prompt, _SCOPE_FILTERS[scope] | filters)
+
+    def fitted(self, budget: int, most: int) -> Context:
+        return pack(self._workspace, self._found, budget=budget, most=most)
+
+    def note_given(self, context: Context) -> None:
+        if query := self._found.query.text:
+            given = [hit for hit in self._found.hits() if hit.memory.id in context.ids]
+            usage.note_search(self._workspace, query, given)
+
+
+def context(
+    workspace: Workspace,
+    prompt: str,
+    filters: Mapping[str, Any],
+    *,
+    budget: int,
+    limit: int,
+    with_prompt: bool = False,
+) -> Context:
+    budget = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
+    most = values.whole(limit, "limit", 1, limits.RESULTS)
+    gathered = Gathered(workspace, prompt, **filters)
+    gathered.note_given(fitted := gathered.fitted(budget, most))
+    if with_prompt:
+        return replace(fitted, text=_joined(fitted.text, element("user_prompt", prompt or "")))
+    return fitted
+
+
+class Retrieved(NamedTuple):
+    context: Context
+    owner: str | None = None  # of the store that the scope names
+
+
+def retrieve(workspace: Workspace, query: str, scope: str, *, budget: int, limit: int) -> Retrieved:
+    """Context from `all`, the `bank`, or the `episodic`, `semantic` or `procedural` store."""
+    from mossbook.knowledge import owners, scopes  # a plain search needs neither
+
+    check = values.text if scope == "episodic" else values.filled  # with no theme, the latest decisions
+    query = check(query, "query", limits.QUERY_CHARACTERS)
+    if scope == "episodic":
+        found = scopes.episodes(workspace, query, limit, budget)
+    else:
+        drawn = scopes.drawn_graph(workspace, query, budget // _GRAPH_SHARE) if scope == "semantic" else ""
+        room = budget - estimate_tokens(f"\n{drawn}") if drawn else budget
+        found = context(workspace, query, _SCOPE_FILTERS[scope], budget=room, limit=limit)
+        text = _joined(found.text, drawn)
+        records = scopes.track_records(workspace, found.ids) if scope == "procedural" else []
+        found = replace(found, text=text, tokens=estimate_tokens(text), notices=found.notices + records)
+    return Retrieved(found, None if scope in ("all", "bank") else owners.owners(workspace).get(scope))
+
+
+def _joined(*texts: str) -> str:
+    return "\n".join(filter(None, texts))

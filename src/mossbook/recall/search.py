@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields, replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -368,7 +368,14 @@ def _reranked(workspace: Workspace, found: Search, matches: list[Match]) -> list
         return matches
 
 
-def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: Hits) -> str | None:
+class Verdict(NamedTuple):
+    """Why a search has no strong hit."""
+
+    text: str
+    retired: Sequence[str] = ()  # the ids of archived or expired memories that would be strong
+
+
+def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: Hits) -> Verdict | None:
     if not query.strip() or any(hit.strong for hit in hits):
         return None
     if not filters.get("status"):
@@ -378,5 +385,6 @@ def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: 
         strong = [hit.memory for hit in archive.hits() if hit.strong]
         then = select(filters, workspace.spaces(), workspace.now()).now or workspace.now()
         if ids := [memory.id for memory in strong if not is_live(memory, then)]:
-            return f"Only archived or expired memories match strongly: {', '.join(ids)}."
-    return "Nothing matches strongly; these are the closest." if hits else "Nothing matches."
+            return Verdict(f"Only archived or expired memories match strongly: {', '.join(ids)}.", ids)
+    # A team's relay of version 0.1 matches the first two words.
+    return Verdict("Nothing matches strongly; these are the closest." if hits else "Nothing matches.")

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mossbook.text.prompt_tags import CONTEXT_TAG
-from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import Settings
 
-_OPENING, _CLOSING = f"<{CONTEXT_TAG}>\n", f"</{CONTEXT_TAG}>"
+OPENING, CLOSING = f"<{CONTEXT_TAG}>\n", f"</{CONTEXT_TAG}>"
 
 
 def bank_settings(settings: Settings) -> Settings:
@@ -16,17 +15,9 @@ def bank_settings(settings: Settings) -> Settings:
     return replace(settings, store=str(store), server="", token="", agent_plans="review")
 
 
-def used_by(reply: str) -> tuple[int, int]:
-    """The tokens and the memories in the wrapper of a server's reply."""
-    if _CLOSING not in reply:
-        return 0, 0
-    wrapped = reply[reply.find(_OPENING) : reply.rfind(_CLOSING)] + _CLOSING
-    return estimate_tokens(wrapped), wrapped.count("\n<memory ")
-
-
 def with_sections(reply: str, sections: str) -> str:
     """One wrapper for both. No stored text can forge its tags."""
-    before, closing, after = reply.rpartition(_CLOSING)
+    before, closing, after = reply.rpartition(CLOSING)
     if not closing or not sections:
         return "\n".join(filter(None, [reply, sections]))
-    return before + sections.removeprefix(_OPENING) + after
+    return before + sections.removeprefix(OPENING) + after

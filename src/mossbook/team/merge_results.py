@@ -5,65 +5,62 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from mossbook import operations
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound
-from mossbook.journal import history, usage
 from mossbook.mcp import context_tool, memory_tools
 from mossbook.mcp.render import brief, lines, listing
-from mossbook.mcp.tool import present
-from mossbook.recall.context import find_context, pack
-from mossbook.recall.search import Options, search
-from mossbook.team.local_bank import used_by, with_sections
+from mossbook.mcp.tool import Facts, Reply, present
+from mossbook.team.local_bank import CLOSING, OPENING, with_sections
 from mossbook.text import values
+from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
 Arguments = dict[str, Any]
-Ask = Callable[[Arguments], str]  # calls the same tool on the server
-
-_WITH_SECTIONS: dict[str, Arguments] = {"all": {}, "semantic": {"category": ("semantic", "factual")}}
-_NOTHING = re.compile(r"^Nothing relevant is stored.*", re.MULTILINE)
+Ask = Callable[[Arguments], Reply]  # calls the same tool on the server
 
 
 def query(bank: Workspace, ask: Ask, given: Arguments) -> str:
     limit = values.whole(given.get("limit", 10), "limit", 1, limits.TOOL_RESULTS)
     filters = present(given.get("filters"), "filters")
     if values.items(filters.get("type"), "type") == ["section"]:
-        return memory_tools.query(bank, **given)
+        return memory_tools.query(bank, **given).text
     try:
-        found = search(bank, given.get("search_text"), filters, Options(limit=limit))
+        hits = operations.search.strong_hits(
+            bank, given.get("search_text"), filters, max(1, limit // 2), of=limit
+        )
     except (InvalidInput, NotFound):  # a space that only the server knows, or a mistake that it will name
-        return ask(given)
-    hits = [hit for hit in found.hits() if hit.strong][: max(1, limit // 2)]
+        return ask(given).text
     if not hits:
-        return lines(*found.notices, ask(given))
-    usage.note_search(bank, found.query.text, hits)
+        return lines(*hits.notices, ask(given).text)
     sections = lines(
-        *found.notices, "In this checkout's bank:", *(brief(hit.memory, bank.now()) for hit in hits)
+        *hits.notices, "In this checkout's bank:", *(brief(hit.memory, bank.now()) for hit in hits)
     )
-    if len(hits) == limit:
-        return _instead(ask, given, sections)
-    return lines(
-        "In the team's memory:", _beside(ask, {**given, "limit": limit - len(hits)}, sections), sections
-    )
+    if len(hits) == limit:  # there is room for one result, and a strong memory comes before a section
+        text, facts = _beside(ask, given, sections)
+        return text if (facts or _old_servers_query_facts(text)).matched else sections
+    reply = _beside(ask, {**given, "limit": limit - len(hits)}, sections)
+    return lines("In the team's memory:", reply.text, sections)
 
 
 def retrieve_context(bank: Workspace, ask: Ask, given: Arguments) -> str:
     scope = values.text(given.get("scope", "all"), "scope").strip().lower()
-    if scope not in _WITH_SECTIONS:
-        return context_tool.retrieve_context(bank, **given) if scope == "bank" else ask(given)
+    if scope not in ("all", "semantic"):
+        return (context_tool.retrieve_context(bank, **given) if scope == "bank" else ask(given)).text
     budget = values.whole(given.get("budget", 1500), "budget", 0, limits.BUDGET_TOKENS)
     depth = values.whole(given.get("depth", 10), "depth", 1, limits.TOOL_RESULTS)
     asked = values.filled(given.get("query", ""), "query", limits.QUERY_CHARACTERS)
-    found = find_context(bank, asked, _WITH_SECTIONS[scope])
-    owed = pack(bank, found, budget=budget // 2, most=depth // 2)
-    reply = _beside(ask, {**given, "budget": budget - owed.tokens, "depth": depth - len(owed.ids)}, owed.text)
-    tokens, memories = used_by(reply)
-    context = pack(bank, found, budget=budget - tokens, most=max(0, depth - memories))
+    gathered = operations.search.Gathered(bank, asked, scope)
+    owed = gathered.fitted(budget // 2, depth // 2)
+    left = {"budget": budget - owed.tokens, "depth": depth - len(owed.ids)}
+    text, facts = _beside(ask, given | left, owed.text)
+    facts = facts or _old_servers_context_facts(text)
+    context = gathered.fitted(budget - facts.tokens, max(0, depth - facts.memories))
     if context.ids or context.omitted:
-        reply = reply if memories else _NOTHING.sub("", reply).strip()
-        usage.note_search(bank, found.query.text, [h for h in found.hits() if h.memory.id in context.ids])
+        text = text if facts.matched else facts.preface
+        gathered.note_given(context)
     left_out = listing("Left out of the bank (see get_chunks)", context.omitted)
-    return lines(*context.notices, with_sections(reply, context.text), left_out)
+    return lines(*context.notices, with_sections(text, context.text), left_out)
 
 
 def get_chunks(bank: Workspace, ask: Ask, given: Arguments) -> str:
@@ -83,29 +80,38 @@ def _by_id(bank: Workspace, ask: Ask, given: Arguments, answer: Callable[[list[A
     own = [each for each in ids if _is_section(bank, each)]
     others = [each for each in ids if each not in own]
     if not own:
-        return ask(given)
+        return ask(given).text
     sections = answer(own)
     try:
-        return f"{sections}\n\n{ask({**given, 'ids': others})}" if others else sections
+        return f"{sections}\n\n{ask({**given, 'ids': others}).text}" if others else sections
     except MossbookError as error:  # as when some of the ids in one store are unknown
         return f"{sections}\n\n{error}"
 
 
 def _is_section(bank: Workspace, given: object) -> bool:
     with suppress(NotFound, InvalidInput):
-        return bool(history.get(bank, given))
+        return bool(operations.memories.get(bank, given))
     return False
 
 
-def _instead(ask: Ask, given: Arguments, sections: str) -> str:
-    """There is room for one result. A strong memory comes before a section."""
-    reply = _beside(ask, given, sections)
-    return sections if "Nothing matches" in reply.partition("\nmem_")[0] else reply
-
-
-def _beside(ask: Ask, given: Arguments, sections: str) -> str:
+def _beside(ask: Ask, given: Arguments, sections: str) -> Reply:
     """When the server fails, so does the call, but the bank's part is not withheld."""
     try:
         return ask(given)
     except MossbookError as error:
         raise MossbookError(lines(str(error), sections)) from None
+
+
+# A server of version 0.1 sends no facts, so they are read from its wording.
+
+
+def _old_servers_query_facts(text: str) -> Facts:
+    return Facts(matched="Nothing matches" not in text.partition("\nmem_")[0])
+
+
+def _old_servers_context_facts(text: str) -> Facts:
+    if CLOSING not in text:
+        preface, count = re.subn(r"(?m)^Nothing relevant is stored.*", "", text)
+        return Facts(matched=not count, preface=preface.strip())
+    wrapped = text[text.find(OPENING) : text.rfind(CLOSING)] + CLOSING
+    return Facts(matched=True, memories=wrapped.count("\n<memory "), tokens=estimate_tokens(wrapped))

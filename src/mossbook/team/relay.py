@@ -11,14 +11,15 @@ import anyio
 from mcp import types
 from mcp.server import Server
 from mcp.shared.exceptions import MCPError
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from mossbook.book import open_full_workspace
 from mossbook.core.errors import MossbookError
 from mossbook.mcp.catalogue import TOOLS
 from mossbook.mcp.projects import Locator, callers_folder
-from mossbook.mcp.server import build_server, serve_stdio
+from mossbook.mcp.server import build_server, serve_stdio, text_result
 from mossbook.mcp.service import Service
-from mossbook.mcp.tool import present
+from mossbook.mcp.tool import FACTS_KEY, Facts, Reply, present
 from mossbook.text import values
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class Relay:
         from mossbook.team.merge_results import BLENDED
 
         if name not in BLENDED:
-            return self._call_server(name, arguments)
+            return self._call_server(name, arguments).text
         values.only(arguments, f"argument of {name}", _ARGUMENTS[name])
         return BLENDED[name](self.bank.workspace(), partial(self._call_server, name), present(arguments))
 
@@ -70,12 +71,15 @@ class Relay:
         for connection in self._connections.values():
             connection.close()
 
-    def _call_server(self, name: str, arguments: Mapping[str, Any]) -> str:
+    def _call_server(self, name: str, arguments: Mapping[str, Any]) -> Reply:
         result = self.request("tools/call", {"name": name, "arguments": arguments})
         text = "\n".join(each.get("text", "") for each in result["content"])
         if result.get("isError"):
             raise MossbookError(text)
-        return text
+        try:
+            return Reply(text, Facts.model_validate((result.get("_meta") or {}).get(FACTS_KEY)))
+        except ValidationError:  # a tool that has none, or an old server
+            return Reply(text)
 
     def _connection(self) -> "Connection":
         """Nothing is sent until the token is known to cover this project."""
@@ -92,7 +96,6 @@ class Relay:
         return connection
 
     def _open_bank(self) -> "Workspace":
-        from mossbook.book import open_full_workspace
         from mossbook.team.local_bank import bank_settings
         from mossbook.workspace.models import Models
 
@@ -118,10 +121,9 @@ async def _call_tool(relay: Relay, locally: Any, context: Any, params: types.Cal
     if params.name == "propose" and arguments.get("document"):
         return await locally(context, params)
     try:
-        text, failed = await anyio.to_thread.run_sync(relay.call, params.name, arguments), False
+        return text_result(await anyio.to_thread.run_sync(relay.call, params.name, arguments))
     except MossbookError as error:
-        text, failed = str(error), True
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+        return text_result(str(error), failed=True)
 
 
 async def _forward(method: str, relay: Relay, locally: Any, context: Any, params: BaseModel) -> Any:

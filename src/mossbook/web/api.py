@@ -4,12 +4,10 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from mossbook import Context, Hit, Memory, Stored
+from mossbook import Context, Hit, Memory, Stored, operations
 from mossbook.book import book_on
 from mossbook.core.errors import InvalidInput
 from mossbook.core.plain import Plain
-from mossbook.journal import purge as purging
-from mossbook.journal import write
 from mossbook.text import values
 from mossbook.web.json_routes import JsonRequest, json_route
 from mossbook.web.openapi import FILTER_PARAMETERS, FLAG, TEXT, WHOLE, Api, list_of, object_of
@@ -74,7 +72,7 @@ def search(call: JsonRequest) -> Found:
     object_of(["content"], **API.writable(), supersedes=list_of()),
 )
 def remember(call: JsonRequest) -> Stored:
-    return write.remember(call.workspace, call.body)
+    return operations.memories.remember(call.workspace, call.body)
 
 
 @API.route("GET", "/api/memories/{id}", "One memory, in any status")
@@ -93,7 +91,9 @@ def update(call: JsonRequest) -> Updated:
     version, reason = given.pop("version", None), given.pop("reason", None)
     if not given:
         raise InvalidInput("There is nothing to change. Give at least one field, such as content.")
-    corrected = write.correct(call.workspace, call.path["id"], given, version=version, reason=reason)
+    corrected = operations.memories.correct(
+        call.workspace, call.path["id"], given, version=version, reason=reason
+    )
     return Updated(corrected.after, corrected.notices)
 
 
@@ -108,10 +108,10 @@ def update(call: JsonRequest) -> Updated:
         dry_run=FLAG,
     ),
 )
-def purge(call: JsonRequest) -> purging.Purged:
+def purge(call: JsonRequest) -> operations.memories.Purged:
     call.workspace.require("admin")
     values.only(call.body, "key", ("derived", "copies", "dry_run"))
-    return purging.purge(call.workspace, call.path["id"], **call.body)
+    return operations.memories.purge(call.workspace, call.path["id"], **call.body)
 
 
 @API.route(

@@ -1,24 +1,13 @@
 """How one state of a memory differs from another, word by word."""
 
-import json
 import re
 from dataclasses import dataclass
-from datetime import datetime
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from mossbook.core.memory import Link, Memory, differences
-from mossbook.core.plain import exactly
-from mossbook.text.display import link_text
+from mossbook.core.memory import Memory, differences
+from mossbook.text.fields import field_label, spelled
 from mossbook.text.passages import summarise
-
-_LABELS = {
-    "context_notes": "notes",
-    "superseded_by": "replaced by",
-    "related": "links",
-    "occurred_at": "happened",
-    "created_at": "stored",
-}
 
 # Scripts without spaces are compared a character at a time.
 _WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|\s+|.", re.DOTALL)
@@ -46,8 +35,8 @@ def field_diffs(before: Memory | None, after: Memory) -> list[FieldDiff]:
         names = [name for name in names if name != "summary"]
     return [
         FieldDiff(
-            _LABELS.get(name, name.replace("_", " ")),
-            text_diff(_spelled(getattr(before, name)), _spelled(getattr(after, name))),
+            field_label(name),
+            text_diff(spelled(getattr(before, name)), spelled(getattr(after, name))),
         )
         for name in names
     ]
@@ -99,11 +88,3 @@ def _abridged(piece: Span) -> Span:
         return piece
     gap = f" […{len(piece.text) - 2 * kept:,} characters…] "
     return Span(piece.kind, piece.text[:kept] + gap + piece.text[-kept:])
-
-
-def _spelled(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(link_text(each) if isinstance(each, Link) else each for each in value)
-    if isinstance(value, dict):
-        return "\n".join(f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in value.items())
-    return exactly(value) if isinstance(value, datetime) else "" if value is None else str(value)

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from mossbook import operations
 from mossbook.core.errors import Conflict, InvalidInput
 from mossbook.core.fields import FIELDS, LISTS
 from mossbook.core.memory import Link, Memory
 from mossbook.core.plain import exactly
 from mossbook.core.space import GLOBAL
-from mossbook.journal import write
-from mossbook.journal.history import revisions
 from mossbook.text import values
 from mossbook.text.front_matter import plain_lines
 from mossbook.web.pages.diffs import field_diffs, has_own_summary, text_diff
@@ -32,13 +31,15 @@ def edit_page(visit: PageRequest) -> Shown:
 def save(visit: PageRequest) -> Shown | Done:
     visit, current = located(visit)
     version = values.whole(visit.form.get("version"), "version", 1, 2**31)
-    base = _as_of_version(visit, current, version)
+    base = operations.memories.as_of_version(visit.workspace, current, version)
     shown = _texts(base)
     typed = {name: each for name in _FIELDS if (each := visit.form.get(name, shown[name])) != shown[name]}
     try:
         fields = _fields(base, typed, visit.form.getlist("unlink"))
         reason = visit.form.get("reason") or None
-        corrected = write.correct(visit.workspace, current.id, fields, version=version, reason=reason)
+        corrected = operations.memories.correct(
+            visit.workspace, current.id, fields, version=version, reason=reason
+        )
     except InvalidInput as error:
         return _editor(visit, base, typed, 400, problem=str(error))
     except Conflict:
@@ -63,13 +64,6 @@ def _editor(
         links=[(_link_key(each), each) for each in memory.related],
         **{"problem": None, "theirs": None, "mine": None, **trouble},
     )
-
-
-def _as_of_version(visit: PageRequest, current: Memory, version: int) -> Memory:
-    """A trace keeps no history, so its present state must do."""
-    with visit.workspace.reading() as (reader, spaces):
-        history = revisions(reader, spaces, current.id)
-    return next((each.memory for each in history if each.memory.version == version), current)
 
 
 def _texts(memory: Memory) -> dict[str, str]:

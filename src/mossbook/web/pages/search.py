@@ -2,14 +2,9 @@
 
 from dataclasses import dataclass
 
-from mossbook.core import limits
+from mossbook import Hit, Memory, operations
 from mossbook.core.errors import InvalidInput
 from mossbook.core.fields import FILTERS
-from mossbook.recall.excerpts import best_passage
-from mossbook.recall.query import Query
-from mossbook.recall.rank.rescore import Classic
-from mossbook.recall.results import Hit, Match
-from mossbook.recall.search import Options, Search, search
 from mossbook.text.analyser import keywords
 from mossbook.text.display import one_line
 from mossbook.web.pages.request import Paged, PageRequest, Shown, page, paged, show
@@ -36,7 +31,6 @@ CHOICES = {name: FILTERS[name].choices for name in ("type", "status", "epistemic
 _FILTERS = [name for name, each in FILTERS.items() if each.flag is not None]
 _PAGE = 20
 _EXCERPT, _READ = 300, 20_000  # characters
-_CATCH_UP_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,51 +46,42 @@ def search_page(visit: PageRequest) -> Shown:
         return show("found.html", visit, text=text, found=paged(visit.book.find(text), visit.page, _PAGE))
     filters = {name: given for name in _FILTERS if (given := visit.query.get(name, "").strip())}
     shared = {"text": text, "filters": filters, "choices": CHOICES, "everywhere": "everywhere" in visit.query}
+    chosen = filters | ({"space": EVERY_SPACE} if shared["everywhere"] else {})
+    offset = (visit.page - 1) * _PAGE
     try:
-        found = _search(visit, text, filters | ({"space": EVERY_SPACE} if shared["everywhere"] else {}))
+        found = operations.search.browse(
+            visit.workspace, text, chosen, offset=offset, limit=_PAGE, longest=_READ
+        )
     except InvalidInput as error:
         return show("search.html", visit, 400, problem=str(error), **shared)
-    results = [_result(found.query, each) for each in found.matches[:_PAGE]]
+    results = [_result(hit, passage, found.keywords) for hit, passage in found.hits]
     return show(
         "search.html",
         visit,
         problem=None,
-        results=Paged(results, visit.page, len(found.matches) > _PAGE),
-        is_ranked=bool(found.query.text),
+        results=Paged(results, visit.page, found.has_more),
+        is_ranked=found.is_ranked,
         notices=found.notices,
         **shared,
     )
 
 
-def _search(visit: PageRequest, text: str, filters: dict[str, str]) -> Search:
-    offset = (visit.page - 1) * _PAGE
-    if text.strip() and offset >= limits.RESULTS:
-        raise InvalidInput(f"Only the best {limits.RESULTS:,} matches can be listed. Narrow the search.")
-    classic = Classic() if visit.workspace.settings.ranking == "classic" else None
-    options = Options(limit=_PAGE + 1, offset=offset, classic=classic, catch_up_seconds=_CATCH_UP_SECONDS)
-    return search(visit.workspace, text, filters, options)
-
-
-def _result(query: Query, match: Match) -> Result:
-    asked = set(query.keywords)
-    words = _excerpt(query, match)
-    shares = sorted(match.hit.why.items(), key=lambda each: -each[1])
+def _result(hit: Hit, passage: str | None, asked: frozenset[str]) -> Result:
+    words = _excerpt(hit.memory, passage)
+    shares = sorted(hit.why.items(), key=lambda each: -each[1])
     return Result(
-        match.hit,
+        hit,
         [(word, bool(asked) and not asked.isdisjoint(keywords(word))) for word in words],
         [(SIGNALS.get(name, name.replace("_", " ").capitalize()), share) for name, share in shares],
     )
 
 
-def _excerpt(query: Query, match: Match) -> list[str]:
+def _excerpt(memory: Memory, passage: str | None) -> list[str]:
     """Its words. On one line, the rules and fences of Markdown would only be noise."""
-    memory = match.hit.memory
     is_one_line = "\n" not in memory.content[:_READ].strip()
-    if query.text and len(memory.content) <= _READ:
-        text = best_passage(query, match)
-    else:
-        text = memory.content if is_one_line else memory.summary
-    words = one_line(text, _EXCERPT).split(" ")
+    if passage is None:
+        passage = memory.content if is_one_line else memory.summary
+    words = one_line(passage, _EXCERPT).split(" ")
     return words if is_one_line else [each.replace("**", "") for each in words if each.strip("#|-:`")]
 
 

@@ -1,9 +1,4 @@
-"""The templates and what they may call.
-
-Stored text as HTML. Tags in it are shown as text, nothing in it is loaded, and the result is sanitised.
-
-The templates and what they may call. Every value is escaped, unless `markup` made it.
-"""
+"""The templates and what they may call. Every value is escaped, unless it was made `Markup` here."""
 
 import json
 import re
@@ -17,12 +12,13 @@ import jinja2
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
+from mossbook import operations
 from mossbook.core.clock import local
 from mossbook.core.ids import digest
 from mossbook.core.memory import is_live, protection
 from mossbook.core.plain import exactly, plain
-from mossbook.journal.purge import whereabouts
 from mossbook.text.display import counted, one_line, printable
+from mossbook.text.fields import field_label, further_fields, spelled
 from mossbook.web.pages.diffs import has_own_summary
 
 if TYPE_CHECKING:
@@ -54,6 +50,7 @@ ASSETS = {
 
 
 def markdown(text: str) -> Markup:
+    """Stored text as HTML. Tags in it are shown as text, nothing is loaded, and the result is sanitised."""
     import nh3
 
     text = printable(text)
@@ -136,8 +133,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(
         asset=_asset_url,
-        whereabouts=whereabouts,
+        whereabouts=operations.memories.whereabouts,
         has_own_summary=has_own_summary,
+        further_fields=further_fields,
         is_live=is_live,
         protection=protection,
     )
@@ -145,6 +143,8 @@ def _environment() -> jinja2.Environment:
         markdown=markdown,
         linked=linked,
         counted=counted,
+        field_label=field_label,
+        spelled=spelled,
         line=one_line,
         exact=escape,  # for a form's fields, which must come back as they were
         day=_day,
