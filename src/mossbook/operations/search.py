@@ -1,5 +1,6 @@
 """Searching, and choosing what to put before a prompt."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -35,6 +36,8 @@ __all__ = [
     "strong_hits",
     "verdict",
 ]
+
+log = logging.getLogger("mossbook")
 
 _BROWSING_CATCH_UP_SECONDS = 0.1
 _GRAPH_SHARE = 4  # it may take this part of the budget
@@ -170,6 +173,8 @@ def retrieve(workspace: Workspace, query: str, scope: str, *, budget: int, limit
         drawn = scopes.drawn_graph(workspace, query, budget // _GRAPH_SHARE) if scope == "semantic" else ""
         room = budget - estimate_tokens(f"\n{drawn}") if drawn else budget
         found = context(workspace, query, _SCOPE_FILTERS[scope], budget=room, limit=limit)
+        for notice in found.notices:  # for whoever runs the server
+            log.warning(notice)
         text = _joined(found.text, drawn)
         records = scopes.track_records(workspace, found.ids) if scope == "procedural" else []
         found = replace(found, text=text, tokens=estimate_tokens(text), notices=found.notices + records)
