@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from mossbook import Mossbook, MossbookError
 from mossbook.adapters import anthropic
-from mossbook.adapters.storage import Shelf
 from mossbook.book import workspace_of
 from mossbook.hooks.host_input import parse
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
+from mossbook.operations.shelves import Shelf
 from mossbook.sessions import state_file
 from mossbook.setup.host_file import HostFile, read_bytes
 from mossbook.text import front_matter
@@ -138,7 +138,7 @@ def many_files(_, count):
 
 
 def memory_file(book, size):
-    with Shelf(book, "memory-tool").writing() as shelf:
+    with Shelf(workspace_of(book), "memory-tool").change() as shelf:
         anthropic.write(shelf, "/memories/a.md", "a" * size, "create")
 
 

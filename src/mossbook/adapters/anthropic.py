@@ -1,8 +1,7 @@
 """Anthropic's memory tool, kept in Mossbook.
 
 Text files under `/memories`, each of them one memory. Folders exist while they hold a file.
-
-Anthropic's memory tool, kept in Mossbook. The answers are worded as its documentation recommends.
+The answers are worded as its documentation recommends.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,78 +10,14 @@ from itertools import accumulate, islice
 from typing import Any
 from urllib.parse import unquote
 
-from mossbook.adapters.storage import Shelf, Shelved, Shelving
-from mossbook.book import Mossbook
+from mossbook.book import Mossbook, workspace_of
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, unknown
 from mossbook.core.history import Version
 from mossbook.core.records import Record
-from mossbook.journal.write import redaction_notices
+from mossbook.operations.shelves import Shelf, Shelved, Shelving, redaction_notices
 from mossbook.text import values
 from mossbook.text.secrets import redact
-
-ROOT = "/memories"
-
-_PATH_CHARACTERS = 1_000
-_BLANK = "(an empty file)"  # a memory cannot be blank, so the record holds what such a file has
-
-
-def checked_path(given: object, name: str = "path") -> str:
-    written = values.filled(given, name, _PATH_CHARACTERS)
-    path = "/" + "/".join(part for part in written.split("/") if part not in ("", "."))
-    climbs = ".." in unquote(path).replace("\\", "/").split("/")
-    if climbs or not written.startswith("/") or not f"{path}/".startswith(f"{ROOT}/"):
-        raise InvalidInput(f"The path {shown(written)} is outside {ROOT}. Give one that starts with {ROOT}/.")
-    if not path.isprintable() or redact(path)[1]:
-        raise InvalidInput(f"The {name} holds a control character or a secret. Choose another.")
-    return path
-
-
-def read(shelf: Shelved, record: Record) -> str:
-    """The memory holds the text, so a person's correction or undo reaches the file."""
-    memory = shelf.memory_of(record)
-    return memory.content if memory and memory.content != _BLANK else str(record.value.get("blank", ""))
-
-
-def write(shelf: Shelving, path: str, text: str, reason: str) -> tuple[str, list[str]]:
-    """Returns the text as it was stored, and the kinds of secret that were taken out of it."""
-    text, secrets = redact(values.text(text, "The file", limits.CONTENT_CHARACTERS))
-    is_blank = not text.strip() or text == _BLANK
-    memory = {"content": _BLANK if is_blank else text, "source": path}
-    shelf.put(path, {"blank": text} if is_blank else {}, memory, reason)
-    return text, secrets
-
-
-def within(shelf: Shelved, path: str) -> list[Record]:
-    """The file at this path, or the files of the folder there."""
-    file = shelf.get(path)
-    return [file] if file else shelf.under(f"{path}/")
-
-
-def require_room(shelf: Shelved, path: str) -> None:
-    """Refuse a path that a folder has, or that leads through a file."""
-    if path == ROOT or shelf.under(f"{path}/"):
-        raise InvalidInput(f"The path {path} is a directory. Name a file in it.")
-    parent = path
-    while (parent := parent.rpartition("/")[0]) != ROOT:
-        if shelf.get(parent):
-            raise InvalidInput(f"The path {parent} is a file, not a directory. Choose another path.")
-
-
-def listing(shelf: Shelved, folder: str, depth: int) -> dict[str, int]:
-    """Paths and their sizes in bytes, the folder's own first. Those of folders inside it end in a slash."""
-    sizes = {folder: 0}
-    for record in shelf.under(f"{folder}/"):
-        size = len(read(shelf, record).encode())
-        sizes[folder] += size
-        parts = record.key.removeprefix(f"{folder}/").split("/")
-        for level, part in enumerate(parts[:depth], 1):
-            if part.startswith(".") or part == "node_modules":
-                break
-            path = "/".join([folder, *parts[:level]]) + ("/" if level < len(parts) else "")
-            sizes[path] = sizes.get(path, 0) + size
-    return dict(sorted(sizes.items(), key=lambda each: each[0].split("/")))
-
 
 try:
     from anthropic.lib.tools import ToolError
@@ -98,6 +33,10 @@ _VIEW_CHARACTERS = 16_000
 _LISTED_LEVELS = 2
 _SNIPPET_LINES = 2  # on each side of an edit
 _OCCURRENCES_LISTED = 100
+ROOT = "/memories"
+
+_PATH_CHARACTERS = 1_000
+_BLANK = "(an empty file)"  # a memory cannot be blank, so the record holds what such a file has
 
 
 class MemoryTool(BetaAbstractMemoryTool):
@@ -110,11 +49,11 @@ class MemoryTool(BetaAbstractMemoryTool):
         self, book: Mossbook, *, cache_control: beta.BetaCacheControlEphemeralParam | None = None
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._book, self._shelf = book, Shelf(book, "memory-tool")
+        self._book, self._shelf = book, Shelf(workspace_of(book), "memory-tool")
 
     def history(self, path: str) -> list[Version]:
         """Every version of a file, oldest first, through any renaming."""
-        with self._shelf.reading() as shelf:
+        with self._shelf.snapshot() as shelf:
             memory = shelf.memory_of(shelf.get(checked_path(path)))
         if memory is None:
             raise NotFound(f"There is no file {path}. A deleted one is among the archived memories.")
@@ -128,7 +67,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         return super().call(given)
 
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
-        with _as_tool_error(), self._shelf.reading() as shelf:
+        with _as_tool_error(), self._shelf.snapshot() as shelf:
             path = checked_path(command.path)
             if path != ROOT and not shelf.under(f"{path}/"):
                 return _page(path, _text_of(shelf, path).split("\n"), command.view_range)
@@ -141,14 +80,14 @@ class MemoryTool(BetaAbstractMemoryTool):
 
     def create(self, command: beta.BetaMemoryTool20250818CreateCommand) -> str:
         """A file that is there already is replaced; its history keeps what it held."""
-        with _as_tool_error(), self._shelf.writing() as shelf:
+        with _as_tool_error(), self._shelf.change() as shelf:
             path = checked_path(command.path)
             require_room(shelf, path)
             _, secrets = write(shelf, path, _text(command.file_text, "file_text"), "create")
         return _answer(f"File created successfully at: {path}", secrets)
 
     def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
-        with _as_tool_error(), self._shelf.writing() as shelf:
+        with _as_tool_error(), self._shelf.change() as shelf:
             path, old = checked_path(command.path), _text(command.old_str, "old_str")
             text = _text_of(shelf, path)
             line = _only_line(text, old, path)
@@ -162,7 +101,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         return _answer("\n".join([heading, *snippet])[:_VIEW_CHARACTERS], secrets)
 
     def insert(self, command: beta.BetaMemoryTool20250818InsertCommand) -> str:
-        with _as_tool_error(), self._shelf.writing() as shelf:
+        with _as_tool_error(), self._shelf.change() as shelf:
             path, after = checked_path(command.path), command.insert_line
             text = _text_of(shelf, path)
             lines = text.removesuffix("\n").split("\n") if text else []
@@ -176,14 +115,14 @@ class MemoryTool(BetaAbstractMemoryTool):
         return _answer(f"The file {path} has been edited.", secrets)
 
     def delete(self, command: beta.BetaMemoryTool20250818DeleteCommand) -> str:
-        with _as_tool_error(), self._shelf.writing() as shelf:
+        with _as_tool_error(), self._shelf.change() as shelf:
             path = checked_path(command.path)
             for record in _movable(shelf, path):
                 shelf.remove(record, "delete")
         return f"Successfully deleted {path}"
 
     def rename(self, command: beta.BetaMemoryTool20250818RenameCommand) -> str:
-        with _as_tool_error(), self._shelf.writing() as shelf:
+        with _as_tool_error(), self._shelf.change() as shelf:
             old, new = checked_path(command.old_path, "old_path"), checked_path(command.new_path, "new_path")
             moving = _movable(shelf, old)
             if new == ROOT or within(shelf, new):
@@ -198,7 +137,7 @@ class MemoryTool(BetaAbstractMemoryTool):
 
     def clear_all_memory(self) -> str:
         """Deletes this tool's files, and no other memory."""
-        with _as_tool_error(), self._shelf.writing() as shelf:
+        with _as_tool_error(), self._shelf.change() as shelf:
             for record in within(shelf, ROOT):
                 shelf.remove(record, "delete")
         return "All memory cleared"
@@ -285,3 +224,60 @@ def _size(size: float) -> str:
 
 def _answer(text: str, secrets: list[str]) -> str:
     return "\n".join([text, *redaction_notices(secrets)])
+
+
+def checked_path(given: object, name: str = "path") -> str:
+    written = values.filled(given, name, _PATH_CHARACTERS)
+    path = "/" + "/".join(part for part in written.split("/") if part not in ("", "."))
+    climbs = ".." in unquote(path).replace("\\", "/").split("/")
+    if climbs or not written.startswith("/") or not f"{path}/".startswith(f"{ROOT}/"):
+        raise InvalidInput(f"The path {shown(written)} is outside {ROOT}. Give one that starts with {ROOT}/.")
+    if not path.isprintable() or redact(path)[1]:
+        raise InvalidInput(f"The {name} holds a control character or a secret. Choose another.")
+    return path
+
+
+def read(shelf: Shelved, record: Record) -> str:
+    """The memory holds the text, so a person's correction or undo reaches the file."""
+    memory = shelf.memory_of(record)
+    return memory.content if memory and memory.content != _BLANK else str(record.value.get("blank", ""))
+
+
+def write(shelf: Shelving, path: str, text: str, reason: str) -> tuple[str, list[str]]:
+    """Returns the text as it was stored, and the kinds of secret that were taken out of it."""
+    text, secrets = redact(values.text(text, "The file", limits.CONTENT_CHARACTERS))
+    is_blank = not text.strip() or text == _BLANK
+    memory = {"content": _BLANK if is_blank else text, "source": path}
+    shelf.put(path, {"blank": text} if is_blank else {}, memory, reason)
+    return text, secrets
+
+
+def within(shelf: Shelved, path: str) -> list[Record]:
+    """The file at this path, or the files of the folder there."""
+    file = shelf.get(path)
+    return [file] if file else shelf.under(f"{path}/")
+
+
+def require_room(shelf: Shelved, path: str) -> None:
+    """Refuse a path that a folder has, or that leads through a file."""
+    if path == ROOT or shelf.under(f"{path}/"):
+        raise InvalidInput(f"The path {path} is a directory. Name a file in it.")
+    parent = path
+    while (parent := parent.rpartition("/")[0]) != ROOT:
+        if shelf.get(parent):
+            raise InvalidInput(f"The path {parent} is a file, not a directory. Choose another path.")
+
+
+def listing(shelf: Shelved, folder: str, depth: int) -> dict[str, int]:
+    """Paths and their sizes in bytes, the folder's own first. Those of folders inside it end in a slash."""
+    sizes = {folder: 0}
+    for record in shelf.under(f"{folder}/"):
+        size = len(read(shelf, record).encode())
+        sizes[folder] += size
+        parts = record.key.removeprefix(f"{folder}/").split("/")
+        for level, part in enumerate(parts[:depth], 1):
+            if part.startswith(".") or part == "node_modules":
+                break
+            path = "/".join([folder, *parts[:level]]) + ("/" if level < len(parts) else "")
+            sizes[path] = sizes.get(path, 0) + size
+    return dict(sorted(sizes.items(), key=lambda each: each[0].split("/")))

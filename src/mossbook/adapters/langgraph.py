@@ -6,58 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from mossbook.adapters.storage import Shelf, Shelved, Shelving
-from mossbook.book import Mossbook
+from mossbook.book import Mossbook, workspace_of
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, shown, unknown
 from mossbook.core.ids import digest
 from mossbook.core.plain import iso
 from mossbook.core.records import Record
+from mossbook.operations.shelves import Shelf, Shelved, Shelving
 from mossbook.text import values
 from mossbook.text.secrets import redact_data
-
-_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
-    "$gt": operator.gt,
-    "$gte": operator.ge,
-    "$lt": operator.lt,
-    "$lte": operator.le,
-}
-
-
-def passes(value: Mapping[str, Any], conditions: Mapping[str, Any]) -> bool:
-    return all(_matches(value.get(name), wanted) for name, wanted in conditions.items())
-
-
-def fits(namespace: Sequence[str], pattern: Sequence[str], side: str) -> bool:
-    if side not in ("prefix", "suffix"):
-        raise unknown("match type", side, ("prefix", "suffix"))
-    if len(pattern) > len(namespace):
-        return False
-    start = 0 if side == "prefix" else len(namespace) - len(pattern)
-    return all(wanted in ("*", label) for wanted, label in zip(pattern, namespace[start:], strict=False))
-
-
-def _matches(value: Any, wanted: Any) -> bool:
-    if isinstance(wanted, Mapping):
-        if any(str(name).startswith("$") for name in wanted):
-            return all(_compares(value, name, bound) for name, bound in wanted.items())
-        return isinstance(value, Mapping) and passes(value, wanted)
-    if isinstance(wanted, list | tuple):
-        return isinstance(value, list) and len(value) == len(wanted) and all(map(_matches, value, wanted))
-    return bool(value == wanted)
-
-
-def _compares(value: Any, name: str, bound: Any) -> bool:
-    """Numbers are ordered as numbers and other text as text. An item with neither does not match."""
-    if name in ("$eq", "$ne"):
-        return bool(value == bound) == (name == "$eq")
-    if name not in _ORDERINGS:
-        raise unknown("operator", name, ("$eq", "$ne", *_ORDERINGS))
-    try:
-        return _ORDERINGS[name](float(value), float(bound))
-    except (TypeError, ValueError):
-        return isinstance(value, str) and isinstance(bound, str) and _ORDERINGS[name](value, bound)
-
 
 try:
     from langgraph.store import base
@@ -69,6 +26,12 @@ __all__ = ["MossbookStore"]
 _ITEMS = "item/"
 _COUNTER = "counter"  # numbers the items in the order of their making, which a clock cannot
 _WITHIN = "langgraph_within"  # in `extra`: a digest of each prefix of the namespace, for searches to match
+_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
+    "$gt": operator.gt,
+    "$gte": operator.ge,
+    "$lt": operator.lt,
+    "$lte": operator.le,
+}
 
 
 class MossbookStore(base.BaseStore):
@@ -78,7 +41,7 @@ class MossbookStore(base.BaseStore):
     """
 
     def __init__(self, book: Mossbook, *, fields: Sequence[str] | None = None) -> None:
-        self._book, self._shelf = book, Shelf(book, "langgraph")
+        self._book, self._shelf = book, Shelf(workspace_of(book), "langgraph")
         self._fields = None if fields is None else values.labels(fields, "fields")
 
     def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
@@ -86,7 +49,7 @@ class MossbookStore(base.BaseStore):
         listed = list(ops)
         results = [None if isinstance(op, base.PutOp) else self._read(op) for op in listed]
         if puts := {_key(op.namespace, op.key): op for op in listed if isinstance(op, base.PutOp)}:
-            with self._shelf.writing() as shelf:
+            with self._shelf.change() as shelf:
                 for key, op in puts.items():
                     self._write(shelf, key, op)
         return results
@@ -97,7 +60,7 @@ class MossbookStore(base.BaseStore):
     def _read(self, op: base.Op) -> base.Result:
         if isinstance(op, base.SearchOp):
             return self._search(op)
-        with self._shelf.reading() as shelf:
+        with self._shelf.snapshot() as shelf:
             if isinstance(op, base.GetOp):
                 record = shelf.get(_key(op.namespace, op.key))
                 return base.Item(**_item(record)) if record else None
@@ -106,7 +69,7 @@ class MossbookStore(base.BaseStore):
         raise InvalidInput(f"{shown(op)} is not an operation of a LangGraph store.")
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
-        with self._shelf.reading() as shelf:
+        with self._shelf.snapshot() as shelf:
             found = _in_order(shelf.under(_prefix(op.namespace_prefix)))
         found = [each for each in found if passes(each.value["value"], op.filter or {})]
         scores = self._scores(op) if found and op.query and op.query.strip() else {}
@@ -211,3 +174,38 @@ def _namespaces(shelf: Shelved, op: base.ListNamespacesOp) -> list[tuple[str, ..
         if all(fits(namespace, each.path, each.match_type) for each in op.match_conditions or ())
     }
     return sorted(found)[op.offset :][: op.limit]
+
+
+def passes(value: Mapping[str, Any], conditions: Mapping[str, Any]) -> bool:
+    return all(_matches(value.get(name), wanted) for name, wanted in conditions.items())
+
+
+def fits(namespace: Sequence[str], pattern: Sequence[str], side: str) -> bool:
+    if side not in ("prefix", "suffix"):
+        raise unknown("match type", side, ("prefix", "suffix"))
+    if len(pattern) > len(namespace):
+        return False
+    start = 0 if side == "prefix" else len(namespace) - len(pattern)
+    return all(wanted in ("*", label) for wanted, label in zip(pattern, namespace[start:], strict=False))
+
+
+def _matches(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, Mapping):
+        if any(str(name).startswith("$") for name in wanted):
+            return all(_compares(value, name, bound) for name, bound in wanted.items())
+        return isinstance(value, Mapping) and passes(value, wanted)
+    if isinstance(wanted, list | tuple):
+        return isinstance(value, list) and len(value) == len(wanted) and all(map(_matches, value, wanted))
+    return bool(value == wanted)
+
+
+def _compares(value: Any, name: str, bound: Any) -> bool:
+    """Numbers are ordered as numbers and other text as text. An item with neither does not match."""
+    if name in ("$eq", "$ne"):
+        return bool(value == bound) == (name == "$eq")
+    if name not in _ORDERINGS:
+        raise unknown("operator", name, ("$eq", "$ne", *_ORDERINGS))
+    try:
+        return _ORDERINGS[name](float(value), float(bound))
+    except (TypeError, ValueError):
+        return isinstance(value, str) and isinstance(bound, str) and _ORDERINGS[name](value, bound)

@@ -1,25 +1,23 @@
 """Commands that look after a store: backups, the check-up, access tokens and shell completion."""
 
 import sys
-from contextlib import closing, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
+from mossbook import operations
 from mossbook.cli import shared
 from mossbook.cli.output import local, printed_json, progress_bar, remark, report, table
 from mossbook.cli.shared import TEXT, common_options
-from mossbook.core.errors import MossbookError, StoreError
+from mossbook.core.errors import MossbookError
 from mossbook.core.records import Finding
 from mossbook.core.space import ROLES
-from mossbook.store.checks import Damaged
 from mossbook.text.display import counted
 
 if TYPE_CHECKING:
-    from mossbook.access.tokens import AccessToken
+    from mossbook.operations.admin import AccessToken
     from mossbook.workspace.settings import Settings
 
 
@@ -34,9 +32,7 @@ def backup_command(path: Path) -> None:
 
     It is safe while agents are writing. The copy is itself a store, which --store can open.
     """
-    from mossbook.backups import back_up
-
-    back_up(shared.settings(), path)
+    operations.admin.back_up(shared.settings(), path)
     report({"path": str(path)}, f"Backed up to {path}. `mossbook restore` brings it back.")
 
 
@@ -51,14 +47,11 @@ def restore_command(path: Path, yes: bool) -> None:
     the backup stays purged. It also works over a damaged store.
     `mossbook doctor` lists the automatic backups.
     """
-    from mossbook.backups import restore
-    from mossbook.store.backups import file_of
-
     settings = shared.settings()
-    file_of(settings.store)  # PostgreSQL is refused before the question, not after
+    operations.admin.require_restorable(settings)  # PostgreSQL is refused before the question, not after
     if not yes and path.is_file():
         shared.confirm(f"Replace every space with what {path} holds?")
-    restored = restore(settings, path)
+    restored = operations.admin.restore(settings, path)
     report(restored, f"Restored {path}. The store as it was is in {restored.kept}.")
     if restored.purged:
         remark(f"Left out {counted(restored.purged, 'memory')} purged since the backup.")
@@ -104,57 +97,24 @@ def _findings(repair: bool) -> list[Finding]:
 
 
 def _of_store(settings: "Settings", repair: bool) -> list[Finding]:
-    from mossbook.doctor import salvage_if_damaged
-    from mossbook.store.backups import copy_findings
-
-    salvage: list[Finding] = []
     try:
-        if not repair and not shared.chosen()["store"] and shared.is_missing(settings.store):
-            return _of_no_store(settings)
-        salvage = salvage_if_damaged(settings) if repair else []
-        shared.workspace(may_download=False)
-        with progress_bar("Embedding") as progress:
-            findings = [*salvage, *shared.book().doctor(repair=repair, progress=progress)]
-        with suppress(StoreError):  # the findings say so
-            findings.append(Finding("space", True, shared.book().space))
-        return findings
+        if not repair and not shared.chosen()["store"] and operations.workspaces.is_missing(settings.store):
+            return operations.admin.check_absent_store(settings)
     except MossbookError as error:
-        copies = copy_findings(settings.store, settings.backups) if isinstance(error, Damaged) else []
-        return [*salvage, Finding("store", False, str(error)), *copies]
-
-
-def _of_no_store(settings: "Settings") -> list[Finding]:
-    """A check-up makes none: a mistyped setting would then pass for a sound store."""
-    from mossbook import doctor
-    from mossbook.store.backups import copy_findings
-    from mossbook.store.temp_files import scratch
-
-    with (
-        scratch(settings.store) as folder,
-        closing(
-            shared.open_for(replace(settings, store=str(folder / "none.db")), may_download=False)
-        ) as empty,
-    ):
-        return [
-            Finding("store", True, f"none yet at {settings.store}; the first write makes it"),
-            *copy_findings(settings.store, settings.backups),
-            *(each for each in doctor.examine(empty) if each.subject == "model"),
-            Finding("space", True, empty.spaces().current_name),
-        ]
+        return [Finding("store", False, str(error))]
+    with progress_bar("Embedding") as progress:
+        return operations.admin.check_store(
+            settings, lambda: shared.workspace(may_download=False), repair=repair, progress=progress
+        )
 
 
 def _of_server(settings: "Settings", repair: bool) -> list[Finding]:
-    """This machine still needs the model, for the bank."""
-    from mossbook import doctor
     from mossbook.team.client import server_findings
     from mossbook.team.local_bank import bank_settings
 
-    try:
-        with closing(shared.open_for(bank_settings(settings), may_download=False)) as bank:
-            local = doctor.repair(bank) if repair else doctor.examine(bank)
-    except MossbookError as error:
-        local = [Finding("bank", False, str(error))]
-    return server_findings(settings) + [each for each in local if each.subject == "model" or not each.ok]
+    return server_findings(settings) + operations.admin.check_bank_store(
+        bank_settings(settings), repair=repair
+    )
 
 
 @click.group("token")
@@ -179,12 +139,11 @@ def token_command() -> None:
 @common_options
 def create(name: str, spaces: tuple[str, ...], role: str, principal: str | None, expires: str | None) -> None:
     """Make a token, and print its secret once."""
-    from mossbook.access import tokens
     from mossbook.workspace.spaces import EVERY_SPACE
 
     chosen = spaces or [shared.book().space]
     known = {each.name for each in shared.workspace().spaces().roots()}
-    token, secret = tokens.create(
+    token, secret = operations.admin.create_token(
         shared.workspace(), name, spaces=chosen, role=role, principal=principal, expires=expires
     )
     places = ", ".join(
@@ -199,9 +158,7 @@ def create(name: str, spaces: tuple[str, ...], role: str, principal: str | None,
 @common_options
 def list_tokens() -> None:
     """List tokens, without their secrets."""
-    from mossbook.access import tokens
-
-    found = tokens.listed(shared.workspace())
+    found = operations.admin.list_tokens(shared.workspace())
     if not printed_json(found) and found:
         rows = (
             [each.name, each.principal, each.role, _state(each), ", ".join(each.spaces)] for each in found
@@ -216,9 +173,7 @@ def list_tokens() -> None:
 @common_options
 def revoke(name: str) -> None:
     """Stop a token from working, at once and on every server."""
-    from mossbook.access import tokens
-
-    token = tokens.revoke(shared.workspace(), name)
+    token = operations.admin.revoke_token(shared.workspace(), name)
     report(token, f"Revoked {token.name}.")
 
 

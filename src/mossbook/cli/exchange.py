@@ -2,18 +2,20 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from mossbook import operations
 from mossbook.cli.output import progress_bar, remark, report
-from mossbook.cli.shared import TEXT, book, common_options, settings, store_options
-from mossbook.exchange.report import ImportReport
+from mossbook.cli.shared import TEXT, book, common_options, settings, store_options, workspace
 from mossbook.text.display import counted
+
+if TYPE_CHECKING:
+    from mossbook.operations.admin import ImportReport
 
 
 @click.command("export")
@@ -25,27 +27,18 @@ def export_command(output: Path | None, only: tuple[str, ...]) -> None:
 
     From a damaged store it writes all that can be read, names what cannot, and ends with status 1.
     """
-    from mossbook.exchange.native.export import Incomplete, export_damaged
-    from mossbook.store.checks import Damaged
-
-    write: Callable[..., int]
-    try:
-        write = book().export_to
-    except Damaged:
-        write = partial(export_damaged, settings())
     with (
         progress_bar("Exporting") as progress,
         _new_file(output) if output else nullcontext(sys.stdout) as file,
     ):
-        try:
-            outcome: int | Incomplete = write(file, only=only, progress=None if file.isatty() else progress)
-        except Incomplete as error:
-            outcome = error
+        exported = operations.admin.export_readable(
+            settings(), workspace, file, only, None if file.isatty() else progress
+        )
         file.flush()
-    if isinstance(outcome, Incomplete):
-        remark(*str(outcome).splitlines())
+    if exported.memories is None:
+        remark(*exported.losses)
         sys.exit(1)
-    remark(f"Exported {counted(outcome, 'memory')}.")
+    remark(f"Exported {counted(exported.memories, 'memory')}.")
 
 
 @contextmanager
@@ -101,7 +94,7 @@ def import_command(path: str, no_embed: bool, **options: Any) -> None:
         sys.exit(1)
 
 
-def _summary(done: ImportReport) -> str:
+def _summary(done: "ImportReport") -> str:
     counts = [counted(done.added, "memory")]
     counts += [counted(done.updated, "later version")] if done.updated else []
     counts += [counted(done.linked, "link")] if done.linked else []

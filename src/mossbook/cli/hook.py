@@ -4,7 +4,8 @@ import sys
 
 import click
 
-from mossbook.cli import shared
+from mossbook import operations
+from mossbook.cli import shared, team
 from mossbook.cli.output import printed_json, remark, report, say
 from mossbook.hosts import HOOKS
 
@@ -48,14 +49,11 @@ def resume() -> None:
 
 
 def _set_paused(paused: bool, outcome: str) -> None:
-    from mossbook.cli.team import ask_server
-    from mossbook.events.control import set_paused
-
-    if answer := ask_server("POST", "/member/hooks/pause", {"paused": paused}):
+    if answer := team.ask_server("POST", "/member/hooks/pause", {"paused": paused}):
         space = answer["space"]
     else:
-        set_paused(shared.workspace(), paused)
-        space = shared.book().space
+        operations.hooks.set_paused(shared.workspace(), paused)
+        space = shared.workspace().spaces().current_name
     report({"space": space, "paused": paused}, outcome.format(space))
 
 
@@ -63,19 +61,18 @@ def _set_paused(paused: bool, outcome: str) -> None:
 @shared.common_options
 def last() -> None:
     """Show what a hook last injected in this space."""
-    from mossbook.cli.team import ask_server
-    from mossbook.events.control import is_paused, last_injection
-
-    if answer := ask_server("GET", "/member/hooks/last"):
-        injected, paused = answer["injected"], answer["paused"]
+    hooks = operations.hooks
+    if answer := team.ask_server("GET", "/member/hooks/last"):
+        injected = hooks.as_injection(answer["injected"]) if answer["injected"] else None
+        paused = answer["paused"]
     else:
-        injected, paused = last_injection(shared.workspace()), is_paused(shared.workspace())
-    if printed_json({"paused": paused, "injected": injected}):
+        injected, paused = hooks.last_injection(shared.workspace()), hooks.is_paused(shared.workspace())
+    if printed_json({"paused": paused, "injected": injected and injected._asdict()}):
         return
     remark("Hooks are paused in this space." * paused)
     if injected:
-        remark("At {at}, for the {moment} of {session} in {host}:".format_map(injected))
-        say(injected["text"])
+        remark(f"At {injected.at}, for the {injected.moment} of {injected.session} in {injected.host}:")
+        say(injected.text)
     else:
         remark("Nothing has been injected in this space.")
 

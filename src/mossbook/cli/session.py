@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from mossbook import operations
 from mossbook.cli import shared
 from mossbook.cli.output import local, printed_json, remark, report, say, table
 from mossbook.cli.shared import TEXT, book, common_options, given, options
@@ -48,9 +49,9 @@ def resume(task: tuple[str, ...], budget: int, session: str | None) -> None:
 
 
 def _resume(task: tuple[str, ...], budget: int, session: str | None, *, anew: bool) -> None:
-    from mossbook.sessions import resume as resuming
-
-    resumed, score = resuming.resume(shared.workspace(), " ".join(task), budget, session=session, anew=anew)
+    resumed, score = operations.sessions.resume(
+        shared.workspace(), " ".join(task), budget, session=session, anew=anew
+    )
     if printed_json(resumed):
         return
     remark(f"Started {resumed.session}." * anew, *resumed.notices)
@@ -145,10 +146,8 @@ def _piped() -> str:
 @common_options
 def fetch(pointer: str) -> None:
     """Print what compression removed. With --json, as the messages that it was."""
-    from mossbook.sessions.compression.pieces import fetch_text
-
     if not printed_json(book().sessions.fetch(pointer)):
-        text = fetch_text(shared.workspace(), pointer)
+        text = operations.sessions.fetch_text(shared.workspace(), pointer)
         if sys.stdout.isatty():
             say(text)
         else:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from mossbook import operations
 from mossbook.core import limits
 from mossbook.core.clock import time_zone
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, suggestion
 from mossbook.core.fields import FIELDS, FILTERS, LISTS, Field
 from mossbook.core.files import decode
 from mossbook.core.space import GLOBAL
+from mossbook.text.display import printable
 
 if TYPE_CHECKING:
     from mossbook.book import Mossbook
@@ -32,6 +34,9 @@ _MAKING = {
     *(f"knowledge {each}" for each in ("define", "relate", "decide", "read-log", "set-owner")),
     *(f"session {each}" for each in ("start", "resume", "checkpoint", "compress")),
 }
+# What a team's member can do on their own machine.
+_BANK = {f"bank {each}" for each in ("init", "add", "remove", "sync", "status", "check", "stale", "write")}
+_INBOX = {f"garden {each}" for each in ("inbox", "review", "accept", "reject")}
 
 
 class _Text(click.ParamType[str]):
@@ -112,9 +117,23 @@ def chosen() -> dict[str, Any]:
 
 
 def settings() -> "Settings":
-    from mossbook.cli.team import settings_for_command
+    """A member's commands work on their bank, or else are refused."""
+    from mossbook.workspace.settings import load_any_settings, load_settings
 
-    return settings_for_command()
+    loaded, command = load_any_settings(chosen()), _command_name(click.get_current_context())
+    if not loaded.server:
+        return loaded
+    from mossbook.team.local_bank import bank_settings
+
+    if command in _INBOX:
+        note = f"Only documents for this checkout's bank are here. The team's inbox is on {loaded.server}."
+        click.echo(printable(note), err=True)
+    return bank_settings(loaded) if command in _BANK | _INBOX else load_settings(chosen())
+
+
+def _command_name(ctx: click.Context) -> str:
+    """With its group's, such as `bank init`."""
+    return f"{ctx.parent.command.name if ctx.parent else ''} {ctx.command.name}"
 
 
 def zone() -> tzinfo:
@@ -130,10 +149,9 @@ def zone() -> tzinfo:
 def open_for(
     loaded: "Settings", *, may_download: bool = True, origin: str = "person", folder: Path | None = None
 ) -> "Workspace":
-    from mossbook.book import open_full_workspace
     from mossbook.workspace.models import Models
 
-    return open_full_workspace(
+    return operations.workspaces.open_full_workspace(
         loaded, models=Models(loaded, may_download=may_download), origin=origin, folder=folder
     )
 
@@ -152,15 +170,9 @@ def workspace(*, may_download: bool = True) -> "Workspace":
 
 def _refuse_mistyped_store(ctx: click.Context) -> None:
     """Making it would let a slip of the keyboard look like a store that has lost everything."""
-    named, command = chosen()["store"], f"{ctx.parent.command.name if ctx.parent else ''} {ctx.command.name}"
-    if named and _MAKING.isdisjoint([command, ctx.command.name]) and is_missing(named):
+    named, command = chosen()["store"], _command_name(ctx)
+    if named and _MAKING.isdisjoint([command, ctx.command.name]) and operations.workspaces.is_missing(named):
         raise InvalidInput(f"There is no store at {named}. Check --store; only a write makes one.")
-
-
-def is_missing(location: str) -> bool:
-    from mossbook.store.location import store_path
-
-    return "://" not in location and not store_path(location).exists()
 
 
 def _question_mistyped_space(ctx: click.Context, opened: "Workspace") -> None:
@@ -203,14 +215,11 @@ def _complete_id(ctx: click.Context, param: click.Parameter, incomplete: str) ->
     kind = "chg" if param.name == "change" else "mem"
     typed = incomplete if incomplete.startswith(f"{kind}_") else f"{kind}_"
     try:
-        with ctx.scope(), workspace(may_download=False).reading() as (reader, spaces):
-            return [
-                each
-                for each in reader.ids_starting(spaces.in_scope, typed, 50)
-                if each.startswith(incomplete)
-            ]
+        with ctx.scope():
+            found = operations.workspaces.ids_starting(workspace(may_download=False), typed, 50)
     except MossbookError:
         return []
+    return [each for each in found if each.startswith(incomplete)]
 
 
 def id_argument(name: str = "id", **more: Any) -> Callable[[Function], Function]:

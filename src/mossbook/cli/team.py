@@ -10,27 +10,11 @@ from typing import Any
 import click
 
 from mossbook.cli import shared
-from mossbook.cli.output import remark
 from mossbook.core.errors import InvalidInput
 from mossbook.core.files import decode
-from mossbook.workspace.settings import Settings, checked_settings, load_any_settings, load_settings
+from mossbook.workspace.settings import Settings, checked_settings, load_any_settings
 
-_BANK = {f"bank {each}" for each in ("init", "add", "remove", "sync", "status", "check", "stale", "write")}
-_INBOX = {f"garden {each}" for each in ("inbox", "review", "accept", "reject")}
 _TOKEN_BYTES = 4096
-
-
-def settings_for_command() -> Settings:
-    """A member's commands work on their bank, or else are refused."""
-    settings, ctx = load_any_settings(shared.chosen()), click.get_current_context()
-    if not settings.server:
-        return settings
-    from mossbook.team.local_bank import bank_settings
-
-    command = f"{ctx.parent.command.name if ctx.parent else ''} {ctx.command.name}"
-    if command in _INBOX:
-        remark(f"Only documents for this checkout's bank are here. The team's inbox is on {settings.server}.")
-    return bank_settings(settings) if command in _BANK | _INBOX else load_settings(shared.chosen())
 
 
 def ask_server(method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any] | None:

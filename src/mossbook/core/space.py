@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mossbook.core.plain import Plain
 
@@ -54,3 +54,14 @@ class Grant:
 
     def allows(self, role: str) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
+
+
+class Membership(NamedTuple):
+    """What a team's server says of a token, in the space that was asked for."""
+
+    principal: str
+    role: str
+    spaces: list[str]
+    space: str
+    covered: bool
+    paused: bool

@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
+from mossbook.core.event import Event, Message
 from mossbook.core.ids import MEMORY_ID
-from mossbook.events.event import Event, Message
-from mossbook.journal import usage
 from mossbook.sessions import activity, lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.text.language import is_small_talk
@@ -77,6 +76,8 @@ def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:
 def _mark_cited(workspace: Workspace, messages: list[Message]) -> None:
     replies = (each["text"] for each in messages if each["role"] == "assistant")
     if cited := list(dict.fromkeys(found for text in replies for found in _CITATION.findall(text))):
+        from mossbook.journal import usage
+
         with workspace.reading() as (reader, spaces):  # an agent may cite an id that does not exist
             found = reader.current(cited[-_MOST_CITED:])
         if known := [key for key, each in found.items() if each.space_id in spaces.reachable]:

@@ -1,12 +1,13 @@
 """A person's hold on the hooks of a space: pausing them, and seeing what they injected."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from mossbook.core.event import Event
 from mossbook.core.plain import iso
 from mossbook.core.records import Record
 from mossbook.core.space import GLOBAL
-from mossbook.events.event import Event
 from mossbook.sessions import lifecycle
 from mossbook.sessions.records import INJECTION, Ledger, OpenLedger
 from mossbook.workspace.workspace import Workspace
@@ -20,6 +21,16 @@ class Pause(NamedTuple):
 
     def covers(self, at: datetime) -> bool:
         return self.since <= at and (self.until is None or at <= self.until)
+
+
+class Injection(NamedTuple):
+    """What a hook last put into a conversation."""
+
+    at: str
+    host: str
+    session: str
+    moment: str
+    text: str
 
 
 def latest_pause(ledger: Ledger) -> Pause | None:
@@ -61,7 +72,12 @@ def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str
     ledger.writer.put_record(record)
 
 
-def last_injection(workspace: Workspace) -> dict[str, str] | None:
+def last_injection(workspace: Workspace) -> Injection | None:
     with workspace.reading() as (reader, spaces):
         record = reader.record(spaces.in_scope, INJECTION, spaces.current.id) if spaces.current else None
-    return dict(record.value) if record else None
+    return as_injection(record.value) if record else None
+
+
+def as_injection(data: Mapping[str, str]) -> Injection:
+    """Keys from a later version are passed over."""
+    return Injection(*(data.get(name, "") for name in Injection._fields))

@@ -5,13 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from mossbook.core.errors import StoreError
+from mossbook.core.event import Event
 from mossbook.events.control import Pause, latest_pause, note_injection
-from mossbook.events.event import Event
 from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
-from mossbook.sessions.records import Place, Session
+from mossbook.sessions.records import Session
 from mossbook.workspace.models import NO_MODEL, Models
+from mossbook.workspace.project import Place
 from mossbook.workspace.workspace import Workspace
 
 _BUDGET = 1500

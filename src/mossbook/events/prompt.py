@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mossbook.core.errors import MossbookError, StoreError
+from mossbook.core.event import TOO_SLOW, Event
 from mossbook.events.control import note_injection
-from mossbook.events.event import TOO_SLOW, Event
 from mossbook.journal import usage
 from mossbook.recall.context import find_context, pack
 from mossbook.recall.search import Search

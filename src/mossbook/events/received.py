@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from mossbook.core import limits
+from mossbook.core.event import Event, Message
 from mossbook.core.plain import iso
-from mossbook.events.event import Event, Message
 from mossbook.hosts import HOOKS
 from mossbook.text import values
 from mossbook.text.dates import parse_moment

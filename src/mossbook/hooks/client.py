@@ -9,17 +9,16 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Protocol
 
+from mossbook import operations
 from mossbook.core.errors import InvalidInput, MossbookError
+from mossbook.core.event import Event, Message
 from mossbook.core.plain import iso
-from mossbook.events.event import Event, Message
 from mossbook.hooks.bookmarks import Bookmark, Bookmarks
 from mossbook.hooks.host_input import HookInput, storable
 from mossbook.hosts import hooks_of
-from mossbook.sessions import state_file
-from mossbook.sessions.records import Place, place_at
 from mossbook.text.secrets import data_without_private, without_private
 from mossbook.transcripts import ToolCall, Turn, message_key, own_words, read_transcript, session_handle
-from mossbook.workspace.project import find_project
+from mossbook.workspace.project import Place, find_project, place_at
 from mossbook.workspace.settings import Settings
 
 _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -30,11 +29,10 @@ _QUOTED_LINE_END = re.compile(r"\\n[-+*@ ]")
 _UNREAD_BYTES = 32_000_000
 _MESSAGES = 400
 _CAUGHT_UP = 3  # conversations, at one start
+_SECTIONS_SEEN = 2_000
 _COMMAND = re.compile(r"/[\w:-]+")
 
 Complain = Callable[[str], None]
-
-_SECTIONS_SEEN = 2_000
 
 
 def todo_change(call: ToolCall) -> dict[str, Any] | None:
@@ -214,7 +212,7 @@ class _Visit(NamedTuple):
         except (MossbookError, OSError) as error:
             self.complain(f"An earlier conversation was not caught up with. {error}")
         try:
-            event["state_file"] = state_file.read(self.place.worktree)
+            event["state_file"] = operations.hooks.read_state_file(self.place.worktree)
         except InvalidInput as error:
             self.complain(str(error))
         return self.handler.handle(event)
@@ -263,6 +261,4 @@ def _handler(settings: Settings, folder: Path, moment: str, complain: Complain) 
         from mossbook.team.hook_client import TeamHooks
 
         return TeamHooks(settings, folder, complain)
-    from mossbook.hooks.local import LocalHooks
-
-    return LocalHooks(settings, folder, searching=moment == "prompt")
+    return operations.hooks.LocalHooks(settings, folder, searching=moment == "prompt")

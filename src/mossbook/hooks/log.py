@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from mossbook.core.clock import system_clock
+from mossbook.core.event import TOO_SLOW
 from mossbook.core.files import private_folder
 from mossbook.core.plain import iso
 from mossbook.core.records import Finding
-from mossbook.events.event import TOO_SLOW
 from mossbook.text.display import counted, one_line
 from mossbook.workspace.settings import Settings
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mossbook import operations
 from mossbook.core.errors import MossbookError
 from mossbook.mcp.projects import callers_folder
 
@@ -43,9 +44,7 @@ class Service:
         return opened.at(folder)
 
     def worktrees_of(self, handle: str) -> list[str]:
-        from mossbook.sessions.lifecycle import worktrees_of
-
-        return worktrees_of(self.workspace(), handle)
+        return operations.sessions.worktrees_of(self.workspace(), handle)
 
     def start(self) -> None:
         threading.Thread(target=self._keep_up, name="mossbook-upkeep", daemon=True).start()
@@ -73,19 +72,8 @@ class Service:
             self._woken.clear()
 
     def _round(self, folder: Path | None = None) -> None:
-        """Download the models, embed what was stored without them, and tidy up when that is due."""
-        from mossbook.bank.open_indexes import keep_up
-        from mossbook.garden.run import tend_if_due
-        from mossbook.recall.embeddings import embed_backlog
-
         opened = self.workspace()
         workspace = opened.at(folder) if folder else opened
         if folder and (workspace.home, folder) == (opened.home, opened.folder):
             return  # it has just had its round
-        if not workspace.models.keywords_only:
-            workspace.models.embedder(download=True)
-            embed_backlog(workspace)
-        workspace.models.reranker(download=True)
-        keep_up(workspace)
-        if self._tends:
-            tend_if_due(workspace)
+        operations.admin.keep_up(workspace, tends=self._tends)

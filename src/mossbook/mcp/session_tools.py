@@ -2,19 +2,10 @@
 
 from typing import Annotated
 
+from mossbook import operations
 from mossbook.mcp.memory_tools import in_session
 from mossbook.mcp.render import lines, listing
-from mossbook.mcp.tool import (
-    SessionHandle,
-    Tools,
-    array,
-    boolean,
-    present,
-    string,
-)
-from mossbook.sessions import checkpoints
-from mossbook.sessions.lifecycle import local_caller
-from mossbook.sessions.resume import resume
+from mossbook.mcp.tool import SessionHandle, Tools, array, boolean, present, string
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import inert
 from mossbook.workspace.workspace import Workspace
@@ -42,15 +33,14 @@ def checkpoint(
     lists = {"done": done, "in_progress": in_progress, "next": next, "blockers": blockers}
     named = None if task == "" else task  # models send that for what they mean to leave out
     state = present({"task": named, **lists, "quick_resume": quick_resume, "counters": counters})
-    caller = local_caller(in_session(workspace, session))
-    saved = checkpoints.save(workspace, caller, state, finished=finished)
+    saved = operations.sessions.save_checkpoint(in_session(workspace, session), state, finished=finished)
     outcome = "Finished" if saved.finished else "Checkpoint saved"
     title = inert(one_line(saved.task, 80))
     return lines(f"{outcome}: {title} | session: {saved.session}", *saved.notices)
 
 
 def resumed(workspace: Workspace, task: object, budget: int) -> str:
-    result, score = resume(workspace, task, budget)
+    result, score = operations.sessions.resume(workspace, task, budget)
     had_saved_state = score.factors["continuity"] is not None
     if not (result.text or result.omitted or had_saved_state):
         return lines(*result.notices, "There is nothing to resume: no open checkpoint, and no memory for it.")

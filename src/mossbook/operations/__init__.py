@@ -7,10 +7,32 @@ help nor a server's handshake waits for NumPy.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["admin", "bank", "garden", "hooks", "knowledge", "memories", "search", "sessions"]
+__all__ = [
+    "admin",
+    "bank",
+    "garden",
+    "hooks",
+    "knowledge",
+    "memories",
+    "search",
+    "sessions",
+    "shelves",
+    "workspaces",
+]
 
 if TYPE_CHECKING:
-    from mossbook.operations import admin, bank, garden, hooks, knowledge, memories, search, sessions
+    from mossbook.operations import (
+        admin,
+        bank,
+        garden,
+        hooks,
+        knowledge,
+        memories,
+        search,
+        sessions,
+        shelves,
+        workspaces,
+    )
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,1 +1,120 @@
-"""What a hook's events do, and a person's hold on them."""
+"""What a hook's events do, and a person's hold on them.
+
+A host waits for every import here, so what only a search needs is imported by the function that searches.
+"""
+
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mossbook.core.errors import MossbookError, StoreError
+from mossbook.core.event import Event
+from mossbook.events.control import Injection, as_injection, is_paused, last_injection, set_paused
+from mossbook.events.handler import handle
+from mossbook.sessions import lifecycle, state_file
+from mossbook.sessions.state_file import read as read_state_file
+from mossbook.workspace.models import Models
+from mossbook.workspace.settings import Settings
+from mossbook.workspace.workspace import Workspace, open_workspace
+
+if TYPE_CHECKING:
+    from mossbook.recall.results import Context
+
+__all__ = [
+    "Injection",
+    "LocalHooks",
+    "as_injection",
+    "handle_posted",
+    "is_paused",
+    "last_injection",
+    "read_state_file",
+    "sections_for",
+    "set_paused",
+]
+
+_LOCK_SECONDS = 0.7
+_UNFINISHED_BYTES = 4096  # a store that another process is creating
+_CREATION_SECONDS = 0.2
+
+
+class LocalHooks:
+    """A hook's events, handled in a store that this machine opens."""
+
+    def __init__(self, settings: Settings, folder: Path, *, searching: bool) -> None:
+        opened = _open(settings, folder)
+        self._workspace = _with_bank(opened) if searching else opened
+
+    def close(self) -> None:
+        self._workspace.close()
+
+    def handle(self, event: Event) -> str:
+        return handle(self._workspace, event)
+
+    def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
+        return self.handle(event), []
+
+    def keep_state_file(self, event: Event) -> list[str]:
+        with lifecycle.reading(self._workspace) as ledger:
+            checkpoint = ledger.checkpoint(event["session"], automatic=True)
+        if not checkpoint or checkpoint.finished or is_paused(self._workspace):
+            return []
+        return state_file.keep_current(replace(checkpoint, worktree=event["worktree"]))
+
+
+def handle_posted(workspace: Workspace, posted: Mapping[str, Any]) -> str:
+    """A member's event. A token that may only read is given context, and leaves nothing for others to see."""
+    from mossbook.events.received import received
+
+    event = received(posted, workspace.now())
+    if not workspace.may("write"):
+        if event["moment"] not in ("start", "prompt"):
+            return ""
+        event["capture"] = False
+    return handle(workspace, event)
+
+
+def sections_for(settings: Settings, folder: Path, prompt: str, seen: list[str]) -> "Context | None":
+    """A member's own bank may take two thirds of the room before a prompt. The server fills the rest."""
+    models = Models(settings, may_download=False)
+    opened = open_workspace(settings, models=models, origin="agent", folder=folder)
+    with closing(_with_bank(opened)) as bank:
+        if not _has_bank(bank):
+            return None
+        from mossbook.events.prompt import BUDGET, MOST, found_for
+        from mossbook.recall.context import pack
+
+        return pack(bank, found_for(bank, prompt), budget=BUDGET * 2 // 3, most=MOST * 2 // 3, seen=seen)
+
+
+def _open(settings: Settings, folder: Path) -> Workspace:
+    """A store that is missing is created, but an older one is never upgraded."""
+    settings = replace(settings, lock_timeout=min(settings.lock_timeout, _LOCK_SECONDS))
+    models = Models(settings, may_download=False)
+    opener = partial(open_workspace, settings, folder=folder, origin="agent", models=models)
+    path = None if "://" in settings.store else Path(settings.store).expanduser()
+    try:
+        return opener(migrate=path is not None and not path.exists())
+    except StoreError:
+        if path is None or not path.is_file() or path.stat().st_size > _UNFINISHED_BYTES:
+            raise
+    time.sleep(_CREATION_SECONDS)  # a host starts the server and this hook together
+    return opener(migrate=not path.stat().st_size)
+
+
+def _has_bank(workspace: Workspace) -> bool:
+    from mossbook.bank.folders import folders_of
+
+    return bool(folders_of(workspace)[0])
+
+
+def _with_bank(workspace: Workspace) -> Workspace:
+    with suppress(MossbookError, OSError):  # memories are searched even when the bank cannot be
+        if _has_bank(workspace):
+            from mossbook.bank.open_indexes import SectionIndexes
+
+            return replace(workspace, bank_indexes=SectionIndexes())
+    return workspace

@@ -4,23 +4,52 @@ import builtins  # from Python 3.14 on, `list` in an annotation here would mean 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from mossbook.core import limits
-from mossbook.core.errors import StoreError
+from mossbook.core.errors import NotFound, StoreError, shown
 from mossbook.core.plain import Plain
+from mossbook.core.records import LoggedQuery
+from mossbook.events.control import Injection, last_injection
 from mossbook.sessions import activity, checkpoints, lifecycle, score
 from mossbook.sessions.checkpoints import Saved
 from mossbook.sessions.compression.compress import Compressed, compress
 from mossbook.sessions.compression.extracts import Summarise
-from mossbook.sessions.compression.pieces import fetch
-from mossbook.sessions.lifecycle import Caller, end, find, latest, local_caller, reading, required, writing
+from mossbook.sessions.compression.pieces import fetch, fetch_text
+from mossbook.sessions.lifecycle import (
+    Caller,
+    end,
+    find,
+    latest,
+    local_caller,
+    reading,
+    required,
+    worktrees_of,
+    writing,
+)
 from mossbook.sessions.records import INJECTION, Checkpoint, Ledger, OpenLedger, Session
 from mossbook.sessions.resume import Resumed, resume
 from mossbook.sessions.score import Score, counting
 from mossbook.sessions.tasks import is_finished
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
+
+__all__ = [
+    "Resumed",
+    "Saved",
+    "Score",
+    "SessionDetail",
+    "SessionInfo",
+    "SessionSummary",
+    "Sessions",
+    "fetch_text",
+    "list_sessions",
+    "resume",
+    "save_checkpoint",
+    "session_detail",
+    "summaries",
+    "worktrees_of",
+]
 
 _ROLES = {"Task": "user", "Last step": "assistant"}
 
@@ -38,12 +67,38 @@ class SessionInfo(Plain):
     finished: bool
 
 
-def end_session(workspace: Workspace, caller: Caller, *, discard: bool) -> SessionInfo:
+class SessionSummary(NamedTuple):
+    info: SessionInfo
+    given: list[str]  # the memories that were last injected
+    score: Score
+
+
+class SessionDetail(NamedTuple):
+    session: Session
+    score: Score
+    checkpoints: list[Checkpoint]
+    queries: list[LoggedQuery]
+    injection: Injection | None  # the space's latest, if it was for this session
+
+
+def save_checkpoint(
+    workspace: Workspace,
+    state: Mapping[str, Any],
+    *,
+    finished: object = False,
+    state_file: object = False,
+    session: object = None,
+) -> Saved:
+    caller, create_file = local_caller(workspace, session), values.flag(state_file, "state_file")
+    return checkpoints.save(workspace, caller, state, finished=finished, create_file=create_file)
+
+
+def _end_session(workspace: Workspace, caller: Caller, *, discard: bool) -> SessionInfo:
     with writing(workspace) as ledger:
         session = end(ledger, required(find(ledger, caller), caller), None)
         if discard:
             _discard(ledger, session.handle)
-        ended = described(ledger, session, ledger.checkpoints())
+        ended = _described(ledger, session, ledger.checkpoints())
     if discard:
         workspace.store.scrub()
     return ended
@@ -61,10 +116,32 @@ def _discard(ledger: OpenLedger, handle: str) -> None:
 def list_sessions(workspace: Workspace, most: int) -> list[SessionInfo]:
     with reading(workspace) as ledger:
         every = ledger.checkpoints()
-        return [described(ledger, each, every) for each in latest(ledger, most)]
+        return [_described(ledger, each, every) for each in latest(ledger, most)]
 
 
-def described(ledger: Ledger, session: Session, every: list[Checkpoint]) -> SessionInfo:
+def summaries(workspace: Workspace, listed: Sequence[SessionInfo]) -> list[SessionSummary]:
+    """Scores take longer than a list, so they are measured only for the sessions that will be shown."""
+    with reading(workspace) as ledger:
+        found = ((info, ledger.session(info.session)) for info in listed)
+        return [SessionSummary(info, each.given, score.measure(ledger, each)) for info, each in found if each]
+
+
+def session_detail(workspace: Workspace, handle: str, most_queries: int) -> SessionDetail:
+    injection = last_injection(workspace)
+    with reading(workspace) as ledger:
+        session = ledger.session(handle) if handle.isprintable() else None
+        if session is None or session.principal != ledger.principal:
+            raise NotFound(f"There is no session {shown(handle)}. The sessions page lists them.")
+        return SessionDetail(
+            session,
+            score.measure(ledger, session),
+            ledger.checkpoints_of(handle),
+            ledger.reader.queries(ledger.spaces.own, session=handle, limit=most_queries),
+            injection if injection and injection.session == handle else None,
+        )
+
+
+def _described(ledger: Ledger, session: Session, every: list[Checkpoint]) -> SessionInfo:
     checkpoint = min(ledger.checkpoints_of(session.handle), key=lambda each: each.finished, default=None)
     return SessionInfo(
         session=session.handle,
@@ -79,7 +156,7 @@ def described(ledger: Ledger, session: Session, every: list[Checkpoint]) -> Sess
     )
 
 
-def noted(workspace: Workspace, caller: Caller, compressed: Compressed) -> Compressed:
+def _noted(workspace: Workspace, caller: Caller, compressed: Compressed) -> Compressed:
     if not compressed.target_reduction:
         return compressed
     try:
@@ -133,12 +210,9 @@ class Sessions:
         `state_file` creates `CURRENT_STATE.json`. One that exists is always kept current.
         """
         lists = {"done": done, "in_progress": in_progress, "next": next, "blockers": blockers}
-        return checkpoints.save(
-            self._workspace,
-            local_caller(self._workspace, session),
-            {"task": task, **lists, "counters": counters, "quick_resume": quick_resume},
-            finished=finished,
-            create_file=values.flag(state_file, "state_file"),
+        state = {"task": task, **lists, "counters": counters, "quick_resume": quick_resume}
+        return save_checkpoint(
+            self._workspace, state, finished=finished, state_file=state_file, session=session
         )
 
     def resume(self, task: str | None = None, budget: int = 1500, *, session: str | None = None) -> Resumed:
@@ -159,7 +233,7 @@ class Sessions:
         compressed = compress(
             self._workspace, messages, target_reduction=target_reduction, window=window, summarise=summarise
         )
-        return noted(self._workspace, caller, compressed)
+        return _noted(self._workspace, caller, compressed)
 
     def fetch(self, pointer: str) -> builtins.list[dict[str, Any]]:
         """The messages that a pointer stands for, as they were given."""
@@ -172,7 +246,7 @@ class Sessions:
     def end(self, session: str | None = None, *, discard: bool = False) -> SessionInfo:
         """End a session. An unfinished task stays open, unless `discard` erases its checkpoints for good."""
         caller = local_caller(self._workspace, session)
-        return end_session(self._workspace, caller, discard=values.flag(discard, "discard"))
+        return _end_session(self._workspace, caller, discard=values.flag(discard, "discard"))
 
     def list(self, limit: int = 20) -> builtins.list[SessionInfo]:
         """This space's sessions, the most recently active first."""

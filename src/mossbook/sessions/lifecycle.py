@@ -10,10 +10,10 @@ from typing import NamedTuple
 from mossbook.core.errors import NotFound, shown
 from mossbook.core.ids import new_id
 from mossbook.core.plain import iso
-from mossbook.sessions.records import ENDED, SESSION, Ledger, OpenLedger, Place, Session, place_at
+from mossbook.sessions.records import ENDED, SESSION, Ledger, OpenLedger, Session
 from mossbook.text import values
 from mossbook.text.secrets import redact
-from mossbook.workspace.project import find_project
+from mossbook.workspace.project import Place, find_project, place_at
 from mossbook.workspace.workspace import Workspace
 
 _ABANDONED = timedelta(days=2)

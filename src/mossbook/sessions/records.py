@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from mossbook.core.plain import Plain
 from mossbook.core.records import Record
 from mossbook.store.protocol import Reader, Writer
-from mossbook.workspace.project import Project
+from mossbook.workspace.project import Place
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
@@ -23,19 +22,6 @@ LINEAGE = 50  # the earlier sessions that a checkpoint names
 
 # How many of the newest are looked through. Older ones are still found by their handle.
 _SCANNED, _AUTOMATIC_SCANNED = 200, 50
-
-
-class Place(NamedTuple):
-    """Where work is done."""
-
-    worktree: str
-    branch: str | None  # None outside a repository
-
-
-def place_at(folder: Path, project: Project | None) -> Place:
-    root = project.root if project else folder.resolve()
-    name = str(root).encode(errors="backslashreplace").decode()
-    return Place(name, project.branch or "HEAD" if project else None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
-from mossbook.sessions.records import Checkpoint, Ledger, Place, Session
+from mossbook.sessions.records import Checkpoint, Ledger, Session
 from mossbook.text.analyser import keywords
+from mossbook.workspace.project import Place
 
 _AUTOMATIC_LASTS = timedelta(days=14)
 _ENOUGH_WORDS = 3

@@ -5,7 +5,6 @@ import json
 import ssl
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,9 @@ import httpx2
 
 from mossbook.core.errors import Forbidden, InvalidInput, MossbookError, StoreError
 from mossbook.core.records import Finding
-from mossbook.core.space import DEFAULT
-from mossbook.sessions.records import place_at
+from mossbook.core.space import DEFAULT, Membership
 from mossbook.text.display import one_line
-from mossbook.workspace.project import find_project
+from mossbook.workspace.project import find_project, place_at
 from mossbook.workspace.settings import Settings
 
 _CONNECT_SECONDS = 3.0
@@ -25,18 +23,6 @@ _REPLY_BYTES = 256_000_000
 _ERRORS: dict[int, type[MossbookError]] = {400: InvalidInput, 401: Forbidden, 403: Forbidden}
 
 _SECONDS = 15
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Membership:
-    """What the server says of a token, in the space that was asked for."""
-
-    principal: str
-    role: str
-    spaces: list[str]
-    space: str
-    covered: bool
-    paused: bool
 
 
 class Connection:
@@ -61,7 +47,7 @@ class Connection:
     def membership(self) -> Membership:
         answer = self.ask("GET", "/member")
         try:
-            return Membership(**{each.name: answer[each.name] for each in fields(Membership)})
+            return Membership(**{name: answer[name] for name in Membership._fields})
         except KeyError:
             raise self._stranger(200) from None
 

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from mossbook import operations
 from mossbook.core.errors import MossbookError
-from mossbook.events.event import Event, Message
+from mossbook.core.event import Event, Message
+from mossbook.core.space import Membership
 from mossbook.hosts import hooks_of
-from mossbook.team.client import Connection, Membership, not_covered
-from mossbook.team.local_bank import with_sections
+from mossbook.team.client import Connection, not_covered
+from mossbook.team.local_bank import bank_settings, with_sections
 from mossbook.text.language import is_small_talk
 from mossbook.text.prompt_tags import element, wrapper
 from mossbook.text.secrets import redact, redact_data
@@ -70,10 +72,8 @@ class TeamHooks:
         prompt = "\n".join(each["text"] for each in event.get("messages", []))
         if not hooks_of(event["host"]).takes_context_on_prompt or is_small_talk(prompt):
             return "", 0, []
-        from mossbook.team.bank_prompt import sections_for
-
         try:
-            context = sections_for(self._settings, self._folder, prompt, seen)
+            context = operations.hooks.sections_for(bank_settings(self._settings), self._folder, prompt, seen)
         except MossbookError as error:
             self._complain(str(error))
             return "", 0, []

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from starlette.requests import Request
 
-from mossbook.access.tokens import authenticate
+from mossbook import operations
 from mossbook.core.errors import InvalidInput, StoreError
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest
@@ -141,7 +141,9 @@ class Site:
         if token.startswith(OWNER_PREFIX):
             return self._owner(token)
         try:
-            if len(token) <= _TOKEN_CHARACTERS and (found := authenticate(self.service.workspace(), token)):
+            if len(token) <= _TOKEN_CHARACTERS and (
+                found := operations.admin.authenticate(self.service.workspace(), token)
+            ):
                 return found
         except StoreError as error:  # it names the database, and this caller is not known yet
             log.warning(str(error))

@@ -1,47 +1,30 @@
 """Routes for Mossbook on a member's machine: `setup`, `doctor`, the hooks and the relay."""
 
+from mossbook import operations
 from mossbook.core.errors import unknown
-from mossbook.events import control
-from mossbook.events.handler import handle
-from mossbook.events.received import received
 from mossbook.mcp.catalogue import REFINE_TOOLS
 from mossbook.text import values
 from mossbook.web.json_routes import JsonRequest, json_route
-from mossbook.workspace.spaces import EVERY_SPACE
 
 _REFINE_TOOLS = {tool.name: tool for tool in REFINE_TOOLS}
 
 
 def membership(call: JsonRequest) -> object:
-    workspace, spaces = call.workspace, call.workspace.spaces()
-    is_confined = bool(workspace.grant and workspace.grant.spaces)
-    return {
-        "principal": workspace.principal,
-        "role": workspace.grant.role if workspace.grant else "admin",
-        "spaces": [each.name for each in spaces.roots() if not each.owner] if is_confined else [EVERY_SPACE],
-        "space": spaces.current_name,
-        "covered": not is_confined or spaces.current is not None,
-        "paused": control.is_paused(workspace),
-    }
+    return operations.admin.membership(call.workspace)._asdict()
 
 
 def hook(call: JsonRequest) -> object:
-    """A token that may only read is given context, and leaves nothing that another member would see."""
-    event = received(call.body, call.workspace.now())
-    if not call.workspace.may("write"):
-        if event["moment"] not in ("start", "prompt"):
-            return {"text": ""}
-        event["capture"] = False
-    return {"text": handle(call.workspace, event)}
+    return {"text": operations.hooks.handle_posted(call.workspace, call.body)}
 
 
 def pause(call: JsonRequest) -> object:
-    control.set_paused(call.workspace, values.flag(call.body.get("paused"), "paused"))
+    operations.hooks.set_paused(call.workspace, values.flag(call.body.get("paused"), "paused"))
     return membership(call)
 
 
 def last(call: JsonRequest) -> object:
-    return {"paused": control.is_paused(call.workspace), "injected": control.last_injection(call.workspace)}
+    injected = operations.hooks.last_injection(call.workspace)
+    return {"paused": operations.hooks.is_paused(call.workspace), "injected": injected and injected._asdict()}
 
 
 def refine(call: JsonRequest) -> object:

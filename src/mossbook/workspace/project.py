@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from mossbook.core import limits
 
@@ -20,6 +21,19 @@ class Project:
     name: str
     aliases: tuple[str, ...]  # the surest first; worktrees share them all, and clones the remote
     branch: str | None
+
+
+class Place(NamedTuple):
+    """Where work is done."""
+
+    worktree: str
+    branch: str | None  # None outside a repository
+
+
+def place_at(folder: Path, project: Project | None) -> Place:
+    root = project.root if project else folder.resolve()
+    name = str(root).encode(errors="backslashreplace").decode()
+    return Place(name, project.branch or "HEAD" if project else None)
 
 
 def find_project(folder: Path) -> Project | None:

@@ -1,10 +1,6 @@
 """Sessions: what each was doing, what it was given, and its continuity score."""
 
-from mossbook.core.errors import NotFound, shown
-from mossbook.events.control import is_paused, last_injection
-from mossbook.operations.sessions import described
-from mossbook.sessions import lifecycle
-from mossbook.sessions.score import measure
+from mossbook import operations
 from mossbook.web.pages.request import PageRequest, Shown, page, paged, show
 
 _SESSIONS = 12  # to a page
@@ -12,24 +8,19 @@ _QUERIES, _FOUND = 20, 3
 
 
 def sessions_page(visit: PageRequest) -> Shown:
-    with lifecycle.reading(visit.workspace) as ledger:
-        sessions = paged(lifecycle.latest(ledger, visit.page * _SESSIONS + 1), visit.page, _SESSIONS)
-        every = ledger.checkpoints()
-        rows = [
-            (described(ledger, each, every), each.given, measure(ledger, each)) for each in sessions.items
-        ]
-    return show("sessions.html", visit, rows=rows, pages=sessions, is_paused=is_paused(visit.workspace))
+    latest = operations.sessions.list_sessions(visit.workspace, visit.page * _SESSIONS + 1)
+    pages = paged(latest, visit.page, _SESSIONS)
+    rows = operations.sessions.summaries(visit.workspace, pages.items)
+    return show(
+        "sessions.html", visit, rows=rows, pages=pages, is_paused=operations.hooks.is_paused(visit.workspace)
+    )
 
 
 def session_page(visit: PageRequest) -> Shown:
     handle = visit.query.get("handle", "")  # not in the path, since a handle may be any text
-    with lifecycle.reading(visit.workspace) as ledger:
-        session = ledger.session(handle) if handle.isprintable() else None
-        if session is None or session.principal != ledger.principal:
-            raise NotFound(f"There is no session {shown(handle)}. The sessions page lists them.")
-        score, checkpoints = measure(ledger, session), ledger.checkpoints_of(handle)
-        queries = ledger.reader.queries(ledger.spaces.own, session=handle, limit=_QUERIES)
-    injection = last_injection(visit.workspace)
+    session, score, checkpoints, queries, injection = operations.sessions.session_detail(
+        visit.workspace, handle, _QUERIES
+    )
     return show(
         "session.html",
         visit,
@@ -40,7 +31,7 @@ def session_page(visit: PageRequest) -> Shown:
         memories=visit.memories(
             [*session.given, *(found for each in queries for found in each.found[:_FOUND])]
         ),
-        injection=injection if injection and injection["session"] == handle else None,
+        injection=injection,
     )
 
 

@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from mossbook.book import Mossbook, workspace_of
 from mossbook.core.memory import Memory
 from mossbook.core.records import Record
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
-from mossbook.journal.write import draft, embed_written, log, stale_notices
+from mossbook.journal.write import draft, embed_written, log, redaction_notices, stale_notices
 from mossbook.store.protocol import Reader
 from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.workspace import Workspace
+
+__all__ = ["Shelf", "Shelved", "Shelving", "redaction_notices"]
 
 
 class Shelved:
@@ -84,16 +86,18 @@ class Shelving(Shelved):
 
 
 class Shelf:
-    def __init__(self, book: Mossbook, kind: str) -> None:
-        self._workspace, self._kind = replace(workspace_of(book), origin="agent"), kind
+    """One kind of record in the current space, written as an agent."""
+
+    def __init__(self, workspace: Workspace, kind: str) -> None:
+        self._workspace, self._kind = replace(workspace, origin="agent"), kind
 
     @contextmanager
-    def reading(self) -> Iterator[Shelved]:
+    def snapshot(self) -> Iterator[Shelved]:
         with self._workspace.reading() as (reader, spaces):
             yield Shelved(self._kind, reader, spaces)
 
     @contextmanager
-    def writing(self) -> Iterator[Shelving]:
+    def change(self) -> Iterator[Shelving]:
         with editing(self._workspace, self._kind) as edit:
             shelving = Shelving(self._kind, edit)
             yield shelving

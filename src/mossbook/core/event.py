@@ -1,4 +1,4 @@
-"""An event as JSON data, whatever its host. It holds all that was read on the host's machine."""
+"""A hook's event as JSON data, whatever its host. It holds all that was read on the host's machine."""
 
 from typing import Any, NotRequired, TypedDict
 
