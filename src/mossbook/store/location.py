@@ -4,7 +4,6 @@ from pathlib import Path
 
 from mossbook.core.errors import StoreError, shown
 from mossbook.store.protocol import Store
-from mossbook.store.sqlite.store import SqliteStore
 
 _POSTGRES = ("postgresql", "postgres")
 
@@ -20,6 +19,8 @@ def open_store(location: str, *, lock_timeout: float, migrate: bool = True) -> S
     """Open a store. With `migrate`, one that is missing is created and an older one upgraded."""
     scheme, is_url, rest = location.partition("://")
     if not is_url:
+        from mossbook.store.sqlite.store import SqliteStore
+
         return SqliteStore(store_path(location), lock_timeout=lock_timeout, migrate=migrate)
     if scheme.lower() not in _POSTGRES:
         # The rest of a URL may hold a password.

@@ -1,16 +1,20 @@
 """What a database must do to hold a Mossbook store. Nothing outside `store` knows which one it is."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.memory import Memory, Selection
 from mossbook.core.records import Edge, Finding, Lesson, LoggedQuery, Record
 from mossbook.core.space import Space
-from mossbook.store.index import Candidates, Floats, IndexEntry, Probe, Statistics
+
+if TYPE_CHECKING:
+    from mossbook.store.index import Candidates, Floats, IndexEntry, Probe, Statistics
 
 QUERIES_KEPT = 20_000
 LESSONS_USED = 5_000  # the newest, for each search

@@ -1,8 +1,6 @@
 """Temporary files that hold a store's text. Their names let a purge find what a killed process left."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +19,8 @@ def prefix(location: str) -> str:
 @contextmanager
 def scratch(location: str, *, beside: bool = False) -> Iterator[Path]:
     """A private folder: the system's, or one on the disk of the store's file."""
+    import tempfile  # here and below: every hook imports this module, and none makes a temporary file
+
     name, parent = (
         (_STAGED + prefix(Path(location).name), Path(location).parent) if beside else (prefix(location), None)
     )
@@ -31,6 +31,8 @@ def scratch(location: str, *, beside: bool = False) -> Iterator[Path]:
 @contextmanager
 def noted(location: str, partial: Path) -> Iterator[None]:
     """While an unfinished copy lies in a folder of the person's choosing."""
+    import tempfile
+
     note = None
     with suppress(OSError):  # a backup matters most when the disk is full
         descriptor, note = tempfile.mkstemp(prefix=prefix(location), suffix=_NOTE)
@@ -44,6 +46,8 @@ def noted(location: str, partial: Path) -> Iterator[None]:
 
 
 def leftovers(location: str) -> list[Path]:
+    import tempfile
+
     found: list[Path] = []
     with suppress(OSError):  # there is no temporary folder
         for each in filter(_is_ours, Path(tempfile.gettempdir()).glob(f"{prefix(location)}*")):
@@ -68,6 +72,8 @@ def leftovers(location: str) -> list[Path]:
 
 def delete(paths: Iterable[Path]) -> bool:
     """False if any remains."""
+    import shutil
+
     remaining = False
     for each in paths:
         with suppress(OSError):

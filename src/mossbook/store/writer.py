@@ -6,15 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.memory import USAGE_FIELDS
 from mossbook.core.plain import plain
 from mossbook.core.records import LoggedQuery, Record
 from mossbook.core.space import Space
-from mossbook.store.index import quantise
+from mossbook.store.index import Bytes, quantise
 from mossbook.store.protocol import Embedding, Use
 from mossbook.store.reader import UNEMBEDDED, SqlReader
 from mossbook.store.rows import details, micros, to_json
@@ -160,7 +157,7 @@ class SqlWriter(SqlReader):
         )
 
 
-def vector_parts(embeddings: Sequence[Embedding]) -> Iterator[tuple[int, int, NDArray[np.int8]]]:
+def vector_parts(embeddings: Sequence[Embedding]) -> Iterator[tuple[int, int, Bytes]]:
     """Each vector with its revision and part: up from 0 for passages, and down from -1 for surface tags."""
     for each in embeddings:
         for vectors, first, step in ((each.passages, 0, 1), (each.surface_tags, -1, -1)):

@@ -1,19 +1,21 @@
 """The models that the settings name, loaded on first use. Callers carry on without one that fails."""
 
+from __future__ import annotations
+
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Generic, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from mossbook.core.errors import InvalidInput, ModelError, shown
-from mossbook.inference import loader
-from mossbook.inference.protocols import Embedder, Judge, Profile, Reranker, measure
-from mossbook.store.index import Floats
 from mossbook.workspace.settings import Settings
+
+# Every hook makes a `Models`, and few load one: NumPy and the loader are imported where they are used.
+if TYPE_CHECKING:
+    from mossbook.inference.protocols import Embedder, Judge, Profile, Reranker
+    from mossbook.store.index import Floats
 
 Model = TypeVar("Model")
 
@@ -30,6 +32,8 @@ class CheckedEmbedder:
 
     @cached_property
     def profile(self) -> Profile:
+        from mossbook.inference.protocols import measure
+
         return measure(self)
 
     def embed_documents(self, texts: Sequence[str]) -> Floats:
@@ -40,6 +44,8 @@ class CheckedEmbedder:
         return vector
 
     def _checked(self, embed: Callable[[], object], count: int) -> Floats:
+        import numpy as np
+
         try:
             vectors = np.asarray(embed(), np.float32)
         except ModelError:
@@ -102,10 +108,8 @@ class Models:
             )
         self._settings, self._given, self.may_download = settings, embedder, may_download
         self._embedder = Lazy(self._load_embedder, settings.offline)
-        self._reranker = Lazy(
-            lambda fetch: loader.load_reranker(settings.reranker, download=fetch), settings.offline
-        )
-        self._judge = Lazy(lambda fetch: loader.load_judge(settings.judge, download=fetch), settings.offline)
+        self._reranker = Lazy(self._load_reranker, settings.offline)
+        self._judge = Lazy(self._load_judge, settings.offline)
 
     @property
     def keywords_only(self) -> bool:
@@ -131,7 +135,19 @@ class Models:
             raise ModelError('The setting `judge` is "none".')
         return self._judge.get(download=download or self.may_download)
 
+    def _load_reranker(self, download: bool) -> Reranker:
+        from mossbook.inference import loader
+
+        return loader.load_reranker(self._settings.reranker, download=download)
+
+    def _load_judge(self, download: bool) -> Judge:
+        from mossbook.inference import loader
+
+        return loader.load_judge(self._settings.judge, download=download)
+
     def _load_embedder(self, download: bool) -> CheckedEmbedder:
+        from mossbook.inference import loader
+
         if self._given is not None:
             return CheckedEmbedder(self._given)
         settings = self._settings

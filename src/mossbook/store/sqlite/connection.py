@@ -1,7 +1,6 @@
 """Connections to the file that now has the store's name, and where SQLite's errors become ours."""
 
 import os
-import shutil
 import threading
 import time
 from collections.abc import Iterator
@@ -291,6 +290,8 @@ def _opened_on_any_disk(path: Path, reading: str = "", wait: int = 50) -> Connec
 
 
 def _has_no_room(path: Path) -> bool:
+    import shutil
+
     is_out_of_names = hasattr(os, "statvfs") and not os.statvfs(path).f_favail
     return is_out_of_names or shutil.disk_usage(path.parent).free < _INDEX_BYTES
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import apsw
-import numpy as np
 
 from mossbook.core.space import Space
 from mossbook.store.filters import Conditions
@@ -42,6 +41,8 @@ def bound(bindings: Sequence[Any]) -> list[Any]:
 
 def integers(db: apsw.Connection, query: str, bindings: Iterable[Any]) -> Integers:
     """The column `n` of a query. One joined string is far quicker to fetch than many rows."""
+    import numpy as np
+
     joined = db.execute(f"SELECT group_concat(n) FROM ({query})", tuple(bindings)).get
     return np.fromstring(joined, dtype=np.int64, sep=",") if joined else np.empty(0, np.int64)
 
@@ -78,6 +79,8 @@ class SqliteReader(SqlReader):
         return ("revisions r NOT INDEXED", "r.key") if order == "written" else ("revisions r", "+r.key")
 
     def _unit_vectors(self, stored: Sequence[bytes]) -> Floats:
+        import numpy as np
+
         return restore(np.stack([np.frombuffer(each, np.int8) for each in stored]))
 
 

@@ -1,4 +1,7 @@
-"""The `Store` protocol on one SQLite file, which any number of processes may share."""
+"""The `Store` protocol on one SQLite file, which any number of processes may share.
+
+Search, checks and backups are imported where they are used, since most hooks need none of them.
+"""
 
 import os
 import threading
@@ -7,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import apsw
 
@@ -16,12 +20,14 @@ from mossbook.core.records import Finding
 from mossbook.store import temp_files
 from mossbook.store.checks import Damaged
 from mossbook.store.index import Candidates, Floats, Probe
-from mossbook.store.sqlite import backups, checks, files, schema
+from mossbook.store.sqlite import files, schema
 from mossbook.store.sqlite.connection import Connection, Connections
 from mossbook.store.sqlite.reader import SqliteReader, meta
-from mossbook.store.sqlite.search import LessonIndex, Masks, Postings, Scan, gather
-from mossbook.store.sqlite.vectors import VectorIndex, cache_files, model_key
+from mossbook.store.sqlite.vectors import model_key
 from mossbook.store.sqlite.writer import SqliteWriter
+
+if TYPE_CHECKING:
+    from mossbook.store.sqlite.vectors import VectorIndex
 
 _BEST_EFFORT_WAIT = 0.1
 _ONE_WAIT = 0.5
@@ -38,10 +44,9 @@ class SqliteStore:
         self._connections = Connections(path, lock_timeout)
         # Taken before a search's snapshot begins, so that the caches are never ahead of it.
         self._search_lock = threading.Lock()
-        self._masks, self._lessons, self._postings = Masks(), LessonIndex(), Postings()
         self._vectors: VectorIndex | None = None
         self._migrate = migrate
-        self._checked_era = self._cached_era = 0
+        self._checked_era, self._cached_era = 0, -1
         try:
             self._prepare(migrate)
         except StoreError:
@@ -109,7 +114,9 @@ class SqliteStore:
 
     @contextmanager
     def _searching(self) -> Iterator[Connection]:
-        """Under the search lock."""
+        """Under the search lock. The caches begin here, and begin again for a file that is new."""
+        from mossbook.store.sqlite.search import LessonIndex, Masks, Postings
+
         with self._borrow() as db:
             if db.era != self._cached_era:
                 self._masks, self._lessons, self._postings = Masks(), LessonIndex(), Postings()
@@ -171,6 +178,8 @@ class SqliteStore:
             db.set_busy_timeout(int(self._connections.lock_timeout * 1000))
 
     def candidates(self, probe: Probe) -> Candidates:
+        from mossbook.store.sqlite.search import Scan, gather
+
         with self._search_lock:
             with self._searching() as db:
                 passing = self._masks.passing(db, probe.selection)
@@ -192,7 +201,9 @@ class SqliteStore:
 
     def _fresh_vectors(
         self, db: apsw.Connection, model: str | None, vector: Floats | None = None
-    ) -> VectorIndex | None:
+    ) -> "VectorIndex | None":
+        from mossbook.store.sqlite.vectors import VectorIndex
+
         key = model_key(db, model, None if vector is None else len(vector)) if model else None
         if key is None:
             return None
@@ -201,7 +212,7 @@ class SqliteStore:
         self._vectors.catch_up(db)
         return self._vectors
 
-    def _cache(self, index: VectorIndex | None) -> None:
+    def _cache(self, index: "VectorIndex | None") -> None:
         if index and index.is_worth_caching():
             with self._connections.borrow() as db:
                 if db.era == self._cached_era:
@@ -233,6 +244,9 @@ class SqliteStore:
 
     def _delete_copies(self) -> bool:
         """One new backup takes the place of the automatic ones."""
+        from mossbook.store.sqlite import backups
+        from mossbook.store.sqlite.vectors import cache_files
+
         was_backed_up = backups.listed(self._path)
         copies = files.copies(self._path, files.AUTOMATIC, *files.KEPT) + cache_files(self._path)
         are_gone = temp_files.delete(copies + temp_files.leftovers(self.location))
@@ -250,6 +264,8 @@ class SqliteStore:
         return not blocked
 
     def check(self) -> list[Finding]:
+        from mossbook.store.sqlite import checks
+
         with self.reading() as reader:
             return checks.check(reader.db, self._path)
 
