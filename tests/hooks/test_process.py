@@ -172,3 +172,23 @@ def test_the_log_stays_small():
 def test_doctors_trial_is_answered_and_leaves_nothing(cli, store, failures):
     assert cli("hook", input='{"hook_event_name": "MossbookCheck"}').stdout == "{}\n"
     assert not store.exists() and not failures()
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("moment", "unused"),
+    [
+        ("start", "book journal.edit inference.loader store.sqlite.backups"),
+        ("prompt", "book journal.purge journal.undo journal.write exchange bank.documents"),
+        ("reply", "numpy book journal.usage store.sqlite.search"),
+        ("end", "numpy book journal recall store.sqlite.checks"),
+    ],
+)
+def test_a_hook_imports_only_what_its_moment_uses(host, book, failures, moment, unused):
+    book.remember("We deploy on Fridays")
+    agent = host()
+    agent.write("user", "When do we deploy?")
+    event = agent.event(moment, prompt="When do we deploy?" if moment == "prompt" else "")
+    imported = {each.removeprefix("mossbook.") for each in modules_loaded_by(event)}
+    assert "events.handler" in imported and not failures()
+    assert not imported & set(unused.split())

@@ -3,27 +3,33 @@
 What a search asks of a store, and what it gets back. Stores find candidates; they never rank.
 """
 
+from __future__ import annotations
+
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from mossbook.core.ids import digest
 from mossbook.core.memory import Selection
 from mossbook.store.sql import EACH, Row
 
-Floats = NDArray[np.float32]
-Integers = NDArray[np.int64]
+# NumPy is imported by the functions that use it: a hook that only writes would spend half its time on that.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.float32]
+    Integers = NDArray[np.int64]
+    Bytes = NDArray[np.int8]
+else:
+    Floats = Integers = Bytes = Any
 
 _COUNT_BITS = 15
 _MOST = (1 << _COUNT_BITS) - 1
-
-
-Bytes = NDArray[np.int8]
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -101,11 +107,13 @@ def keyword_hash(keyword: str) -> int:
 def pack(counts: Mapping[str, int]) -> bytes:
     """A revision's keywords and how often each occurs, eight bytes apiece."""
     packed = [keyword_hash(keyword) << _COUNT_BITS | min(count, _MOST) for keyword, count in counts.items()]
-    return np.array(packed, "<i8").tobytes()
+    return struct.pack(f"<{len(packed)}q", *packed)
 
 
 def occurrences(packed: Sequence[bytes], keywords: Sequence[str]) -> Floats:
     """How often each packed revision holds each keyword."""
+    import numpy as np
+
     counts = np.zeros((len(packed), len(keywords)), np.float32)
     if not keywords or not packed:
         return counts
@@ -122,12 +130,14 @@ def occurrences(packed: Sequence[bytes], keywords: Sequence[str]) -> Floats:
 
 def listed(packed: bytes) -> list[int]:
     """The hashes that go into the lists and statistics."""
-    entries = np.frombuffer(packed, "<i8")
-    hashes: list[int] = (entries[entries >= 0] >> _COUNT_BITS).tolist()
-    return hashes
+    if len(packed) % 8:
+        raise ValueError("Packed keywords take eight bytes apiece.")
+    return [each >> _COUNT_BITS for each in struct.unpack(f"<{len(packed) // 8}q", packed) if each >= 0]
 
 
 def statistics(rows: Callable[..., list[Row]], spaces: Sequence[str], keywords: Sequence[str]) -> Statistics:
+    import numpy as np
+
     hashes = [keyword_hash(keyword) for keyword in keywords]
     found = rows(
         f"SELECT term, memories, 0 FROM frequencies WHERE space IN {EACH} AND term IN {EACH}"
@@ -166,12 +176,16 @@ class WordTally:
 
 def quantise(vectors: Floats) -> Bytes:
     """Each vector is stretched to use the whole range; only its direction is kept."""
+    import numpy as np
+
     peaks = np.abs(vectors).max(axis=-1, keepdims=True).clip(min=1e-12)
     quantised: Bytes = np.rint(vectors * (127 / peaks)).astype(np.int8)
     return quantised
 
 
 def inverse_norms(matrix: Bytes) -> Floats:
+    import numpy as np
+
     squares = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32)
     norms: Floats = 1 / np.sqrt(squares.clip(min=1))
     return norms

@@ -10,7 +10,7 @@ from mossbook.store.filters import Conditions
 from mossbook.store.index import Floats, Integers, restore
 from mossbook.store.protocol import Order
 from mossbook.store.reader import SqlReader
-from mossbook.store.rows import decoding, to_json
+from mossbook.store.rows import check_dimensions, decoding, to_json
 from mossbook.store.sql import Clause, Row
 
 
@@ -49,6 +49,13 @@ def integers(db: apsw.Connection, query: str, bindings: Iterable[Any]) -> Intege
 
 def meta(db: apsw.Connection, name: str) -> Any:
     return db.execute("SELECT value FROM meta WHERE name = ?", (name,)).get
+
+
+def model_key(db: apsw.Connection, model: str, dimensions: int | None) -> int | None:
+    found = db.execute("SELECT key, dimensions FROM models WHERE name = ?", (model,)).get
+    key, stored = found or (None, None)
+    check_dimensions(model, stored, dimensions)
+    return key
 
 
 class SqliteReader(SqlReader):

@@ -22,8 +22,7 @@ from mossbook.store.checks import Damaged
 from mossbook.store.index import Candidates, Floats, Probe
 from mossbook.store.sqlite import files, schema
 from mossbook.store.sqlite.connection import Connection, Connections
-from mossbook.store.sqlite.reader import SqliteReader, meta
-from mossbook.store.sqlite.vectors import model_key
+from mossbook.store.sqlite.reader import SqliteReader, meta, model_key
 from mossbook.store.sqlite.writer import SqliteWriter
 
 if TYPE_CHECKING:

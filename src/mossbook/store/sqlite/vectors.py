@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from mossbook.core.ids import new_id
 from mossbook.core.workers import for_each
 from mossbook.store.index import Bytes, Floats, inverse_norms, quantise
-from mossbook.store.rows import check_dimensions
 from mossbook.store.sqlite.reader import meta
 
 Indices = NDArray[np.int32]
@@ -39,13 +38,6 @@ class _Block:
 
 def cache_files(store: Path) -> list[Path]:
     return [each for each in store.parent.iterdir() if each.name.startswith(f"{store.name}.vectors-")]
-
-
-def model_key(db: apsw.Connection, model: str, dimensions: int | None) -> int | None:
-    found = db.execute("SELECT key, dimensions FROM models WHERE name = ?", (model,)).get
-    key, stored = found or (None, None)
-    check_dimensions(model, stored, dimensions)
-    return key
 
 
 class VectorIndex:

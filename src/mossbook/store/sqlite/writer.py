@@ -14,8 +14,7 @@ from mossbook.store.protocol import QUERIES_KEPT, Embedding
 from mossbook.store.rows import Held, micros
 from mossbook.store.sql import EACH
 from mossbook.store.sqlite import words
-from mossbook.store.sqlite.reader import SqliteReader
-from mossbook.store.sqlite.vectors import model_key
+from mossbook.store.sqlite.reader import SqliteReader, model_key
 from mossbook.store.writer import SqlWriter, query_values, record_values, vector_parts
 
 _HELD = f"SELECT {rows.HELD} FROM revisions WHERE memory = ?"
