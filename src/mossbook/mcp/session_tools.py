@@ -1,6 +1,6 @@
 """Saving the state of a task, and getting it back."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from mossbook import operations
 from mossbook.mcp.memory_tools import in_session
@@ -8,7 +8,9 @@ from mossbook.mcp.render import lines, listing
 from mossbook.mcp.tool import SessionHandle, Tools, array, boolean, present, string
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import inert
-from mossbook.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mossbook.workspace.workspace import Workspace
 
 Items = Annotated[object, array()]
 
@@ -19,7 +21,7 @@ TOOLS = Tools()
     "Save the state of your task, for you or another agent to resume. Give each list whole.", always_load=True
 )
 def checkpoint(
-    workspace: Workspace,
+    workspace: "Workspace",
     task: Annotated[object, string()] = None,
     done: Items = None,
     in_progress: Items = None,
@@ -39,7 +41,7 @@ def checkpoint(
     return lines(f"{outcome}: {title} | session: {saved.session}", *saved.notices)
 
 
-def resumed(workspace: Workspace, task: object, budget: int) -> str:
+def resumed(workspace: "Workspace", task: object, budget: int) -> str:
     result, score = operations.sessions.resume(workspace, task, budget)
     had_saved_state = score.factors["continuity"] is not None
     if not (result.text or result.omitted or had_saved_state):
