@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import apsw
-import numpy as np
 
 from mossbook.core.space import Space
 from mossbook.store.filters import Conditions
 from mossbook.store.index import Floats, Integers, restore
 from mossbook.store.protocol import Order
 from mossbook.store.reader import SqlReader
-from mossbook.store.rows import decoding, to_json
+from mossbook.store.rows import check_dimensions, decoding, to_json
 from mossbook.store.sql import Clause, Row
 
 
@@ -42,12 +41,21 @@ def bound(bindings: Sequence[Any]) -> list[Any]:
 
 def integers(db: apsw.Connection, query: str, bindings: Iterable[Any]) -> Integers:
     """The column `n` of a query. One joined string is far quicker to fetch than many rows."""
+    import numpy as np
+
     joined = db.execute(f"SELECT group_concat(n) FROM ({query})", tuple(bindings)).get
     return np.fromstring(joined, dtype=np.int64, sep=",") if joined else np.empty(0, np.int64)
 
 
 def meta(db: apsw.Connection, name: str) -> Any:
     return db.execute("SELECT value FROM meta WHERE name = ?", (name,)).get
+
+
+def model_key(db: apsw.Connection, model: str, dimensions: int | None) -> int | None:
+    found = db.execute("SELECT key, dimensions FROM models WHERE name = ?", (model,)).get
+    key, stored = found or (None, None)
+    check_dimensions(model, stored, dimensions)
+    return key
 
 
 class SqliteReader(SqlReader):
@@ -78,6 +86,8 @@ class SqliteReader(SqlReader):
         return ("revisions r NOT INDEXED", "r.key") if order == "written" else ("revisions r", "+r.key")
 
     def _unit_vectors(self, stored: Sequence[bytes]) -> Floats:
+        import numpy as np
+
         return restore(np.stack([np.frombuffer(each, np.int8) for each in stored]))
 
 
