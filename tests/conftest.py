@@ -11,8 +11,8 @@ from hypothesis import settings
 
 from benchmarks import postgres
 from mossbook import Mossbook
-from mossbook.book import open_full_workspace
 from mossbook.cli.app import app
+from mossbook.operations.workspaces import open_full_workspace
 from mossbook.store.location import open_store
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings

@@ -13,7 +13,8 @@ from benchmarks.timing import medians, timed
 from mossbook import Memory
 from mossbook.bank.drafts import slug
 from mossbook.bank.index import CHECK_SECONDS
-from mossbook.book import book_on, open_full_workspace
+from mossbook.book import book_on
+from mossbook.operations.workspaces import open_full_workspace
 from mossbook.text.markdown import sections
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import load_settings

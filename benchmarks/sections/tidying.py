@@ -11,7 +11,7 @@ from mossbook import Mossbook
 from mossbook.book import workspace_of
 from mossbook.garden.compare.pairs import DUPLICATE, EXACT_UP_TO, candidates, nearest_rows
 from mossbook.garden.compare.rules import is_claim
-from mossbook.garden.planners.survey import Scope, Survey
+from mossbook.garden.survey import Scope, Survey
 
 NO_LOSS = Target("≥", 0)
 QUICKER = Target("<", 1, "×")

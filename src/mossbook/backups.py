@@ -8,10 +8,10 @@ from mossbook.access import tokens
 from mossbook.core.errors import InvalidInput, StoreError
 from mossbook.core.files import private_folder
 from mossbook.core.plain import Plain
+from mossbook.core.records import RecordKind
 from mossbook.doctor import reindex_if_outdated
 from mossbook.journal.edit import begin
 from mossbook.journal.purge import erase
-from mossbook.sessions.compression.pieces import KIND as PIECE
 from mossbook.store.backups import copy_store, file_of, is_damaged, replace_store
 from mossbook.store.checks import DAMAGED, Damaged
 from mossbook.store.protocol import Reader
@@ -84,6 +84,6 @@ def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
             space = replace(known[tombstone.space_id], merged_into=None)
             space = spaces.counterpart(space) or spaces.admit(writer, space)
             writer.put_tombstone(replace(tombstone, space_id=space.id))
-            if not live.record(list(known), PIECE, tombstone.id):
-                writer.delete_record(spaces.reachable, PIECE, tombstone.id)
+            if not live.record(list(known), RecordKind.PIECE, tombstone.id):
+                writer.delete_record(spaces.reachable, RecordKind.PIECE, tombstone.id)
     return len(ids)

@@ -7,7 +7,6 @@ import inspect
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, Unpack
 
@@ -21,7 +20,6 @@ from mossbook.core.records import Finding
 from mossbook.text import values
 
 if TYPE_CHECKING:
-    from mossbook.workspace.settings import Settings
     from mossbook.workspace.workspace import Workspace
 
 log = logging.getLogger("mossbook")
@@ -67,7 +65,8 @@ class Mossbook:
         given = {str(key): each for key, each in values.mapping(settings, "settings").items()}
         named = {"store": os.fspath(store) if isinstance(store, os.PathLike) else store, "space": space}
         chosen = load_settings({**given, **{key: each for key, each in named.items() if each is not None}})
-        self._workspace = open_full_workspace(chosen, models=Models(chosen, embedder), clock=clock)
+        models = Models(chosen, embedder)
+        self._workspace = operations.workspaces.open_full_workspace(chosen, models=models, clock=clock)
         self._warned: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -296,18 +295,6 @@ class Mossbook:
             if notice not in self._warned and len(self._warned) < 100:
                 self._warned.add(notice)
                 log.warning(notice)
-
-
-def open_full_workspace(settings: Settings, **options: Any) -> Workspace:
-    """A workspace that is ready for every feature. The options are those of `open_workspace`."""
-    from mossbook import doctor
-    from mossbook.bank.open_indexes import SectionIndexes
-    from mossbook.workspace.workspace import open_workspace
-
-    workspace = open_workspace(settings, **options)
-    if options.get("migrate", True):
-        doctor.reindex_if_outdated(workspace)
-    return replace(workspace, bank_indexes=SectionIndexes())
 
 
 def book_on(workspace: Workspace) -> Mossbook:

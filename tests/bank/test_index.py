@@ -10,9 +10,10 @@ import pytest
 
 from mossbook import InvalidInput, NotFound
 from mossbook.bank.open_indexes import keep_up
-from mossbook.book import book_on, open_full_workspace
+from mossbook.book import book_on
 from mossbook.core.errors import Forbidden
 from mossbook.core.space import Grant
+from mossbook.operations.workspaces import open_full_workspace
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings
 from tests.support import WordEmbedder, fake_key, run_mossbook

@@ -21,13 +21,12 @@ _ANCHORED = {"match", "fullmatch"}
 
 # Where a pattern is a variable: an expression, in its module, for everything that it can be.
 _INDIRECT = {
-    ("garden.forgetting.definitions", "form"): "_FORMS",
-    ("text.passages", "pattern"): "_BOUNDARIES",
+    ("garden.planners.distil", "form"): "_FORMS",
+    ("text.passages", "pattern"): "[*_BOUNDARIES, *(each for each, _ in _DECORATION)]",
     ("text.periods", "pattern"): "[_PART, _OFFSET, _OPEN, _CUE, _LOOSE_CUE, _RANGE_CUE]",
     ("text.periods", "phrase.pattern"): "[each.pattern for each in PHRASES]",
     ("text.secrets", "place.pattern"): "[each.pattern for each in PLACES]",
     ("text.secrets", "shape.pattern"): "[each.pattern for each in SHAPES]",
-    ("text.sentences", "pattern"): "[each for each, _ in _DECORATION]",
 }
 
 _ESCAPED = re.compile(r"re\.escape\([a-z_]+\)")  # a variable that can only be literal text

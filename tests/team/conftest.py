@@ -5,8 +5,9 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from mossbook.access import tokens
-from mossbook.book import open_full_workspace, workspace_of
+from mossbook.book import workspace_of
 from mossbook.mcp.service import Service
+from mossbook.operations.workspaces import open_full_workspace
 from mossbook.web import addresses
 from mossbook.web.auth import Site
 from mossbook.web.server import serving

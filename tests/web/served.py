@@ -8,8 +8,8 @@ from html.parser import HTMLParser
 import httpx2
 
 from mossbook.access import tokens
-from mossbook.book import open_full_workspace
 from mossbook.mcp.service import Service
+from mossbook.operations.workspaces import open_full_workspace
 from mossbook.web import addresses, auth
 from mossbook.web.auth import Site
 from mossbook.web.server import serving

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from mossbook.core.history import Change, Revision
-from mossbook.core.records import Edge, Record
+from mossbook.core.records import Edge, Record, rules_for
 from mossbook.core.space import Grant
 from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Reader, Store, Writer
@@ -86,7 +86,7 @@ class _Confined:
     def records(self, *arguments: Any, **options: Any) -> Iterator[Record]:
         is_purging = bool(options.get("holding"))  # which must reach every copy of a text
         found = self._inner.records(*arguments, **options)
-        return (each for each in found if is_purging or not _quotes_a_bank(each))
+        return (each for each in found if is_purging or not rules_for(each.kind).is_private(each.value))
 
     def forget_queries(self, overlaps: Callable[[str], bool]) -> None:
         self._inner.forget_queries(overlaps, self._spaces)
@@ -121,11 +121,6 @@ class _Confined:
         wanted = set(ids)
         found = self._inner.current(sorted(wanted)).values() if wanted else ()
         return wanted - {each.memory.id for each in found if each.space_id in self._spaces}
-
-
-def _quotes_a_bank(record: Record) -> bool:
-    """A proposed document holds the path and some lines of a file on its proposer's machine."""
-    return record.kind == "proposal" and bool(record.value.get("document"))
 
 
 def _references(revision: Revision) -> Iterator[str]:

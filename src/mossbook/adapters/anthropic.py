@@ -14,7 +14,7 @@ from mossbook.book import Mossbook, workspace_of
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, unknown
 from mossbook.core.history import Version
-from mossbook.core.records import Record
+from mossbook.core.records import Record, RecordKind
 from mossbook.operations.shelves import Shelf, Shelved, Shelving, redaction_notices
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -49,7 +49,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         self, book: Mossbook, *, cache_control: beta.BetaCacheControlEphemeralParam | None = None
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._book, self._shelf = book, Shelf(workspace_of(book), "memory-tool")
+        self._book, self._shelf = book, Shelf(workspace_of(book), RecordKind.MEMORY_TOOL)
 
     def history(self, path: str) -> list[Version]:
         """Every version of a file, oldest first, through any renaming."""

@@ -11,7 +11,7 @@ from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, shown, unknown
 from mossbook.core.ids import digest
 from mossbook.core.plain import iso
-from mossbook.core.records import Record
+from mossbook.core.records import Record, RecordKind
 from mossbook.operations.shelves import Shelf, Shelved, Shelving
 from mossbook.text import values
 from mossbook.text.secrets import redact_data
@@ -41,7 +41,7 @@ class MossbookStore(base.BaseStore):
     """
 
     def __init__(self, book: Mossbook, *, fields: Sequence[str] | None = None) -> None:
-        self._book, self._shelf = book, Shelf(workspace_of(book), "langgraph")
+        self._book, self._shelf = book, Shelf(workspace_of(book), RecordKind.LANGGRAPH)
         self._fields = None if fields is None else values.labels(fields, "fields")
 
     def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:

@@ -22,7 +22,7 @@ from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.memory import Memory
 from mossbook.core.plain import plain
-from mossbook.core.records import Record
+from mossbook.core.records import Record, RecordKind
 from mossbook.journal.edit import Edit, editing
 from mossbook.store.index import Floats
 from mossbook.store.location import open_store
@@ -40,7 +40,6 @@ _BY_DESCRIPTOR = os.scandir in os.supports_fd  # spares the system a walk along 
 
 Row = tuple[str, int, int, int]  # a file's name, the times of its content and of its entry, and its size
 
-_FILE, _SCAN = "file", "scan"  # kinds of record: what was read of each file, and of which scan that is all
 _BATCH_SECTIONS, _HURRIED_SECTIONS = 500, 40
 _HURRIED_BYTES = 100_000  # a larger file waits for a caller with time to spare
 
@@ -193,7 +192,7 @@ class _Read:
 
 def known_files(reader: Reader, spaces: Spaces) -> dict[str, Known]:
     """By absolute path."""
-    return {each.key: each.value for each in reader.records(spaces.own, _FILE)}
+    return {each.key: each.value for each in reader.records(spaces.own, RecordKind.BANK_FILE)}
 
 
 def sync(
@@ -203,7 +202,7 @@ def sync(
     outcome = Outcome(scan_all(index.folders))
     seen = fingerprint(outcome.scans)
     with sections.reading() as (reader, spaces):
-        last = reader.record(spaces.own, _SCAN, "last")
+        last = reader.record(spaces.own, RecordKind.BANK_SCAN, "last")
         if last and last.value == seen:
             return outcome
         known = known_files(reader, spaces)
@@ -222,7 +221,9 @@ def sync(
             if not _gone(known, present, outcome.scans) and all(
                 _is_current(known.get(key), file) and known[key]["settled"] for key, file in present.items()
             ):
-                writer.put_record(_record(spaces.ensure(writer).id, _SCAN, "last", seen, sections.now()))
+                writer.put_record(
+                    _record(spaces.ensure(writer).id, RecordKind.BANK_SCAN, "last", seen, sections.now())
+                )
     return outcome
 
 
@@ -330,7 +331,7 @@ def _write(sections: Workspace, batch: list[_Read], lenders: Sequence[Store]) ->
             else:
                 edit.create(memory)
         for each in batch:
-            edit.writer.put_record(_record(space.id, _FILE, each.key, each.known, edit.now))
+            edit.writer.put_record(_record(space.id, RecordKind.BANK_FILE, each.key, each.known, edit.now))
     embeddings = [
         Embedding(revision.key, vectors, np.empty((0, vectors.shape[1]), np.float32))
         for revision in edit.written.values()
@@ -343,12 +344,12 @@ def _write(sections: Workspace, batch: list[_Read], lenders: Sequence[Store]) ->
 
 def _forget(edit: Edit, keys: Sequence[str], keep: set[str]) -> None:
     own = edit.spaces.own
-    records = filter(None, (edit.writer.record(own, _FILE, key) for key in keys))
+    records = filter(None, (edit.writer.record(own, RecordKind.BANK_FILE, key) for key in keys))
     if dropped := [each for record in records for each in record.value["ids"] if each not in keep]:
         edit.writer.erase(dropped)
     for key in keys:
-        edit.writer.delete_record(own, _FILE, key)
-    edit.writer.delete_record(own, _SCAN, "last")
+        edit.writer.delete_record(own, RecordKind.BANK_FILE, key)
+    edit.writer.delete_record(own, RecordKind.BANK_SCAN, "last")
 
 
 def _remove_gone(sections: Workspace, keys: list[str], outcome: Outcome, deadline: float) -> None:

@@ -1,5 +1,6 @@
 """What a store keeps beside memories, outside the journal."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -55,6 +56,7 @@ class Rules(NamedTuple):
 
     shape: Any = object
     is_exported: bool = True
+    is_private: Callable[[Any], bool] = lambda value: False  # then it is not listed to a token's holder
 
 
 class RecordKind(StrEnum):
@@ -69,7 +71,8 @@ class RecordKind(StrEnum):
 
     SESSION = "session", Rules(_SESSION)
     CHECKPOINT = "checkpoint", Rules(_CHECKPOINT)
-    PROPOSAL = "proposal", Rules(_PROPOSAL)
+    # A proposed document holds the path and some lines of a file on its proposer's machine.
+    PROPOSAL = "proposal", Rules(_PROPOSAL, is_private=lambda value: bool(value.get("document")))
     PIECE = "blob", Rules(({"json": str}, {"messages": [dict], "json?": str}))
     GARDEN = "garden", Rules([datetime])
     MERGED_COUNTS = "merged-counts", Rules({"*": int})

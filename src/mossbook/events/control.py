@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 from mossbook.core.event import Event
 from mossbook.core.plain import iso
-from mossbook.core.records import Record
+from mossbook.core.records import Record, RecordKind
 from mossbook.core.space import GLOBAL
 from mossbook.sessions import lifecycle
-from mossbook.sessions.records import INJECTION, Ledger, OpenLedger
+from mossbook.sessions.records import Ledger, OpenLedger
 from mossbook.workspace.workspace import Workspace
-
-_PAUSE = "hook-pause"
 
 
 class Pause(NamedTuple):
@@ -34,7 +32,7 @@ class Injection(NamedTuple):
 
 
 def latest_pause(ledger: Ledger) -> Pause | None:
-    record = ledger.reader.record(ledger.spaces.own, _PAUSE, ledger.principal)
+    record = ledger.reader.record(ledger.spaces.own, RecordKind.PAUSE, ledger.principal)
     if not record:
         return None
     since, until = record.value["since"], record.value["until"]
@@ -53,9 +51,11 @@ def set_paused(workspace: Workspace, paused: bool) -> None:
         pause = latest_pause(ledger)
         lasting = pause if pause and pause.until is None else None
         if paused and not lasting:
-            ledger.put(_PAUSE, ledger.principal, {"since": iso(ledger.now), "until": None})
+            ledger.put(RecordKind.PAUSE, ledger.principal, {"since": iso(ledger.now), "until": None})
         elif lasting and not paused:
-            ledger.put(_PAUSE, ledger.principal, {"since": iso(lasting.since), "until": iso(ledger.now)})
+            ledger.put(
+                RecordKind.PAUSE, ledger.principal, {"since": iso(lasting.since), "until": iso(ledger.now)}
+            )
 
 
 def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str]) -> None:
@@ -63,7 +63,7 @@ def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str
     facts = {"host": event["host"], "session": event["session"], "moment": event["moment"]}
     record = Record(
         space_id=ledger.spaces.ensure(ledger.writer, GLOBAL).id,
-        kind=INJECTION,
+        kind=RecordKind.INJECTION,
         key=ledger.spaces.ensure(ledger.writer).id,
         value={"at": iso(ledger.now.replace(microsecond=0)), **facts, "text": text},
         updated_at=ledger.now,
@@ -74,7 +74,11 @@ def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str
 
 def last_injection(workspace: Workspace) -> Injection | None:
     with workspace.reading() as (reader, spaces):
-        record = reader.record(spaces.in_scope, INJECTION, spaces.current.id) if spaces.current else None
+        record = (
+            reader.record(spaces.in_scope, RecordKind.INJECTION, spaces.current.id)
+            if spaces.current
+            else None
+        )
     return as_injection(record.value) if record else None
 
 

@@ -8,7 +8,7 @@ from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
-from mossbook.garden.inbox import declined
+from mossbook.garden.plans import declined
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.write import embed_written, supersede

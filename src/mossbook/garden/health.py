@@ -17,8 +17,8 @@ from mossbook.garden.conflicts import open_conflicts
 from mossbook.garden.planners.consolidation import exact_merges
 from mossbook.garden.planners.priority import age_in_days, band_counts, deletions
 from mossbook.garden.planners.repair import repairable
-from mossbook.garden.planners.survey import Planning, Scope, Survey, Symptom
 from mossbook.garden.plans.model import MOST_ACTIONS, Plan
+from mossbook.garden.survey import Planning, Scope, Survey, Symptom
 from mossbook.store.protocol import QUERIES_KEPT
 from mossbook.text.display import counted, one_line
 from mossbook.text.language import is_small_talk

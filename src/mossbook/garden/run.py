@@ -12,18 +12,19 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import Conflict, StoreError
 from mossbook.core.history import Change
 from mossbook.core.plain import Plain, iso
-from mossbook.core.records import Record
-from mossbook.garden.inbox import declined, proposals
+from mossbook.core.records import Record, RecordKind
+from mossbook.garden.inbox import proposals
 from mossbook.garden.inbox.proposals import GARDEN, Proposal
 from mossbook.garden.inbox.review import tried
 from mossbook.garden.planners import forget
 from mossbook.garden.planners.catalogue import PLANNERS, planned
 from mossbook.garden.planners.consolidation import exact_merges
 from mossbook.garden.planners.distil import is_answered, is_definition
-from mossbook.garden.planners.survey import Planning, Scope, Survey
+from mossbook.garden.plans import declined
 from mossbook.garden.plans.apply import apply_plan, was_merged
 from mossbook.garden.plans.model import MOST_ACTIONS, Action, Plan, Routine, cited, is_flag, named
 from mossbook.garden.plans.validate import Stage
+from mossbook.garden.survey import Planning, Scope, Survey
 from mossbook.knowledge.episodes import FORGOTTEN
 from mossbook.knowledge.terms import lexicon_of
 from mossbook.store.backups import back_up_daily
@@ -42,7 +43,6 @@ _PURPOSES = {
 
 _FILED_IN_A_WEEK = 10
 _BUDGET = 1_000
-_KIND = "garden"
 _BETWEEN_RUNS = timedelta(days=1)
 _AFTER_FAILED_BACKUP = timedelta(hours=1)
 
@@ -333,10 +333,12 @@ def _withdraw_obsolete(workspace: Workspace, writer: Writer, spaces: Spaces) -> 
 
 
 def _moments(reader: Reader, spaces: Spaces, key: str) -> list[datetime]:
-    record = reader.record(spaces.own, _KIND, key)
+    record = reader.record(spaces.own, RecordKind.GARDEN, key)
     return list(map(datetime.fromisoformat, record.value)) if record else []
 
 
 def _note_moments(writer: Writer, spaces: Spaces, key: str, moments: list[datetime]) -> None:
     space_id, value = spaces.ensure(writer).id, list(map(iso, moments))
-    writer.put_record(Record(space_id=space_id, kind=_KIND, key=key, value=value, updated_at=moments[-1]))
+    writer.put_record(
+        Record(space_id=space_id, kind=RecordKind.GARDEN, key=key, value=value, updated_at=moments[-1])
+    )

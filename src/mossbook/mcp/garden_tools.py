@@ -1,6 +1,5 @@
 """The tools that tidy memory, and that offer plans and documents to the person."""
 
-import json
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from mossbook import operations
 from mossbook.core import limits
 from mossbook.core.ids import digest
-from mossbook.mcp.render import lines, listing
+from mossbook.mcp.render import inert_json, inert_lines, listing
 from mossbook.mcp.tool import Question, Tools, array, integer, record, string
 from mossbook.text import values
 from mossbook.text.display import counted, one_line, printable
@@ -70,11 +69,6 @@ def consolidate_memory(
     return _as_json(garden.plan(name, budget, scope=scope))
 
 
-def inert_lines(*parts: str | None) -> str:
-    """For a reply that quotes what is stored, as notices and reasons may too."""
-    return inert(lines(*parts))
-
-
 def _tended(tended: "Tended") -> str:
     report, definitions = tended
     return inert_lines(
@@ -95,16 +89,11 @@ def _tended(tended: "Tended") -> str:
 
 def _as_json(plan: "Plan") -> str:
     shown = plan
-    while len(text := _json(shown)) > _REPLY_CHARACTERS and shown.actions:
+    while len(text := inert_json(shown)) > _REPLY_CHARACTERS and shown.actions:
         count = len(shown.actions) * 3 // 4
         notice = f"{len(plan.actions) - count} more actions did not fit this reply. Plan again later."
         shown = replace(operations.garden.shortened(plan, count), notices=[*plan.notices, notice])
     return text
-
-
-def _json(plan: "Plan") -> str:
-    """JSON has an escape of its own, so the plan is inert and still exact."""
-    return json.dumps(plan.to_dict(), ensure_ascii=False).replace("<", "\\u003c")
 
 
 def _health(report: "Health") -> str:

@@ -36,10 +36,6 @@ _AUDIT_PAGE = 25
 TOOLS = Tools()
 
 
-def in_session(workspace: "Workspace", session: object) -> "Workspace":
-    return operations.memories.in_session(workspace, session)
-
-
 @TOOLS.add(
     "Remember one self-contained thing that would change a later answer. Safe to repeat.", always_load=True
 )
@@ -108,7 +104,7 @@ def query(
 ) -> Reply:
     chosen = present(filters, "filters")
     values.only(chosen, "filter", FILTERS)  # or `exact` would pass for one
-    book = book_on(in_session(workspace, session))
+    book = book_on(operations.memories.in_session(workspace, session))
     hits = book.recall(search_text, values.whole(limit, "limit", 1, limits.TOOL_RESULTS), **chosen)
     backlinks, now = (
         operations.memories.backlinks(workspace, [hit.memory.id for hit in hits]),
@@ -133,7 +129,7 @@ def mark_relevant_chunks(workspace: "Workspace", ids: Ids, session: SessionHandl
     wanted = values.items(ids, "ids")
     if not wanted:
         raise InvalidInput("ids is empty. Give the ids of the memories that helped.")
-    marked = operations.memories.mark_relevant(in_session(workspace, session), wanted)
+    marked = operations.memories.mark_relevant(operations.memories.in_session(workspace, session), wanted)
     repeats = f" The rest were counted already {'in this session' if session else 'today'}." * (
         len(marked) < len(wanted)
     )

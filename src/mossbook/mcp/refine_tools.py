@@ -6,8 +6,8 @@ from mossbook import operations
 from mossbook.core import limits
 from mossbook.core.errors import NotFound
 from mossbook.core.memory import Memory
-from mossbook.mcp.garden_tools import PlanText, filed, inert_lines
-from mossbook.mcp.render import brief, full, lines, listing, moment
+from mossbook.mcp.garden_tools import PlanText, filed
+from mossbook.mcp.render import brief, full, inert_lines, lines, listing, moment
 from mossbook.mcp.tool import Ids, ToolFilters, Tools, boolean, integer, present, string
 from mossbook.text import values
 from mossbook.text.display import counted, one_line

@@ -19,6 +19,11 @@ def lines(*parts: str | None) -> str:
     return "\n".join(filter(None, parts))
 
 
+def inert_lines(*parts: str | None) -> str:
+    """For a reply that quotes what is stored, as notices and reasons may too."""
+    return inert(lines(*parts))
+
+
 def listing(label: str, items: Iterable[str]) -> str | None:
     shown = [one_line(each, 160) for each in items]
     more = f"; {len(shown) - _LISTED} more" if len(shown) > _LISTED else ""
@@ -71,12 +76,12 @@ def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str
         f"cite as: {citation(memory.id, base_url)}",
         # Whole, since an update replaces a list with what the agent sends back.
         *(
-            f"{name}: {_json(value)}"
+            f"{name}: {inert_json(value)}"
             for name in ("tags", "surface_tags", "context_notes", "extra")
             if (value := getattr(memory, name))
         ),
-        *(f"{name}: {_json(plain(value))}" for name, value in further_fields(memory).items()),
-        f"related: {_json([link.to_dict() for link in memory.related])}" if memory.related else None,
+        *(f"{name}: {inert_json(plain(value))}" for name, value in further_fields(memory).items()),
+        f"related: {inert_json([link.to_dict() for link in memory.related])}" if memory.related else None,
         listing("linked from", map(link_text, backlinks)),
         fenced(memory.content),
     )
@@ -102,6 +107,6 @@ def _links(memory: Memory, backlinks: Sequence[Link]) -> list[str | None]:
     ]
 
 
-def _json(value: object) -> str:
+def inert_json(value: object) -> str:
     """JSON has an escape of its own, so the value is inert and still exact."""
-    return json.dumps(value, ensure_ascii=False).replace("<", "\\u003c")
+    return json.dumps(plain(value), ensure_ascii=False).replace("<", "\\u003c")

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Annotated
 
 from mossbook import operations
-from mossbook.mcp.memory_tools import in_session
 from mossbook.mcp.render import lines, listing
 from mossbook.mcp.tool import SessionHandle, Tools, array, boolean, present, string
 from mossbook.text.display import one_line
@@ -35,7 +34,9 @@ def checkpoint(
     lists = {"done": done, "in_progress": in_progress, "next": next, "blockers": blockers}
     named = None if task == "" else task  # models send that for what they mean to leave out
     state = present({"task": named, **lists, "quick_resume": quick_resume, "counters": counters})
-    saved = operations.sessions.save_checkpoint(in_session(workspace, session), state, finished=finished)
+    saved = operations.sessions.save_checkpoint(
+        operations.memories.in_session(workspace, session), state, finished=finished
+    )
     outcome = "Finished" if saved.finished else "Checkpoint saved"
     title = inert(one_line(saved.task, 80))
     return lines(f"{outcome}: {title} | session: {saved.session}", *saved.notices)

@@ -30,12 +30,12 @@ from mossbook.garden.inbox.review import (
 from mossbook.garden.overview import overview
 from mossbook.garden.planners.catalogue import PLANNERS, make_plan
 from mossbook.garden.planners.priority import band, priority
-from mossbook.garden.planners.survey import Scope, parse_scope
 from mossbook.garden.plans.apply import ApplyReport, apply_plan
 from mossbook.garden.plans.model import Action, Plan, cited, is_flag, shortened
 from mossbook.garden.plans.parse import parse_plan
 from mossbook.garden.plans.validate import Step
 from mossbook.garden.run import RunReport, Tending, new_documents
+from mossbook.garden.survey import Scope, parse_scope
 from mossbook.journal import history
 from mossbook.recall.rank.rescore import RERANKED, rerank
 from mossbook.recall.search import Options, Search, search

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mossbook.core import limits
 from mossbook.core.errors import NotFound, StoreError, shown
 from mossbook.core.plain import Plain
-from mossbook.core.records import LoggedQuery
+from mossbook.core.records import LoggedQuery, RecordKind
 from mossbook.events.control import Injection, last_injection
 from mossbook.sessions import activity, checkpoints, lifecycle, score
 from mossbook.sessions.checkpoints import Saved
@@ -27,7 +27,7 @@ from mossbook.sessions.lifecycle import (
     worktrees_of,
     writing,
 )
-from mossbook.sessions.records import INJECTION, Checkpoint, Ledger, OpenLedger, Session
+from mossbook.sessions.records import Checkpoint, Ledger, OpenLedger, Session
 from mossbook.sessions.resume import Resumed, resume
 from mossbook.sessions.score import Score, counting
 from mossbook.sessions.tasks import is_finished
@@ -108,8 +108,8 @@ def _discard(ledger: OpenLedger, handle: str) -> None:
     """An automatic checkpoint quotes prompts, so a person must be able to erase it."""
     for automatic in (False, True):
         ledger.drop_checkpoint(handle, automatic=automatic)
-    for record in list(ledger.reader.records(ledger.spaces.in_scope, INJECTION)):
-        ledger.writer.delete_record([record.space_id], INJECTION, record.key)
+    for record in list(ledger.reader.records(ledger.spaces.in_scope, RecordKind.INJECTION)):
+        ledger.writer.delete_record([record.space_id], RecordKind.INJECTION, record.key)
     ledger.writer.demand_scrub()
 
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from mossbook.core.errors import NotFound, shown
 from mossbook.core.ids import new_id
 from mossbook.core.plain import iso
-from mossbook.sessions.records import ENDED, SESSION, Ledger, OpenLedger, Session
+from mossbook.core.records import RecordKind
+from mossbook.sessions.records import Ledger, OpenLedger, Session
 from mossbook.text import values
 from mossbook.text.secrets import redact
 from mossbook.workspace.project import Place, find_project, place_at
@@ -61,7 +62,7 @@ def worktrees_of(workspace: Workspace, handle: str) -> list[str]:
     """Where a session has worked, in whichever space."""
     with workspace.reading() as (reader, spaces):
         key = f"{workspace.principal}/{handle}"
-        records = reader.records(spaces.reachable, SESSION, prefix=key)
+        records = reader.records(spaces.reachable, RecordKind.SESSION, prefix=key)
         return [str(each.value.get("worktree", "")) for each in records if each.key == key]
 
 
@@ -94,7 +95,7 @@ def having_seen(session: Session, ids: list[str]) -> Session:
 
 def keep(ledger: OpenLedger, session: Session) -> Session:
     """Save an open session. If it had ended, its traces are wanted again."""
-    ledger.delete(ENDED, session.handle)
+    ledger.delete(RecordKind.ENDED_SESSION, session.handle)
     return ledger.put_session(session)
 
 
@@ -102,7 +103,11 @@ def end(ledger: OpenLedger, session: Session, reason: str | None) -> Session:
     """Only notes the end. Forgetting does the slow work later."""
     if session.ended_at:
         return session
-    ledger.put(ENDED, session.handle, {"ended_at": iso(ledger.now), "host": session.host, "reason": reason})
+    ledger.put(
+        RecordKind.ENDED_SESSION,
+        session.handle,
+        {"ended_at": iso(ledger.now), "host": session.host, "reason": reason},
+    )
     return ledger.put_session(replace(session, ended_at=ledger.now, seen=[]))
 
 

@@ -7,16 +7,12 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from mossbook.core.plain import Plain
-from mossbook.core.records import Record
+from mossbook.core.records import Record, RecordKind
 from mossbook.store.protocol import Reader, Writer
 from mossbook.workspace.project import Place
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
-SESSION = "session"
-CHECKPOINT = "checkpoint"
-ENDED = "ended-session"  # left for forgetting, which deletes it
-INJECTION = "hook-injection"
 LISTS = ("in_progress", "next", "blockers", "done")
 LINEAGE = 50  # the earlier sessions that a checkpoint names
 
@@ -102,17 +98,17 @@ class Ledger:
         self.principal, self.now = workspace.principal, workspace.now()
 
     def session(self, handle: str) -> Session | None:
-        record = self.reader.record(self.spaces.own, SESSION, self._key(handle))
+        record = self.reader.record(self.spaces.own, RecordKind.SESSION, self._key(handle))
         return _loaded(Session, record) if record else None
 
     def sessions(self, most: int = _SCANNED, *, oldest_first: bool = False) -> Iterator[Session]:
         records = self.reader.records(
-            self.spaces.own, SESSION, prefix=self._key(""), oldest_first=oldest_first
+            self.spaces.own, RecordKind.SESSION, prefix=self._key(""), oldest_first=oldest_first
         )
         return islice(self._own(Session, records), most)
 
     def checkpoint(self, handle: str, *, automatic: bool) -> Checkpoint | None:
-        record = self.reader.record(self.spaces.own, CHECKPOINT, self._key(handle, automatic))
+        record = self.reader.record(self.spaces.own, RecordKind.CHECKPOINT, self._key(handle, automatic))
         return _loaded(Checkpoint, record) if record else None
 
     def checkpoints_of(self, handle: str) -> list[Checkpoint]:
@@ -123,7 +119,9 @@ class Ledger:
         """Newest first. Each kind is read apart, so that automatic ones cannot bury the others."""
         found: list[Checkpoint] = []
         for automatic in (False, True):
-            records = self.reader.records(self.spaces.own, CHECKPOINT, prefix=self._key("", automatic))
+            records = self.reader.records(
+                self.spaces.own, RecordKind.CHECKPOINT, prefix=self._key("", automatic)
+            )
             found += islice(self._own(Checkpoint, records), _AUTOMATIC_SCANNED if automatic else _SCANNED)
         return sorted(found, key=lambda each: each.saved_at, reverse=True)
 
@@ -145,12 +143,12 @@ class OpenLedger(Ledger):
         self.writer = writer
 
     def put_session(self, session: Session) -> Session:
-        self.put(SESSION, self._key(session.handle), session.to_dict())
+        self.put(RecordKind.SESSION, self._key(session.handle), session.to_dict())
         return session
 
     def put_checkpoint(self, checkpoint: Checkpoint) -> Checkpoint:
         key = self._key(checkpoint.session, checkpoint.automatic)
-        self.put(CHECKPOINT, key, checkpoint.to_dict(), list(checkpoint.quotes.values()))
+        self.put(RecordKind.CHECKPOINT, key, checkpoint.to_dict(), list(checkpoint.quotes.values()))
         return checkpoint
 
     def put(self, kind: str, key: str, value: Any, quotes: list[str] | None = None) -> None:
@@ -166,10 +164,10 @@ class OpenLedger(Ledger):
         self.writer.delete_record(self.spaces.own, kind, key)
 
     def drop_session(self, handle: str) -> None:
-        self.delete(SESSION, self._key(handle))
+        self.delete(RecordKind.SESSION, self._key(handle))
 
     def drop_checkpoint(self, handle: str, *, automatic: bool) -> None:
-        self.delete(CHECKPOINT, self._key(handle, automatic))
+        self.delete(RecordKind.CHECKPOINT, self._key(handle, automatic))
 
 
 def _loaded(kind: type[Kept], record: Record) -> Kept | None:

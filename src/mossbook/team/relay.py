@@ -13,7 +13,7 @@ from mcp.server import Server
 from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, ValidationError
 
-from mossbook.book import open_full_workspace
+from mossbook import operations
 from mossbook.core.errors import MossbookError
 from mossbook.mcp.catalogue import TOOLS
 from mossbook.mcp.projects import Locator, callers_folder
@@ -101,7 +101,7 @@ class Relay:
 
         settings = bank_settings(self._load_settings())
         models = Models(settings, may_download=False)
-        return open_full_workspace(
+        return operations.workspaces.open_full_workspace(
             settings, models=models, origin="agent", folder=self._folder or Path.home()
         ).at(self._folder)
 

@@ -60,7 +60,8 @@ def models():
 
 @pytest.fixture
 def book(store, clock, models):
-    from mossbook.book import book_on, open_full_workspace
+    from mossbook.book import book_on
+    from mossbook.operations.workspaces import open_full_workspace
     from mossbook.workspace.settings import load_settings
 
     with book_on(open_full_workspace(load_settings(), models=models, clock=clock)) as opened:

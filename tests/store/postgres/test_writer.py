@@ -24,11 +24,11 @@ import sys
 from mossbook import Mossbook
 from mossbook.book import workspace_of
 from mossbook.journal.edit import editing
-from mossbook.journal.remembering import Remembering, draft
+from mossbook.journal.write import MemoryBatch, draft
 book = Mossbook(sys.argv[1], settings={"model": "none"})
 book.remember("Acknowledged")
 with editing(workspace_of(book), "remember") as edit:
-    Remembering(edit).add(draft({"content": "Half written", "tags": ["half"]}, "person", edit.now))
+    MemoryBatch(edit).add(draft({"content": "Half written", "tags": ["half"]}, "person", edit.now))
     edit.commit()
     print("stalled", flush=True)
     sys.stdin.read()

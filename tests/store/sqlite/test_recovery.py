@@ -266,7 +266,7 @@ def test_a_purge_reaches_every_copy_and_leaves_a_backup(cli, store, tmp_path, ho
     for step, *command in (
         ("mossbook.backups:replace_store", "restore", mine / "good.db", "--yes"),
         ("os:fsync", "backup", tmp_path / "killed.db"),
-        ("mossbook.exchange.own_format:_lines", "import", mine / "all.jsonl", "--dry-run"),
+        ("mossbook.exchange.formats.native:_lines", "import", mine / "all.jsonl", "--dry-run"),
     ):
         before = len(holders(b"quokkaphone", home, tmp_path))
         assert subprocess.run([sys.executable, "-c", KILLED, step, *command]).returncode == 9

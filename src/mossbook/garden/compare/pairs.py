@@ -18,8 +18,8 @@ from mossbook.core.history import Revision
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory
 from mossbook.garden.compare import rules
-from mossbook.garden.planners.survey import Survey
 from mossbook.garden.plans.model import Coverage
+from mossbook.garden.survey import Survey
 from mossbook.inference.loader import NotDownloaded
 from mossbook.inference.model_files import hub_is_offline
 from mossbook.inference.protocols import Judge

@@ -11,8 +11,8 @@ from mossbook.bank.drafts import Draft
 from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.ids import derived_id
 from mossbook.core.plain import Plain, iso, plain
-from mossbook.core.records import Record
-from mossbook.garden.inbox import declined
+from mossbook.core.records import Record, RecordKind
+from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action, Plan, named
 from mossbook.garden.plans.parse import parse_action, parse_plan
 from mossbook.garden.plans.validate import Stage, numbered, validate
@@ -27,7 +27,6 @@ log = logging.getLogger("mossbook")
 MOST_WAITING = 500
 GARDEN = "garden"  # the origin of what a scheduled run files
 
-_KIND = "proposal"
 
 _DOCUMENT_KEYS = ("path", "title", "content", "tags", "heading", "reason")
 
@@ -58,7 +57,7 @@ def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
 
 
 def _records(reader: Reader, spaces: Spaces, prefix: str = "") -> list[Record]:
-    found = reader.records(spaces.in_scope, _KIND, prefix=prefix, oldest_first=True)
+    found = reader.records(spaces.in_scope, RecordKind.PROPOSAL, prefix=prefix, oldest_first=True)
     return [each for each in found if (each.value.get("filed_in") or each.space_id) in spaces.own]
 
 
@@ -148,7 +147,7 @@ def _file(writer: Writer, spaces: Spaces, proposal: Proposal) -> Proposal:
 
 def _put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
     """One with nothing left to decide leaves the inbox."""
-    writer.delete_record(spaces.in_scope, _KIND, proposal.id)
+    writer.delete_record(spaces.in_scope, RecordKind.PROPOSAL, proposal.id)
     if not proposal.actions and not proposal.document:
         return
     ids, current = named(proposal.actions.values()), spaces.ensure(writer)
@@ -167,7 +166,7 @@ def _put(writer: Writer, spaces: Spaces, proposal: Proposal) -> None:
     writer.put_record(
         Record(
             space_id=space_id,
-            kind=_KIND,
+            kind=RecordKind.PROPOSAL,
             key=proposal.id,
             value=value,
             updated_at=proposal.filed_at,

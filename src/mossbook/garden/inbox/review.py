@@ -8,7 +8,8 @@ from mossbook.core.errors import InvalidInput, NotFound
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
 from mossbook.garden import conflicts
-from mossbook.garden.inbox import declined, proposals
+from mossbook.garden.inbox import proposals
+from mossbook.garden.plans import declined
 from mossbook.garden.plans.apply import Applying, ApplyReport, chosen
 from mossbook.garden.plans.model import Action, Plan, cited, is_flag, named
 from mossbook.garden.plans.validate import (

@@ -7,8 +7,8 @@ from mossbook.garden.planners.consolidation import plan_consolidation
 from mossbook.garden.planners.forget import plan_forgetting
 from mossbook.garden.planners.priority import plan_cleanup, plan_decay
 from mossbook.garden.planners.repair import plan_repair
-from mossbook.garden.planners.survey import Planning, Survey, parse_scope
 from mossbook.garden.plans.model import MOST_ACTIONS, Plan
+from mossbook.garden.survey import Planning, Survey, parse_scope
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
 

@@ -8,8 +8,8 @@ from itertools import combinations
 from mossbook.core.memory import PROTECTING_TAGS, Memory, tag_key
 from mossbook.garden.compare import rules
 from mossbook.garden.compare.pairs import Compared, Comparison, Verdict, compare
-from mossbook.garden.planners.survey import Planning, Survey
 from mossbook.garden.plans.model import Action, Routine
+from mossbook.garden.survey import Planning, Survey
 from mossbook.store.protocol import QUERIES_KEPT
 from mossbook.text.display import counted, one_line
 

@@ -12,8 +12,8 @@ from itertools import pairwise
 from mossbook.core.ids import digest
 from mossbook.core.memory import Memory, is_live, tag_key
 from mossbook.core.plain import exactly
-from mossbook.garden.planners.survey import Survey
 from mossbook.garden.plans.model import Action, Routine
+from mossbook.garden.survey import Survey
 from mossbook.kinds import Wording, detail, folded, name_key, split_heading, wording, words
 from mossbook.knowledge.decisions import as_decision
 from mossbook.knowledge.episodes import CRITICAL_TAG, chapter_key, chapter_of, is_critical, is_on_record

@@ -11,15 +11,16 @@ from itertools import chain
 from mossbook.core import limits
 from mossbook.core.ids import digest
 from mossbook.core.memory import STATUSES, Memory, Selection, protection, tag_key
+from mossbook.core.records import RecordKind
 from mossbook.garden.planners.distil import PATTERN, definitions, gists, patterns
 from mossbook.garden.planners.priority import age_in_days
-from mossbook.garden.planners.survey import Planning, Survey
 from mossbook.garden.plans.model import Action, Coverage, Routine
+from mossbook.garden.survey import Planning, Survey
 from mossbook.kinds import detail
 from mossbook.knowledge.episodes import FORGOTTEN, chapter_key, chapter_of, has_tag, is_critical, is_on_record
 from mossbook.knowledge.terms import lexicon_of
 from mossbook.recall.glossary import Lexicon
-from mossbook.sessions.records import ENDED, Ledger
+from mossbook.sessions.records import Ledger
 from mossbook.store.protocol import Reader, walk
 from mossbook.text.display import counted, one_line
 from mossbook.workspace.spaces import Spaces
@@ -36,7 +37,7 @@ CLOSES = "closes_chapters"  # a key of the summary's `extra`
 def is_queued(workspace: Workspace) -> bool:
     """Whether a session has ended since forgetting last ran."""
     with workspace.reading() as (reader, spaces):
-        return bool(list(reader.records(spaces.own, ENDED)))
+        return bool(list(reader.records(spaces.own, RecordKind.ENDED_SESSION)))
 
 
 def finished(workspace: Workspace, reader: Reader, spaces: Spaces, *, asked: bool) -> list[Memory]:
@@ -53,7 +54,7 @@ def finished(workspace: Workspace, reader: Reader, spaces: Spaces, *, asked: boo
         known = ledger.session(handle) if handle else None
         last = max([each.updated_at for each in traces] + ([known.active_at] if known else []))
         has_ended = bool(known and known.ended_at) or bool(
-            handle and reader.record(spaces.own, ENDED, handle)
+            handle and reader.record(spaces.own, RecordKind.ENDED_SESSION, handle)
         )
         is_presumed = may_presume and space == spaces.current_name and not known
         if has_ended or is_presumed or ledger.now - last >= _ABANDONED_AFTER:
@@ -92,8 +93,8 @@ def erase_finished(workspace: Workspace, *, asked: bool) -> int:
         ids = [each.id for each in traces if not _awaits_its_skill(writer, spaces, each)]
         if ids:
             writer.erase(ids)
-        for record in list(writer.records(spaces.own, ENDED)):
-            writer.delete_record(spaces.own, ENDED, record.key)
+        for record in list(writer.records(spaces.own, RecordKind.ENDED_SESSION)):
+            writer.delete_record(spaces.own, RecordKind.ENDED_SESSION, record.key)
     return len(ids)
 
 

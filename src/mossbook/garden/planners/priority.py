@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from mossbook.core.memory import Memory, is_live, protection, tag_key
-from mossbook.garden.planners.survey import Planning, Survey
 from mossbook.garden.plans.model import Action, Coverage, Routine
+from mossbook.garden.survey import Planning, Survey
 
 BANDS = {"hot": 0.8, "warm": 0.5, "cool": 0.3, "cold": 0.0}
 

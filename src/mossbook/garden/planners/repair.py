@@ -11,8 +11,8 @@ from mossbook.core.plain import plain
 from mossbook.core.records import LoggedQuery
 from mossbook.garden.planners.forget import CLOSES
 from mossbook.garden.planners.priority import deletion, is_kept
-from mossbook.garden.planners.survey import Planning, Survey, Symptom
 from mossbook.garden.plans.model import Action
+from mossbook.garden.survey import Planning, Survey, Symptom
 from mossbook.journal.tags import near_copies
 from mossbook.store.protocol import QUERIES_KEPT, Reader
 from mossbook.text.analyser import keywords

@@ -7,8 +7,8 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
-from mossbook.core.records import Lesson, Record
-from mossbook.garden.inbox import declined
+from mossbook.core.records import Lesson, Record, RecordKind
+from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import MOST_ACTIONS, Action
 from mossbook.garden.plans.parse import parse_plan
 from mossbook.garden.plans.validate import COUNTS, Effect, Numbered, Stage, check_space, effects_of, numbered
@@ -23,7 +23,6 @@ from mossbook.workspace.workspace import Workspace
 
 DELETIONS = ("skip", "archive", "purge")
 
-_MERGED = "merged-counts"
 _LATEST = ("last_relevant_date", "last_accessed_at")
 
 
@@ -130,7 +129,7 @@ class Applying:
 def was_merged(reader: Reader, spaces: Spaces, action: Action) -> bool:
     """Whether this merge was made before, and so must have been undone."""
     keys = (f"{action.ids[0]} {source}" for source in action.ids[1:])
-    return any(reader.record(spaces.in_scope, _MERGED, key) for key in keys)
+    return any(reader.record(spaces.in_scope, RecordKind.MERGED_COUNTS, key) for key in keys)
 
 
 def _commit(edit: Edit, effects: Sequence[Effect]) -> None:
@@ -176,13 +175,20 @@ def _pool_usage(edit: Edit, target: Memory, sources: Sequence[Memory]) -> None:
     usage = {name: getattr(target, name) for name in COUNTS}
     for source in sources:
         key, counts = f"{target.id} {source.id}", {name: getattr(source, name) for name in COUNTS}
-        given = edit.writer.record(edit.spaces.in_scope, _MERGED, key)
+        given = edit.writer.record(edit.spaces.in_scope, RecordKind.MERGED_COUNTS, key)
         for name, count in counts.items():
             usage[name] += max(0, count - (given.value.get(name, 0) if given else 0))
         space = edit.spaces.ensure(edit.writer, target.space)
         quotes = [target.id, source.id]
         edit.writer.put_record(
-            Record(space_id=space.id, kind=_MERGED, key=key, value=counts, updated_at=edit.now, quotes=quotes)
+            Record(
+                space_id=space.id,
+                kind=RecordKind.MERGED_COUNTS,
+                key=key,
+                value=counts,
+                updated_at=edit.now,
+                quotes=quotes,
+            )
         )
     for name in _LATEST:
         usage[name] = max(filter(None, (getattr(each, name) for each in (target, *sources))), default=None)

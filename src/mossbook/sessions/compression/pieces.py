@@ -9,14 +9,13 @@ from typing import Any
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.history import Tombstone
 from mossbook.core.ids import MEMORY_ID, derived_id
-from mossbook.core.records import Record
+from mossbook.core.records import Record, RecordKind
 from mossbook.sessions.compression import messages
 from mossbook.sessions.compression.messages import Message
 from mossbook.store.protocol import Reader
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
 
-KIND = "blob"
 POINTER = re.compile(r"\bblob_[a-z2-7]{12}\b")
 
 
@@ -29,17 +28,17 @@ class Piece:
 
     @classmethod
     def of(cls, redacted: list[Message]) -> "Piece":
-        return cls(redacted, derived_id(KIND, json.dumps(redacted, sort_keys=True)))
+        return cls(redacted, derived_id(RecordKind.PIECE, json.dumps(redacted, sort_keys=True)))
 
 
 def keep(workspace: Workspace, pieces: Iterable[Piece]) -> None:
     with workspace.writing() as (writer, spaces):
         space = spaces.ensure(writer)
         for piece in pieces:
-            if writer.record(spaces.own, KIND, piece.pointer) is None:
+            if writer.record(spaces.own, RecordKind.PIECE, piece.pointer) is None:
                 record = Record(
                     space_id=space.id,
-                    kind=KIND,
+                    kind=RecordKind.PIECE,
                     key=piece.pointer,
                     value=_stored(piece.messages),
                     updated_at=workspace.now(),
@@ -49,7 +48,7 @@ def keep(workspace: Workspace, pieces: Iterable[Piece]) -> None:
 
 
 def is_pointer(value: object) -> bool:
-    return isinstance(value, str) and value.strip().lower().startswith(f"{KIND}_")
+    return isinstance(value, str) and value.strip().lower().startswith(f"{RecordKind.PIECE}_")
 
 
 def fetch(workspace: Workspace, pointer: object) -> list[Message]:
@@ -71,9 +70,9 @@ def erase(workspace: Workspace, pointer: object) -> bool:
     with workspace.writing() as (writer, spaces):
         record = _find(writer, spaces.reachable, pointer)
         key = record.key
-        if writer.record(spaces.in_scope, KIND, key) is None:
+        if writer.record(spaces.in_scope, RecordKind.PIECE, key) is None:
             raise InvalidInput(f"{key} belongs to another space. Name that space to erase it.")
-        writer.delete_record(spaces.in_scope, KIND, key)
+        writer.delete_record(spaces.in_scope, RecordKind.PIECE, key)
         writer.put_tombstone(Tombstone(key, record.space_id, None, workspace.now()))
         writer.demand_scrub()
     return not workspace.store.scrub()
@@ -83,7 +82,7 @@ def _find(reader: Reader, spaces: tuple[str, ...], pointer: object) -> Record:
     found = POINTER.search(pointer[:300].lower()) if isinstance(pointer, str) else None
     if not found:
         raise InvalidInput(f"{shown(pointer)} is not a pointer. Give one such as blob_ab3d5fgh7jkm, in full.")
-    if record := reader.record(spaces, KIND, found[0]):
+    if record := reader.record(spaces, RecordKind.PIECE, found[0]):
         return record
     raise NotFound(f"Nothing is kept under {found[0]}. It was purged, or it is in another store.")
 

@@ -6,12 +6,11 @@ from datetime import datetime
 from itertools import combinations, islice
 
 from mossbook.core.ids import digest
-from mossbook.core.records import Record
+from mossbook.core.records import Record, RecordKind
 from mossbook.garden.plans.model import LINK_KEYS, Action
 from mossbook.store.protocol import Reader, Writer
 from mossbook.workspace.spaces import Spaces
 
-_KIND = "declined"
 _MOST_PAIRS = 2_000
 
 
@@ -40,8 +39,10 @@ def marks(action: Action) -> set[str]:
 def note(writer: Writer, spaces: Spaces, keys: Iterable[str], now: datetime) -> None:
     for key in keys:
         space_id = spaces.ensure(writer).id
-        writer.put_record(Record(space_id=space_id, kind=_KIND, key=key, value=True, updated_at=now))
+        writer.put_record(
+            Record(space_id=space_id, kind=RecordKind.DECLINED, key=key, value=True, updated_at=now)
+        )
 
 
 def marks_noted(reader: Reader, spaces: Spaces) -> set[str]:
-    return {record.key for record in reader.records(spaces.in_scope, _KIND)}
+    return {record.key for record in reader.records(spaces.in_scope, RecordKind.DECLINED)}

@@ -10,7 +10,7 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput
 from mossbook.core.fields import FILTERS
 from mossbook.core.memory import Memory, is_live
-from mossbook.garden.inbox import declined
+from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action, Coverage, Plan, named, summary_of
 from mossbook.garden.plans.validate import off_limits
 from mossbook.recall.filters import select
