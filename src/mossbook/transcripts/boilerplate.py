@@ -4,7 +4,10 @@ import re
 
 from mossbook.text.prompt_tags import CONTEXT_TAG
 
+# These hold what others wrote, which may include the closing tag.
+_RELAYED = ("teammate-message", "cross-session-message", "persisted-output", "task-notification")
 _TAGS = (
+    *_RELAYED,
     CONTEXT_TAG,
     "hook_context",
     "system-reminder",
@@ -17,7 +20,11 @@ _TAGS = (
     "bash-input",
     "bash-stdout",
     "bash-stderr",
-    "task-notification",
+    "session-start-hook",
+    "session_context",
+    "skill",
+    "skill-format",
+    "command-contents",
     "user-prompt-submit-hook",
     "ide_selection",
     "ide_opened_file",
@@ -36,16 +43,36 @@ _NOTICES = (
     "This session is being continued from a previous conversation",
     "Another language model started to solve this problem",
     "# AGENTS.md instructions",
+    "Base directory for this skill:",
+    "Stop hook feedback:",
+    "Another Claude session sent a message",
+    "This is the Gemini CLI. We are setting up the context",
 )
+_FILES, _FILES_END = "--- Content from referenced files ---", "--- End of content ---"
+_AFTER_NOTIFICATION = r"\s*(?:Read the output file|Full transcript available).*|.*\n?.*"
+# Their arguments are settings for the host.
+_HOST_COMMANDS = "add-dir clear color compact config effort export fast mcp model plugin rename resume theme"
 _EDITOR_CONTEXT, _REQUEST = "# Context from my IDE setup", "## My request for Codex:"
 
 
 def own_words(text: str) -> str:
     """The text without the parts that its speaker did not write."""
-    text = _without_elements(text).strip()
+    if slash_command(text):
+        text = text.partition("<command-args>")[2].partition("</command-args>")[0]
+    before, _, files = text.partition(_FILES)
+    text = _without_elements(
+        before + (files.rpartition(_FILES_END)[2] if _FILES_END in files else "")
+    ).strip()
     if text.startswith(_EDITOR_CONTEXT):
         return text.partition(_REQUEST)[2].strip()
     return "" if text.startswith(_NOTICES) else text
+
+
+def slash_command(text: str) -> str:
+    """The name of the command that a message stands for, if that gives the agent something to do."""
+    is_command = text.lstrip().startswith(("<command-name>", "<command-message>"))
+    found = re.search(r"<command-name>/?([\w:.-]{1,80})</command-name>", text) if is_command else None
+    return f"/{found[1]}" if found and found[1] not in _HOST_COMMANDS.split() else ""
 
 
 def _without_elements(text: str) -> str:
@@ -55,10 +82,15 @@ def _without_elements(text: str) -> str:
         if opening.start() < position:
             continue
         tag, start = opening[1], opening.start()
-        closing = -1 if tag in unclosed else text.find(f"</{tag}>", opening.end())
+        find = text.rfind if tag in _RELAYED else text.find
+        closing = -1 if tag in unclosed else find(f"</{tag}>", opening.end())
         if closing >= 0:
             kept.append(text[position:start])
             position = closing + len(tag) + 3
+            if tag == "task-notification" and (line := re.match(_AFTER_NOTIFICATION, text[position:])):
+                position += (
+                    0 if _OPENING.search(line[0]) else line.end()
+                )  # an element there goes whole, in its turn
         elif start == 0 or text[start - 1] == "\n":  # cut short by the host; within a line it is a mention
             return "".join([*kept, text[position:start]])
         else:

@@ -1,8 +1,9 @@
 """Claude Code's lines. The format is not a promised interface, so nothing in it is required."""
 
 from mossbook.transcripts import turns
-from mossbook.transcripts.boilerplate import own_words
-from mossbook.transcripts.turns import Entry, Ignored, Line, part, word
+from mossbook.transcripts.actions import Result, Status, result
+from mossbook.transcripts.boilerplate import own_words, slash_command
+from mossbook.transcripts.turns import Entry, Ignored, Line, ToolCall, part, word
 
 HOST = "claude-code"
 
@@ -23,7 +24,7 @@ _BOOKKEEPING = {
     "worktree-state",
 }
 _MACHINES = ("task-notification", "coordinator", "peer", "auto-continuation")
-_COMMANDS = ("<command-name>", "<command-message>", "<task-notification>")
+_COMMANDS = ("<command-name>", "<command-message>", "<task-notification>", "<teammate-message")
 
 
 def wrote(entry: Entry) -> bool:
@@ -59,11 +60,15 @@ def _queued(attachment: Entry) -> Line | Ignored:
 def _prompt(entry: Entry, content: object) -> Line | Ignored:
     if any(block.get("type") == "tool_result" for block in turns.blocks(content)):
         return turns.TOOL_OUTPUT
-    if entry.get("isMeta") or entry.get("isCompactSummary"):
+    if entry.get("isMeta") or entry.get("isCompactSummary") or entry.get("sourceToolUseID"):
         return turns.BOILERPLATE
     origin, written = part(entry, "origin"), turns.texts(content)
     if origin.get("kind") in _MACHINES or "senderTaskId" in origin:
         return Line("user")
+    if plan := word(entry, "planContent").strip():  # the agent wrote it, and the host sends it as a prompt
+        return Line("user", cause="Implement the plan: " + plan.splitlines()[0].lstrip("# "))
+    if command := next(filter(None, map(slash_command, written)), ""):  # any other block is its expansion
+        return Line("user", own_words(next(filter(slash_command, written))), cause=command)
     text = turns.joined([own_words(each) for each in written])
     if text or any(each.lstrip().startswith(_COMMANDS) for each in written):
         return Line("user", text)
@@ -75,11 +80,40 @@ def _reply(entry: Entry, content: object) -> Line | Ignored:
     if entry.get("isMeta") or entry.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
         return turns.BOILERPLATE
     text = turns.joined([own_words(each) for each in turns.texts(content)])
-    calls = tuple(
-        turns.tool_call(word(block, "name"), block.get("input"))
-        for block in turns.blocks(content)
-        if block.get("type") == "tool_use"
-    )
+    calls = block_calls(content)
     if not text and not calls:
         return turns.TOOL_OUTPUT
     return Line("assistant", text, calls, is_interim=message.get("stop_reason") == "tool_use")
+
+
+def block_calls(content: object) -> tuple[ToolCall, ...]:
+    return tuple(
+        turns.tool_call(word(block, "name"), block.get("input"), word(block, "id"))
+        for block in turns.blocks(content)
+        if block.get("type") == "tool_use"
+    )
+
+
+def block_results(content: object, unmarked: Status) -> list[Result]:
+    """`unmarked` is the status of a result that is not marked as an error."""
+    return [
+        result(
+            word(block, "tool_use_id"),
+            turns.output(block.get("content")),
+            "failed" if block.get("is_error") else unmarked,
+        )
+        for block in turns.blocks(content)
+        if block.get("type") == "tool_result"
+    ]
+
+
+def results(entry: Entry) -> list[Result]:
+    if entry.get("isSidechain"):
+        return []
+    details = part(entry, "toolUseResult")
+    found = block_results(
+        part(entry, "message").get("content"), "failed" if details.get("is_error") else "ok"
+    )
+    if details.get("interrupted") or entry.get("toolDenialKind"):
+        return [each._replace(status="stopped") for each in found]
+    return [each._replace(status="unknown") for each in found] if details.get("backgroundTaskId") else found

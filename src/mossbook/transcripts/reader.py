@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mossbook.core.errors import InvalidInput
+from mossbook.core.ids import digest
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import without_private
 from mossbook.transcripts import claude_code, codex, turns
+from mossbook.transcripts.actions import Result, action
 from mossbook.transcripts.boilerplate import own_words
 from mossbook.transcripts.turns import Entry, Ignored, Line, Turn, message_key, part, word
 
@@ -23,7 +25,7 @@ LINE_BYTES = 64_000_000  # a longer line is passed over
 
 
 class Conversation:
-    """Takes entries in order. A reply is held back until it is known whether it ends its exchange."""
+    """Takes entries in order. An answer is held back until its exchange ends, when its results are known."""
 
     def __init__(self, name: str, host: str | None = None) -> None:
         """`name` is the file's, which stands in for the conversation's id until a line gives that."""
@@ -35,7 +37,14 @@ class Conversation:
         self._exchange, self._offset, self._end = "", 0, 0
         self._unechoed: dict[str, Line] = {}
         self._held: list[Turn] = []
+        self._answer: list[Turn] = []
         self._ready: list[Turn] = []
+        self._branch: str | None = None
+        self._cause, self._steps = "", 0
+        self._calls: dict[str, Result | None] = {}  # of this exchange, in order
+        self._prompts: list[int] = []  # where each exchange starts that has not been rewound
+        self._children: dict[str, tuple[str, int]] = {}  # the prompt that follows a line, and where
+        self.rewound: set[int] = set()  # the `offset` of each exchange that the person took back
 
     def introduce(self, entry: Entry) -> None:
         """Learn the host, conversation and folder from an entry."""
@@ -45,25 +54,45 @@ class Conversation:
         if entry.get("type") == "session_meta" and not self._is_introduced:  # later ones are its parents'
             self._is_introduced, self._is_subagent = True, "subagent" in part(payload, "source")
             self._session, self._cwd = word(payload, "id") or self._session, word(payload, "cwd") or None
+            self._branch = word(part(payload, "git"), "branch") or None
         self._session = word(entry, "sessionId") or self._session
         self._cwd = word(entry, "cwd") or self._cwd
+        if "gitBranch" in entry:
+            self._branch = None if entry["gitBranch"] == "HEAD" else word(entry, "gitBranch") or None
 
     def add(self, entry: Entry, start: int, end: int) -> Ignored | None:
         self.introduce(entry)
         self._end = end
-        event = (claude_code if self._host == claude_code.HOST else codex).read(entry)
-        if isinstance(event, Ignored):
-            return event
+        host = claude_code if self._host == claude_code.HOST else codex
+        event = host.read(entry)
+        ignored = event if isinstance(event, Ignored) else self.add_line(event, entry, start, end)
+        self.settle(host.results(entry))
+        for _ in range(min(codex.rolled_back(entry), len(self._prompts))):
+            self.rewound.add(self._prompts.pop())
+        return ignored
+
+    def settle(self, results: list[Result]) -> None:
+        """A result without an id is the last call's. Of two for one call, the first that is clear counts."""
+        for each in results:
+            call_id = each.call_id or next(reversed(self._calls), "")
+            known = self._calls.get(call_id)
+            if call_id in self._calls and (known is None or known.status in ("unknown", "unchecked")):
+                self._calls[call_id] = each
+
+    def add_line(self, event: Line, entry: Entry, start: int, end: int) -> Ignored | None:
+        self._end = end
         if self._is_subagent:
             return turns.SUBAGENT
-        if self._is_echo(event):
+        if self._is_echo(event) or (event.is_report and event.tool_calls[0].id in self._calls):
             return _ECHO
         event = replace(event, text=without_private(event.text))
         written = entry.get("timestamp") or entry.get("created_at")
         if event.role == "assistant":
             self._step(event, _moment(written))
             return None
-        self._release(is_over=True)
+        self._close(is_over=True)
+        self._rewind(entry, start)
+        self._cause = without_private(event.cause)
         self._exchange, self._offset = self._name_exchange(entry, written or start), start
         if not event.text:
             return turns.BOILERPLATE
@@ -79,11 +108,21 @@ class Conversation:
         is_written = bool(held) and (said == held or (not self._is_busy and said.endswith(held)))
         if text and not is_written:
             self._step(Line("assistant", text), None)
-        self._release(is_over=is_written or not self._is_busy)
+        self._close(is_over=is_written or not self._is_busy)
 
     def take(self) -> list[Turn]:
         ready, self._ready = self._ready, []
         return ready
+
+    def _rewind(self, entry: Entry, start: int) -> None:
+        """Claude Code keeps a branch that was taken back, and gives the next prompt the same parent."""
+        parent, uuid = word(entry, "parentUuid"), word(entry, "uuid")
+        if parent and entry.get("type") == "user":
+            sibling, place = self._children.get(parent, (uuid, start))
+            while sibling != uuid and self._prompts and self._prompts[-1] >= place:
+                self.rewound.add(self._prompts.pop())
+            self._children[parent] = uuid, start
+        self._prompts.append(start)
 
     def _is_echo(self, event: Line) -> bool:
         if not event.channel or not event.text:
@@ -102,15 +141,29 @@ class Conversation:
     def _step(self, event: Line, at: datetime | None) -> None:
         if event.text:
             self._release(is_over=False)
-        (self._held if event.text or self._held else self._ready).append(self._turn(event, at))
-        self._is_busy = event.is_interim or bool(event.tool_calls)
+        calls = []
+        for call in event.tool_calls:
+            calls.append(call if call.id else replace(call, id=f"#{len(self._calls)}"))
+            self._calls.setdefault(calls[-1].id, None)
+        turn = self._turn(replace(event, tool_calls=tuple(calls)), at)
+        (self._held if event.text or self._held else self._answer).append(turn)
+        if not (event.is_report and self._held):  # a command left running may end after the last reply
+            self._is_busy = event.is_interim or bool(event.tool_calls)
 
     def _release(self, *, is_over: bool) -> None:
         if self._held:
-            self._ready += [replace(self._held[0], is_final=is_over), *self._held[1:]]
+            self._answer += [replace(self._held[0], is_final=is_over), *self._held[1:]]
         self._held = []
 
+    def _close(self, *, is_over: bool) -> None:
+        self._release(is_over=is_over)
+        for turn in self._answer:
+            actions = tuple(action(call.name, call.input, self._calls[call.id]) for call in turn.tool_calls)
+            self._ready.append(replace(turn, actions=actions) if actions else turn)
+        self._answer, self._calls, self._steps = [], {}, 0
+
     def _turn(self, event: Line, at: datetime | None) -> Turn:
+        self._steps += 1
         return Turn(
             role=event.role,
             text=event.text,
@@ -122,6 +175,10 @@ class Conversation:
             tool_calls=event.tool_calls,
             offset=self._offset,
             end=self._end,
+            step=self._steps - 1,
+            exchange=digest(self._exchange or self._session),
+            cause=self._cause,
+            branch=self._branch,
         )
 
 
@@ -137,6 +194,7 @@ def read_transcript(
 ) -> Iterator[Turn]:
     """The turns from `offset` on. Lines that are not understood, or half written, are passed over.
 
+    So are exchanges that the person rewound.
     To resume, give the last turn's `offset`: its exchange, which may have grown, comes again under the
     same keys. `last_reply`, from a host's event, becomes the last turn if the file does not have it yet.
     """
@@ -162,10 +220,9 @@ def _turns(
     while line := stream.readline(LINE_BYTES):
         if entry := _entry(line):
             conversation.add(entry, offset, offset + len(line))
-            yield from conversation.take()
         offset += len(line)
     conversation.finish(last_reply)
-    yield from conversation.take()
+    yield from (turn for turn in conversation.take() if turn.offset not in conversation.rewound)
 
 
 def _entry(line: bytes) -> Entry | None:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from mossbook.core.ids import derived_id, digest
+from mossbook.transcripts.actions import Action
 
 Entry = Mapping[str, Any]
 
@@ -15,6 +16,7 @@ Entry = Mapping[str, Any]
 class ToolCall:
     name: str
     input: Mapping[str, Any]  # free text, such as a patch, is under "input"
+    id: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +27,18 @@ class Turn:
     text: str  # empty for a step that only calls tools
     at: datetime | None
     session: str  # the host's own id for the conversation
-    host: str  # claude-code or codex
+    host: str  # claude-code, codex or messages
     cwd: str | None
     source_key: str
     tool_calls: tuple[ToolCall, ...] = ()
     is_final: bool = False  # the reply that ends its exchange
     offset: int = 0  # where its exchange starts, which is where to resume
     end: int = 0  # where its line ends, which tells a turn read before from a new one
+    step: int = 0  # how many turns of its exchange came before it
+    exchange: str = ""  # the same for all turns of an exchange, however often it is read
+    cause: str = ""  # what began the exchange apart from typed words, such as a slash command
+    branch: str | None = None
+    actions: tuple[Action, ...] = ()  # what its tool calls did
 
 
 def session_handle(host: str, conversation_id: str) -> str:
@@ -51,6 +58,8 @@ class Line:
     tool_calls: tuple[ToolCall, ...] = ()
     channel: str = ""  # Codex writes each message twice, once on each channel
     is_interim: bool = False  # the host says that more is to come
+    cause: str = ""
+    is_report: bool = False  # of a call that has ended, and may have been seen when it began
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,11 +108,18 @@ def joined(paragraphs: list[str]) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def tool_call(name: str, given: object) -> ToolCall:
+def output(content: object) -> str:
+    """A tool's output, which is text, blocks of text or an object of its own."""
+    if isinstance(content, dict) and "type" not in content:
+        return word(content, "content") or json.dumps(content, default=str, skipkeys=True)
+    return "\n".join(texts(content))
+
+
+def tool_call(name: str, given: object, call_id: str = "") -> ToolCall:
     if isinstance(given, str):
         try:
             parsed = json.loads(given)
         except (ValueError, RecursionError):
             parsed = None
         given = parsed if isinstance(parsed, dict) else {"input": given}
-    return ToolCall(name, given if isinstance(given, dict) else {})
+    return ToolCall(name, given if isinstance(given, dict) else {}, call_id)
