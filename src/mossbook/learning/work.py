@@ -1,0 +1,314 @@
+"""What was done and what worked, folded from a conversation's turns as they come.
+
+A piece of work is a request with its follow-ups. It earns a log once it changes a file or makes a commit,
+or, unless it is a question, once it is answered after running something or a longer look.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import NamedTuple, TypedDict
+
+from mossbook.core.ids import digest
+from mossbook.core.plain import iso
+from mossbook.learning import fixes
+from mossbook.learning.fixes import Failure, Fix
+from mossbook.learning.shell import Command, parse, resolved, unquoted, within
+from mossbook.text.display import one_line
+from mossbook.text.language import is_small_talk
+from mossbook.text.passages import sentences
+from mossbook.text.secrets import redact, without_private
+from mossbook.transcripts import Action, Turn
+
+FILES, COMMITS, FOLLOW_UPS = 40, 20, 5  # the most that a log lists
+_TEXT_CHARACTERS, _LINE_CHARACTERS, _PATH_CHARACTERS = 240, 100, 300
+_READ_CHARACTERS = 20_000
+_EFFORT = 4  # tool calls that only look; one that runs something counts for as many
+_TOLD = 50
+_SHORT_WORDS = 12
+
+_LEAD = (
+    r"(?i)\W*(?:(?:ok(?:ay)?|great|good|nice|thanks|thank you|perfect|cool|please|hmm|oh|btw|so|now)\b\W*)*"
+)
+_FOLLOWS = (
+    rf"{_LEAD}(?:(?:can|could) you (?:please )?)?(?:also|and|but|plus|yes|yeah|yep|sure|no|nope|actually|wait"
+    r"|instead|still|same|again|oops|go (?:on|ahead)|continue|proceed|carry on|keep going|try again|retry"
+    r"|undo|revert (?:it|that|this)|commit|push|you (?:forgot|missed|broke|didn't)|don't forget"
+    r"|one more thing"
+    r"|while you're|(?:it|that|this)(?:'s| is)? (?:still|not|wrong|didn't|doesn't|fail|broke)\w*"
+    r"|(?:re-?)?run (?:the )?tests?\W*$|(?:open|create|make) (?:a|the) (?:pr|pull request|commit)\b)\b"
+)
+_REFERS_BACK = r"(?i)\b(?:it|them|those|too|as well|again|still|instead)\b|\b(?:that|this)\W*$"
+_NEW_TOPIC = r"(?i)\b(?:unrelated|separately|new task|next task|different (?:thing|topic)|moving on)\b"
+_QUESTION = (
+    rf"{_LEAD}(?:(?:also|and|but|wait)\W+)?(?:what|why|how|where|when|which|who|is|are|does|did"
+    r"|do (?:we|you|i)|should|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
+)
+_POLITE_REQUEST = rf"{_LEAD}(?:can|could|would|will) you\b"
+_RESUMES = rf"{_LEAD}(?:go on|continue|carry on|keep going|also|and|commit|push)\b"
+_PLEASANTRY = (
+    r"(?i)(?:(?:all )?done|perfect|great|excellent|sure|ok(?:ay)?|summary|you're (?:absolutely )?right)\W*$"
+    r"|let me know|(?:would you like|do you want|want me|shall i|should i|if you(?:'d)? (?:want|like))\b"
+    r"|here(?:'s| is) (?:a summary|what)"
+)
+
+
+class Commit(TypedDict):
+    hash: str
+    subject: str
+
+
+class Log(TypedDict):
+    key: str  # a later log with the same key replaces this one
+    request: str
+    follow_ups: list[str]
+    outcome: str  # empty until there is a final reply
+    files: list[str]
+    branch: str | None
+    commits: list[Commit]
+    started: str | None
+    at: str | None
+
+
+class _Piece(TypedDict):
+    log: Log
+    is_question: bool
+    is_logged: bool
+    asked_back: bool  # its last reply put a question to the person
+    of_edits: str  # the outcome of the last exchange that changed files
+
+
+class _Progress(TypedDict):
+    pieces: list[_Piece]  # the last that was logged, then any later one that is not
+    failures: list[Failure]
+    # Of the current exchange:
+    follow_up: str
+    is_question: bool
+    effort: int
+    has_edited: bool
+    has_changed: bool
+
+
+class State(TypedDict):
+    root: str
+    exchange: str
+    offset: int
+    before: _Progress  # as the current exchange began, since a hook reads that again
+    now: _Progress
+    told: dict[str, str]  # the latest records that were given, with a digest of each log
+
+
+class Advance(NamedTuple):
+    state: State
+    logs: list[Log]
+    fixes: list[Fix]
+
+
+def advance(state: State | None, turns: Iterable[Turn], *, root: str | None = None) -> Advance:
+    """Take in a conversation's next turns, and give the logs and fixes that are new or revised.
+
+    The turns go on from the last ones, or start again at the last exchange or at the very beginning.
+    `root` is the project's folder, by default the first one that a turn names. `state` is left as it is.
+    """
+    blank = _blank([], [])
+    state = deepcopy(state) or State(root="", exchange="", offset=0, before=blank, now=blank, told={})
+    logs: dict[str, Log] = {}
+    found: list[Fix] = []
+    for turn in turns:
+        if given := root or state["root"] or turn.cwd:
+            state["root"] = resolved("", given)
+        if turn.step == 0 or turn.exchange != state["exchange"]:
+            _enter(state, turn)
+        progress = state["now"]
+        found += _act(progress, turn, state["root"] or ".")
+        if turn.is_final and progress["pieces"]:
+            _conclude(progress, turn)
+        if log := _revised(progress, turn):
+            logs[log["key"]] = log
+    told = state["told"]
+    marks = {key: digest(repr(log)) for key, log in logs.items()} | {each["occurrence"]: "" for each in found}
+    state["told"] = dict(list((told | marks).items())[-_TOLD:])
+    revised = [log for key, log in logs.items() if told.get(key) != marks[key]]
+    return Advance(state, revised, [each for each in found if each["occurrence"] not in told])
+
+
+def log_text(log: Log) -> str:
+    """A log as a memory's content."""
+    commits = [f"{each['hash']} {each['subject']}" for each in log["commits"]]
+    parts = {
+        "Asked": log["request"],
+        "Then": "; ".join(log["follow_ups"]),
+        "Outcome": log["outcome"],
+        "Files": ", ".join(log["files"]),
+        "Branch": log["branch"],
+        "Commits": "; ".join(commits),
+    }
+    return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
+
+
+def _blank(pieces: list[_Piece], failures: list[Failure]) -> _Progress:
+    return _Progress(
+        pieces=pieces,
+        failures=failures,
+        follow_up="",
+        is_question=False,
+        effort=0,
+        has_edited=False,
+        has_changed=False,
+    )
+
+
+def _enter(state: State, turn: Turn) -> None:
+    if turn.exchange != state["exchange"]:
+        state["before"] = _blank([], []) if turn.offset < state["offset"] else state["now"]
+    state["exchange"], state["offset"] = turn.exchange, turn.offset
+    typed = turn.text if turn.role == "user" else ""
+    before = deepcopy(state["before"])
+    progress = state["now"] = _blank(before["pieces"], fixes.after_prompt(before["failures"], typed))
+    request, pieces = _line(f"{turn.cause} {typed}".strip(), _TEXT_CHARACTERS), progress["pieces"]
+    if not request:  # the host woke the agent, which goes on with what it was doing
+        return
+    is_question = progress["is_question"] = not turn.cause and _is_question(request)
+    if pieces and not turn.cause and _follows(request, pieces[-1], is_question):
+        last = pieces[-1]
+        if len(pieces) > 1 and last["is_question"] and not last["asked_back"] and re.match(_RESUMES, request):
+            pieces.pop()  # that was a question on the side
+        progress["follow_up"] = "" if is_small_talk(request) else one_line(request, _LINE_CHARACTERS)
+    elif pieces and re.fullmatch(r"/(?:commit|pr|push)\S*", turn.cause):
+        progress["follow_up"] = one_line(request, _LINE_CHARACTERS)
+    else:
+        log = Log(
+            key=f"work:{turn.exchange}",
+            request=request,
+            follow_ups=[],
+            outcome="",
+            files=[],
+            branch=None,
+            commits=[],
+            started=iso(turn.at) if turn.at else None,
+            at=None,
+        )
+        is_idle = is_question or is_small_talk(request)
+        new = _Piece(log=log, is_question=is_idle, is_logged=False, asked_back=False, of_edits="")
+        progress["pieces"] = [*[each for each in pieces if each["is_logged"]][-1:], new]
+
+
+def _is_question(request: str) -> bool:
+    is_marked = request.endswith(("?", "？")) and not re.match(_POLITE_REQUEST, request)
+    return is_marked or bool(re.match(_QUESTION, request))
+
+
+def _follows(request: str, last: _Piece, is_question: bool) -> bool:
+    if is_small_talk(request):
+        return True
+    if is_question or re.search(_NEW_TOPIC, request):
+        return False
+    if not last["is_logged"] and is_small_talk(last["log"]["request"]):  # a greeting is no request
+        return False
+    words = len(request.split())
+    is_answer = last["asked_back"] and words <= (4 if last["is_logged"] else _SHORT_WORDS)
+    refers_back = words <= _SHORT_WORDS and re.search(_REFERS_BACK, " ".join(request.split()[:4]))
+    adds = words <= _SHORT_WORDS and re.search(r"(?i)\b(?:too|as well|instead)\W*$", request)
+    return bool(is_answer or refers_back or adds or re.match(_FOLLOWS, request))
+
+
+def _act(progress: _Progress, turn: Turn, root: str) -> Iterator[Fix]:
+    for number, action in enumerate(turn.actions):
+        folder = resolved(resolved("", turn.cwd or root), action.folder)
+        progress["failures"], fix = fixes.after_action(progress["failures"], action, folder, root)
+        if fix:
+            occurrence = digest(f"{turn.exchange} {turn.step} {number}")
+            yield {**fix, "occurrence": occurrence, "at": iso(turn.at) if turn.at else None}
+        if progress["pieces"]:
+            _note(progress, action, folder, root)
+
+
+def _note(progress: _Progress, action: Action, folder: str, root: str) -> None:
+    log = progress["pieces"][-1]["log"]
+    paths = [resolved(folder, each) for each in action.files]
+    if action.status in ("ok", "unchecked") or (action.status == "failed" and action.command):
+        command = parse(action.command, folder)
+        progress["effort"] += 1 if all(each.only_reads for each in command.steps) else _EFFORT
+        if action.status == "ok" or (action.status == "unchecked" and not action.error):
+            paths += _written(command)
+    inside = [path for each in paths if (path := within(root, each)) and not path.startswith(".git/")]
+    files = [_line(each, _PATH_CHARACTERS) for each in inside if each != "."]
+    log["files"] = list(dict.fromkeys([*log["files"], *filter(None, files)]))[:FILES]
+    if action.commits and "--amend" in action.command:
+        del log["commits"][-1:]
+    for commit in action.commits:
+        made = Commit(hash=commit.hash, subject=_line(commit.subject, _LINE_CHARACTERS))
+        log["commits"] = [*log["commits"], made][-COMMITS:]
+        log["branch"] = None if " " in commit.branch else _line(commit.branch, _LINE_CHARACTERS)
+    progress["has_edited"] |= bool(files)
+    progress["has_changed"] |= bool(files or action.commits)
+
+
+def _written(command: Command) -> Iterator[str]:
+    """The files that a command plainly edits. What a script or a formatter changes cannot be seen."""
+    for step in command.steps:
+        words = step.words[1:] if step.program == "git" else [step.program, *step.words[1:]]
+        named = [unquoted(each) for each in words[1:] if not each.startswith(("-", "<"))]
+        paths = step.writes if step.program in ("cat", "echo", "printf") else []
+        if step.edits_in_place:
+            paths = list(filter(None, named))[max(1, words.count("-e")) :]
+        elif words[:1] in (["mv"], ["touch"]) or (step.program == "git" and words[:1] == ["rm"]):
+            paths = named
+        yield from (resolved(step.folder, each) for each in paths if not re.search(r"[*?$`{]", each))
+
+
+def _is_work(progress: _Progress) -> bool:
+    """Whether the current exchange did something."""
+    piece = progress["pieces"][-1]
+    is_idle = progress["is_question"] or (
+        piece["is_question"] and not piece["is_logged"] and not piece["asked_back"]
+    )
+    return progress["has_changed"] or (progress["effort"] >= _EFFORT and not is_idle)
+
+
+def _conclude(progress: _Progress, turn: Turn) -> None:
+    piece = progress["pieces"][-1]
+    if _is_work(progress):
+        outcome = _outcome(turn.text)
+        if progress["has_edited"]:
+            piece["of_edits"] = outcome
+        elif piece["of_edits"] != outcome:  # "Committed." alone would not say what was done
+            outcome = f"{piece['of_edits']} {outcome}".strip()
+        piece["log"]["outcome"] = outcome
+    piece["asked_back"] = bool(re.search(r"[?？]\W*$", turn.text[-20:]))
+
+
+def _revised(progress: _Progress, turn: Turn) -> Log | None:
+    if not progress["pieces"]:
+        return None
+    piece = progress["pieces"][-1]
+    if not (progress["has_changed"] or (turn.is_final and _is_work(progress))):
+        return None
+    log, piece["is_logged"], progress["pieces"] = piece["log"], True, [piece]
+    if progress["follow_up"]:
+        log["follow_ups"] = [*log["follow_ups"], progress["follow_up"]][:FOLLOW_UPS]
+        progress["follow_up"] = ""
+    if turn.branch and not log["commits"]:
+        log["branch"] = _line(turn.branch, _LINE_CHARACTERS)
+    log["at"] = iso(turn.at) if turn.at else log["at"] or log["started"]
+    return deepcopy(log)
+
+
+def _outcome(reply: str) -> str:
+    """The reply's first sentences that say something, without code, tables or headings."""
+    prose = re.sub(r"(?s)```.*?(?:```|\Z)", "", redact(reply[:_READ_CHARACTERS])[0])
+    prose = re.sub(r"(?m)^ *(?:#{1,6} .*|\|.*|[-*•] |\d+\. )", "\n", prose.replace("**", ""))
+    prose = re.sub(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)", r"\1", prose)
+    said = [prose[start:end] for start, end in sentences(prose)]
+    kept = ""
+    for sentence in (each for each in said if not re.match(_PLEASANTRY, each) and not each.endswith("?")):
+        if kept and len(kept) + len(sentence) >= _TEXT_CHARACTERS:
+            break
+        kept = f"{kept} {sentence}".strip()
+    return _line(kept or " ".join(said[:1]), _TEXT_CHARACTERS)
+
+
+def _line(text: str, width: int) -> str:
+    """Redacted before it is cut, since half a secret is not recognised."""
+    whole = redact(without_private(text)[:_READ_CHARACTERS])[0]
+    return one_line(whole.encode(errors="replace").decode(), width)
