@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from statistics import median
 
+from benchmarks import work
 from benchmarks.bench import Bench
 from benchmarks.detector import PROMPTS, Fitter, Prompt, overlaps, read_prompts
 from benchmarks.results import MISSING, Result, Table, Target, verdict
@@ -49,7 +50,8 @@ def run(bench: Bench) -> Result:
             ]
     rows = [[name, *row] for name, results in outcomes.items() for row in _rows(results)]
     columns = ["model", "measure", "all", "read", "unread", "target", "met"]
-    return Result([Table("Each repository left out in turn", columns, rows), _times(bench, prompts)])
+    detection = Table("Each repository left out in turn", columns, rows)
+    return Result([detection, _times(bench, prompts), work.table(bench.data)])
 
 
 def _rows(outcomes: Sequence[Outcome]) -> list[list[str]]:
