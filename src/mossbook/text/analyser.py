@@ -63,11 +63,9 @@ _VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
 _CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 _ELISION = re.compile(r"^(?:[cdjlmnst]|qu)'")
 # Accents, Hebrew and Arabic vowel points, and characters that only steer layout.
-_MARKS = re.compile(
-    "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d\ufe00-\ufe0f]"
-)
+_MARKS = "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d\ufe00-\ufe0f]"
 # Normalising takes quadratic time in a run of combining marks, and so long a run of symbols holds no word.
-_SYMBOL_RUN = re.compile(r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){32,}+")
+_SYMBOL_RUN = r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){32,}+"
 _PLAIN_LETTERS = str.maketrans(
     dict(zip("øØłŁđĐı’ʼ‐‑", "oOlLdDi''--", strict=True)) | {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
 )
@@ -102,7 +100,7 @@ def is_unspaced(keyword: str) -> bool:
 def unaccented(text: str) -> str:
     if text.isascii():
         return text
-    bare = _MARKS.sub("", unicodedata.normalize("NFKD", _SYMBOL_RUN.sub(" ", text)))
+    bare = re.sub(_MARKS, "", unicodedata.normalize("NFKD", re.sub(_SYMBOL_RUN, " ", text)))
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 

@@ -9,7 +9,7 @@ _GAP = r"[\s\x00-\x1f\x7f\xad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f
 _NAME = r"[^\W\d][\w:.-]*+"
 # A bracket is escaped unless what follows shows it to be an operator, as in `<=`, `<-`, `<3` and `<(`.
 # After a space it is a comparison or a redirection, unless the rest reads as a tag.
-_OPENS_A_TAG = re.compile(
+_OPENS_A_TAG = (
     rf"""[<＜﹤](?=[^\s\d=<>()$&'"`.,;+~…-]|--?[^\W\d][\w-]*+>|{_GAP}++(?:"""
     rf"[!?|｜\\]|/(?![\w.-]++/\w)"
     rf"|{_NAME}(?:{_GAP}++(?!(?i:and|or)\s){_NAME}(?!=|\s*+=\s*+[\"']))*+{_GAP}*+"
@@ -20,7 +20,8 @@ _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&qu
 
 def inert(text: str) -> str:
     """With `&lt;` for each `<` that could open a tag, a comment or a model's marker, whatever its name."""
-    return _OPENS_A_TAG.sub("&lt;", text)
+    has_bracket = "<" in text or "＜" in text or "﹤" in text  # a hook seldom needs to compile the pattern
+    return re.sub(_OPENS_A_TAG, "&lt;", text) if has_bracket else text
 
 
 def element(tag: str, text: str, attributes: Mapping[str, str | None] | None = None) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -102,6 +101,8 @@ def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
 def settings_in(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
+    import tomllib
+
     text = re.sub(r"\r\n?", "\n", read_text(path, limit=_FILE_BYTES))
     if any(line.count(".") > _DOTS_IN_A_LINE for line in text.split("\n")):
         raise InvalidInput(f"{path} has a line with over {_DOTS_IN_A_LINE} dots. Shorten or remove it.")
