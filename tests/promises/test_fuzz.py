@@ -411,7 +411,9 @@ def arguments_for(ids):
     }
 
 
-@pytest.mark.parametrize("tool", [*TOOLS, *REFINE_TOOLS], ids=lambda tool: f"{tool.module}.{tool.name}")
+@pytest.mark.parametrize(
+    "tool", [*TOOLS, *REFINE_TOOLS], ids=lambda tool: f"{tool.handle.__module__}.{tool.name}"
+)
 def test_tool_arguments(trial, book, ids, project, tool):
     """Called as the server calls them, since the SDK's client would not send all of these."""
     valid = arguments_for(ids)

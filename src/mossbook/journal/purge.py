@@ -25,6 +25,7 @@ from mossbook.text.display import counted
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace, find, find_readable
 
+_LETTER = rf"[^\W_{UNSPACED}]"
 QUOTABLE = 12  # characters; anything shorter turns up in other text by chance
 
 _MARKER = "[purged]"
@@ -60,8 +61,7 @@ def holds(text: str, part: str) -> bool:
     """Both are folded. A short part counts only as whole words: "ok" is not in "book"."""
     if part not in text:
         return False
-    letter = rf"[^\W_{UNSPACED}]"
-    return len(part) >= QUOTABLE or bool(re.search(rf"(?<!{letter}){re.escape(part)}(?!{letter})", text))
+    return len(part) >= QUOTABLE or bool(re.search(rf"(?<!{_LETTER}){re.escape(part)}(?!{_LETTER})", text))
 
 
 class Quotations:

@@ -103,11 +103,8 @@ def end(ledger: OpenLedger, session: Session, reason: str | None) -> Session:
     """Only notes the end. Forgetting does the slow work later."""
     if session.ended_at:
         return session
-    ledger.put(
-        RecordKind.ENDED_SESSION,
-        session.handle,
-        {"ended_at": iso(ledger.now), "host": session.host, "reason": reason},
-    )
+    ending = {"ended_at": iso(ledger.now), "host": session.host, "reason": reason}
+    ledger.put(RecordKind.ENDED_SESSION, session.handle, ending)
     return ledger.put_session(replace(session, ended_at=ledger.now, seen=[]))
 
 
