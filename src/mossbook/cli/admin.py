@@ -65,7 +65,7 @@ def restore_command(path: Path, yes: bool) -> None:
 )
 @shared.common_options
 def doctor_command(repair: bool) -> None:
-    """Check the settings, store, indexes, model, hosts and hooks.
+    """Check the settings, store, indexes, models, hosts and hooks.
 
     Each command that `mossbook setup` registered with a host is started.
     The exit status is 1 when something is wrong.
@@ -81,7 +81,7 @@ def doctor_command(repair: bool) -> None:
 
 
 def _findings(repair: bool) -> list[Finding]:
-    from mossbook.hooks import log
+    from mossbook.hooks import background, log
     from mossbook.setup import checks
     from mossbook.workspace.settings import load_any_settings, settings_path
 
@@ -93,7 +93,7 @@ def _findings(repair: bool) -> list[Finding]:
     findings = [Finding("settings", True, str(path) if path.exists() else f"defaults; {path} does not exist")]
     findings += _of_server(settings, repair) if settings.server else _of_store(settings, repair)
     usual = None if shared.chosen()["store"] else settings  # no host need use a store that is named just now
-    return findings + checks.findings(usual) + log.findings(settings)
+    return findings + background.findings(settings) + checks.findings(usual) + log.findings(settings)
 
 
 def _of_store(settings: "Settings", repair: bool) -> list[Finding]:

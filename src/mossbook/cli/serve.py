@@ -1,7 +1,10 @@
 """Commands that run a server."""
 
 import errno
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +17,7 @@ from mossbook.web import addresses
 
 if TYPE_CHECKING:
     from mossbook.mcp.projects import Locator
+    from mossbook.mcp.service import Service
     from mossbook.workspace.settings import Settings
     from mossbook.workspace.workspace import Workspace
 
@@ -45,9 +49,18 @@ def mcp_command(tools: str, server: str | None) -> None:
     if server or _is_member(chosen):
         from mossbook.team.relay import serve_relay
 
-        serve_relay(lambda: load_any_settings(chosen), locator, tools)
+        with _model_at_work(lambda: load_any_settings(chosen), None, tools):
+            serve_relay(lambda: load_any_settings(chosen), locator, tools)
     else:
         _serve_store(chosen, locator, tools)
+
+
+def _model_at_work(
+    load: Callable[[], "Settings"], service: "Service | None", tools: str = "memory"
+) -> AbstractContextManager[None]:
+    from mossbook.hooks.background import model_at_work
+
+    return model_at_work(load, service) if tools == "memory" else nullcontext()
 
 
 def _is_member(chosen: dict[str, Any]) -> bool:
@@ -71,7 +84,8 @@ def _serve_store(chosen: dict[str, Any], locator: "Locator", tools: str) -> None
         return opened.at(locator.start)
 
     service = Service(open_workspace, tends=tools == "memory")
-    with pages_alongside(service, lambda: load_settings(chosen)):
+    load = partial(load_settings, chosen)
+    with pages_alongside(service, load), _model_at_work(load, service, tools):
         serve_stdio(build_server(service, tools), service, locator, tools)
 
 
@@ -116,6 +130,7 @@ def web_command(
         from mossbook.web.auth import Site
         from mossbook.web.middleware import log_as_json
         from mossbook.web.server import serve
+        from mossbook.workspace.settings import load_settings
 
         port = listener.getsockname()[1]
         address = addresses.address_for(settings.base_url, bind, port, allowed_hosts)
@@ -127,7 +142,8 @@ def web_command(
             remark("Open this link to sign in. Ctrl-C stops the server.")
             _print_link(settings, port)
         log_as_json(requests=address.is_shared if log is None else log)
-        return serve(site, listener)
+        with _model_at_work(partial(load_settings, shared.chosen()), service):
+            return serve(site, listener)
 
 
 def _print_link(settings: "Settings", port: int) -> None:

@@ -43,6 +43,11 @@ class Service:
             self._folders = [*others, folder][-_PROJECTS_KEPT_UP:]
         return opened.at(folder)
 
+    def workspaces(self) -> list["Workspace"]:
+        """One for each project that is kept up."""
+        opened = self.workspace()
+        return [opened, *map(opened.at, self._folders)]
+
     def worktrees_of(self, handle: str) -> list[str]:
         return operations.sessions.worktrees_of(self.workspace(), handle)
 

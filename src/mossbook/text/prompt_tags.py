@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 
 CONTEXT_TAG = "knowledge_base_context"
+# Opens what `llm_command` is given. An agent keeps a transcript of that, which is known by it.
+OWN_PROMPT = "[An automatic request from Mossbook. No person wrote it.]"
 
 _GAP = r"[\s\x00-\x1f\x7f\xad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
 _NAME = r"[^\W\d][\w:.-]*+"

@@ -12,6 +12,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
+from mossbook.text.prompt_tags import OWN_PROMPT
 from mossbook.text.secrets import without_private
 from mossbook.transcripts import claude_code, codex, turns
 from mossbook.transcripts.actions import Result, action
@@ -19,6 +20,7 @@ from mossbook.transcripts.boilerplate import own_words
 from mossbook.transcripts.turns import Entry, Ignored, Line, Turn, message_key, part, word
 
 _UUID_CHARACTERS = 36
+_OWN_PROMPT_WITHIN = 2_000  # a command may put words of its own first
 _ECHO = Ignored("the host's second copy of a message")
 
 LINE_BYTES = 64_000_000  # a longer line is passed over
@@ -33,7 +35,7 @@ class Conversation:
         self._session = stem[-_UUID_CHARACTERS:] if stem.startswith("rollout-") else stem
         self._host = host
         self._cwd: str | None = None
-        self._is_introduced = self._is_subagent = self._is_busy = False
+        self._is_introduced = self._is_subagent = self._is_busy = self._has_prompt = False
         self._exchange, self._offset, self._end = "", 0, 0
         self._unechoed: dict[str, Line] = {}
         self._held: list[Turn] = []
@@ -81,6 +83,9 @@ class Conversation:
 
     def add_line(self, event: Line, entry: Entry, start: int, end: int) -> Ignored | None:
         self._end = end
+        if event.role == "user" and event.text and not self._has_prompt:
+            self._has_prompt = True
+            self._is_subagent |= OWN_PROMPT in event.text[:_OWN_PROMPT_WITHIN]
         if self._is_subagent:
             return turns.SUBAGENT
         if self._is_echo(event) or (event.is_report and event.tool_calls[0].id in self._calls):

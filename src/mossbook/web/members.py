@@ -36,10 +36,20 @@ def refine(call: JsonRequest) -> object:
     return {"text": _REFINE_TOOLS[name].run(call.workspace, arguments)}
 
 
+def briefing(call: JsonRequest) -> object:
+    return operations.llm.brief_member(call.workspace, call.body)
+
+
+def plan(call: JsonRequest) -> object:
+    return operations.llm.take_from_member(call.workspace, call.body)
+
+
 ROUTES = [
     json_route("GET", "/member", membership),
     json_route("POST", "/member/hooks", hook),
     json_route("POST", "/member/hooks/pause", pause),
     json_route("GET", "/member/hooks/last", last),
     json_route("POST", "/member/refine", refine),
+    json_route("POST", "/member/llm/briefing", briefing),
+    json_route("POST", "/member/llm/plan", plan),
 ]

@@ -35,6 +35,10 @@ class Settings:
     model_key_env: str = ""
     reranker: str = ""
     judge: str = "default"
+    llm: str = ""
+    llm_url: str = field(default="", repr=False)
+    llm_key_env: str = ""
+    llm_command: str = field(default="", repr=False)
     offline: bool = False
     lock_timeout: float = 20.0
     backups: int = 3
@@ -131,6 +135,8 @@ def _value(key: str, value: object) -> Any:
         raise unknown("setting", key, _DEFAULTS)
     if key in ("server", "token"):
         return _server(value) if key == "server" else _token(value)
+    if key == "llm_command" and not isinstance(value, str):  # not quoted, since it may hold a key
+        raise InvalidInput('llm_command must be one line of text, such as "claude -p".')
     if key in _CHOICES:
         return values.choice(value, key, _CHOICES[key])
     if isinstance(_DEFAULTS[key], bool):
@@ -144,7 +150,8 @@ def _value(key: str, value: object) -> Any:
     if key == "timezone":
         time_zone(checked)
     if key.endswith("_url") and checked and not _URL.fullmatch(checked):
-        raise InvalidInput(f"{key} must be an http:// or https:// address, not {shown(checked)}.")
+        quoted = "" if key == "llm_url" else f", not {shown(checked)}"  # it may hold a key
+        raise InvalidInput(f"{key} must be an http:// or https:// address{quoted}.")
     return checked.rstrip("/") if key.endswith("_url") else checked
 
 
