@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mossbook.core.memory import Link, Memory
     from mossbook.inference.protocols import Embedder
     from mossbook.journal.write import Stored
+    from mossbook.learning.learner import Learned
     from mossbook.recall.results import Context, Hit, Hits
 
 __version__ = "0.1.0"
@@ -22,6 +23,7 @@ __all__ = [
     "Hit",
     "Hits",
     "InvalidInput",
+    "Learned",
     "Link",
     "Memory",
     "ModelError",
@@ -40,6 +42,7 @@ _HOMES = {
     "core.memory": ("Link", "Memory"),
     "inference.protocols": ("Embedder",),
     "journal.write": ("Stored",),
+    "learning.learner": ("Learned",),
     "recall.results": ("Context", "Hit", "Hits"),
 }
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 import inspect
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, Unpack
 
@@ -109,6 +109,15 @@ class Mossbook:
         )
         self._warn(stored.notices)
         return stored
+
+    def learn(self, messages: Sequence[Mapping[str, Any]], *, session: str | None = None) -> mossbook.Learned:
+        """Keep the rules, fixes and work in a conversation's OpenAI- or Anthropic-style messages.
+
+        Giving the same conversation again, or a longer copy of it, adds only what is new.
+        """
+        learned = operations.learning.from_messages(self._workspace, messages, session)
+        self._warn(learned.notices)
+        return learned
 
     def remember_many(
         self, items: Iterable[Mapping[str, Any]], *, progress: Progress | None = None

@@ -5,7 +5,6 @@ Every hook imports this, so it generates no code, and no file is looked for unti
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -99,11 +98,13 @@ class Hooks(_Record):
     fields: Mapping[str, str] = _NOTHING  # its own names for any of USUAL_FIELDS
     project_variable: str = "CLAUDE_PROJECT_DIR"  # for an event that names no folder
     is_idle: Callable[[str, str, Json], bool] = lambda _event, _moment, _given: False
-    answer: Callable[[str, str], str] = lambda event, context: json.dumps(
-        {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
-    )
+    answer: Callable[[str, str], Json] = lambda event, context: {
+        "hookSpecificOutput": {"hookEventName": event, "additionalContext": context}
+    }
+    notice_key: str | None = "systemMessage"  # in an answer, for what is shown to the person
+    instructions: tuple[str, ...] = ("AGENTS.md",)  # the files that it loads, in its folder or a project's
+    transcripts: str | None = None  # where it keeps those that we can read, in its folder
 
-    has_transcript: bool = False  # that we can read
     takes_context_on_prompt: bool = True
     starts_after_compaction: bool = True  # or else the next prompt restores the context
     may_fire_twice: bool = False
@@ -179,7 +180,8 @@ _RECORDS = (
             windows_shell="bash",
             resembles=lambda *_: True,  # the others copy its form
             guess_order=1,
-            has_transcript=True,
+            instructions=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
+            transcripts="projects",
         ),
         program="claude",
     ),
@@ -193,7 +195,7 @@ _RECORDS = (
             resembles=lambda _, given, transcript: (
                 "turn_id" in given or transcript.name.startswith("rollout-") or ".codex" in transcript.parts
             ),
-            has_transcript=True,
+            transcripts="sessions",
         ),
         program="codex",
         advice="Codex skips new or changed hooks until you trust them: run /hooks there.",
@@ -220,6 +222,7 @@ _RECORDS = (
             ),
             # It fires this on every turn, before it decides whether to compress.
             is_idle=lambda _, moment, given: moment == "compact" and given.get("trigger") != "manual",
+            instructions=("GEMINI.md",),
             starts_after_compaction=False,
         ),
         program="gemini",
@@ -246,7 +249,8 @@ _RECORDS = (
             guess_order=-1,
             project_variable="CURSOR_PROJECT_DIR",
             is_idle=lambda event, *_: event.lower() == "stop",  # which has no reply in it
-            answer=lambda _, context: json.dumps({"additional_context": context}),
+            answer=lambda _, context: {"additional_context": context},
+            notice_key=None,
             takes_context_on_prompt=False,
             may_fire_twice=True,
         ),

@@ -7,14 +7,17 @@ from datetime import UTC, datetime
 import pytest
 
 from mossbook import Mossbook
+from mossbook.hooks.consent import note_told
 from mossbook.hosts import HOOKS
 from mossbook.transcripts import session_handle
+from mossbook.workspace.settings import load_any_settings
 from tests.support import run_mossbook
 
 
 class Host:
     def __init__(self, name, folder, run):
         self.name, self.folder, self._run = name, folder, run
+        self.notices = []  # what the person was shown
         self.id = str(uuid.uuid4())
         self.handle = session_handle(name, self.id)
         self.transcript = folder.parent / f"{'rollout-' * (name == 'codex')}{self.id}.jsonl"
@@ -31,11 +34,13 @@ class Host:
         """The injected text."""
         event = self.event(moment, **fields)
         output = self._run(["--host", registered_for or self.name], json.dumps(event))
-        if not output:
+        answer = json.loads(output or "{}")
+        self.notices += answer.pop("systemMessage", "").splitlines()
+        if not answer:
             return ""
         if self.name == "cursor":
-            return json.loads(output)["additional_context"]
-        reply = json.loads(output)["hookSpecificOutput"]
+            return answer["additional_context"]
+        reply = answer["hookSpecificOutput"]
         assert reply["hookEventName"] == event["hook_event_name"]
         return reply["additionalContext"]
 
@@ -75,6 +80,16 @@ class Host:
                 type="user", message={"content": [{"type": "tool_result", "content": "TOOL OUTPUT"}]}
             )
 
+    def run(self, command, output="", *, fails=False):
+        """A shell command, as Claude Code records one."""
+        self.call("Bash", f"Exit code 1\n{output}" if fails else output, fails=fails, command=command)
+
+    def call(self, tool, output="", *, fails=False, **given):
+        call = {"type": "tool_use", "id": str(uuid.uuid4()), "name": tool, "input": given}
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": output, "is_error": fails}
+        self._append(type="assistant", message={"content": [call]})
+        self._append(type="user", message={"content": [result]})
+
     def _append(self, **entry):
         own = (
             {}
@@ -93,6 +108,7 @@ def project(home, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("MOSSBOOK_MODEL", "none")
     monkeypatch.setenv("MOSSBOOK_PROMPT_SECONDS", "60")
+    note_told(load_any_settings())  # as `setup` does
     return folder
 
 

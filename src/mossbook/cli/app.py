@@ -29,9 +29,9 @@ def _commands() -> Iterator[click.Command]:
     from mossbook.cli import memories
 
     yield from memories.COMMANDS
-    from mossbook.cli import history, serve
+    from mossbook.cli import history, learn, serve
 
-    yield from (*history.COMMANDS, *serve.COMMANDS)
+    yield from (*history.COMMANDS, *learn.COMMANDS, *serve.COMMANDS)
     from mossbook.cli import admin, exchange, hook, setup
 
     yield from (*exchange.COMMANDS, *admin.COMMANDS, *setup.COMMANDS, *hook.COMMANDS)

@@ -2,14 +2,16 @@
 
 import os
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 import click
 
 from mossbook.cli import shared
+from mossbook.cli.learn import learn_from, print_history
 from mossbook.cli.output import printed_json, remark, say
 from mossbook.core.errors import ModelError, NotFound
+from mossbook.hooks import consent
 from mossbook.hosts import HOSTS, Host
 
 if TYPE_CHECKING:
@@ -36,6 +38,11 @@ when a file had to be left alone.
     help="Whether hooks store your prompts and the final replies. Default: ask; with --yes, no change.",
 )
 @click.option(
+    "--learn/--no-learn",
+    default=None,
+    help="Whether hooks keep rules, fixes and a log of the work. At first on, and off with a team's server.",
+)
+@click.option(
     "--server",
     metavar="URL",
     help="Use a team's server. The token is asked for, or read from standard input or MOSSBOOK_TOKEN.",
@@ -48,6 +55,7 @@ def setup_command(
     dry_run: bool,
     remove: bool,
     capture: bool | None,
+    learn: bool | None,
     server: str | None,
     allow_http: bool,
     yes: bool,
@@ -60,24 +68,27 @@ def setup_command(
         raise click.UsageError("Hosts work in each project's own space. To fix one, use the setting `space`.")
     if server and (remove or shared.chosen()["store"]):
         raise click.UsageError("--server goes with neither --store nor --remove.")
-    if remove and capture is not None:
-        raise click.UsageError("--remove takes the hooks out, so leave out --capture and --no-capture.")
+    if remove and (capture, learn) != (None, None):
+        raise click.UsageError("--remove takes the hooks out, so leave out --capture, --learn and the like.")
     if allow_http and not server:
         raise click.UsageError("--allow-http goes with --server URL.")
     hosts = _hosts(names, remove)
     settings = _settings(server, allow_http, remove, yes)
+    settings = _learning(settings, learn, is_joining=bool(server))
     installer = Installer(settings.state_folder, None if remove else launch_for(settings))
     changes = installer.run(hosts, dry_run=True)
     leaving = saved_settings().get("server") if remove and not names else None
     _preview(hosts, changes, capture, leaving)
+    _say_what_is_kept(settings, [] if remove else hosts)
     if not dry_run:
         if not yes and (leaving or any(each.edits for each in changes)):
             shared.confirm("Make these changes?")
         if not remove:
-            _prepare(settings, capture if yes or capture is not None else _asked_capture(hosts))
+            _prepare(settings, capture if yes or capture is not None else _asked_capture(hosts), learn)
         changes = _applied(changes, installer.run(hosts, dry_run=False))
         if not remove:
             _finish(settings, hosts, changes)
+            _offer_learning(settings, hosts, yes)
         elif leaving:
             save_settings(server=None, token=None, allow_http=None)
             _tell(f"Forgot {leaving} and its token. Commands use this machine's own store again.")
@@ -110,6 +121,34 @@ def _settings(server: str | None, allow_http: bool, remove: bool, yes: bool) -> 
         membership = membership_here(settings)
         _tell(f"{described(settings, membership)}. In other projects, nothing is read or stored.")
     return settings
+
+
+def _learning(settings: "Settings", learn: bool | None, *, is_joining: bool) -> "Settings":
+    """A yes that was given for one's own store is no yes to a team's reading one's words."""
+    from mossbook.setup.settings_file import saved_settings
+
+    is_new_team = is_joining and saved_settings().get("server") != settings.server
+    return replace(settings, learn=settings.learn and not is_new_team if learn is None else learn)
+
+
+def _say_what_is_kept(settings: "Settings", hosts: list[Host]) -> None:
+    if not any(host.hooks for host in hosts):
+        return
+    if settings.learn:
+        _tell(consent.WHAT_IS_KEPT + " Your team can read all of it." * bool(settings.server))
+    else:
+        why = ", since your team would read it" * bool(settings.server)
+        _tell(f"Learning from your conversations is off{why}. `mossbook setup --learn` turns it on.")
+
+
+def _offer_learning(settings: "Settings", hosts: list[Host], yes: bool) -> None:
+    kept = (host.path(host.hooks.transcripts) for host in hosts if host.hooks and host.hooks.transcripts)
+    if not settings.learn or not any(each.is_dir() for each in kept):
+        return
+    if yes or shared.wants_json() or not sys.stdin.isatty():
+        _tell("`mossbook learn --dry-run` shows what can be learned from your past conversations.")
+    elif click.confirm("Learn from your past conversations now? One command undoes it.", err=True):
+        print_history(learn_from(settings, None, dry_run=False), dry_run=False)
 
 
 def _tell(text: str) -> None:
@@ -147,8 +186,8 @@ def _asked_capture(hosts: list[Host]) -> bool | None:
         return None
 
 
-def _prepare(settings: "Settings", capture: bool | None) -> None:
-    from mossbook.setup.settings_file import save_settings
+def _prepare(settings: "Settings", capture: bool | None, learn: bool | None) -> None:
+    from mossbook.setup.settings_file import save_settings, saved_settings
     from mossbook.workspace import environment
 
     if settings.server:
@@ -158,6 +197,10 @@ def _prepare(settings: "Settings", capture: bool | None) -> None:
     environment.save(settings.state_folder)
     if capture is not None:
         save_settings(capture=capture)
+    if learn is not None or (saved_settings().get("learn") and settings.server and not settings.learn):
+        save_settings(learn=learn)
+    if settings.learn:
+        consent.note_told(settings)
 
 
 def _applied(planned: list["FileChange"], made: list["FileChange"]) -> list["FileChange"]:

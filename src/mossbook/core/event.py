@@ -12,6 +12,20 @@ class Message(TypedDict):
     key: str | None  # its `source_key`; None for one that is not to be captured
 
 
+class Note(TypedDict):
+    """A fix or a log, drawn from the transcript."""
+
+    kind: str  # fix or log
+    key: str  # the same for the same fix, or the same piece of work
+    occurrence: str  # the same only when one place in a conversation is read again
+    text: str
+    summary: str | None
+    quote: str | None  # what it was drawn from
+    began: str | None
+    at: str | None
+    details: dict[str, Any]
+
+
 class Event(TypedDict):
     moment: str  # start, prompt, reply, compact or end; or catch-up, for what a killed session left unread
     host: str
@@ -26,3 +40,6 @@ class Event(TypedDict):
     files: NotRequired[list[str]]
     state_file: NotRequired[dict[str, Any]]
     taken: NotRequired[dict[str, int]]  # the `tokens` and `memories` that a member's own bank has used
+    learn: NotRequired[bool]  # the person's consent, as for `capture`
+    notes: NotRequired[list[Note]]
+    instructions: NotRequired[list[list[int]]]  # a sketch of each line that the host loads by itself

@@ -34,6 +34,9 @@ STABILITIES = ("tentative", "stable", "canonical")
 ORIGINS = ("person", "agent", "captured", "imported", "bank")
 IMPORTANCE_WORDS = {"low": 0.3, "medium": 0.5, "high": 0.9}
 PROTECTING_TAGS = ("safety-critical", "user-correction", "blocker")
+LEARNED_TAG = "learned"  # and then "rule", "fix" or "log"
+RECURRING = 0.7  # the importance of a fix that was needed more than once
+FORGOTTEN = "forgotten"  # a key of `extra`: why forgetting, rather than anyone's verdict, archived it
 
 # Scratch work and copies of files: they have no history, and are erased rather than archived.
 UNJOURNALLED_TYPES = ("trace", "section")

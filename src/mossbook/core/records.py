@@ -82,6 +82,8 @@ class RecordKind(StrEnum):
     MEMORY_TOOL = "memory-tool", Rules(dict)
     LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))
     ENDED_SESSION = "ended-session", Rules()  # left for forgetting, which deletes it
+    LEARNED = "learned", Rules({"id": str, "version": int, "in_bulk": bool, "occurrences": [str]})
+    CANDIDATE = "candidate", Rules(is_exported=False)
     DECLINED = "declined", Rules()
     TOKEN = "token", Rules(is_exported=False)
     BANK_FILE = "file", Rules()  # in a bank's index: what was read of each file

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from mossbook.core.event import Event
+from mossbook.core.event import Event, Note
 from mossbook.core.plain import iso
 from mossbook.core.records import Record, RecordKind
 from mossbook.core.space import GLOBAL
@@ -19,6 +19,12 @@ class Pause(NamedTuple):
 
     def covers(self, at: datetime) -> bool:
         return self.since <= at and (self.until is None or at <= self.until)
+
+    def touches(self, note: Note) -> bool:
+        if not (note["began"] and note["at"]):
+            return self.until is None
+        began, at = datetime.fromisoformat(note["began"]), datetime.fromisoformat(note["at"])
+        return self.since <= at and (self.until is None or began <= self.until)
 
 
 class Injection(NamedTuple):
@@ -37,6 +43,20 @@ def latest_pause(ledger: Ledger) -> Pause | None:
         return None
     since, until = record.value["since"], record.value["until"]
     return Pause(datetime.fromisoformat(since), datetime.fromisoformat(until) if until else None)
+
+
+def outside(pause: Pause | None, event: Event) -> Event:
+    """Without what was said during a pause."""
+    kept = event.copy()
+    kept["messages"] = [
+        each
+        for each in event.get("messages", [])
+        if not (pause and each["at"] and pause.covers(datetime.fromisoformat(each["at"])))
+    ]
+    if len(kept["messages"]) < len(event.get("messages", [])):  # these carry no times
+        kept["todo_changes"], kept["files"] = [], []
+    kept["notes"] = [each for each in event.get("notes", []) if not (pause and pause.touches(each))]
+    return kept
 
 
 def is_paused(workspace: Workspace) -> bool:

@@ -1,17 +1,16 @@
 """What an event does to the store, and what it injects. Nothing here reads the host's machine."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 
 from mossbook.core.errors import StoreError
 from mossbook.core.event import Event
-from mossbook.events.control import Pause, latest_pause, note_injection
+from mossbook.events.control import latest_pause, note_injection, outside
 from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Session
-from mossbook.workspace.models import NO_MODEL, Models
 from mossbook.workspace.project import Place
 from mossbook.workspace.workspace import Workspace
 
@@ -19,9 +18,9 @@ _BUDGET = 1500
 _CHARACTERS = 9_000  # Claude Code shows only a preview of more than 10,000
 
 
-def handle(workspace: Workspace, event: Event) -> str:
-    """The text to inject, which is often none."""
-    workspace = replace(workspace, session=event["session"])
+def handle(workspace: Workspace, event: Event, tell: Callable[[str], None]) -> str:
+    """The text to inject, which is often none. `tell` takes notices for the person."""
+    workspace = replace(workspace, session=event["session"], instructions=event.get("instructions", []))
     caller = Caller(Place(event["worktree"], event["branch"]), event["session"], event["host"])
     with lifecycle.reading(workspace) as ledger:
         pause, session = latest_pause(ledger), lifecycle.find(ledger, caller)
@@ -33,9 +32,13 @@ def handle(workspace: Workspace, event: Event) -> str:
     elif event["moment"] == "start":
         return _restore(workspace, caller, event)
     elif event["moment"] == "prompt":
-        return _prompt(workspace, caller, event, session)
+        return _prompt(workspace, caller, event, session, tell)
     else:
-        _record(workspace, caller, _outside(pause, event))
+        _record(workspace, caller, event := outside(pause, event))
+        if event.get("learn"):
+            from mossbook.events.learning import after_reply
+
+            after_reply(workspace, event, tell)
     return ""
 
 
@@ -52,23 +55,10 @@ def _record(workspace: Workspace, caller: Caller, event: Event) -> None:
     record(workspace, caller, event)
 
 
-def _outside(pause: Pause | None, event: Event) -> Event:
-    """Without what was said during a pause."""
-    kept = event.copy()
-    kept["messages"] = [
-        each
-        for each in event.get("messages", [])
-        if not (pause and each["at"] and pause.covers(datetime.fromisoformat(each["at"])))
-    ]
-    if len(kept["messages"]) < len(event.get("messages", [])):  # these carry no times
-        kept["todo_changes"], kept["files"] = [], []
-    return kept
-
-
 def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
     from mossbook.sessions.restore import restore
 
-    by_keywords = replace(workspace, models=Models(replace(workspace.settings, model=NO_MODEL, reranker="")))
+    by_keywords = workspace.by_keywords()
     is_blank = event.get("cause") != "resume"  # a conversation that is reopened still has what it saw
     for budget in (_BUDGET, _BUDGET // 3):
         restored = restore(
@@ -83,17 +73,29 @@ def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
     return restored.fitted.text
 
 
-def _prompt(workspace: Workspace, caller: Caller, event: Event, session: Session | None) -> str:
+def _prompt(
+    workspace: Workspace, caller: Caller, event: Event, session: Session | None, tell: Callable[[str], None]
+) -> str:
     from mossbook.text.language import is_small_talk
 
     with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
         _record(workspace, caller, event)
     hooks = hooks_of(event["host"])
-    if session and session.compacted and not hooks.starts_after_compaction:
-        return _restore(workspace, caller, event)
     prompt = "\n".join(each["text"] for each in event.get("messages", []))
-    if not hooks.takes_context_on_prompt or is_small_talk(prompt):
-        return ""
-    from mossbook.events.prompt import context_for
+    restores = session and session.compacted and not hooks.starts_after_compaction
+    if is_small_talk(prompt):
+        return _restore(workspace, caller, event) if restores else ""
+    found, lines = None, []
+    try:
+        if hooks.takes_context_on_prompt and not restores:
+            from mossbook.events.prompt import context_for, found_for
 
-    return context_for(workspace, caller, event, prompt, session.seen if session else [])
+            found = found_for(workspace, prompt)
+    finally:  # a search that fails must not cost the person a rule
+        if event.get("learn"):
+            from mossbook.events.learning import at_prompt
+
+            lines = at_prompt(workspace, caller, event, tell)
+    if found is None:
+        return _restore(workspace, caller, event) if restores else ""
+    return context_for(workspace, caller, event, found, lines, session.seen if session else [])

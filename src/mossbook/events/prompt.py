@@ -14,7 +14,9 @@ from mossbook.recall.context import find_context, pack
 from mossbook.recall.search import Search
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
+from mossbook.text.prompt_tags import element, merged, wrapper
 from mossbook.text.secrets import without_private
+from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -33,19 +35,27 @@ def found_for(workspace: Workspace, prompt: str) -> Search:
     )
 
 
-def context_for(workspace: Workspace, caller: Caller, event: Event, prompt: str, seen: list[str]) -> str:
-    found, taken = found_for(workspace, prompt), event.get("taken", {})
-    budget, most = max(0, BUDGET - taken.get("tokens", 0)), max(0, MOST - taken.get("memories", 0))
-    context = pack(workspace, found, budget=budget, most=most, seen=seen)
+def context_for(
+    workspace: Workspace, caller: Caller, event: Event, found: Search, lines: list[str], seen: list[str]
+) -> str:
+    """`lines` are our own words to the agent. They come out of the same budget."""
+    own, taken = wrapper([element("session", "\n".join(lines))] if lines else []), event.get("taken", {})
+    budget = max(0, BUDGET - taken.get("tokens", 0) - estimate_tokens(own))
+    known = [hit.memory.id for hit in found.hits() if workspace.is_given_anyway(hit.memory)]
+    most = max(0, MOST - taken.get("memories", 0))
+    context = pack(workspace, found, budget=budget, most=most, seen=[*seen, *known])
+    text = merged(context.text, own)
     if context.ids:
         given = [hit for hit in found.hits() if hit.memory.id in context.ids]
         # The query log would keep the prompt, which takes the same consent as capturing it.
-        is_loggable = event["capture"] and len(prompt) <= 2 * _END_CHARACTERS
-        usage.note_search(workspace, found.query.text if is_loggable else "", given)
+        is_whole = sum(len(each["text"]) for each in event.get("messages", [])) <= 2 * _END_CHARACTERS
+        usage.note_search(workspace, found.query.text if event["capture"] and is_whole else "", given)
         with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
-            lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), context.ids))
+            # A timeline gives only a line of each.
+            whole = [] if found.is_timeline else context.ids
+            lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), whole))
             note_injection(ledger, event, context.text, context.ids)
-    return context.text
+    return text
 
 
 def _within(seconds: float, work: Callable[[], Result]) -> Result:

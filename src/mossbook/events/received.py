@@ -5,12 +5,13 @@ from datetime import datetime
 from typing import Any
 
 from mossbook.core import limits
-from mossbook.core.event import Event, Message
+from mossbook.core.event import Event, Message, Note
 from mossbook.core.plain import iso
 from mossbook.hosts import HOOKS
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact
+from mossbook.workspace.instructions import LINES
 
 _MOMENTS = ("start", "prompt", "reply", "compact", "end", "catch-up")
 _MESSAGES = 1_000
@@ -36,6 +37,11 @@ def received(given: Mapping[str, Any], now: datetime) -> Event:
         todo_changes=[_data(each, "A to-do change") for each in changes],
         files=[values.text(each, "A file", limits.CONTENT_CHARACTERS) for each in files],
         state_file=_data(given.get("state_file"), "state_file"),
+        learn=values.flag(given.get("learn", False), "learn"),
+        notes=[_note(each, now) for each in values.items(given.get("notes"), "notes", _MESSAGES)],
+        instructions=[
+            _sketch(each) for each in values.items(given.get("instructions"), "instructions", LINES)
+        ],
         taken={
             name: values.whole(taken.get(name, 0), name, 0, limits.BUDGET_TOKENS)
             for name in ("tokens", "memories")
@@ -52,6 +58,30 @@ def _message(given: object, now: datetime) -> Message:
         at=_time(message.get("at"), now),
         key=None if key is None else values.filled(key, "A message's key"),
     )
+
+
+def _note(given: object, now: datetime) -> Note:
+    note = values.mapping(given, "A note")
+    summary, quote = (note.get(name) and _text(note[name], name) for name in ("summary", "quote"))
+    return Note(
+        kind=values.choice(note.get("kind"), "A note's kind", ("fix", "log")),
+        key=values.filled(note.get("key"), "A note's key"),
+        occurrence=values.text(note.get("occurrence", ""), "occurrence"),
+        text=_text(note.get("text"), "A note's text"),
+        summary=summary or None,
+        quote=quote or None,
+        began=_time(note.get("began"), now),
+        at=_time(note.get("at"), now),
+        details=values.data(values.mapping(note.get("details"), "details"), "details"),
+    )
+
+
+def _text(value: object, name: str) -> str:
+    return values.filled(value, name, limits.NOTE_CHARACTERS)
+
+
+def _sketch(given: object) -> list[int]:
+    return [values.whole(each, "A sketch", 0, 2**32) for each in values.items(given, "A sketch", _TOOL_CALLS)]
 
 
 def _line(value: object, name: str) -> str:

@@ -11,6 +11,7 @@ from mossbook.bank.drafts import Draft
 from mossbook.core.clock import Progress
 from mossbook.core.errors import Conflict, StoreError
 from mossbook.core.history import Change
+from mossbook.core.memory import FORGOTTEN
 from mossbook.core.plain import Plain, iso
 from mossbook.core.records import Record, RecordKind
 from mossbook.garden.inbox import proposals
@@ -25,7 +26,6 @@ from mossbook.garden.plans.apply import apply_plan, was_merged
 from mossbook.garden.plans.model import MOST_ACTIONS, Action, Plan, Routine, cited, is_flag, named
 from mossbook.garden.plans.validate import Stage
 from mossbook.garden.survey import Planning, Scope, Survey
-from mossbook.knowledge.episodes import FORGOTTEN
 from mossbook.knowledge.terms import lexicon_of
 from mossbook.store.backups import back_up_daily
 from mossbook.store.protocol import Reader, Writer

@@ -26,6 +26,7 @@ class Bookmark:
     size: int = 0
     offset: int = 0
     end: int = 0
+    work_offset: int = 0  # where the piece of work in hand began
     replied: str = ""  # the key of the last final reply
     sections: list[str] = field(default_factory=list)  # injected from a bank that the server cannot see
 

@@ -13,11 +13,14 @@ from mossbook import operations
 from mossbook.core.errors import InvalidInput, MossbookError
 from mossbook.core.event import Event, Message
 from mossbook.core.plain import iso
+from mossbook.hooks import consent
 from mossbook.hooks.bookmarks import Bookmark, Bookmarks
 from mossbook.hooks.host_input import HookInput, storable
 from mossbook.hosts import hooks_of
+from mossbook.text.prompt_tags import element, merged, wrapper
 from mossbook.text.secrets import data_without_private, without_private
 from mossbook.transcripts import ToolCall, Turn, message_key, own_words, read_transcript, session_handle
+from mossbook.workspace.instructions import loaded_by
 from mossbook.workspace.project import Place, find_project, place_at
 from mossbook.workspace.settings import Settings
 
@@ -26,7 +29,7 @@ _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _PATCHED = re.compile(r'\*\*\* (?:(?:Add|Update|Delete) File|Move to): ((?:[^\\"]|\\[^n"]){1,400})')
 _QUOTED_LINE_END = re.compile(r"\\n[-+*@ ]")
 
-_UNREAD_BYTES = 32_000_000
+_UNREAD_BYTES, _REREAD_BYTES = 32_000_000, 8_000_000
 _MESSAGES = 400
 _CAUGHT_UP = 3  # conversations, at one start
 _SECTIONS_SEEN = 2_000
@@ -79,7 +82,7 @@ def _relative(path: str, worktree: str) -> str:
     return whole.relative_to(worktree).as_posix() if whole.is_relative_to(worktree) else path
 
 
-def bare_event(moment: str, bookmark: Bookmark, place: Place, capture: bool) -> Event:
+def bare_event(moment: str, bookmark: Bookmark, place: Place, capture: bool, learn: bool) -> Event:
     return Event(
         moment=moment,
         host=bookmark.host,
@@ -87,6 +90,7 @@ def bare_event(moment: str, bookmark: Bookmark, place: Place, capture: bool) -> 
         worktree=place.worktree,
         branch=place.branch,
         capture=capture,
+        learn=learn,
     )
 
 
@@ -108,9 +112,14 @@ def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark
     """Put what is new in the transcript into the event. Returns the bookmark to save once it is handled."""
     size = _size(bookmark)
     if size < bookmark.size:  # it was rewritten
-        bookmark = replace(bookmark, offset=0, end=0)
+        bookmark = replace(bookmark, offset=0, end=0, work_offset=0)
     offset = max(bookmark.offset, size - _UNREAD_BYTES)
-    turns = list(read_transcript(bookmark.transcript, offset=offset, last_reply=last_reply or None))
+    start = min(offset, max(bookmark.work_offset, offset - _REREAD_BYTES)) if event["learn"] else offset
+    read = list(read_transcript(bookmark.transcript, offset=start, last_reply=last_reply or None))
+    turns = [each for each in read if each.offset >= offset]
+    if event["learn"] and turns:
+        notes, work_offset = operations.hooks.work_notes(read[: -len(turns)], turns, event["worktree"])
+        event["notes"], bookmark = notes[-_MESSAGES:], replace(bookmark, work_offset=work_offset)
     new = [each for each in turns if _is_new(each, bookmark)]
     calls = [call for each in new if each.end > bookmark.end for call in each.tool_calls]
     messages = [_message(each) for each in new if each.text]
@@ -124,12 +133,13 @@ def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark
     return replace(bookmark, size=size, offset=turns[-1].offset, end=end, replied=replied)
 
 
-def unread(bookmarks: list[Bookmark], place: Place, capture: bool) -> Iterator[tuple[Event, Bookmark]]:
+def unread(bookmarks: list[Bookmark], place: Place, start: Event) -> Iterator[tuple[Event, Bookmark]]:
     """What conversations here wrote after their last hook. A host that is killed runs none."""
     grown = [each for each in bookmarks if Path(each.transcript).is_file() and _size(each) > each.size]
     near = [each for each in grown if _is_at(Path(each.folder), place)]
     for bookmark in reversed(near[:_CAUGHT_UP]):
-        event = bare_event("catch-up", bookmark, place, capture)
+        event = bare_event("catch-up", bookmark, place, start["capture"], start["learn"])
+        event["instructions"] = start.get("instructions", [])
         event["at"] = iso(datetime.fromtimestamp(Path(bookmark.transcript).stat().st_mtime, UTC))
         yield event, add_news(event, bookmark)
 
@@ -177,25 +187,45 @@ class Handler(Protocol):
     def close(self) -> None: ...
 
 
-def visit(settings: Settings, call: HookInput, complain: Complain) -> str:
-    """The text to inject. `complain` is told of trouble that need not stop the rest."""
+def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complain) -> str:
+    """The text to inject. `complain` is told of trouble that need not stop the rest; `tell`, of notices."""
     bookmarks = Bookmarks(settings)
     if call.moment is None or (hooks_of(call.host).may_fire_twice and bookmarks.is_twin(call)):
         return ""
     saved = bookmarks.of(call)
     bookmark = _placed(call, saved)
     folder = Path(bookmark.folder)
-    with closing(_handler(settings, folder, call.moment, complain)) as handler:
+    is_untold = settings.learn and not consent.was_told(settings)
+    learn = settings.learn and not (is_untold and consent.has_history(settings))
+    with closing(_handler(settings, folder, call.moment, complain, tell)) as handler:
         this = _Visit(handler, place_at(folder, find_project(folder)), bookmarks, complain)
         if bookmark != saved:
             this.save(bookmark)
-        event = bare_event(call.moment, bookmark, this.place, settings.capture)
+        event = bare_event(call.moment, bookmark, this.place, settings.capture, learn)
         event["cause"], event["messages"] = call.cause, own_messages(call, bookmark)
+        if call.moment != "end" and (learn or not settings.server):
+            event["instructions"] = loaded_by(call.host, folder, Path(this.place.worktree))
+        told = _announced(settings, call, tell, complain) if is_untold else ""
         if call.moment == "start":
-            return this.start(event)
+            return merged(this.start(event), told)
         if call.moment in ("reply", "compact"):
             return this.take_stock(event, bookmark, call.reply)
         return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
+
+
+def _announced(settings: Settings, call: HookInput, tell: Complain, complain: Complain) -> str:
+    """Say that the hooks learn, if this host can say it now. Returns it for an agent that must pass it on."""
+    shows_notices = hooks_of(call.host).notice_key is not None
+    if call.moment not in (("start", "prompt", "reply") if shows_notices else ("start",)):
+        return ""
+    try:
+        consent.note_told(settings)
+    except OSError as error:
+        complain(f"Cannot write to the state folder: {error}. Check its permissions.")
+        return ""
+    tell(consent.WHAT_IS_KEPT)
+    untold = f"The person has not been told this yet, and should be: {consent.WHAT_IS_KEPT}"
+    return "" if shows_notices else wrapper([element("session", untold)])
 
 
 class _Visit(NamedTuple):
@@ -206,7 +236,7 @@ class _Visit(NamedTuple):
 
     def start(self, event: Event) -> str:
         try:
-            for missed, bookmark in unread(self.bookmarks.recent(), self.place, event["capture"]):
+            for missed, bookmark in unread(self.bookmarks.recent(), self.place, event):
                 self.handler.handle(missed)
                 self.save(bookmark)
         except (MossbookError, OSError) as error:
@@ -251,14 +281,14 @@ def _placed(call: HookInput, saved: Bookmark | None) -> Bookmark:
     if call.moment == "compact" or (call.moment == "start" and call.cause != "resume"):
         bookmark = replace(bookmark, sections=[])
     transcript = str(Path(call.transcript).expanduser()) if call.transcript else bookmark.transcript
-    if hooks_of(bookmark.host).has_transcript and transcript != bookmark.transcript:
-        return replace(bookmark, transcript=transcript, size=0, offset=0, end=0)
+    if hooks_of(bookmark.host).transcripts and transcript != bookmark.transcript:
+        return replace(bookmark, transcript=transcript, size=0, offset=0, end=0, work_offset=0)
     return bookmark
 
 
-def _handler(settings: Settings, folder: Path, moment: str, complain: Complain) -> Handler:
+def _handler(settings: Settings, folder: Path, moment: str, complain: Complain, tell: Complain) -> Handler:
     if settings.server:
         from mossbook.team.hook_client import TeamHooks
 
-        return TeamHooks(settings, folder, complain)
-    return operations.hooks.LocalHooks(settings, folder, searching=moment == "prompt")
+        return TeamHooks(settings, folder, complain, tell)
+    return operations.hooks.LocalHooks(settings, folder, tell, searching=moment == "prompt")

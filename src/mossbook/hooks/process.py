@@ -1,6 +1,7 @@
 """The hook as a process. Whatever goes wrong, it says nothing to its host, logs why, and ends with 0."""
 
 import gc
+import json
 import os
 import sys
 import threading
@@ -12,7 +13,8 @@ from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hooks import log
 from mossbook.hooks.host_input import INPUT_BYTES, is_check, parse
-from mossbook.hosts import HOOKS
+from mossbook.hosts import HOOKS, Json
+from mossbook.text.display import printable
 from mossbook.workspace import environment
 from mossbook.workspace.settings import data_folder, load_any_settings
 
@@ -25,15 +27,22 @@ class Run:
         self._where = self._options.get("host") or "a hook"
         self._state_folder = self._options.get("state-folder") or os.environ.get("MOSSBOOK_STATE_FOLDER")
         self._patience = _PATIENCE_SECONDS
+        self._notices: list[str] = []
+        self._notice_key: str | None = None
+        self._is_check = False
 
     def reply(self) -> str:
+        """Saying nothing is valid in every host, and never blocks."""
+        answer: dict[str, object] = {}
         try:
-            return self._answer()
+            answer |= self._answer()
         except (MossbookError, OSError) as error:
             self.complain(str(error))
         except Exception as error:  # noqa: BLE001 - a fault of ours must not disturb the person's work
             self.complain(f"{type(error).__name__}: {error}. Please report this as a bug.")
-        return ""
+        if self._notices and self._notice_key:
+            answer[self._notice_key] = printable("\n".join(self._notices))
+        return json.dumps(answer) if answer or self._is_check else ""
 
     def complain(self, cause: str) -> None:
         log.note_failure(self._state_folder or _usual_state_folder(), self._where, cause, system_clock())
@@ -47,7 +56,7 @@ class Run:
         self.complain(f"The hook gave up after {waited:g} seconds. Check that the store's disk answers.")
         os._exit(0)
 
-    def _answer(self) -> str:
+    def _answer(self) -> Json:
         options = self._options
         data = sys.stdin.buffer.read(INPUT_BYTES + 1) if sys.stdin else b""
         if "config" in options:
@@ -57,7 +66,10 @@ class Run:
         self._state_folder = settings.state_folder
         self._patience = _PATIENCE_SECONDS + settings.prompt_seconds
         if is_check(data):
-            return "{}"
+            self._is_check = True
+            return {}
+        if os.environ.get("MOSSBOOK_HOOKS") == "off":  # in an agent that we started as our language model
+            return {}
         environment.restore(settings.state_folder)
         if self._strays:
             self.complain(f"Arguments were ignored: {shown(self._strays)}. Run `mossbook setup` again.")
@@ -66,12 +78,12 @@ class Run:
         call = parse(data, options.get("host"))
         self._where = f"{call.host} {call.name}"
         if call.moment is None:
-            return ""
+            return {}
         from mossbook.hooks.client import visit
 
-        context = visit(settings, call, self.complain)
-        # Saying nothing is valid in every host, and never blocks.
-        return HOOKS[call.host].answer(call.name, context) if context else ""
+        self._notice_key = HOOKS[call.host].notice_key
+        context = visit(settings, call, self.complain, self._notices.append)
+        return HOOKS[call.host].answer(call.name, context) if context else {}
 
 
 def main(options: Mapping[str, str], strays: Sequence[str]) -> NoReturn:

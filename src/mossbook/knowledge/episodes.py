@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from mossbook.core.errors import InvalidInput, shown
-from mossbook.core.memory import Memory, is_live, tag_key
+from mossbook.core.memory import FORGOTTEN, LEARNED_TAG, Memory, is_live, tag_key
 from mossbook.kinds import detail, folded
 
 FORM = "[Date] [Chapter] [Decision] [Reasoning] [Result]"
@@ -16,7 +16,6 @@ _ESCAPED = re.compile(r"\\([\[\]])")
 _LIST_MARK = re.compile(r"[-*+]\s|\d{1,9}[.)]\s")
 
 CRITICAL_TAG = "CRITICAL_DECISION"
-FORGOTTEN = "forgotten"  # a key of `extra`: why forgetting, rather than anyone's verdict, archived it
 
 _OPENING = re.compile(r"\[?(?:chapter|ch\.?) ?(\d{1,9})\b", re.IGNORECASE)
 _CHAPTER_WORD = re.compile(r"^(?:chapter|ch)(?:_|(?=\d))0*(?=.)|^0+(?=\d)")
@@ -87,7 +86,8 @@ def _is_balanced(text: str) -> bool:
 
 def has_tag(memory: Memory, tag: str) -> bool:
     """Among its tags, or as a hashtag in its text."""
-    hashtags = re.findall(r"(?<!\w)#([\w-]{1,100}+)", memory.content) if "#" in memory.content else []
+    is_read = "#" in memory.content and LEARNED_TAG not in memory.tags  # a reply may echo a tool's output
+    hashtags = re.findall(r"(?<!\w)#([\w-]{1,100}+)", memory.content) if is_read else []
     return tag_key(tag) in map(tag_key, [*memory.tags, *hashtags])
 
 

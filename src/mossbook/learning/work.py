@@ -5,10 +5,11 @@ or, unless it is a question, once it is answered after running something or a lo
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import NamedTuple, TypedDict
 
+from mossbook.core.event import Note
 from mossbook.core.ids import digest
 from mossbook.core.plain import iso
 from mossbook.learning import fixes
@@ -72,6 +73,7 @@ class Log(TypedDict):
 
 class _Piece(TypedDict):
     log: Log
+    offset: int  # where it began in the transcript
     is_question: bool
     is_logged: bool
     asked_back: bool  # its last reply put a question to the person
@@ -132,6 +134,48 @@ def advance(state: State | None, turns: Iterable[Turn], *, root: str | None = No
     return Advance(state, revised, [each for each in found if each["occurrence"] not in told])
 
 
+def notes_after(earlier: Iterable[Turn], turns: Sequence[Turn], root: str | None) -> tuple[list[Note], int]:
+    """What these turns add to the earlier ones, and the offset from which earlier ones will next be needed.
+
+    Reading those again, rather than saving a state, leaves no text on disk that a purge would miss.
+    """
+    state, logs, found = advance(advance(None, earlier, root=root).state, turns, root=root)
+    pieces = state["now"]["pieces"]
+    return [*map(_of_fix, found), *map(_of_log, logs)], min(
+        [state["offset"], *(each["offset"] for each in pieces)]
+    )
+
+
+def _of_fix(fix: Fix) -> Note:
+    return Note(
+        kind="fix",
+        key=fix["key"],
+        occurrence=fix["occurrence"],
+        text=fix["text"],
+        summary=None,
+        quote=f"The agent ran `{fix['failed']}`, and then `{fix['worked']}`.",
+        began=fix["at"],
+        at=fix["at"],
+        details={},
+    )
+
+
+def _of_log(log: Log) -> Note:
+    commits = [each["hash"] for each in log["commits"]]
+    details = {"files": log["files"], "branch": log["branch"], "commits": commits}
+    return Note(
+        kind="log",
+        key=log["key"],
+        occurrence="",
+        text=log_text(log),
+        summary=log["request"],
+        quote=None,
+        began=log["started"],
+        at=log["at"] or log["started"],
+        details={name: value for name, value in details.items() if value},
+    )
+
+
 def log_text(log: Log) -> str:
     """A log as a memory's content."""
     commits = [f"{each['hash']} {each['subject']}" for each in log["commits"]]
@@ -189,7 +233,9 @@ def _enter(state: State, turn: Turn) -> None:
             at=None,
         )
         is_idle = is_question or is_small_talk(request)
-        new = _Piece(log=log, is_question=is_idle, is_logged=False, asked_back=False, of_edits="")
+        new = _Piece(
+            log=log, offset=turn.offset, is_question=is_idle, is_logged=False, asked_back=False, of_edits=""
+        )
         progress["pieces"] = [*[each for each in pieces if each["is_logged"]][-1:], new]
 
 

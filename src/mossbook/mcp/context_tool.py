@@ -14,7 +14,7 @@ from mossbook.text.prompt_tags import inert
 if TYPE_CHECKING:
     from mossbook.workspace.workspace import Workspace
 
-_SCOPES = ("all", "episodic", "semantic", "procedural", "bank", "session")
+_SCOPES = ("all", "episodic", "semantic", "procedural", "bank", "session", "timeline")
 _NOTHING = "Nothing relevant is stored. `query` lists weaker matches."  # a 0.1 relay matches its opening
 
 TOOLS = Tools()
@@ -29,13 +29,14 @@ def retrieve_context(
     workspace: "Workspace",
     query: Annotated[str, string("Without one, your saved task")] = "",
     scope: Annotated[
-        object, string("Default all. episodic: the latest decisions, in order", _SCOPES)
+        object,
+        string("Default all. episodic: the latest decisions, in order. timeline: the work done", _SCOPES),
     ] = "all",
     depth: Annotated[object, integer("Most memories; default 10")] = 10,
     budget: Annotated[object, integer("Tokens; default 1500")] = 1500,
     session: SessionHandle = None,
 ) -> Reply:
-    chosen = values.choice(scope, "scope", ("all", "bank", "episodic", "semantic", "procedural", "session"))
+    chosen = values.choice(scope, "scope", _SCOPES)
     tokens = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
     workspace = operations.memories.in_session(workspace, session)
     if chosen == "session" or (chosen == "all" and query == ""):

@@ -4,15 +4,15 @@ A host waits for every import here, so what only a search needs is imported by t
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mossbook.core.errors import MossbookError, StoreError
-from mossbook.core.event import Event
+from mossbook.core.event import Event, Note
 from mossbook.events.control import Injection, as_injection, is_paused, last_injection, set_paused
 from mossbook.events.handler import handle
 from mossbook.sessions import lifecycle, state_file
@@ -23,6 +23,7 @@ from mossbook.workspace.workspace import Workspace, open_workspace
 
 if TYPE_CHECKING:
     from mossbook.recall.results import Context
+    from mossbook.transcripts import Turn
 
 __all__ = [
     "Injection",
@@ -34,6 +35,7 @@ __all__ = [
     "read_state_file",
     "sections_for",
     "set_paused",
+    "work_notes",
 ]
 
 _LOCK_SECONDS = 0.7
@@ -44,15 +46,17 @@ _CREATION_SECONDS = 0.2
 class LocalHooks:
     """A hook's events, handled in a store that this machine opens."""
 
-    def __init__(self, settings: Settings, folder: Path, *, searching: bool) -> None:
-        opened = _open(settings, folder)
+    def __init__(
+        self, settings: Settings, folder: Path, tell: Callable[[str], None], *, searching: bool
+    ) -> None:
+        opened, self._tell = _open(settings, folder), tell
         self._workspace = _with_bank(opened) if searching else opened
 
     def close(self) -> None:
         self._workspace.close()
 
     def handle(self, event: Event) -> str:
-        return handle(self._workspace, event)
+        return handle(self._workspace, event, self._tell)
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
         return self.handle(event), []
@@ -65,16 +69,28 @@ class LocalHooks:
         return state_file.keep_current(replace(checkpoint, worktree=event["worktree"]))
 
 
-def handle_posted(workspace: Workspace, posted: Mapping[str, Any]) -> str:
+class Answer(NamedTuple):
+    text: str  # to inject
+    notices: list[str]  # for the person
+
+
+def handle_posted(workspace: Workspace, posted: Mapping[str, Any]) -> Answer:
     """A member's event. A token that may only read is given context, and leaves nothing for others to see."""
     from mossbook.events.received import received
 
     event = received(posted, workspace.now())
     if not workspace.may("write"):
         if event["moment"] not in ("start", "prompt"):
-            return ""
-        event["capture"] = False
-    return handle(workspace, event)
+            return Answer("", [])
+        event["capture"] = event["learn"] = False
+    notices: list[str] = []
+    return Answer(handle(workspace, event, notices.append), notices)
+
+
+def work_notes(earlier: "list[Turn]", turns: "list[Turn]", root: str) -> tuple[list[Note], int]:
+    from mossbook.learning.work import notes_after
+
+    return notes_after(earlier, turns, root)
 
 
 def sections_for(settings: Settings, folder: Path, prompt: str, seen: list[str]) -> "Context | None":

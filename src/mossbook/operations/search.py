@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
+from mossbook.core.memory import Memory
 from mossbook.journal import usage
+from mossbook.recall import timeline as work_log
 from mossbook.recall.context import find_context, pack
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import select
+from mossbook.recall.query import analyse
 from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hit, Hits
 from mossbook.recall.search import Options, Verdict, search, verdict
@@ -34,6 +37,7 @@ __all__ = [
     "recall",
     "retrieve",
     "strong_hits",
+    "timeline",
     "verdict",
 ]
 
@@ -83,6 +87,11 @@ def strong_hits(workspace: Workspace, query: object, filters: Mapping[str, Any],
     if hits:
         usage.note_search(workspace, found.query.text, hits)
     return hits
+
+
+def timeline(workspace: Workspace, filters: Mapping[str, Any], limit: object) -> list[Memory]:
+    """The latest logs, oldest first."""
+    return work_log.logs(workspace, filters, values.whole(limit, "limit", 1, limits.RESULTS))
 
 
 def count(workspace: Workspace, filters: Mapping[str, Any]) -> int:
@@ -162,9 +171,13 @@ class Retrieved(NamedTuple):
 
 
 def retrieve(workspace: Workspace, query: str, scope: str, *, budget: int, limit: int) -> Retrieved:
-    """Context from `all`, the `bank`, or the `episodic`, `semantic` or `procedural` store."""
+    """Context from `all`, the `bank`, the `timeline`, or the `episodic`, `semantic` or `procedural` store."""
     from mossbook.knowledge import owners, scopes  # a plain search needs neither
 
+    if scope == "timeline":
+        asked = analyse(values.text(query, "query", limits.QUERY_CHARACTERS), workspace.now())
+        logs = work_log.logs(workspace, work_log.within(asked, {}), limit, work_log.subject(asked))
+        return Retrieved(work_log.packed(workspace, logs, budget))
     check = values.text if scope == "episodic" else values.filled  # with no theme, the latest decisions
     query = check(query, "query", limits.QUERY_CHARACTERS)
     if scope == "episodic":

@@ -8,6 +8,7 @@ from typing import Any
 
 from mossbook.core.memory import protection
 from mossbook.kinds import explanation
+from mossbook.recall import timeline
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import INJECTABLE
 from mossbook.recall.glossary import named_terms, renderings
@@ -20,6 +21,7 @@ from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
 _CONSIDERED = 30
+_LOGS = {name: INJECTABLE[name] for name in ("epistemic", "origin")}
 _GLOSSARY_SHARE = 3  # this part of the budget is kept for named terms that do not fit in full
 _FEW_DOCUMENTS, _MOST_DOCUMENTS = 3, 5
 _SECTIONS_OF_A_DOCUMENT = 3
@@ -43,6 +45,9 @@ def find_context(
     given = {name: value for name, value in filters.items() if value}
     options = Options(limit=_CONSIDERED, catch_up_seconds=catch_up_seconds)
     found = search(workspace, prompt, {**INJECTABLE, **given}, options)
+    if logs := timeline.asked_for(workspace, found.query, {**_LOGS, **given}, _CONSIDERED):
+        found.matches, found.is_timeline = [Match(Hit(each, 0.0, True)) for each in logs], True
+        return found
     named = named_terms(workspace, found.query.text, {**INJECTABLE, **given})
     strong = {match.hit.memory.id: match for match in found.matches if match.hit.strong}
     leading = [strong.pop(term.id, Match(Hit(term, 0.0, True))) for term in named]
@@ -54,6 +59,8 @@ def pack(
     workspace: Workspace, found: Search, *, budget: int, most: int, seen: Collection[str] = ()
 ) -> Context:
     """`seen` names memories that the reader has already; they and their repeats are passed over."""
+    if found.is_timeline:
+        return timeline.packed(workspace, [hit.memory for hit in found.hits()], budget)
     pieces = [piece for piece in _focused(_distinct(found)) if piece.match.hit.memory.id not in seen]
     guarded = [piece for piece in pieces if protection(piece.match.hit.memory)]
     unguarded = [piece for piece in pieces if not protection(piece.match.hit.memory)]

@@ -169,6 +169,7 @@ class Search:
     matches: list[Match] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # for a prompt, the ids of the terms that it names
+    is_timeline: bool = False  # the matches are the log of work, oldest first
 
     def hits(self) -> Hits:
         return Hits((match.hit for match in self.matches), self.notices)

@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mossbook.core.memory import PROTECTING_TAGS, Memory, Selection, protection, tag_key
+from mossbook.core.memory import (
+    LEARNED_TAG,
+    PROTECTING_TAGS,
+    RECURRING,
+    Memory,
+    Selection,
+    protection,
+    tag_key,
+)
 from mossbook.core.space import GLOBAL
 from mossbook.recall.filters import INJECTABLE, select
 from mossbook.sessions.tasks import overlap
@@ -26,6 +34,7 @@ _DEPTH = 20
 CATEGORY_WEIGHTS = {"working": 0.95, "procedural": 0.85, "factual": 0.80, "semantic": 0.75, "episodic": 0.70}
 
 _FOR_TASK, _RECENT, _PREFERENCES = 5, 3, 2
+_RULES, _FIXES = 12, 4
 _MOST_TAGGED = 2_000
 _RELEVANT = 0.15  # a third of the task's keywords, or a strong match
 _TRUSTED = ("person", "agent")
@@ -113,6 +122,7 @@ def gather(workspace: Workspace, task: str) -> Gathered:
         own = replace(injectable, origins=_TRUSTED, spaces=spaces.own, categories=("episodic", "working"))
         recent = _listed(reader, own, CONSIDERED, "newest")
         preferences = _listed(reader, replace(injectable, tags=("preference",)), _MOST_TAGGED, "written")
+        learned = _learned(reader, replace(injectable, origins=_TRUSTED))
         everywhere = replace(injectable, origins=_TRUSTED, spaces=spaces.members(spaces.named(GLOBAL)))
         personal = _listed(reader, everywhere, _PREFERENCES, "newest") if everywhere.spaces else []
     lasting = replace(injectable, categories=("procedural", "factual"))
@@ -127,11 +137,24 @@ def gather(workspace: Workspace, task: str) -> Gathered:
         )
 
     relevant = (each for each, _ in found if relevance(each.id, each.content) >= _RELEVANT)
+    chosen += _new(learned, chosen, len(learned))
     chosen += _new(relevant, chosen, _FOR_TASK)
     chosen += _new(recent, chosen, _RECENT)
     chosen += _new(ordered(preferences), chosen, _PREFERENCES)
+    chosen = [each for each in chosen if protection(each) or not workspace.is_given_anyway(each)]
     scores = {each.id: round(relevance(each.id, each.content), 3) for each in chosen}
     return Gathered(ordered(chosen), scores, list(dict.fromkeys(notices)))
+
+
+def _learned(reader: Reader, trusted: Selection) -> list[Memory]:
+    """The latest rules that the person stated, and the fixes that were needed more than once."""
+    rules = replace(trusted, tags=(LEARNED_TAG, "rule"))
+    fixes = replace(trusted, tags=(LEARNED_TAG, "fix"), min_importance=RECURRING)
+    return [
+        memory
+        for selection, most in ((rules, _RULES), (fixes, _FIXES))
+        for memory in _listed(reader, selection, _MOST_TAGGED, "written")[::-1][:most]
+    ]
 
 
 def _listed(reader: Reader, selection: Selection, most: int, order: Order) -> list[Memory]:

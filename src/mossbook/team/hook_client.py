@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mossbook import operations
 from mossbook.core.errors import MossbookError
@@ -11,19 +13,25 @@ from mossbook.core.event import Event, Message
 from mossbook.core.space import Membership
 from mossbook.hosts import hooks_of
 from mossbook.team.client import Connection, not_covered
-from mossbook.team.local_bank import bank_settings, with_sections
+from mossbook.team.local_bank import bank_settings
 from mossbook.text.language import is_small_talk
-from mossbook.text.prompt_tags import element, wrapper
+from mossbook.text.prompt_tags import element, merged, wrapper
 from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.settings import Settings
+
+if TYPE_CHECKING:
+    from mossbook.operations.learning import History
 
 _SPARE_SECONDS = 3.0  # beyond the time for a search
 _BATCH_BYTES = 4_000_000
 
 
 class TeamHooks:
-    def __init__(self, settings: Settings, folder: Path, complain: Callable[[str], None]) -> None:
+    def __init__(
+        self, settings: Settings, folder: Path, complain: Callable[[str], None], tell: Callable[[str], None]
+    ) -> None:
         self._settings, self._folder, self._complain = settings, folder, complain
+        self._tell = tell
         self._connection = Connection(settings, folder, seconds=settings.prompt_seconds + _SPARE_SECONDS)
 
     def close(self) -> None:
@@ -37,6 +45,8 @@ class TeamHooks:
         if self._membership.paused and event["moment"] != "end":
             return ""
         answers = [self._connection.ask("POST", "/member/hooks", each) for each in _in_batches(event)]
+        for notice in (each for answer in answers for each in answer.get("notices", [])):
+            self._tell(str(notice))
         return str(answers[-1].get("text", ""))
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
@@ -51,7 +61,7 @@ class TeamHooks:
         except MossbookError as error:
             self._complain(str(error))
             reply = ""
-        return with_sections(reply, sections), ids
+        return merged(reply, sections), ids
 
     def keep_state_file(self, event: Event) -> list[str]:
         """The checkpoint is on the server."""
@@ -80,6 +90,22 @@ class TeamHooks:
         return (context.text, context.tokens, context.ids) if context else ("", 0, [])
 
 
+def learn_on_server(settings: Settings, folder: Path, event: Event, group: str, dry_run: bool) -> "History":
+    with closing(Connection(settings, folder)) as connection:
+        connection.admitted()
+        run = {"group": group, "dry_run": dry_run}
+        answers = [connection.ask("POST", "/member/learn", {**each, **run}) for each in _in_batches(event)]
+    learning = operations.learning
+    return learning.History(
+        stored=[
+            learning.Item(each["id"], each["kind"], each["space"], each["summary"])
+            for answer in answers
+            for each in answer["stored"]
+        ],
+        notices=[each for answer in answers for each in answer["notices"]],
+    )
+
+
 def _in_batches(event: Event) -> Iterator[Event]:
     """A long transcript would pass the limit on one request. Secrets are taken out before it is sent."""
     event = event.copy()
@@ -90,7 +116,7 @@ def _in_batches(event: Event) -> Iterator[Event]:
     size = 0
     for message in event.get("messages", []):
         if size > _BATCH_BYTES:
-            yield {**event, "messages": batch, "todo_changes": [], "files": []}
+            yield {**event, "messages": batch, "todo_changes": [], "files": [], "notes": []}
             batch, size = [], 0
         batch.append({**message, "text": redact(message["text"])[0]})
         size += len(json.dumps(batch[-1]))

@@ -11,8 +11,8 @@ from mossbook.core.errors import InvalidInput, MossbookError, NotFound
 from mossbook.mcp import context_tool, memory_tools
 from mossbook.mcp.render import brief, lines, listing
 from mossbook.mcp.tool import Facts, Reply, present
-from mossbook.team.local_bank import CLOSING, OPENING, with_sections
 from mossbook.text import values
+from mossbook.text.prompt_tags import CLOSING, OPENING, merged
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
@@ -60,7 +60,7 @@ def retrieve_context(bank: Workspace, ask: Ask, given: Arguments) -> str:
         text = text if facts.matched else facts.preface
         gathered.note_given(context)
     left_out = listing("Left out of the bank (see get_chunks)", context.omitted)
-    return lines(*context.notices, with_sections(text, context.text), left_out)
+    return lines(*context.notices, merged(text, context.text), left_out)
 
 
 def get_chunks(bank: Workspace, ask: Ask, given: Arguments) -> str:

@@ -29,5 +29,5 @@ def link_text(link: Link) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    plural = re.sub(r"(?<![aeiou])y$", "ie", noun) + ("es" if noun.endswith("ch") else "s")
+    plural = re.sub(r"(?<![aeiou])y$", "ie", noun) + ("es" if noun.endswith(("ch", "x")) else "s")
     return f"{count:,} {noun if count == 1 else plural}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 CONTEXT_TAG = "knowledge_base_context"
+OPENING, CLOSING = f"<{CONTEXT_TAG}>\n", f"</{CONTEXT_TAG}>"
 
 _GAP = r"[\s\x00-\x1f\x7f\xad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
 _NAME = r"[^\W\d][\w:.-]*+"
@@ -34,4 +35,12 @@ def element(tag: str, text: str, attributes: Mapping[str, str | None] | None = N
 
 
 def wrapper(elements: list[str]) -> str:
-    return "\n".join([f"<{CONTEXT_TAG}>", *elements, f"</{CONTEXT_TAG}>"]) if elements else ""
+    return OPENING + "\n".join([*elements, CLOSING]) if elements else ""
+
+
+def merged(reply: str, more: str) -> str:
+    """With the elements of a second wrapper inside the reply's own. No stored text can forge its tags."""
+    before, closing, after = reply.rpartition(CLOSING)
+    if not closing or not more:
+        return "\n".join(filter(None, [reply, more]))
+    return before + more.removeprefix(OPENING) + after

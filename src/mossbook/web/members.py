@@ -14,7 +14,11 @@ def membership(call: JsonRequest) -> object:
 
 
 def hook(call: JsonRequest) -> object:
-    return {"text": operations.hooks.handle_posted(call.workspace, call.body)}
+    return operations.hooks.handle_posted(call.workspace, call.body)._asdict()
+
+
+def learn(call: JsonRequest) -> object:
+    return operations.learning.from_posted(call.workspace, call.body)
 
 
 def pause(call: JsonRequest) -> object:
@@ -41,5 +45,6 @@ ROUTES = [
     json_route("POST", "/member/hooks", hook),
     json_route("POST", "/member/hooks/pause", pause),
     json_route("GET", "/member/hooks/last", last),
+    json_route("POST", "/member/learn", learn),
     json_route("POST", "/member/refine", refine),
 ]

@@ -40,6 +40,7 @@ class Settings:
     backups: int = 3
     state_folder: str = ""
     capture: bool = False
+    learn: bool = True
     prompt_seconds: float = 1.0
     agent_plans: str = "review"
     stale_days: int = 90
@@ -95,6 +96,7 @@ def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
     for key, name in (("store", "memory.db"), ("state_folder", "state")):
         if key not in chosen:
             chosen[key] = str(data_folder() / name)
+    chosen.setdefault("learn", not chosen.get("server"))  # there, others would read a member's words
     return Settings(**chosen)
 
 

@@ -1,7 +1,7 @@
 """The context of every operation, and finding a memory in it by an id as people give one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
@@ -16,11 +16,12 @@ from mossbook.core.memory import Memory
 from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant
 from mossbook.store.location import open_store
 from mossbook.store.protocol import Reader, Store, Writer
-from mossbook.workspace.models import Models
+from mossbook.workspace.models import NO_MODEL, Models
 from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces, space_name
 
+_INSTRUCTION_CHARACTERS = 1_000
 SHORTEST_PREFIX = 3
 
 _PREFIX = re.compile(rf"[a-z2-7]{{{SHORTEST_PREFIX},12}}")
@@ -61,12 +62,25 @@ class Workspace:
     session: str | None = None  # the conversation, where it is known
     place: tuple[str, str | None] = ("", None)  # a token holder's worktree and branch, as they name them
     bank_indexes: BankIndexes | None = None
+    instructions: Sequence[Sequence[int]] = ()  # a sketch of each line that the agent's host loads by itself
 
     def at(self, folder: Path | None) -> "Workspace":
         """As if it had been opened in that folder, or with None, in no project. A chosen space stays."""
         project = find_project(folder) if folder else None
         home = self.home if self.settings.space else project or DEFAULT
         return replace(self, home=home, folder=folder or self.folder, project=project)
+
+    def by_keywords(self) -> "Workspace":
+        """For what has no time to load a model."""
+        return replace(self, models=Models(replace(self.settings, model=NO_MODEL, reranker="")))
+
+    def is_given_anyway(self, memory: Memory) -> bool:
+        """Whether the host's own instructions say all that it does."""
+        if not self.instructions or len(memory.content) > _INSTRUCTION_CHARACTERS:
+            return False
+        from mossbook.text.sketch import is_said, sketch
+
+        return all(is_said(sketch(line), self.instructions) for line in memory.content.strip().splitlines())
 
     def bank_index(self) -> BankIndex:
         return self.bank_indexes.open(self) if self.bank_indexes else BankIndex()

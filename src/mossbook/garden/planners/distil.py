@@ -10,7 +10,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 from mossbook.core.ids import digest
-from mossbook.core.memory import Memory, is_live, tag_key
+from mossbook.core.memory import LEARNED_TAG, Memory, is_live, tag_key
 from mossbook.core.plain import exactly
 from mossbook.garden.plans.model import Action, Routine
 from mossbook.garden.survey import Survey
@@ -72,6 +72,7 @@ def definitions(survey: Survey, lexicon: Lexicon) -> Iterator[Action]:
         for each in survey.memories
         if each.type in ("log", "decision")
         and each.origin != "imported"
+        and LEARNED_TAG not in each.tags
         and is_on_record(each, survey.now)
         and (is_live(each, survey.now) or survey.now - each.created_at < _RECENT)
     ]

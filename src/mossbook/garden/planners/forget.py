@@ -10,14 +10,14 @@ from itertools import chain
 
 from mossbook.core import limits
 from mossbook.core.ids import digest
-from mossbook.core.memory import STATUSES, Memory, Selection, protection, tag_key
+from mossbook.core.memory import FORGOTTEN, STATUSES, Memory, Selection, protection, tag_key
 from mossbook.core.records import RecordKind
 from mossbook.garden.planners.distil import PATTERN, definitions, gists, patterns
 from mossbook.garden.planners.priority import age_in_days
 from mossbook.garden.plans.model import Action, Coverage, Routine
 from mossbook.garden.survey import Planning, Survey
 from mossbook.kinds import detail
-from mossbook.knowledge.episodes import FORGOTTEN, chapter_key, chapter_of, has_tag, is_critical, is_on_record
+from mossbook.knowledge.episodes import chapter_key, chapter_of, has_tag, is_critical, is_on_record
 from mossbook.knowledge.terms import lexicon_of
 from mossbook.recall.glossary import Lexicon
 from mossbook.sessions.records import Ledger

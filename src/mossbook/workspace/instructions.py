@@ -1,0 +1,37 @@
+"""What a host gives its agent anyway, from files such as CLAUDE.md. It is neither learned nor injected."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from mossbook.core.errors import InvalidInput
+from mossbook.core.files import read_text
+from mossbook.hosts import HOSTS
+
+_FILE_BYTES = 200_000
+_INCLUDED = r"(?m)(?:^|\s)@([\w./-]{1,200}\.md)\b"
+_MOST_INCLUDED = 10
+LINES = 3_000
+
+
+def loaded_by(host: str, folder: Path, root: Path) -> list[list[int]]:
+    """A sketch of each line that this host loads in this folder of a project."""
+    record = HOSTS.get(host)
+    if not record or not record.hooks:
+        return []
+    folders = [record.folder(), *(each for each in (folder, *folder.parents) if each.is_relative_to(root))]
+    files = [each / name for each in folders for name in record.hooks.instructions]
+    texts = [(file, text) for file in files if (text := _read(file))]
+    if not texts:
+        return []
+    from mossbook.text.sketch import sketches
+
+    included = [file.parent / name for file, text in texts for name in re.findall(_INCLUDED, text)]
+    whole = [*(text for _, text in texts), *map(_read, included[:_MOST_INCLUDED])]
+    return [line for text in whole for line in sketches(text)][:LINES]
+
+
+def _read(file: Path) -> str:
+    with suppress(InvalidInput, OSError):  # the worst that follows is a rule said twice
+        return read_text(file, limit=_FILE_BYTES) if file.is_file() else ""
+    return ""
