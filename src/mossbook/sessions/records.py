@@ -24,7 +24,7 @@ LINEAGE = 50  # the earlier sessions that a checkpoint names
 _SCANNED, _AUTOMATIC_SCANNED = 200, 50
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Session(Plain):
     handle: str
     principal: str
@@ -46,7 +46,7 @@ class Session(Plain):
         return Place(self.worktree, self.branch)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Checkpoint(Plain):
     session: str
     principal: str

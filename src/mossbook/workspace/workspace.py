@@ -26,7 +26,7 @@ SHORTEST_PREFIX = 3
 _PREFIX = re.compile(rf"[a-z2-7]{{{SHORTEST_PREFIX},12}}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class BankIndex:
     """A second, disposable store that searches and reads by id also cover: the bank's sections."""
 
@@ -44,7 +44,7 @@ class BankIndexes(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Workspace:
     """`dataclasses.replace` gives the same store as another actor, or in another space."""
 
