@@ -17,7 +17,7 @@ _KEPT_SECONDS = 60 * 86_400
 _TWIN_SECONDS = 10
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, repr=False, repr=False)
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Bookmark:
     host: str
     conversation: str
