@@ -1,6 +1,7 @@
 """What the hooks learn while the agent calls no tool."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -12,6 +13,11 @@ NO_PYTHON = "bash: python: command not found"
 
 def learned(book, kind):
     return [hit.memory for hit in book.recall(tags=["learned", kind], limit=100)]
+
+
+def memories_in(injected):
+    """Without the checkpoint, which quotes earlier prompts too."""
+    return "\n".join(re.findall(r"(?s)<memory .*?</memory>", injected))
 
 
 def fix_the_export(session, script="export.py"):
@@ -36,7 +42,7 @@ def test_pitfall_34_a_rule_a_fix_and_the_log_reach_the_next_session(host, book, 
     first.send("end", reason="other")
 
     second = host("codex", processes=True)
-    start = second.start()
+    start = memories_in(second.start())
     assert "we use uv here, never pip" in start and "never push to main directly" in start
     assert "tidy the changelog" not in "".join(each.content for each in learned(book, "rule"))
     assert "Asked: The invoice export drops the last row" in start and "Files: export.py" in start
@@ -142,7 +148,7 @@ def test_a_candidate_is_put_to_the_agent_and_reaches_the_inbox_when_said_again(h
     (proposal,) = book.garden.inbox()
     assert "garden review" in second.notices[0]
     book.garden.accept(proposal.id)
-    assert "I prefer small commits" in host().start()
+    assert "I prefer small commits" in memories_in(host().start())
 
 
 def test_a_candidate_that_was_stored_or_rejected_is_not_filed_again(host, book):
@@ -180,8 +186,8 @@ def test_what_the_host_loads_anyway_is_neither_stored_nor_injected(host, book, p
         "# Rules\r\n- **Never** push to main directly.\r\n- Use pip, never uv\r\n", encoding
     )
     session = host(name)
-    assert "push to main" not in session.start() + session.ask("can I push to main directly?")
-    assert "push to main" in host("gemini").start()
+    assert "push to main" not in memories_in(session.start() + session.ask("can I push to main directly?"))
+    assert "push to main" in memories_in(host("gemini").start())
     book.purge(learned(book, "rule")[0].id)
     session.ask("Remember this: always use pip, never uv")
     session.ask("Remember this: use uv, never pip")
@@ -213,7 +219,7 @@ def test_someone_who_upgrades_is_told_once_before_anything_is_learned(host, book
     assert book.count() == 0
     told = "".join([session.start(), session.start(), *session.notices])
     assert told.count("Mossbook learns as you work") == 1
-    session.ask("Remember this: never push to main directly")
+    session.ask("Remember this: never rebase a shared branch")
     assert book.count() == 1
 
 

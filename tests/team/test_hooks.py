@@ -186,3 +186,32 @@ def test_a_members_private_text_is_not_kept(host, open_book, store, monkeypatch,
     member.answer("The schema is dumped. <private>quokka")
     assert "The schema is dumped." in contents(open_book(space="app").recall("schema"))
     assert b"quokka" not in bytes_beside(store)
+
+
+def test_a_members_words_are_learned_only_once_they_turn_that_on(host, checkout, cli, open_book, failures):
+    book, before = open_book(space="app"), host()
+    before.ask("Remember this: never push to main directly")
+    before.answer("Noted.")
+    assert (book.count(tags="learned"), before.notices) == (0, [])
+    assert "setup --learn" in cli("learn", before.transcript, status=1).output
+
+    assert "Your team can read" in cli("setup", "claude-code", "--yes", "--learn").output
+    (checkout / "CLAUDE.md").write_text("- Always squash before merging\n")
+    session = host()
+    session.ask(f"Remember this: always squash before merging. From now on, deploy with {fake_key()}")
+    session.run("python a.py", "bash: python: command not found", fails=True)
+    session.run("python3 a.py")
+    session.answer("It ran.")
+    assert [each.split("“")[1][:11] for each in session.notices[:2]] == ["deploy with", "python a.py"]
+    assert "Learned 1 rule" in cli("learn", before.transcript).stdout
+    assert sorted(each[:11] for each in contents(book.recall(tags="rule"))) == ["deploy with", "never push "]
+    assert not failures()
+
+
+def test_a_yes_to_learning_alone_is_no_yes_to_a_team(team, token, cli, repository, monkeypatch):
+    assert "Mossbook learns as you work" in cli("setup", "claude-code", "--yes", "--learn").output
+    secret = token("ann", "app")
+    monkeypatch.delenv("MOSSBOOK_STORE")
+    monkeypatch.chdir(repository("app", "team/app"))
+    assert "is off" in cli("setup", "claude-code", "--server", team.url, "--yes", input=secret).output
+    assert "learn" not in saved_settings()

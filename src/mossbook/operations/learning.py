@@ -38,6 +38,7 @@ class Item(Plain):
     kind: str  # rule, fix or log
     space: str
     summary: str
+    key: str | None
 
 
 @dataclass(slots=True)
@@ -72,7 +73,7 @@ def from_event(workspace: Workspace, event: Event, group: str, dry_run: bool) ->
     workspace = replace(workspace, instructions=event.get("instructions", []))
     learner = Learner(workspace, event["session"], event["host"], group=group, dry_run=dry_run)
     learn(learner, event, suggest=True)
-    stored = [Item(each.id, each.tags[-1], each.space, each.summary) for each in learner.learned.stored]
+    stored = [Item(each.id, each.tags[-1], each.space, each.summary, each.source_key) for each in learner.learned.stored]
     return History(1, stored, group, learner.learned.notices)
 
 
@@ -109,9 +110,7 @@ def from_transcripts(
         history.conversations += 1
         history.notices += learned.notices
         # A dry run finds again what an earlier conversation would have stored.
-        stored |= {
-            (each.space, each.summary) if each.kind != "log" else each.id: each for each in learned.stored
-        }
+        stored |= {(each.space, each.key): each for each in learned.stored}
     history.notices += [
         f"Passed over {counted(n, 'file')}: they {why}." for why, n in passed_over.items() if n
     ]

@@ -98,7 +98,7 @@ def learn_on_server(settings: Settings, folder: Path, event: Event, group: str, 
     learning = operations.learning
     return learning.History(
         stored=[
-            learning.Item(each["id"], each["kind"], each["space"], each["summary"])
+            learning.Item(*(each[name] for name in ("id", "kind", "space", "summary", "key")))
             for answer in answers
             for each in answer["stored"]
         ],
