@@ -3,13 +3,15 @@
 import gzip
 import io
 import json
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 
 from mossbook.exchange.native.export import FORMAT
 from mossbook.store.sqlite.schema import MIGRATIONS
-from tests.support import contents
+from tests.support import contents, run_mossbook
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -55,3 +57,39 @@ def test_an_export_of_each_format_imports_whole(number, open_book):
     report = book.import_from(FORMATS / f"{number}.jsonl")
     assert (report.problems, report.skipped) == ([], {})
     assert_whole(book)
+
+
+def test_a_field_of_a_later_version_does_not_stop_an_import(open_book, tmp_path):
+    later = (FORMATS / "2.jsonl").read_text().replace('"memory":{', '"memory":{"mood":"calm",')
+    (tmp_path / "later.jsonl").write_text(later)
+    book = open_book(space="old-name")
+    report = book.import_from(tmp_path / "later.jsonl")
+    assert (report.problems, report.skipped) == ([], {})
+    assert "mood" in report.notices[0]
+    assert [each.paths for each in book.list(space="shop")] == [["billing/**"]]
+
+
+@pytest.mark.sqlite_only
+def test_a_field_of_a_later_version_does_not_make_a_row_unreadable(book, store):
+    memory = book.remember("We deploy on Fridays").memory
+    with closing(apsw.Connection(str(store))) as db:
+        db.execute("UPDATE texts SET details = json_set(details, '$.mood', 'calm')")
+    assert book.get(memory.id).content == memory.content
+    assert [finding for finding in book.doctor() if not finding.ok] == []
+
+
+@pytest.mark.sqlite_only
+def test_hooks_use_a_store_of_format_1_and_leave_it_so(store, home):
+    store.parent.mkdir()
+    store.write_bytes(gzip.decompress((FORMATS / "1.db.gz").read_bytes()))
+    event = {"session_id": "s9", "cwd": str(home), "hook_event_name": "UserPromptSubmit"}
+    done = run_mossbook(
+        "hook",
+        input=json.dumps(event | {"prompt": "Do we deploy on Tuesdays?"}).encode(),
+        MOSSBOOK_SPACE="project",
+        MOSSBOOK_MODEL="none",
+    )
+    assert b"We deploy on Tuesdays" in done.stdout
+    with closing(apsw.Connection(str(store))) as db:
+        assert db.execute("SELECT count(*) FROM records WHERE kind = 'hook-injection'").get == 1
+        assert db.execute("PRAGMA user_version").get == 1

@@ -88,6 +88,17 @@ class Fields(TypedDict, total=False):
             often_revised=True,
         ),
     ]
+    paths: Annotated[
+        Labels,
+        Field(
+            "labels",
+            "A file, folder or glob that it is about.",
+            flag="--path",
+            label="Paths: the files that it is about",
+            hint="src/billing/**",
+            for_agents="Files or globs that it is about",
+        ),
+    ]
     context_notes: Annotated[
         Text,
         Field(

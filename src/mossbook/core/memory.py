@@ -66,6 +66,7 @@ class Memory(Plain):
     stability: str = "stable"
     tags: list[str] = field(default_factory=list)
     surface_tags: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
     related: list[Link] = field(default_factory=list)
     author: str | None = None
     session: str | None = None

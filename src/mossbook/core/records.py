@@ -43,6 +43,13 @@ _PROPOSAL = {
     "document": (dict, None),
     "filed_in?": (str, None),
 }
+_ANCHOR = {
+    "digest": str,
+    "repository": [str],
+    "commit": (str, None),
+    "branch": (str, None),
+    "files": {"*": {"*": bool}},
+}
 _LANGGRAPH_ITEM = {"namespace": list, "name": str, "value": dict, "created_at": datetime, "number": int}
 
 
@@ -81,6 +88,7 @@ class RecordKind(StrEnum):
     STORE_OWNER = "store-owner", Rules(str)
     MEMORY_TOOL = "memory-tool", Rules(dict)
     LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))
+    ANCHOR = "anchor", Rules(_ANCHOR)  # what a memory names in the code, under the memory's id
     ENDED_SESSION = "ended-session", Rules()  # left for forgetting, which deletes it
     DECLINED = "declined", Rules()
     TOKEN = "token", Rules(is_exported=False)

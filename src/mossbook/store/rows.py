@@ -42,6 +42,12 @@ _FIRST_DETAILS = {
     "superseded_by": object,
 }
 
+WITH_PATHS = """substr(details, 1, 9) = '{"paths":'"""  # as the index `texts_with_paths` spells it
+
+# A hook has no time for an upgrade and its backup, so it uses a store of this format or later as it is.
+# Raise it when a migration adds something that a hook's reads or writes cannot do without.
+OLDEST_USABLE = 1
+
 Given = ParamSpec("Given")
 Decoded = TypeVar("Decoded")
 
@@ -140,7 +146,9 @@ def columns(
 
 def details(memory: Memory) -> str:
     """The fields that have no column of their own."""
-    held = {name: getattr(memory, name) for name in _DETAILS}
+    # `WITH_PATHS` needs them first. Without any, the row is one that format 1 can hold too.
+    held: dict[str, Any] = {"paths": memory.paths} if memory.paths else {}
+    held |= {name: getattr(memory, name) for name in _DETAILS if name != "paths"}
     held["related"] = [(link.id, link.reason, link.relation) for link in memory.related]
     return to_json(held | {name: held[name] and micros(held[name]) for name in _DETAILED_DATES})
 
@@ -148,7 +156,7 @@ def details(memory: Memory) -> str:
 def are_details(stored: str) -> bool:
     try:
         found = json.loads(stored)
-        return _FIRST_DETAILS.keys() <= found.keys() <= set(_DETAILS) and all(
+        return _FIRST_DETAILS.keys() <= found.keys() and all(
             isinstance(found[name], kind) for name, kind in _FIRST_DETAILS.items()
         )
     except (ValueError, AttributeError):
@@ -170,6 +178,8 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
     epistemic, status, importance, author, session, source_key, origin, since, occurred, expires = row[10:20]
     retrieved, relevant, last_relevant, accessed, last_accessed, priority, sleep_cycles, disputed = row[20:]
     rest = json.loads(stored)
+    for name in rest.keys() - _DETAILS:  # a later version's
+        del rest[name]
     rest["related"] = [Link(*link) for link in rest["related"]]
     rest |= {name: moment(rest[name]) for name in _DETAILED_DATES if rest.get(name) is not None}
     memory = Memory(

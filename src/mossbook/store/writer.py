@@ -6,12 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from mossbook.core.errors import StoreError
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.memory import USAGE_FIELDS
 from mossbook.core.plain import plain
 from mossbook.core.records import LoggedQuery, Record
 from mossbook.core.space import Space
-from mossbook.store.index import Bytes, quantise
+from mossbook.store.index import Bytes, IndexEntry, quantise
 from mossbook.store.protocol import Embedding, Use
 from mossbook.store.reader import UNEMBEDDED, SqlReader
 from mossbook.store.rows import details, micros, to_json
@@ -32,6 +33,12 @@ _PAGE = 2_000
 
 class SqlWriter(SqlReader):
     """See `Writer` for what each method promises."""
+
+    format: int  # of the store, which a hook may have left as it found it
+
+    def _check_format(self, revisions: Sequence[tuple[Revision, IndexEntry]]) -> None:
+        if any(each.memory.paths for each, _ in revisions) and self.format < 2:
+            raise StoreError("The store needs upgrading before it can hold paths. Run `mossbook doctor`.")
 
     def _write(self, sql: str, *bindings: Any) -> list[Row]:
         return self._rows(sql, *bindings)

@@ -157,7 +157,7 @@ def test_servers_that_start_at_once_make_one_store(open_book):
         list(pool.map(start, range(8)))
         with open_book(url) as book:
             assert (book.count(), len(book.spaces())) == (8, 1)
-        assert postgres.run(url, "SELECT number FROM mossbook.migrations") == [(1,)]
+        assert postgres.run(url, "SELECT number FROM mossbook.migrations") == [(1,), (2,)]
 
 
 @on_postgres

@@ -18,7 +18,7 @@ from mossbook.store.protocol import Reader, walk
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace, open_workspace
 
-FORMAT = 1
+FORMAT = 2
 
 Line = dict[str, Any]
 

@@ -8,7 +8,7 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.clock import from_stored
 from mossbook.core.errors import InvalidInput, shown
-from mossbook.core.fields import DATES
+from mossbook.core.fields import DATES, FIELDS
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import is_id
 from mossbook.core.memory import ORIGINS, USAGE_FIELDS
@@ -70,6 +70,12 @@ def read_item(line: Line, secrets: set[str]) -> Item:
     if kind == "record":
         return _record(values.mapping(line.get("record"), "record"), secrets)
     return _READERS[kind](line)
+
+
+def unknown_fields(line: Line) -> set[str]:
+    """Those of a revision's memory that a later version has added."""
+    memory = line.get("memory")
+    return memory.keys() - {*FIELDS, *_SET_BY_US} if isinstance(memory, dict) else set()
 
 
 def _id(line: Line, name: str, *prefixes: str) -> str:
@@ -139,9 +145,7 @@ def _change(line: Line) -> Change:
 def _revision(line: Line, secrets: set[str]) -> Revision:
     given = values.mapping(line.get("memory"), "memory")
     updated_at = _time(given, "updated_at")
-    checked, found = fields.check(
-        {name: value for name, value in given.items() if name not in _SET_BY_US}, updated_at
-    )
+    checked, found = fields.check({name: given[name] for name in given if name in FIELDS}, updated_at)
     secrets.update(found)
     checked |= {name: from_stored(checked[name]) for name in DATES if checked.get(name)}
     origin = values.choice(given.get("origin"), "origin", ORIGINS)

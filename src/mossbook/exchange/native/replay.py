@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from mossbook.core.errors import Forbidden, InvalidInput
+from mossbook.core.errors import Forbidden, InvalidInput, shown
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import digest, is_id, new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES, USAGE_FIELDS, differences
 from mossbook.core.records import Lesson, Record
 from mossbook.core.space import GLOBAL, LOCAL_PRINCIPAL, Space, SpaceEdit
 from mossbook.exchange.native.export import FORMAT, Line
-from mossbook.exchange.native.lines import Item, Usage, read_item
+from mossbook.exchange.native.lines import Item, Usage, read_item, unknown_fields
 from mossbook.exchange.tally import KNOWN, Tally
 from mossbook.journal.edit import record
 from mossbook.journal.write import redaction_notices
@@ -161,16 +161,22 @@ def _check_opening(line: Line) -> None:
 
 
 def _items(lines: Iterator[tuple[int, Line]], name: str, tally: Tally, secrets: set[str]) -> Iterator[Item]:
-    seen, expected = 1, None
+    seen, expected, unknown = 1, None, set[str]()
     for number, line in lines:
         if line.get("kind") == "end":
             expected = line.get("lines")
             continue
         seen += 1
+        unknown |= unknown_fields(line)
         try:
             yield read_item(line, secrets)
         except InvalidInput as error:
             tally.problem(f"{name}, line {number:,}", error)
+    if unknown:
+        tally.notice(
+            f"This Mossbook does not know the fields {shown(sorted(unknown))}, and left them out. "
+            "To keep them, upgrade it and import into a new store."
+        )
     if expected != seen:
         tally.stopped(
             name, "The export is cut short or has lost lines. What it holds was imported; export again."

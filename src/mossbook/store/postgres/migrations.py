@@ -4,6 +4,7 @@ from mossbook.core.errors import StoreError
 from mossbook.store.postgres import schema
 from mossbook.store.postgres.connection import ASIDE, JOURNAL, SEARCH_PATH, Connection, waiting
 from mossbook.store.postgres.schema import SCHEMA
+from mossbook.store.rows import OLDEST_USABLE
 
 FORMAT = f"SELECT max(number) FROM {SCHEMA}.migrations"
 
@@ -15,7 +16,7 @@ WHERE nspname = '{SCHEMA}' AND relkind IN ('r', 'p')"""
 
 
 def prepare(session: Connection, lock_timeout: float, *, migrate: bool) -> None:
-    if _format(session) == len(schema.MIGRATIONS):
+    if _format(session) >= (len(schema.MIGRATIONS) if migrate else OLDEST_USABLE):
         return
     if not migrate:
         raise session.address.failure("is missing or needs upgrading. Run `mossbook doctor`.")

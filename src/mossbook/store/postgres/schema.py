@@ -193,4 +193,9 @@ CREATE UNIQUE INDEX records_by_key ON records (space, kind, left(key, 200), hash
 ALTER TABLE records ALTER value SET STATISTICS 0;
 """
 
-MIGRATIONS: tuple[str, ...] = (_FIRST,)
+# Memories may have `paths`, which format 1 cannot read.
+_SECOND = """
+CREATE INDEX texts_with_paths ON texts (key) WHERE substr(details, 1, 9) = '{"paths":';
+"""
+
+MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)

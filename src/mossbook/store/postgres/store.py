@@ -23,6 +23,7 @@ from mossbook.store.postgres.reader import PostgresReader
 from mossbook.store.postgres.search import STATE, Gathering, StatsCache
 from mossbook.store.postgres.writer import PostgresWriter
 from mossbook.store.protocol import LESSONS_USED
+from mossbook.store.rows import OLDEST_USABLE
 from mossbook.store.sql import Row
 
 _READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -65,11 +66,12 @@ class PostgresStore:
             nullcontext() if best_effort else self._taking_turns(),
             self._connections.borrow(_BEST_EFFORT if best_effort else _DURABLE) as (session, [(version,)]),
         ):
-            if version != len(schema.MIGRATIONS):
+            if not OLDEST_USABLE <= version <= len(schema.MIGRATIONS):
                 raise self._address.failure(
                     "was upgraded by another version of Mossbook. Restart this program to write again."
                 )
             writer = PostgresWriter(session, best_effort=best_effort)
+            writer.format = version
             yield writer
             session.commit()
         if writer.added >= _BULK:

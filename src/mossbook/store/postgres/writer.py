@@ -203,6 +203,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
         self._note_index_version(index_version)
         if change is None and any(revision.memory.version > 1 for revision, _ in revisions):
             self._locks.take(ASIDE)  # what they replace is erased
+        self._check_format(revisions)
         seq = self._journal(change) if change else None
         self.added += len(revisions)
         return [key for batch in runs(revisions) for key in self._add(batch, seq)]

@@ -16,6 +16,7 @@ from mossbook.core.errors import StoreError
 from mossbook.core.ids import is_id, new_id
 from mossbook.store import rows
 from mossbook.store.checks import Damaged
+from mossbook.store.rows import OLDEST_USABLE
 from mossbook.store.sqlite import files, schema
 from mossbook.store.sqlite.checks import unreadable_rows
 from mossbook.text.display import counted
@@ -138,7 +139,8 @@ def salvage(path: Path, target: Path) -> list[str]:
     with files.raw(path) as file:
         header = file.xRead(72, 0)
     version = int.from_bytes(header[60:64])
-    if int.from_bytes(header[68:72]) == schema.APPLICATION_ID and 0 < version != len(schema.MIGRATIONS):
+    has_our_tables = OLDEST_USABLE <= version <= len(schema.MIGRATIONS)
+    if int.from_bytes(header[68:72]) == schema.APPLICATION_ID and version and not has_our_tables:
         raise StoreError(
             f"{path} is damaged and has format {version}. Repair it with the Mossbook that wrote it."
         )

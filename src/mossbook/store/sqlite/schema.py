@@ -174,7 +174,12 @@ CREATE TABLE records (
 ) STRICT;
 """
 
-MIGRATIONS: tuple[str, ...] = (_FIRST,)
+# Memories may have `paths`, which format 1 cannot read.
+_SECOND = """
+CREATE INDEX texts_with_paths ON texts (key) WHERE substr(details, 1, 9) = '{"paths":';
+"""
+
+MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)
 
 
 def apply(db: apsw.Connection, number: int) -> None:

@@ -20,6 +20,7 @@ from mossbook.core.records import Finding
 from mossbook.store import temp_files
 from mossbook.store.checks import Damaged
 from mossbook.store.index import Candidates, Floats, Probe
+from mossbook.store.rows import OLDEST_USABLE
 from mossbook.store.sqlite import files, schema
 from mossbook.store.sqlite.connection import Connection, Connections
 from mossbook.store.sqlite.reader import SqliteReader, meta, model_key
@@ -75,7 +76,7 @@ class SqliteStore:
 
     def _meet(self, db: Connection) -> None:
         version = schema.format_version(db, self._path)
-        if version == len(schema.MIGRATIONS):
+        if self._can_use(version):
             with suppress(apsw.Error):  # a backup has no log; it can be read even if it cannot get one
                 schema.use_write_ahead_log(db, 0)
         elif not version and self._checked_era:  # a copy may be on its way in
@@ -89,6 +90,10 @@ class SqliteStore:
             raise StoreError(f"The store {self._path} needs upgrading. Run `mossbook doctor`.")
         db.execute("PRAGMA schema_version").fetchall()  # opens the log
         self._connections.is_current(db)
+
+    def _can_use(self, version: int) -> bool:
+        latest = len(schema.MIGRATIONS)
+        return (latest if self._migrate else OLDEST_USABLE) <= version <= latest
 
     def _create_file(self) -> None:
         """SQLite gives its side files the mode of this one."""
@@ -134,11 +139,13 @@ class SqliteStore:
                 self._begin_writing(db, _BEST_EFFORT_WAIT if best_effort else self._connections.lock_timeout)
                 if not self._connections.is_current(db):  # whoever held the lock has replaced the file
                     continue
-                if db.execute("PRAGMA user_version").get != len(schema.MIGRATIONS):
+                if not self._can_use(version := db.execute("PRAGMA user_version").get):
                     raise StoreError(
                         f"A newer Mossbook has upgraded {self._path}. Restart this program to write again."
                     )
-                yield SqliteWriter(db)
+                writer = SqliteWriter(db)
+                writer.format = version
+                yield writer
                 if self._commit(db, best_effort):
                     return
                 break

@@ -128,6 +128,7 @@ class SqliteWriter(SqliteReader, SqlWriter):
     def append(
         self, change: Change | None, revisions: Sequence[tuple[Revision, IndexEntry]], index_version: int
     ) -> list[int]:
+        self._check_format(revisions)
         seq = self._journal(change) if change else None
         reviser = Reviser(self.db)
         keys = [reviser.add(revision, entry, seq) for revision, entry in revisions]
