@@ -143,6 +143,11 @@ def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options:
         print_hits(hits, explain=explain)
 
 
+def _cautions(hit: "Hit") -> list[str]:
+    replaced = [f"Possibly replaced by {', '.join(hit.newer)}."] if hit.newer else []
+    return replaced + [f"Stale: {one_line(each)}" for each in hit.stale]
+
+
 def print_hits(hits: list["Hit"], *, explain: bool = False) -> None:
     def row(hit: "Hit") -> list[str]:
         shares = sorted(hit.why.items(), key=lambda share: -abs(share[1]))
@@ -152,7 +157,7 @@ def print_hits(hits: list["Hit"], *, explain: bool = False) -> None:
         return [
             *_columns(hit.memory),
             "strong" if hit.strong else "weak",
-            one_line(hit.memory.summary) + why * explain,
+            "\n".join([one_line(hit.memory.summary), *_cautions(hit)]) + why * explain,
         ]
 
     table(["id", "date", "type", "match", "summary"], map(row, hits))
@@ -189,11 +194,15 @@ def context_command(
 @common_options
 def list_command(limit: int, offset: int, **filters: Any) -> None:
     """List memories, newest first."""
-    memories = [hit.memory for hit in book().recall("", limit, offset=offset, **given(filters))]
+    hits = book().recall("", limit, offset=offset, **given(filters))
+    memories = [hit.memory for hit in hits]
     if not printed_json(memories) and memories:
         table(
             ["id", "date", "type", "summary"],
-            ([*_columns(each), one_line(each.summary)] for each in memories),
+            (
+                [*_columns(hit.memory), "\n".join([one_line(hit.memory.summary), *_cautions(hit)])]
+                for hit in hits
+            ),
         )
     total = book().count(**given(filters))
     if not memories:
@@ -247,12 +256,17 @@ def _columns(memory: Memory) -> list[str]:
 
 
 def _facts(memory: Memory, backlinks: list[Link]) -> list[tuple[str, str]]:
+    caution = operations.memories.cautions(shared.workspace(), [memory])[memory.id]
     facts = {
         "id": f"{memory.id}, version {memory.version}, in {memory.space}",
         "kind": f"{memory.type} ({memory.category}), {memory.epistemic}, {memory.stability}",
         "status": memory.status + (f", superseded by {memory.superseded_by}" if memory.superseded_by else ""),
         "importance": f"{memory.importance:g}, confidence {memory.confidence:g}",
         "disputed by": ", ".join(memory.disputed_by),
+        "possibly replaced by": "\n".join(
+            f"{each.id}: {one_line(each.summary, 80)}" for each in caution.newer
+        ),
+        "stale": "\n".join(map(one_line, caution.stale)),
         "protected": protection(memory),
         "summary": memory.summary if memory.summary != memory.content.strip() else None,
         "tags": ", ".join(memory.tags),

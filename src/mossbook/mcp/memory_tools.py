@@ -8,7 +8,7 @@ from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
 from mossbook.core.fields import FILTERS
 from mossbook.core.memory import differences
-from mossbook.mcp.render import brief, change_line, full, headline, lines, listing, moment
+from mossbook.mcp.render import brief, change_line, full, headline, lines, listing, moment, warnings
 from mossbook.mcp.tool import (
     METADATA,
     REVISED_METADATA,
@@ -85,7 +85,11 @@ def update_chunk(
 def get_chunks(workspace: "Workspace", ids: Ids) -> str:
     read = operations.memories.read(workspace, ids)
     now, base_url = workspace.now(), workspace.settings.base_url
-    shown = [full(memory, now, read.backlinks[memory.id], base_url) for memory in read.memories]
+    told = {
+        memory_id: warnings(each.newer_ids, each.stale)
+        for memory_id, each in operations.memories.cautions(workspace, read.memories).items()
+    }
+    shown = [full(each, now, read.backlinks[each.id], base_url, told[each.id]) for each in read.memories]
     pieces = [f"{pointer}\n{fenced(text)}" for pointer, text in read.pieces]
     return "\n\n".join(shown + pieces + read.failures)
 
@@ -117,7 +121,13 @@ def query(
         *hits.notices,
         verdict.text if verdict else found if hits else "No memories here pass the filters.",
         *(
-            brief(hit.memory, now, backlinks[hit.memory.id], weak=some_strong and not hit.strong)
+            brief(
+                hit.memory,
+                now,
+                backlinks[hit.memory.id],
+                weak=some_strong and not hit.strong,
+                cautions=warnings(hit.newer, hit.stale),
+            )
             for hit in hits
         ),
     )

@@ -52,10 +52,22 @@ def headline(memory: Memory, now: datetime) -> str:
     return f"{memory.id} | {local(memory.occurred_at, now.tzinfo).date()} | {', '.join(filter(None, labels))}"
 
 
-def brief(memory: Memory, now: datetime, backlinks: Sequence[Link] = (), *, weak: bool = False) -> str:
+def warnings(newer: Sequence[str], stale: Sequence[str]) -> list[str]:
+    replaced = [f"POSSIBLY REPLACED by {' '.join(newer)}"] if newer else []
+    return replaced + [f"STALE: {inert(one_line(each))}" for each in stale]
+
+
+def brief(
+    memory: Memory,
+    now: datetime,
+    backlinks: Sequence[Link] = (),
+    *,
+    weak: bool = False,
+    cautions: Sequence[str] = (),
+) -> str:
     """Metadata only, never the content."""
     counts = f"retrieved {memory.retrieved_count}, relevant {memory.relevant_count}"
-    details = [listing("surfaces when", memory.surface_tags), *_links(memory, backlinks)]
+    details = [*cautions, listing("surfaces when", memory.surface_tags), *_links(memory, backlinks)]
     return lines(
         f"{headline(memory, now)} | {counts}{' | weak match' * weak}",
         f"  {inert(one_line(memory.summary))}",
@@ -63,7 +75,9 @@ def brief(memory: Memory, now: datetime, backlinks: Sequence[Link] = (), *, weak
     )
 
 
-def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str) -> str:
+def full(
+    memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str, cautions: Sequence[str] = ()
+) -> str:
     known = {
         "author": memory.author,
         "source": memory.source,
@@ -73,6 +87,7 @@ def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str
     facts += [f"{name} {inert(one_line(value))}" for name, value in known.items() if value]
     return lines(
         f"{headline(memory, now)} | {', '.join(facts)}",
+        *cautions,
         f"cite as: {citation(memory.id, base_url)}",
         # Whole, since an update replaces a list with what the agent sends back.
         *(

@@ -35,6 +35,7 @@ from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename
 from mossbook.journal.undo import undo
 from mossbook.journal.usage import mark_relevant
 from mossbook.journal.write import Corrected, Stored, archive, correct, remember, remember_many, unarchive
+from mossbook.recall.cautions import Caution, cautions
 from mossbook.recall.index import retrieval_cues
 from mossbook.store import temp_files
 from mossbook.text import values
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Activity",
+    "Caution",
     "Copy",
     "Corrected",
     "Effects",
@@ -63,6 +65,7 @@ __all__ = [
     "as_of_version",
     "audit",
     "backlinks",
+    "cautions",
     "change_that_made",
     "correct",
     "effects",

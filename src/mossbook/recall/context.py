@@ -58,7 +58,8 @@ def pack(
     guarded = [piece for piece in pieces if protection(piece.match.hit.memory)]
     unguarded = [piece for piece in pieces if not protection(piece.match.hit.memory)]
     chosen = (guarded + _terms_first(unguarded, found.named, most))[:most]
-    packer = Packer(budget, workspace)
+    packer = Packer(budget, workspace, found.selection)
+    packer.check(piece.match.hit.memory for piece in chosen)
     named = [piece.match.hit.memory for piece in unguarded if piece.match.hit.memory.id in found.named]
     for_terms = estimate_tokens(renderings(named[1:], budget // _GLOSSARY_SHARE))
     # Room is kept for the summary of each protected memory that is still to come.

@@ -1,8 +1,11 @@
 """Fitting memories into a token budget."""
 
+from collections.abc import Iterable
+
 from mossbook.core.clock import local
-from mossbook.core.memory import Memory, citation, protection
+from mossbook.core.memory import Memory, Selection, citation, protection
 from mossbook.kinds import kind_of
+from mossbook.recall.cautions import NO_CAUTION, Caution, cautions
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import element, inert, wrapper
 from mossbook.text.token_budget import estimate_tokens, fit_blocks, fit_tokens
@@ -15,7 +18,9 @@ _SHOWN_CHARACTERS = 600  # of each detail
 class Packer:
     """Collects elements for the wrapper, and never passes the budget."""
 
-    def __init__(self, budget: int, workspace: Workspace) -> None:
+    def __init__(self, budget: int, workspace: Workspace, selection: Selection | None = None) -> None:
+        self._workspace, self._selection = workspace, selection
+        self._cautions: dict[str, Caution] = {}
         self._base_url, self._zone = workspace.settings.base_url, workspace.zone
         self._elements: list[str | list[tuple[Memory, str]]] = []
         self._documents: dict[str, list[tuple[Memory, str]]] = {}  # each file's sections, as in `_elements`
@@ -25,6 +30,12 @@ class Packer:
     @property
     def text(self) -> str:
         return wrapper([each if isinstance(each, str) else _document(each) for each in self._elements])
+
+    def check(self, memories: Iterable[Memory]) -> dict[str, Caution]:
+        """Their cautions, which are shown with them and count towards their cost. Ask before adding any."""
+        unchecked = [each for each in memories if each.id not in self._cautions]
+        self._cautions |= cautions(self._workspace, unchecked, self._selection)
+        return self._cautions
 
     def cost(self, memory: Memory, text: str) -> int:
         if not is_section(memory):
@@ -74,6 +85,7 @@ class Packer:
         return True
 
     def _element(self, memory: Memory, text: str) -> str:
+        caution = self._cautions.get(memory.id, NO_CAUTION)
         attributes = {
             "date": local(memory.occurred_at, self._zone).date().isoformat(),
             "type": memory.type,
@@ -82,6 +94,8 @@ class Packer:
             "epistemic": memory.epistemic if memory.epistemic in ("speculative", "deprecated") else None,
             "protected": protection(memory),
             "disputed_by": " ".join(memory.disputed_by),
+            "possibly_replaced_by": " ".join(caution.newer_ids),
+            "stale": one_line(" ".join(caution.stale), _SHOWN_CHARACTERS),
             "cite": citation(memory.id, self._base_url),
         }
         shown = kind_of(memory).shown(memory, text).items()

@@ -14,6 +14,8 @@ class Hit(Plain):
     score: float  # orders the hits of one search, and means nothing beyond it
     strong: bool  # whether it would count as a match however the other memories scored
     why: dict[str, float] = field(default_factory=dict)  # each signal's share of the score
+    newer: list[str] = field(default_factory=list)  # ids of later memories that may replace this one
+    stale: list[str] = field(default_factory=list)  # what it names in the code that is gone or has moved
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)

@@ -166,6 +166,7 @@ class Search:
     """A search's matches, with what packing and logging need to know of it."""
 
     query: Query
+    selection: Selection
     matches: list[Match] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # for a prompt, the ids of the terms that it names
@@ -187,9 +188,9 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
     given = values.text("" if asked is None else asked, "The query", limits.QUERY_CHARACTERS)
     text = redact(given)[0].strip()
     now = workspace.now()
-    found = Search(analyse(text, now))
     spaces = workspace.spaces()
     selection = select(filters, spaces, now)
+    found = Search(analyse(text, now), selection)
     if text:
         sources = sources_for(workspace, selection, spaces, found.notices)
         try:

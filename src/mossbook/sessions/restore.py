@@ -39,6 +39,7 @@ class Fitted(NamedTuple):
 def fit(
     packer: Packer, heading: str, accounts: Sequence[Account], others: str, memories: Sequence[Memory]
 ) -> Fitted:
+    packer.check(memories)
     protected = [each for each in memories if protection(each)]
     wanted = sum(packer.cost(each, each.content[:100_000]) for each in protected)
     _add(packer, heading)

@@ -46,6 +46,7 @@ def memory_page(visit: PageRequest) -> Shown:
         "memory.html",
         visit,
         memory=memory,
+        caution=operations.memories.cautions(visit.workspace, [memory])[memory.id],
         history=Paged(history, visit.page, len(steps) > _VERSIONS),
         **operations.memories.ties(visit.workspace, memory, _LINKS)._asdict(),
         **operations.memories.urgency(visit.workspace, memory)._asdict(),
