@@ -66,7 +66,7 @@ def test_a_field_of_a_later_version_does_not_stop_an_import(open_book, tmp_path)
     report = book.import_from(tmp_path / "later.jsonl")
     assert (report.problems, report.skipped) == ([], {})
     assert "mood" in report.notices[0]
-    assert [each.paths for each in book.list(space="shop")] == [["billing/**"]]
+    assert [hit.memory.paths for hit in book.recall("", space="shop")] == [["billing/**"]]
 
 
 @pytest.mark.sqlite_only

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mossbook import Mossbook
 from mossbook.exchange.native.export import FORMAT
+from tests.support import WordEmbedder
 
 HERE = Path(__file__).resolve().parent
 RELEASED = 1
@@ -40,8 +41,11 @@ def main():
         store.write_bytes(gzip.decompress((HERE / "1.db.gz").read_bytes()))
         make_checkout(checkout)
         at = datetime(2025, 3, 20, 9, tzinfo=UTC)
-        settings = {"model": "none", "state_folder": str(Path(name) / "state")}
-        with chdir(checkout), Mossbook(store, "shop", lambda: at, settings=settings) as book:
+        settings = {"state_folder": str(Path(name) / "state")}
+        with (
+            chdir(checkout),
+            Mossbook(store, "shop", lambda: at, embedder=WordEmbedder(), settings=settings) as book,
+        ):
             add_code_memories(book)
             with (HERE / f"{FORMAT}.jsonl").open("w", newline="\n") as file:
                 book.export_to(file)
