@@ -73,7 +73,10 @@ def from_event(workspace: Workspace, event: Event, group: str, dry_run: bool) ->
     workspace = replace(workspace, instructions=event.get("instructions", []))
     learner = Learner(workspace, event["session"], event["host"], group=group, dry_run=dry_run)
     learn(learner, event, suggest=True)
-    stored = [Item(each.id, each.tags[-1], each.space, each.summary, each.source_key) for each in learner.learned.stored]
+    stored = [
+        Item(each.id, each.tags[-1], each.space, each.summary, each.source_key)
+        for each in learner.learned.stored
+    ]
     return History(1, stored, group, learner.learned.notices)
 
 
