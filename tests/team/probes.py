@@ -122,6 +122,10 @@ ROUTES = {
         hook("reply", "assistant", "See [ref:<mem>]."),
     ),
     "POST /member/hooks/pause": ("write", {"paused": False}),
+    "POST /member/learn": (
+        "write",
+        {**hook("catch-up", "user", "Remember this: the harbour closes at six"), "group": "grp_aaaaaaaaaaaa"},
+    ),
     "GET /member/hooks/last": ("read", {}),
     "GET /": (
         "read",
