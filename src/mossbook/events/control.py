@@ -39,8 +39,16 @@ class Injection(NamedTuple):
 
 def latest_pause(ledger: Ledger) -> Pause | None:
     record = ledger.reader.record(ledger.spaces.own, RecordKind.PAUSE, ledger.principal)
-    if not record:
-        return None
+    return _as_pause(record) if record else None
+
+
+def pauses(ledger: Ledger) -> list[Pause]:
+    """All of them, for whatever reads a transcript long after it was written."""
+    earlier = ledger.reader.records(ledger.spaces.own, RecordKind.PAUSE, prefix=f"{ledger.principal}/")
+    return [*map(_as_pause, earlier), *filter(None, [latest_pause(ledger)])]
+
+
+def _as_pause(record: Record) -> Pause:
     since, until = record.value["since"], record.value["until"]
     return Pause(datetime.fromisoformat(since), datetime.fromisoformat(until) if until else None)
 
@@ -71,6 +79,9 @@ def set_paused(workspace: Workspace, paused: bool) -> None:
         pause = latest_pause(ledger)
         lasting = pause if pause and pause.until is None else None
         if paused and not lasting:
+            if pause and pause.until:
+                span = {"since": iso(pause.since), "until": iso(pause.until)}
+                ledger.put(RecordKind.PAUSE, f"{ledger.principal}/{span['since']}", span)
             ledger.put(RecordKind.PAUSE, ledger.principal, {"since": iso(ledger.now), "until": None})
         elif lasting and not paused:
             ledger.put(

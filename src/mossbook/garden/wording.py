@@ -10,7 +10,7 @@ from mossbook.garden.compare.rules import statement
 from mossbook.garden.inbox import proposals
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action, Plan
-from mossbook.inference.llm import Prompt, object_in
+from mossbook.inference.llm import Nonsense, Prompt, object_in
 from mossbook.text.analyser import keywords
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import element
@@ -43,7 +43,9 @@ def word_a_summary(workspace: Workspace, allowance: Allowance) -> bool:
         (action,) = proposal.actions.values()
         if facts := _listed(action):
             prompt = Prompt(_INSTRUCTIONS, element("facts", facts), _SCHEMA)
-            text = allowance.ask(prompt, partial(_faithful, facts))
+            text = ""
+            with suppress(Nonsense):  # the check-up shows it
+                text = allowance.ask(prompt, partial(_faithful, facts))
             write_state(path, _Tried([*tried, proposal.id][-proposals.MOST_WAITING :]))
             if text:
                 with suppress(Conflict, InvalidInput, NotFound):  # it was decided, or a fact was changed
@@ -67,7 +69,8 @@ def _faithful(facts: str, answer: str) -> str:
     old, new = set(keywords(plain)), set(keywords(text))
     is_same = (
         0 < len(text) <= 1.5 * len(facts)
-        and (set(before.numbers), before.exact, before.negations) == (set(after.numbers), after.exact, after.negations)
+        and (set(before.numbers), before.exact, before.negations)
+        == (set(after.numbers), after.exact, after.negations)
         and set(before.names) <= set(after.stems)
         and set(after.names) <= set(before.stems)
         and len(old & new) >= _SHARED * max(len(old), len(new))

@@ -1,4 +1,4 @@
-"""What a running server does with the conversations that the hooks have seen: hand them to a language model."""
+"""A running server hands the conversations that the hooks have seen to a language model."""
 
 import logging
 import threading
@@ -33,12 +33,13 @@ def model_at_work(load_settings: Callable[[], Settings], service: "Service | Non
 
     def work() -> None:
         reported: set[str] = set()
+        elsewhere: set[object] = set()
         pause = _AFTER_HANDSHAKE_SECONDS
         while not stopping.wait(pause):
             pause = _BETWEEN_ROUNDS_SECONDS
             try:
-                with suppress(NotNow):  # the settings are read each time, so that turning it off needs no restart
-                    pause = 0 if step(load_settings(), service) else pause
+                with suppress(NotNow):  # the settings are read anew, so turning it off needs no restart
+                    pause = 0 if step(load_settings(), service, elsewhere) else pause
             except Exception as error:  # noqa: BLE001 - one bad round must not end the others
                 cause = str(error) if isinstance(error, MossbookError) else f"{error!r}. Please report this."
                 if cause not in reported and not stopping.is_set():
@@ -52,7 +53,9 @@ def model_at_work(load_settings: Callable[[], Settings], service: "Service | Non
         stopping.set()
 
 
-def step(settings: Settings, service: "Service | None", clock: Clock = system_clock) -> bool:
+def step(
+    settings: Settings, service: "Service | None", elsewhere: set[object], clock: Clock = system_clock
+) -> bool:
     """Make at most one request, and say whether there may be more to do at once."""
     is_on = is_configured(settings) and settings.learn
     if is_own_child() or not (is_on or folder_of(settings).exists()):
@@ -66,7 +69,7 @@ def step(settings: Settings, service: "Service | None", clock: Clock = system_cl
     with allowance.turn():
         conversations = _conversations(settings)
         jobs.forget_others(conversations)
-        if jobs.step(conversations, partial(_destination, settings, service)):
+        if jobs.step(conversations, partial(_destination, settings, service), elsewhere):
             return True
         workspaces = service.workspaces() if service else []
         return any(operations.llm.word_a_summary(each, allowance) for each in workspaces)
@@ -87,7 +90,11 @@ def _conversations(settings: Settings) -> list["Conversation"]:
 
     return [
         operations.llm.Conversation(
-            session_handle(each.host, each.conversation), each.host, each.folder, each.transcript
+            session_handle(each.host, each.conversation),
+            each.host,
+            each.folder,
+            each.transcript,
+            each.withheld,
         )
         for each in Bookmarks(settings).recent(None)
         if each.transcript

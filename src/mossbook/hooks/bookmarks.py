@@ -27,6 +27,7 @@ class Bookmark:
     offset: int = 0
     end: int = 0
     work_offset: int = 0  # where the piece of work in hand began
+    withheld: int = 0  # how far it went while `learn` was off; a language model is sent none of that
     replied: str = ""  # the key of the last final reply
     sections: list[str] = field(default_factory=list)  # injected from a bank that the server cannot see
 
@@ -49,10 +50,10 @@ class Bookmarks:
         draft.write_bytes(json.dumps(asdict(bookmark)).encode())
         draft.replace(self._path(bookmark.conversation))
 
-    def recent(self) -> list[Bookmark]:
+    def recent(self, most: int | None = _RECENT) -> list[Bookmark]:
         """Newest first."""
         paths = _surviving(self._folder, _KEPT_SECONDS)
-        return list(filter(None, map(_read, paths[:_RECENT])))
+        return list(filter(None, map(_read, paths[:most])))
 
     def folders_of(self, handle: str) -> list[str]:
         """Where the conversation with this handle works, if it is known."""

@@ -197,6 +197,8 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
     folder = Path(bookmark.folder)
     is_untold = settings.learn and not consent.was_told(settings)
     learn = settings.learn and not (is_untold and consent.has_history(settings))
+    if not settings.learn and (settings.llm_url or settings.llm_command) and bookmark.transcript:
+        bookmark = _withheld(bookmark, call)
     with closing(_handler(settings, folder, call.moment, complain, tell)) as handler:
         this = _Visit(handler, place_at(folder, find_project(folder)), bookmarks, complain)
         if bookmark != saved:
@@ -211,6 +213,12 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
         if call.moment in ("reply", "compact"):
             return this.take_stock(event, bookmark, call.reply)
         return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
+
+
+def _withheld(bookmark: Bookmark, call: HookInput) -> Bookmark:
+    """A prompt may be written after its hook has run, and then starts where the transcript ends now."""
+    size = _size(bookmark) if Path(bookmark.transcript).is_file() else 0
+    return replace(bookmark, withheld=size + (call.moment == "prompt"))
 
 
 def _announced(settings: Settings, call: HookInput, tell: Complain, complain: Complain) -> str:

@@ -53,7 +53,7 @@ class Nonsense(ModelError):
 
 
 def object_in(answer: str, key: str) -> Any:
-    """The value of `key` in an answer's JSON, which models put after their thoughts, in prose or in fences."""
+    """The value of `key` in an answer's JSON, which models put after thoughts, in prose or in fences."""
     text = answer.rpartition("</think>")[2]
     for opening in list(re.finditer(r'\{\s*+"', text))[:50]:
         with suppress(ValueError, RecursionError):
@@ -102,7 +102,9 @@ class Server:
             if status in (400, 422):  # each of the extras is refused by some server or model
                 status, wait, body = self._post(request)
         if status != 200:
-            raise self._refusal(status, wait, _quoted(body.decode(errors="replace"), material, self._secrets()))
+            raise self._refusal(
+                status, wait, _quoted(body.decode(errors="replace"), material, self._secrets())
+            )
         try:
             answer = json.loads(body)
             if self._is_anthropic:
@@ -118,7 +120,9 @@ class Server:
         if self._is_anthropic:
             headers["anthropic-version"] = "2023-06-01"
         if self._key:
-            headers |= {"x-api-key": self._key} if self._is_anthropic else {"Authorization": f"Bearer {self._key}"}
+            headers |= (
+                {"x-api-key": self._key} if self._is_anthropic else {"Authorization": f"Bearer {self._key}"}
+            )
         content = json.dumps({"model": self._model, **request}).encode()
         deadline, body = time.monotonic() + SECONDS, bytearray()
         try:
@@ -153,7 +157,9 @@ class Server:
             return self._failure(f"answered HTTP {status}", "Set `llm_url` to the final address.")
         if status == 429 or status >= 500:
             state = "is rate-limited" if status == 429 else "is not available"
-            failure = self._failure(f"{state} (HTTP {status}){quote}", "If that lasts, check with its provider.")
+            failure = self._failure(
+                f"{state} (HTTP {status}){quote}", "If that lasts, check with its provider."
+            )
             return Busy(str(failure), float(wait[:9]) if wait.isdecimal() else 0)
         return self._failure(f"answered HTTP {status}{quote}", "Check `llm` and `llm_url`.")
 
@@ -173,7 +179,9 @@ class Command:
             raise ModelError("`llm_command` runs without a shell. Put variables and pipes in a script.")
         found = shutil.which(os.path.expanduser(words[0]))  # noqa: PTH111 - Path would drop "./"
         if not found:
-            raise ModelError(f"`llm_command` names {shown(words[0])}, which is no program. Give its full path.")
+            raise ModelError(
+                f"`llm_command` names {shown(words[0])}, which is no program. Give its full path."
+            )
         self._words, self._folder = [str(Path(found).absolute()), *words[1:]], folder
         self.name = f"the program {Path(found).name}"  # its arguments may hold a key
 
@@ -195,7 +203,9 @@ class Command:
         if process.returncode:
             last = (complaint.strip() or answer.strip()).decode(errors="replace").rpartition("\n")[2]
             arguments = [each.rpartition("=")[2] for each in self._words[1:]]
-            raise self._failure(f"ended with {process.returncode}{_quoted(last, material, secrets + arguments)}")
+            raise self._failure(
+                f"ended with {process.returncode}{_quoted(last, material, secrets + arguments)}"
+            )
         try:
             return _hidden(decode(answer, "its answer"), secrets)
         except InvalidInput:

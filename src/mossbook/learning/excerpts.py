@@ -1,6 +1,6 @@
 """What a language model is shown of a conversation: what the person typed, and the agent's final replies.
 
-Tool calls, their output, pasted blocks and injected memories are left out, so nothing can be quoted from them.
+Tool calls, their output, pasted blocks and injected memories are left out, so none can be quoted.
 """
 
 import re

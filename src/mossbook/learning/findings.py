@@ -76,6 +76,10 @@ def take(workspace: Workspace, items: Sequence[Item], session: str | None, host:
         taken.filed.append(proposal)
 
 
+def is_among(item: Item, lines: Sequence[Sketch]) -> bool:
+    return is_said(_core(item.text), lines) or is_said(sketch(item.quote), lines)
+
+
 def _replaced(workspace: Workspace, item: Item) -> Memory | None:
     with workspace.reading() as (reader, spaces):
         found = reader.current([item.replaces]).get(item.replaces) if item.replaces else None
@@ -90,7 +94,9 @@ def _may_retire(workspace: Workspace, old: Memory, item: Item) -> bool:
     return is_as_shown and not protection(old) and old.space == workspace.spaces().current_name
 
 
-def _plan(item: Item, old: Memory | None, is_contested: bool, session: str | None, host: str) -> dict[str, Any]:
+def _plan(
+    item: Item, old: Memory | None, is_contested: bool, session: str | None, host: str
+) -> dict[str, Any]:
     """The model supplies words alone. Tags, importance and the rest are ours, so it can protect nothing."""
     notes = f"The {'person' if item.by_person else 'agent'} said: “{one_line(item.quote, 2_000)}”"
     metadata: dict[str, Any] = {
@@ -130,10 +136,9 @@ def _is_known(workspace: Workspace, item: Item, old: Memory | None) -> bool:
     with workspace.reading() as (reader, spaces):
         waiting = proposals.waiting(reader, spaces)
     texts += [action.text for each in waiting for action in each.actions.values() if action.text]
-    own, quoted = _core(item.text), _core(item.quote)
+    own = _core(item.text)
     for text in texts:
-        lines = list(sketches(_without_framing(text[:5_000])))
-        if is_said(own, lines) or is_said(quoted, lines):
+        if is_among(item, [*sketches(text[:5_000]), *sketches(_without_framing(text[:5_000]))]):
             return True
         is_same = set(own) <= set(_core(text)) and _is_alike(own, _core(text))
         if is_same and not (old and text == old.content):
@@ -192,5 +197,7 @@ def _note_offer(workspace: Workspace, item: Item, mark: str) -> None:
     with workspace.writing() as (writer, spaces):
         space_id, now = spaces.ensure(writer).id, workspace.now()
         writer.put_record(
-            Record(space_id=space_id, kind=RecordKind.DECLINED, key=_OFFER + mark, value=value, updated_at=now)
+            Record(
+                space_id=space_id, kind=RecordKind.DECLINED, key=_OFFER + mark, value=value, updated_at=now
+            )
         )

@@ -1,6 +1,6 @@
 """Finished conversations that wait for the language model.
 
-The transcripts are the queue: a job is only how far one has been read, so a failure or a restart loses nothing.
+The transcripts are the queue: a job is only how far one has been read, so no failure loses it.
 """
 
 import os
@@ -17,10 +17,13 @@ from mossbook.core.records import Finding
 from mossbook.inference.llm import Nonsense
 from mossbook.learning.excerpts import CHARACTERS, Said, excerpts
 from mossbook.learning.extract import Item, Known, extract
-from mossbook.learning.findings import QUERIES
+from mossbook.learning.findings import QUERIES, is_among
 from mossbook.text.display import counted
+from mossbook.text.sketch import Sketch
 from mossbook.transcripts import Turn, read_transcript
 from mossbook.workspace.allowance import Allowance, NotNow, folder_of, read_state, rest_after, write_state
+from mossbook.workspace.instructions import loaded_by
+from mossbook.workspace.project import find_project, place_at
 from mossbook.workspace.settings import Settings
 
 IDLE_SECONDS = 30 * 60
@@ -78,19 +81,31 @@ class _Job:
 def outside(pauses: Sequence[tuple[datetime, datetime | None]], turns: Iterable[Turn]) -> list[Turn]:
     """Without each exchange that a pause touches, since a reply repeats its prompt."""
     turns = list(turns)
+    times: dict[str, list[datetime]] = {}
+    for each in turns:
+        if each.at:
+            times.setdefault(each.exchange, []).append(each.at)
     paused = {
-        each.exchange
-        for each in turns
+        exchange
+        for exchange, moments in times.items()
         for since, until in pauses
-        if each.at and since <= each.at and (until is None or each.at <= until)
+        if since <= max(moments) and (until is None or min(moments) <= until)
     }
     return [each for each in turns if each.exchange not in paused]
 
 
-def learn_from(allowance: Allowance, to: Destination, excerpt: Sequence[Said], session: str | None) -> None:
+def learn_from(
+    allowance: Allowance,
+    to: Destination,
+    excerpt: Sequence[Said],
+    session: str | None,
+    loaded: Sequence[Sketch],
+) -> None:
+    """`loaded` is what the host tells its agent anyway."""
     allowance.require()
     typed = [each.text[:_QUERY_CHARACTERS] for each in excerpt if each.is_person]
-    if typed and (items := extract(allowance, excerpt, to.closest(typed[-QUERIES:]))):
+    found = extract(allowance, excerpt, to.closest(typed[-QUERIES:])) if typed else []
+    if items := [each for each in found if not is_among(each, loaded)]:
         to.take(items, session, excerpt[0].turn.host)
 
 
@@ -111,16 +126,24 @@ class Jobs:
             with suppress(OSError):
                 self._consent.unlink()
 
-    def step(self, conversations: Sequence[Conversation], opener: Opener) -> bool:
-        """Send one excerpt, and say whether that was done. For use in the allowance's turn."""
+    def step(self, conversations: Sequence[Conversation], opener: Opener, elsewhere: set[object]) -> bool:
+        """Send one excerpt, and say whether that was done. For use in the allowance's turn.
+
+        `elsewhere` gathers those that belong to a space which this process does not serve.
+        """
         self._allowance.require()
         now = self._allowance.now()
         for conversation, job, file in self._waiting(conversations):
-            if 0 < job.rests_until - now <= rest_after(job.failures or 1):
+            seen = (conversation, file.st_size)
+            if seen in elsewhere or 0 < job.rests_until - now <= rest_after(job.failures or 1):
                 continue
             try:
                 with opener(Path(conversation.folder)) as destination:
-                    if self._advance(conversation, job, file, destination):
+                    standing = destination.standing(conversation.session)
+                    is_over = standing.has_ended or now - file.st_mtime >= IDLE_SECONDS
+                    if is_over and not standing.is_here:
+                        elsewhere.add(seen)
+                    elif is_over and self._advance(conversation, job, file, standing, destination):
                         return True
             except NotNow:
                 raise
@@ -143,9 +166,14 @@ class Jobs:
         detail = f"{counted(len(waiting), 'conversation')} to read"
         detail += f"; {counted(passed, 'excerpt')} passed over after repeated nonsense" * bool(passed)
         remedy = "Nothing is lost. It is tried again while a server runs."
-        return [Finding("llm jobs", True, detail), *(Finding("llm jobs", False, each, remedy) for each in causes)]
+        return [
+            Finding("llm jobs", True, detail),
+            *(Finding("llm jobs", False, each, remedy) for each in causes),
+        ]
 
-    def _waiting(self, conversations: Sequence[Conversation]) -> list[tuple[Conversation, _Job, os.stat_result]]:
+    def _waiting(
+        self, conversations: Sequence[Conversation]
+    ) -> list[tuple[Conversation, _Job, os.stat_result]]:
         """Oldest first, so that a later word replaces an earlier one. Those that failed go last."""
         since, found = read_state(self._consent, _Consent).since, []
         for each in conversations if since else ():
@@ -158,37 +186,40 @@ class Jobs:
                     found.append((each, job, file))
         return sorted(found, key=lambda each: (each[1].failures, each[2].st_mtime))
 
-    def _advance(self, conversation: Conversation, job: _Job, file: os.stat_result, to: Destination) -> bool:
-        standing = to.standing(conversation.session)
-        is_idle = self._allowance.now() - file.st_mtime >= IDLE_SECONDS
-        is_paused = any(until is None for _, until in standing.pauses)
-        if not standing.is_here or is_paused or not (standing.has_ended or is_idle):
+    def _advance(
+        self, conversation: Conversation, job: _Job, file: os.stat_result, standing: Standing, to: Destination
+    ) -> bool:
+        since = read_state(self._consent, _Consent).since
+        if not since or any(until is None for _, until in standing.pauses):
             return False
         if file.st_size < max(job.size, job.end):  # it was rewritten
             job.offset = job.end = 0
-        since = read_state(self._consent, _Consent).since
-        if not since:
-            return False
         turns = list(read_transcript(conversation.transcript, offset=job.offset))
+        earlier = {each.exchange for each in turns if not each.at or each.at.timestamp() < since}
         new = [
             each
             for each in outside(standing.pauses, turns)
-            if each.end > job.end and each.offset >= conversation.withheld
-            if each.at and each.at.timestamp() >= since
+            if each.end > job.end and each.offset >= conversation.withheld and each.exchange not in earlier
         ]
         # A model that failed may have a small context, or be too slow for so much.
         parts = excerpts(new, CHARACTERS >> min(job.failures, 2))
         excerpt, passed_over = next(parts, None), job.passed_over
         if excerpt:
+            folder = Path(conversation.folder)
+            loaded = loaded_by(
+                conversation.host, folder, Path(place_at(folder, find_project(folder)).worktree)
+            )
             try:
-                learn_from(self._allowance, to, excerpt, conversation.session)
+                learn_from(self._allowance, to, excerpt, conversation.session, loaded)
             except Nonsense:
                 if job.failures + 1 < _ATTEMPTS or self._allowance.answered <= job.first_failed:
                     raise
                 passed_over.append(self._allowance.now())  # it makes sense of others, so the fault is here
             job.offset, job.end = excerpt[-1].turn.offset, excerpt[-1].turn.end
         size = job.size if next(parts, None) else file.st_size
-        write_state(self._path(conversation), _Job(size, job.offset, job.end, job.model, passed_over=passed_over))
+        write_state(
+            self._path(conversation), _Job(size, job.offset, job.end, job.model, passed_over=passed_over)
+        )
         return excerpt is not None
 
     def _path(self, conversation: Conversation) -> Path:

@@ -56,7 +56,7 @@ class OwnStore:
 
 
 def read_conversation(workspace: Workspace, turns: Iterable[Turn], session: str | None) -> Taken:
-    """Have the model read it now, if there is one and `learn` is on. Its failure is a notice, not an error."""
+    """Have the model read it now, if there is one and `learn` is on. Its failure is a notice."""
     settings, store = workspace.settings, OwnStore(workspace)
     if not (is_configured(settings) and settings.learn) or is_own_child():
         return store.taken
@@ -66,7 +66,7 @@ def read_conversation(workspace: Workspace, turns: Iterable[Turn], session: str 
     try:
         for excerpt in excerpts(outside(store.standing(session or "").pauses, turns)):
             with allowance.turn(_WAIT_SECONDS):
-                learn_from(allowance, store, excerpt, session)
+                learn_from(allowance, store, excerpt, session, workspace.instructions)
     except (ModelError, Conflict) as error:  # the latter is a full inbox
         store.taken.notices.append(f"The language model did not read it all. {error}")
     return store.taken
@@ -81,19 +81,34 @@ def brief_member(workspace: Workspace, posted: Mapping[str, Any]) -> dict[str, A
     workspace.require("write")  # or the model would be paid for a plan that cannot be filed
     store = OwnStore(workspace)
     standing = store.standing(values.text(posted.get("session", ""), "session"))
-    queries = [values.text(each, "A query") for each in values.items(posted.get("queries"), "queries", findings.QUERIES)]
+    queries = [
+        values.text(each, "A query")
+        for each in values.items(posted.get("queries"), "queries", findings.QUERIES)
+    ]
     spans = [[each and datetime.isoformat(each) for each in span] for span in standing.pauses]
-    return {**standing._asdict(), "pauses": spans, "known": [each._asdict() for each in store.closest(queries)]}
+    return {
+        **standing._asdict(),
+        "pauses": spans,
+        "known": [each._asdict() for each in store.closest(queries)],
+    }
 
 
 def take_from_member(workspace: Workspace, posted: Mapping[str, Any]) -> dict[str, Any]:
     workspace.require("write")
-    items = [_item(values.mapping(each, "An item")) for each in values.items(posted.get("items"), "items", MOST_ITEMS)]
+    items = [
+        _item(values.mapping(each, "An item"))
+        for each in values.items(posted.get("items"), "items", MOST_ITEMS)
+    ]
     if not items:
         raise InvalidInput("items is empty. Give what the model found.")
     store = OwnStore(workspace)
-    store.take(items, values.label(posted.get("session"), "session"), values.label(posted.get("host"), "host"))
-    return {"stored": [each.id for each in store.taken.stored], "filed": [each.id for each in store.taken.filed]}
+    store.take(
+        items, values.label(posted.get("session"), "session"), values.label(posted.get("host"), "host")
+    )
+    return {
+        "stored": [each.id for each in store.taken.stored],
+        "filed": [each.id for each in store.taken.filed],
+    }
 
 
 def _item(given: Mapping[str, Any]) -> Item:

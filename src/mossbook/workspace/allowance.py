@@ -51,7 +51,7 @@ def is_configured(settings: Settings) -> bool:
 
 def is_own_child() -> bool:
     """Whether this process was started by `llm_command`, or by whatever else has turned the hooks off."""
-    return os.environ.get("MOSSBOOK_HOOKS", "").strip().lower() == "off"
+    return os.environ.get("MOSSBOOK_HOOKS", "") == "off"
 
 
 def rest_after(failures: int) -> int:
@@ -89,7 +89,9 @@ class Allowance:
 
     def __init__(self, settings: Settings, clock: Clock = system_clock) -> None:
         self._settings, self._clock, self._folder = settings, clock, folder_of(settings)
-        self.model = digest(repr([settings.llm, settings.llm_url, settings.llm_key_env, settings.llm_command]))
+        self.model = digest(
+            repr([settings.llm, settings.llm_url, settings.llm_key_env, settings.llm_command])
+        )
         self._path = self._folder / "use.json"
 
     def now(self) -> float:
@@ -121,7 +123,9 @@ class Allowance:
         if 0 < use.rests_until - self.now() <= _DAY:
             raise NotNow(f"{use.failure} It is not asked again before {self._shown(use.rests_until)}.")
         if len(use.requests) >= DAILY_REQUESTS:
-            raise NotNow(f"The language model has had its {DAILY_REQUESTS} requests for a day. Try again later.")
+            raise NotNow(
+                f"The language model has had its {DAILY_REQUESTS} requests for a day. Try again later."
+            )
 
     def ask(self, prompt: "Prompt", understand: Callable[[str], Answer]) -> Answer:
         """`understand` raises `Nonsense`, which counts as a failure of the model."""
@@ -157,7 +161,9 @@ class Allowance:
             return Finding("llm", False, str(error))
         if use.failure:
             retry = f"It is asked again after {self._shown(max(use.rests_until, self.now()))}"
-            return Finding("llm", False, use.failure, f"Nothing is lost. {retry}, or once its settings change.")
+            return Finding(
+                "llm", False, use.failure, f"Nothing is lost. {retry}, or once its settings change."
+            )
         state = f"last answered {self._shown(use.answered)}" if use.answered else "not asked yet"
         spent = f"{counted(len(use.requests), 'request')} of {DAILY_REQUESTS} in the last day"
         return Finding("llm", True, f"{name}; {state}; {spent}")
