@@ -17,6 +17,7 @@ from mossbook.core.fields import FIELDS, FILTERS, Fields, Filters
 from mossbook.core.memory import USAGE_FIELDS
 
 SET_BY_US = {"id", "version", "origin", "updated_at", "superseded_by", "disputed_by", *USAGE_FIELDS}
+SET_BY_US |= {"superseded_at"}
 
 WITH_A_NEW_FIELD = """
 import sys

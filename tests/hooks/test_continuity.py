@@ -192,7 +192,7 @@ def test_a_killed_session_is_ended_by_a_later_start(host, book, open_book):
         "branch": None,
         "capture": False,
     }
-    handle(open_book(settings={})._workspace, event)  # on the tests' clock, which is long ago
+    handle(open_book(settings={})._workspace, event, print)  # on the tests' clock, which is long ago
     host().start()
     with book._workspace.reading() as (reader, spaces):
         assert reader.record(spaces.own, "ended-session", "old").value["reason"] == "abandoned"

@@ -220,7 +220,7 @@ def test_someone_who_upgrades_is_told_once_before_anything_is_learned(host, book
     told = "".join([session.start(), session.start(), *session.notices])
     assert told.count("Mossbook learns as you work") == 1
     session.ask("Remember this: never rebase a shared branch")
-    assert book.count() == 1
+    assert "never rebase a shared branch" in contents(book.recall())
 
 
 @pytest.mark.anyio

@@ -63,11 +63,13 @@ def test_a_theme_is_found_in_the_reasoning_and_under_a_terms_other_names(keyword
     assert "keywords only" in found.notices[0]
 
 
-def test_what_was_withdrawn_or_replaced_leaves_the_log(book):
+def test_what_was_withdrawn_leaves_the_log_and_what_was_replaced_is_marked(book):
     book.archive(book.knowledge.decide("Use endnotes").memory.id, "a mistake")
     old = book.knowledge.decide("Use margin notes").memory.id
     book.knowledge.decide("Use footnotes", supersedes=[old])
-    assert said(book.knowledge.decisions()) == ["Use footnotes"]
+    found = book.knowledge.decisions()
+    assert said(found) == ["Use margin notes", "Use footnotes"]
+    assert [each.line.endswith("#replaced") for each in found] == [True, False]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -136,6 +136,7 @@ def _masked(revision: Revision, hidden: set[str]) -> Revision:
         related=[link for link in revision.memory.related if link.id not in hidden],
         disputed_by=[each for each in revision.memory.disputed_by if each not in hidden],
         superseded_by=None if revision.memory.superseded_by in hidden else revision.memory.superseded_by,
+        superseded_at=None if revision.memory.superseded_by in hidden else revision.memory.superseded_at,
     )
     return replace(revision, memory=memory, reason=_without(revision.reason, hidden))
 

@@ -263,6 +263,8 @@ def decisions_command(theme: tuple[str, ...], chapter: str | None, limit: int | 
         return
     for each in found:
         say(each.line if lines else f"{each.memory.id}  {each.line}")
+        if each.replaced_by and not lines:
+            say(f"  replaced by {each.replaced_by.id}: {one_line(each.replaced_by.summary)}")
     remark(None if found else "No decisions found.")
 
 

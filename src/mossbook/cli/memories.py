@@ -25,7 +25,7 @@ from mossbook.core.errors import MossbookError
 from mossbook.core.fields import FILTERS
 from mossbook.core.files import decode
 from mossbook.core.history import Version
-from mossbook.core.memory import Link, Memory, citation, differences, protection
+from mossbook.core.memory import Link, Memory, citation, differences, held_until, is_live, protection
 from mossbook.text.display import counted, link_text, one_line
 from mossbook.text.fields import field_label, further_fields, spelled
 
@@ -247,10 +247,11 @@ def print_history(versions: list[Version]) -> None:
 
 
 def _columns(memory: Memory) -> list[str]:
+    until = None if is_live(memory, shared.workspace().now()) else held_until(memory)
     marks = [memory.type, memory.status, memory.epistemic, *["disputed"] * bool(memory.disputed_by)]
     return [
         memory.id,
-        local(memory.occurred_at)[:10],
+        local(memory.occurred_at)[:10] + (f" to {local(until)[:10]}" if until else ""),
         ", ".join(each for each in marks if each not in ("active", "working", "established")),
     ]
 

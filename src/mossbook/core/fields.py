@@ -170,6 +170,9 @@ class Filters(TypedDict, total=False):
         When,
         Field("date", "Answer from what the store held then.", for_agents="What was stored at that time"),
     ]
+    valid_at: Annotated[
+        When, Field("date", "What was true then, replaced since or not.", for_agents="What was true then")
+    ]
     min_importance: Annotated[Level, Field("level", flag=None)]
     extra: Annotated[Data, Field("object", flag=None)]
 

@@ -94,6 +94,7 @@ class Memory(Plain):
 
     # Unarchived memories joined to this one by a `contradicts` link, on either side. Read, never written.
     disputed_by: list[str] = field(default_factory=list)
+    superseded_at: datetime | None = None  # when its successor occurred. Likewise
 
 
 # Usage is kept apart from revisions: it makes no version, and undo and `as_of` leave it alone.
@@ -107,7 +108,7 @@ USAGE_FIELDS = (
     "sleep_cycles",
 )
 REVISED_FIELDS = tuple(
-    each.name for each in fields(Memory) if each.name not in (*USAGE_FIELDS, "disputed_by")
+    each.name for each in fields(Memory) if each.name not in (*USAGE_FIELDS, "disputed_by", "superseded_at")
 )
 
 
@@ -123,6 +124,11 @@ def differences(before: Memory, after: Memory) -> list[str]:
 def is_live(memory: Memory, now: datetime) -> bool:
     """Whether default reads return it. `now` is in the person's zone, where a bare date begins."""
     return memory.status != "archived" and (memory.expires is None or local(memory.expires, now.tzinfo) > now)
+
+
+def held_until(memory: Memory) -> datetime | None:
+    """It holds from when it occurred until its successor did, or it expires."""
+    return min(filter(None, (memory.superseded_at, memory.expires)), default=None)
 
 
 def tag_key(tag: str) -> str:
@@ -165,6 +171,7 @@ class Selection:
     tags: tuple[str, ...] = ()  # as `tag_key` spells them; a memory needs every one
     since: datetime | None = None  # occurred at or after
     until: datetime | None = None  # occurred before
+    held: tuple[datetime, datetime] | None = None  # what held then passes, in place of what replaced it later
     min_importance: float | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # top-level keys and the values they must equal
 

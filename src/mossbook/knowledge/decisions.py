@@ -44,6 +44,7 @@ class Decision(Plain):
     result: str | None
     critical: bool
     memory: Memory
+    replaced_by: Memory | None = None
 
     @property
     def line(self) -> str:
@@ -51,7 +52,9 @@ class Decision(Plain):
         is_told = episodes.has_tag(
             replace(self.memory, tags=[], content=self.decision), episodes.CRITICAL_TAG
         )
-        tags = [episodes.CRITICAL_TAG] * (self.critical and not is_told)
+        tags = [episodes.CRITICAL_TAG] * (self.critical and not is_told) + ["replaced"] * bool(
+            self.replaced_by
+        )
         return episodes.written([each or "" for each in parts], tags)
 
 
@@ -140,7 +143,7 @@ def decisions(
         kept = [
             each
             for each in revisions
-            if episodes.is_on_record(each.memory, workspace.now())
+            if _is_in_log(reader, each.memory, workspace.now())
             and wanted in (None, episodes.chapter_key(episodes.chapter_of(each.memory)))
         ]
         found = _in_order(reader, kept, workspace.zone)
@@ -157,8 +160,22 @@ def latest_decisions(workspace: Workspace, offset: int, count: int) -> Latest:
     with workspace.reading() as (reader, spaces):
         selection = Selection(spaces=spaces.in_scope, statuses=STATUSES, types=("decision",))
         found = reader.select(selection, limit=count + 1, offset=offset) if spaces.in_scope else []
-        kept = [each for each in found[:count] if episodes.is_on_record(each.memory, workspace.now())]
+        kept = [each for each in found[:count] if _is_in_log(reader, each.memory, workspace.now())]
         return Latest(_in_order(reader, kept, workspace.zone)[::-1], len(found) > count)
+
+
+def _is_in_log(reader: Reader, memory: Memory, now: datetime) -> bool:
+    """A decision that was replaced was still made. One that was merged away is there already, as its twin."""
+    heir = _heir(reader, memory)
+    if heir is None:
+        return episodes.is_on_record(memory, now)
+    is_named = any((link.id, link.relation) == (memory.id, "supersedes") for link in heir.related)
+    return is_named or heir.occurred_at > memory.occurred_at
+
+
+def _heir(reader: Reader, memory: Memory) -> Memory | None:
+    found = reader.current([memory.superseded_by]).values() if memory.superseded_by else ()
+    return next((each.memory for each in found), None)
 
 
 def _all(reader: Reader, spaces: tuple[str, ...]) -> list[Revision]:
@@ -169,7 +186,10 @@ def _all(reader: Reader, spaces: tuple[str, ...]) -> list[Revision]:
 
 def _in_order(reader: Reader, revisions: Sequence[Revision], zone: tzinfo | None) -> list[Decision]:
     """By date, and those of one moment as they were first written."""
-    found = [(as_decision(each.memory, zone), each) for each in revisions]
+    found = [
+        (replace(as_decision(each.memory, zone), replaced_by=_heir(reader, each.memory)), each)
+        for each in revisions
+    ]
     shared = Counter(decision.date for decision, _ in found)
 
     def place(decision: Decision, revision: Revision) -> tuple[datetime, int]:
@@ -199,7 +219,7 @@ def read_log(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) ->
     with editing(workspace, "read_log") as edit:
         adding = write.MemoryBatch(edit)
         stored = [edit.adopt(each) for each in _all(edit.writer, edit.spaces.own)]
-        zone, on_record = workspace.zone, [each for each in stored if episodes.is_on_record(each, edit.now)]
+        zone, on_record = workspace.zone, [each for each in stored if _is_in_log(edit.writer, each, edit.now)]
         # The log may have been written out under UTC's days.
         known = {_identity(each, days): each for days in (UTC, zone) for each in on_record}
         for draft in drafts:

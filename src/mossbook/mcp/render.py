@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 
 from mossbook.core.clock import is_day, local
 from mossbook.core.history import Change
-from mossbook.core.memory import Link, Memory, citation, is_live
+from mossbook.core.memory import Link, Memory, citation, held_until, is_live
 from mossbook.core.plain import exactly, plain
 from mossbook.text.display import fenced, link_text, one_line
 from mossbook.text.fields import further_fields
@@ -39,12 +39,14 @@ def moment(at: datetime, zone: tzinfo | None) -> str:
 
 def headline(memory: Memory, now: datetime) -> str:
     """The id and date, and what a reader must know before trusting it."""
+    until = None if is_live(memory, now) else held_until(memory)
     labels = [
         memory.type,
         memory.epistemic,
         memory.status if memory.status != "active" else None,
         "expired" if memory.status != "archived" and not is_live(memory, now) else None,
         memory.superseded_by and f"superseded by {memory.superseded_by}",
+        until and f"held until {local(until, now.tzinfo).date()}",
         f"DISPUTED by {' '.join(memory.disputed_by)}" if memory.disputed_by else None,
         memory.origin if memory.origin not in ("person", "agent") else None,
         "global" if memory.space == "global" else None,

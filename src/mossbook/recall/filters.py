@@ -1,8 +1,10 @@
 """From a caller's filters to a checked selection."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mossbook.core import limits
 from mossbook.core.clock import local
@@ -19,8 +21,18 @@ from mossbook.core.memory import (
 )
 from mossbook.core.space import GLOBAL
 from mossbook.text import values
-from mossbook.text.dates import names_whole_day, parse_moment
+from mossbook.text.dates import midnight, names_whole_day, parse_moment
 from mossbook.workspace.spaces import EVERY_SPACE, Spaces
+
+if TYPE_CHECKING:
+    from mossbook.recall.query import Query
+
+_BRIEF, _LONGEST_QUESTION = 5, 30  # words; a longer text that names a time is a task in the present
+_QUESTION = r"(?i)[?？]|^(?:what|where|when|which|who|why|how|was|were|did|had|tell me|remind me)\b"
+_PRESENT = (
+    r"(?i)\b(?:now(?:adays)?|today|current(?:ly)?|still|these days|at present|any ?more|since|after|should"
+    r"|(?:how|what|where|which|why)(?: \w+)? (?:do|does|can|is|are)(?! you (?:know|remember|recall)))\b"
+)
 
 # What may be injected unasked. A caller's own filter on one of these takes its place.
 INJECTABLE: Mapping[str, Any] = {
@@ -47,7 +59,7 @@ def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selecti
     extra = values.data(values.mapping(given.get("extra"), "extra"), "extra")
     if len(tags) + len(extra) > limits.FILTER_CONDITIONS:
         raise InvalidInput(f"Filter on at most {limits.FILTER_CONDITIONS} tags and keys of extra.")
-    return Selection(
+    selection = Selection(
         spaces=_spaces(values.labels(given.get("space"), "space"), spaces),
         now=None if "archived" in sets["statuses"] else as_of or now,  # the archive holds what has expired
         as_of=as_of,
@@ -58,6 +70,27 @@ def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selecti
         extra=extra,
         **sets,
     )
+    if not (valid_at := _end(given, "valid_at", now)):
+        return selection
+    after = valid_at + timedelta(microseconds=1)
+    return replace(_held(selection, valid_at, after), until=min(until or after, after))
+
+
+def for_query(selection: Selection, query: "Query", now: datetime) -> Selection:
+    """A question about a time that is over is answered with what held then."""
+    if not query.periods or selection.held or selection.reaches_back:
+        return selection
+    starts, ends = zip(*query.periods, strict=True)
+    words = len(query.text.split())
+    is_question = words <= _BRIEF or (words <= _LONGEST_QUESTION and re.search(_QUESTION, query.text))
+    if max(ends) > midnight(now) or not is_question or re.search(_PRESENT, query.text):
+        return selection
+    return _held(selection, midnight(min(starts)), max(ends))
+
+
+def _held(selection: Selection, start: datetime, end: datetime) -> Selection:
+    live = tuple(each for each in selection.statuses if each != "archived") or LIVE_STATUSES
+    return replace(selection, statuses=live, now=start, held=(start, end))
 
 
 def _any_of(given: Mapping[str, Any], name: str) -> tuple[str, ...]:

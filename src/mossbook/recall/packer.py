@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mossbook.core.clock import local
-from mossbook.core.memory import Memory, Selection, citation, protection
+from mossbook.core.memory import Memory, Selection, citation, held_until, is_live, protection
 from mossbook.kinds import kind_of
 from mossbook.recall.cautions import NO_CAUTION, Caution, cautions
 from mossbook.text.display import one_line
@@ -86,8 +86,11 @@ class Packer:
 
     def _element(self, memory: Memory, text: str) -> str:
         caution = self._cautions.get(memory.id, NO_CAUTION)
+        until = None if is_live(memory, self._workspace.now()) else held_until(memory)
         attributes = {
             "date": local(memory.occurred_at, self._zone).date().isoformat(),
+            "until": until and local(until, self._zone).date().isoformat(),
+            "replaced_by": memory.superseded_by,
             "type": memory.type,
             "origin": memory.origin,
             "author": memory.author,

@@ -16,7 +16,7 @@ from mossbook.core.memory import Selection, is_live
 from mossbook.inference.protocols import Profile
 from mossbook.kinds import types_where
 from mossbook.recall.embeddings import catch_up
-from mossbook.recall.filters import select
+from mossbook.recall.filters import for_query, select
 from mossbook.recall.query import Query, analyse, keyword_weights
 from mossbook.recall.rank.rescore import RERANKED, VERIFIED_REACH, Classic, rerank, verified_first
 from mossbook.recall.rank.score import Ranked, rank
@@ -190,8 +190,9 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
     text = redact(given)[0].strip()
     now = workspace.now()
     spaces = workspace.spaces()
-    selection = select(filters, spaces, now)
-    found = Search(analyse(text, now), selection)
+    query = analyse(text, now)
+    selection = for_query(select(filters, spaces, now), query, now)
+    found = Search(query, selection)
     if text:
         sources = sources_for(workspace, selection, spaces, found.notices)
         try:

@@ -16,6 +16,8 @@ _DAY = 86_400_000_000  # microseconds
 class Conditions(ABC):
     """Each database spells the conditions that depend on its indexes."""
 
+    SUCCESSOR: str  # `superseded_by`, from a row of `texts`
+
     def where(self, selection: Selection) -> Clause:
         return all_of([*self._sets(selection), *_times(selection), *self._details(selection)])
 
@@ -33,7 +35,26 @@ class Conditions(ABC):
         yield self.one_of("space", selection.spaces)
         for column, each in FILTERS.items():
             if each.selects and (values := getattr(selection, each.selects)):
-                yield self.one_of(column, values)
+                clause = self.one_of(column, values)
+                yield (
+                    self._or_held(clause, *selection.held)
+                    if column == "status" and selection.held
+                    else clause
+                )
+
+    def _or_held(self, live: Clause, start: datetime, end: datetime) -> Clause:
+        """What was replaced after `start` passes too, and what replaced something after `end` does not."""
+        began, ended = compared("r.occurred", "<", end), compared("heir.occurred", ">", start)
+        successor = f"SELECT {self.SUCCESSOR} FROM texts WHERE texts.key = r.key"
+        return (
+            f"""CASE WHEN r.status = 'archived' THEN {began[0]} AND EXISTS (
+                SELECT 1 FROM revisions heir
+                WHERE heir.memory = ({successor}) AND +heir.until IS NULL AND {ended[0]}
+            ) ELSE {live[0]} AND ({began[0]} OR NOT EXISTS (
+                SELECT 1 FROM links WHERE source = r.memory AND relation = 'supersedes'
+            )) END""",
+            (*began[1], *ended[1], *live[1], *began[1]),
+        )
 
     def _details(self, selection: Selection) -> Iterator[Clause]:
         yield from map(self.tagged, selection.tags)

@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -98,7 +99,17 @@ class SqlReader(ABC):
 
     def _load(self, condition: str, *bindings: Any) -> list[Revision]:
         found = self._rows(f"{REVISIONS} WHERE {condition}", *bindings)
-        return [rows.revision(row, self._space_names) for row in found]
+        loaded = [rows.revision(row, self._space_names) for row in found]
+        if not (heirs := [each.memory.superseded_by for each in loaded if each.memory.superseded_by]):
+            return loaded
+        query = f"SELECT memory, occurred FROM revisions WHERE memory IN {EACH} AND +until IS NULL"
+        began = {heir: rows.moment(occurred) for heir, occurred in self._rows(query, heirs)}
+        return [
+            replace(each, memory=replace(each.memory, superseded_at=began[heir]))
+            if (heir := each.memory.superseded_by) in began
+            else each
+            for each in loaded
+        ]
 
     def current(self, ids: Sequence[str]) -> dict[str, Revision]:
         found = self._load(f"r.memory IN {EACH} AND +r.until IS NULL", ids)

@@ -12,7 +12,7 @@ from mossbook.core.clock import Clock, system_clock, time_zone
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.history import Revision
 from mossbook.core.ids import MEMORY_ID, is_id
-from mossbook.core.memory import Memory
+from mossbook.core.memory import LEARNED_TAG, Memory
 from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant
 from mossbook.store.location import open_store
 from mossbook.store.protocol import Reader, Store, Writer
@@ -75,7 +75,9 @@ class Workspace:
         return replace(self, models=Models(replace(self.settings, model=NO_MODEL, reranker="")))
 
     def is_given_anyway(self, memory: Memory) -> bool:
-        """Whether the host's own instructions say all that it does."""
+        """Whether the agent has it without us: from its host's instructions, or as its own work in hand."""
+        if memory.type == "log" and LEARNED_TAG in memory.tags:
+            return self.session is not None and memory.session == self.session
         if not self.instructions or len(memory.content) > _INSTRUCTION_CHARACTERS:
             return False
         from mossbook.text.sketch import is_said, sketch

@@ -15,6 +15,8 @@ _HASHED = ("author", "session", "source_key")
 
 
 class PostgresConditions(Conditions):
+    SUCCESSOR = "details::json ->> 'superseded_by'"
+
     def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
         if not values:
             return "false", ()

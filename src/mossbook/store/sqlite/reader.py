@@ -15,6 +15,8 @@ from mossbook.store.sql import Clause, Row
 
 
 class SqliteConditions(Conditions):
+    SUCCESSOR = "details ->> 'superseded_by'"
+
     def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
         """A partial index is used only for `=`."""
         return (f"r.{column} = ?", values) if len(values) == 1 else super().one_of(column, values)

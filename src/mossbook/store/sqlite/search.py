@@ -73,7 +73,9 @@ def _extended(db: apsw.Connection, selection: Selection, known: Mask, size: int)
     """Only new revisions, and those that they ended, can have changed."""
     condition, bindings = where(selection)
     passing = np.zeros(size, bool)
-    if not len(known):
+    revised = "SELECT 1 FROM revisions WHERE key >= ? AND previous IS NOT NULL LIMIT 1"
+    # Whether a memory held then depends on its successor's revisions too.
+    if not len(known) or (selection.held and db.execute(revised, (len(known),)).get):
         passing[integers(db, f"SELECT r.key n FROM revisions r WHERE {condition}", bindings)] = True
         return passing
     passing[: len(known)] = known
