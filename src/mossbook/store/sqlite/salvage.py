@@ -214,8 +214,10 @@ def _mend_revisions(db: apsw.Connection) -> list[str]:
         place, change, at = entries[-1]
         kinds = kinds if space else ["review", "fact", "semantic", "imported", "working"]
         db.execute(
-            f"INSERT OR IGNORE INTO revisions (key, {rows.COLUMNS})"
-            " VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, 0.5, ?, ?, NULL, NULL, 0, NULL, ?, 0, 0, x'')",
+            """INSERT OR IGNORE INTO revisions (
+                key, memory, version, space, change, since, status, type, category, epistemic, origin,
+                occurred, expires, fingerprint, importance, turn, length, traits, terms
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0.5, 0, 0, 0, x'')""",
             (
                 *(key, memory, version, space or place or new_id("spc"), change, at or occurred or 0),
                 *(*kinds[:3], kinds[4], kinds[3], occurred or at or 0, expires, rows.fingerprint(content)),
