@@ -162,7 +162,7 @@ def salvage(path: Path, target: Path) -> list[str]:
 
 
 def _gather(db: apsw.Connection, path: Path) -> None:
-    shapes = defaultdict(list)
+    shapes, first = defaultdict(list), _first_column_counts()
     for table in dict.fromkeys((*_TABLES, *_IN_INDEX_PAGES)):
         columns: list[Any] = db.execute(
             'SELECT type, "notnull", pk FROM pragma_table_info(?)', (table,)
@@ -170,7 +170,9 @@ def _gather(db: apsw.Connection, path: Path) -> None:
         is_keyed = columns[0][0] == "INTEGER" and bool(columns[0][2])  # by its row id, and stored as null
         types = [_TYPES[kind] + (() if required else (type(None),)) for kind, required, _ in columns]
         types[0] = (type(None),) if is_keyed else types[0]
-        shapes[table in _IN_INDEX_PAGES, len(columns)].append((table, types, is_keyed))
+        # A row keeps the columns that its table had when it was written.
+        for count in range(first.get(table, len(columns)), len(columns) + 1):
+            shapes[table in _IN_INDEX_PAGES, count].append((table, types, is_keyed))
     for rowid, values in rows_in(path):
         if rowid is None and len(values) == 2 and values[0] == "unscrubbed" and values[1]:
             db.execute("UPDATE meta SET value = 1 WHERE name = 'unscrubbed'")
@@ -178,13 +180,22 @@ def _gather(db: apsw.Connection, path: Path) -> None:
             fits = all(map(isinstance, values, types))
             if fits and (table not in _ID_FIRST or is_id(values[0], _ID_FIRST[table])):
                 if table in ("texts", "records", "lessons") or not _is_garbled(table, values):
-                    db.execute(
-                        f"INSERT OR IGNORE INTO {table} VALUES (?{',?' * (len(values) - 1)})",
-                        [rowid, *values[1:]] if is_keyed else values,
-                    )
+                    row = [
+                        rowid if is_keyed else values[0],
+                        *values[1:],
+                        *[None] * (len(types) - len(values)),
+                    ]
+                    db.execute(f"INSERT OR IGNORE INTO {table} VALUES (?{',?' * (len(row) - 1)})", row)
                 break
     for table, key in unreadable_rows(db, ("spaces", "changes", "journal", "records", "queries")):
         db.execute(f"DELETE FROM {table} WHERE rowid = ?", (key,))
+
+
+def _first_column_counts() -> dict[str, int]:
+    with closing(apsw.Connection(":memory:")) as db:
+        schema.apply(db, 1)
+        counted: list[Any] = db.execute("SELECT name, ncol FROM pragma_table_list").fetchall()
+    return dict(counted)
 
 
 def _is_garbled(table: str, values: list[Any]) -> bool:
