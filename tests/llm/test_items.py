@@ -96,7 +96,7 @@ def test_what_is_in_doubt_waits_even_when_plans_are_applied(read, prompt, reply,
 
 
 def test_it_replaces_what_it_was_shown_in_one_change(read, book, model):
-    old = book.remember("Releases ship on Mondays.")
+    old = book.remember("Releases ship on Mondays.").memory
     (new,) = read(SAID, {**FOUND, "replaces": 1}).stored
     assert '<memory number="1">Releases ship on Mondays.' in model.sent()
     assert (book.get(old.id).status, [link.id for link in new.related]) == ("archived", [old.id])
@@ -107,7 +107,7 @@ def test_it_replaces_what_it_was_shown_in_one_change(read, book, model):
 
 @pytest.mark.parametrize("own", [{"tags": ["safety-critical"]}, {"space": "global"}])
 def test_it_only_disputes_what_is_protected_or_global(read, book, own):
-    old = book.remember("Releases ship on Mondays.", **own)
+    old = book.remember("Releases ship on Mondays.", **own).memory
     book.garden.accept(*read(SAID, {**FOUND, "replaces": 1}).filed)
     assert (book.get(old.id).status, len(book.get(old.id).disputed_by)) == ("active", 1)
 
@@ -120,7 +120,7 @@ def test_nothing_is_proposed_twice_however_it_is_worded(read, book, cli, fate):
     elif fate != "waits":
         (memory_id,) = book.garden.accept(proposal).change.memory_ids
         if fate == "archived":
-            book.archive(memory_id)
+            book.archive(memory_id, "wrong")
         if fate == "purged":
             cli("purge", memory_id, "--yes")
     again = "We install using uv and not pip, as ever."
@@ -167,7 +167,7 @@ FACTS = [
     f"The harbour ferry timetable for the north pier {end}"
     for end in ("hangs by gate 4.", "is printed weekly.", "has no Sunday trips.")
 ]
-WORDED = "The harbour ferry timetable for the north pier hangs by gate 4, is printed weekly and has no Sunday trips."
+WORDED = f"{FACTS[0][:-1]}, is printed weekly and has no Sunday trips."
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ WORDED = "The harbour ferry timetable for the north pier hangs by gate 4, is pri
     ],
 )
 def test_a_summary_is_reworded_only_if_it_says_the_same(work, model, open_book, book, summary):
-    gardened = open_book(settings={"judge": "none"}, embedder=WordEmbedder())
+    gardened = open_book(settings={"judge": "default"}, embedder=WordEmbedder())
     gardened.remember_many(FACTS)
     gardened.garden.run()
     (listed,) = waiting(book)

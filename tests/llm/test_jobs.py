@@ -89,6 +89,17 @@ def test_nothing_said_with_learn_off_is_ever_sent(work, host, model, monkeypatch
     assert "Tuesdays" in model.sent() and "quokka" not in model.sent()
 
 
+def test_the_person_is_told_once(work, talk, host):
+    talk()
+    work()
+    session = host()
+    session.start()
+    session.ask("Carry on with the survey.")
+    assert session.notices == [
+        "Mossbook's language model proposed 1 memory. To decide: mossbook garden review"
+    ]
+
+
 def test_a_server_for_another_space_leaves_it(work, talk, model, open_book, book):
     talk()
     worked(Service(lambda: workspace_of(open_book(space="other"))), hours=1)
@@ -212,7 +223,7 @@ def test_damaged_state_stores_nothing_twice(work, talk, book, home, damage):
 
 def test_each_api_gets_its_own_request(work, talk, model, book, monkeypatch):
     monkeypatch.setenv("MOSSBOOK_LLM_KEY_ENV", "CHOSEN")
-    talk()
+    talk("Rename the quokka module.")
     work()
     assert "llm_key_env" in faults() and not model.requests
     monkeypatch.setenv("CHOSEN", KEY)

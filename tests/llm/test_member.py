@@ -2,11 +2,17 @@
 
 import pytest
 
+from tests.hooks.conftest import Host
 from tests.llm.conftest import FOUND, SAID, faults, waiting, worked
 from tests.team.conftest import checkout, no_real_hosts, repository, team, token  # noqa: F401 - fixtures
-from tests.team.test_hooks import clock, host  # noqa: F401 - fixtures
+from tests.team.test_hooks import clock  # noqa: F401 - a fixture
 
 pytestmark = pytest.mark.sqlite_only
+
+
+@pytest.fixture
+def host(checkout, cli):  # noqa: F811
+    return lambda name: Host(name, checkout, lambda given, event: cli("hook", *given, input=event).stdout)
 
 
 @pytest.fixture
@@ -15,7 +21,7 @@ def book(open_book):
 
 
 def test_a_members_model_proposes_to_the_server_once_they_turn_learning_on(talk, model, cli, book, team):  # noqa: F811
-    old = book.remember("Releases ship on Mondays.")
+    old = book.remember("Releases ship on Mondays.").memory
     worked(None)
     talk("Rename the quokka module.")
     worked(None)

@@ -197,7 +197,8 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
     folder = Path(bookmark.folder)
     is_untold = settings.learn and not consent.was_told(settings)
     learn = settings.learn and not (is_untold and consent.has_history(settings))
-    if not settings.learn and (settings.llm_url or settings.llm_command) and bookmark.transcript:
+    has_llm = bool(settings.llm_url or settings.llm_command)
+    if has_llm and not settings.learn and bookmark.transcript:
         bookmark = _withheld(bookmark, call)
     with closing(_handler(settings, folder, call.moment, complain, tell)) as handler:
         this = _Visit(handler, place_at(folder, find_project(folder)), bookmarks, complain)
@@ -208,6 +209,11 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
         if call.moment != "end" and (learn or not settings.server):
             event["instructions"] = loaded_by(call.host, folder, Path(this.place.worktree))
         told = _announced(settings, call, tell, complain) if is_untold else ""
+        if has_llm and call.moment in ("start", "prompt") and hooks_of(call.host).notice_key:
+            from mossbook.workspace.allowance import take_news
+
+            for notice in take_news(settings, this.place.worktree):
+                tell(notice)
         if call.moment == "start":
             return merged(this.start(event), told)
         if call.moment in ("reply", "compact"):

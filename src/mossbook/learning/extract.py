@@ -152,6 +152,8 @@ def _item(
         return None
     number = str(given.get("replaces"))
     old = {str(at): each for at, each in enumerate(known, 1)}.get(number)
+    if old and not is_rule:  # a changed fact keeps its subject
+        others -= set(keywords(old.text))
     if old and own.isdisjoint(keywords(old.text)) and set(keywords(quote)).isdisjoint(keywords(old.text)):
         doubt = "It shares no word with the memory that it would replace."
     else:

@@ -21,7 +21,16 @@ from mossbook.learning.findings import QUERIES, is_among
 from mossbook.text.display import counted
 from mossbook.text.sketch import Sketch
 from mossbook.transcripts import Turn, read_transcript
-from mossbook.workspace.allowance import Allowance, NotNow, folder_of, read_state, rest_after, write_state
+from mossbook.workspace.allowance import (
+    Allowance,
+    News,
+    NotNow,
+    add_news,
+    folder_of,
+    read_state,
+    rest_after,
+    write_state,
+)
 from mossbook.workspace.instructions import loaded_by
 from mossbook.workspace.project import find_project, place_at
 from mossbook.workspace.settings import Settings
@@ -53,7 +62,7 @@ class Destination(Protocol):
 
     def standing(self, session: str) -> Standing: ...
     def closest(self, queries: Sequence[str]) -> list[Known]: ...
-    def take(self, items: Sequence[Item], session: str | None, host: str) -> None: ...
+    def take(self, items: Sequence[Item], session: str | None, host: str) -> News: ...
 
 
 Opener = Callable[[Path], AbstractContextManager[Destination]]
@@ -100,18 +109,18 @@ def learn_from(
     excerpt: Sequence[Said],
     session: str | None,
     loaded: Sequence[Sketch],
-) -> None:
+) -> News:
     """`loaded` is what the host tells its agent anyway."""
     allowance.require()
     typed = [each.text[:_QUERY_CHARACTERS] for each in excerpt if each.is_person]
     found = extract(allowance, excerpt, to.closest(typed[-QUERIES:])) if typed else []
-    if items := [each for each in found if not is_among(each, loaded)]:
-        to.take(items, session, excerpt[0].turn.host)
+    items = [each for each in found if not is_among(each, loaded)]
+    return to.take(items, session, excerpt[0].turn.host) if items else News()
 
 
 class Jobs:
     def __init__(self, settings: Settings, allowance: Allowance) -> None:
-        self._allowance = allowance
+        self._settings, self._allowance = settings, allowance
         self._folder = folder_of(settings) / "jobs" / digest(settings.server or settings.store)[:12]
         self._consent = self._folder / "consent"
 
@@ -206,11 +215,11 @@ class Jobs:
         excerpt, passed_over = next(parts, None), job.passed_over
         if excerpt:
             folder = Path(conversation.folder)
-            loaded = loaded_by(
-                conversation.host, folder, Path(place_at(folder, find_project(folder)).worktree)
-            )
+            worktree = place_at(folder, find_project(folder)).worktree
+            loaded = loaded_by(conversation.host, folder, Path(worktree))
             try:
-                learn_from(self._allowance, to, excerpt, conversation.session, loaded)
+                news = learn_from(self._allowance, to, excerpt, conversation.session, loaded)
+                add_news(self._settings, worktree, news)
             except Nonsense:
                 if job.failures + 1 < _ATTEMPTS or self._allowance.answered <= job.first_failed:
                     raise

@@ -1,6 +1,7 @@
 """The optional language model: handing it a conversation, its background jobs, and a team's part in them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +16,7 @@ from mossbook.learning.jobs import Conversation, Destination, Jobs, Standing, le
 from mossbook.sessions import lifecycle
 from mossbook.text import values
 from mossbook.transcripts import Turn
-from mossbook.workspace.allowance import Allowance, is_configured, is_own_child
+from mossbook.workspace.allowance import Allowance, News, is_configured, is_own_child
 from mossbook.workspace.workspace import Workspace
 
 __all__ = [
@@ -51,8 +52,9 @@ class OwnStore:
     def closest(self, queries: Sequence[str]) -> list[Known]:
         return findings.closest(self._workspace, queries)
 
-    def take(self, items: Sequence[Item], session: str | None, host: str) -> None:
+    def take(self, items: Sequence[Item], session: str | None, host: str) -> News:
         findings.take(self._workspace, items, session, host, self.taken)
+        return News([each.id for each in self.taken.stored], [each.id for each in self.taken.filed])
 
 
 def read_conversation(workspace: Workspace, turns: Iterable[Turn], session: str | None) -> Taken:
@@ -101,14 +103,8 @@ def take_from_member(workspace: Workspace, posted: Mapping[str, Any]) -> dict[st
     ]
     if not items:
         raise InvalidInput("items is empty. Give what the model found.")
-    store = OwnStore(workspace)
-    store.take(
-        items, values.label(posted.get("session"), "session"), values.label(posted.get("host"), "host")
-    )
-    return {
-        "stored": [each.id for each in store.taken.stored],
-        "filed": [each.id for each in store.taken.filed],
-    }
+    session, host = (values.label(posted.get(name), name) for name in ("session", "host"))
+    return asdict(OwnStore(workspace).take(items, session, host))
 
 
 def _item(given: Mapping[str, Any]) -> Item:

@@ -7,6 +7,7 @@ from pathlib import Path
 from mossbook.core.errors import StoreError
 from mossbook.operations.llm import Item, Known, Standing
 from mossbook.team.client import Connection
+from mossbook.workspace.allowance import News
 from mossbook.workspace.settings import Settings
 
 
@@ -35,6 +36,7 @@ class TeamStore:
         answer = self._connection.ask("POST", "/member/llm/briefing", {"queries": queries})
         return [Known(each["id"], each["version"], each["text"]) for each in answer["known"]]
 
-    def take(self, items: Sequence[Item], session: str | None, host: str) -> None:
+    def take(self, items: Sequence[Item], session: str | None, host: str) -> News:
         found = {"items": [each._asdict() for each in items], "session": session, "host": host}
-        self._connection.ask("POST", "/member/llm/plan", found)
+        answer = self._connection.ask("POST", "/member/llm/plan", found)
+        return News(answer["stored"], answer["filed"])

@@ -28,6 +28,7 @@ Answer = TypeVar("Answer")
 DAILY_REQUESTS = 50
 
 _DAY = 86_400
+_NEWS_SHOWN = 5
 _FIRST_REST, _LONGEST_REST = 60, 6 * 3_600
 
 
@@ -43,6 +44,39 @@ class _Use:
     failures: int = 0  # since then
     failure: str = ""
     rests_until: float = 0.0
+
+
+@dataclass(slots=True)
+class News:
+    """What came of the model's work in one checkout, of which the person has not been told."""
+
+    stored: list[str] = field(default_factory=list)  # ids of memories
+    filed: list[str] = field(default_factory=list)  # and of proposals
+
+
+def add_news(settings: Settings, worktree: str, news: News) -> None:
+    if news.stored or news.filed:
+        earlier = read_state(path := _news_path(settings, worktree), News)
+        write_state(path, News(earlier.stored + news.stored, earlier.filed + news.filed))
+
+
+def take_news(settings: Settings, worktree: str) -> list[str]:
+    """Notices, each given once."""
+    news = read_state(path := _news_path(settings, worktree), News)
+    with suppress(OSError):
+        path.unlink()
+    shown = " ".join(map(str, news.stored[-_NEWS_SHOWN:]))
+    stored = f"stored {counted(len(news.stored), 'memory')}, lately {shown}. To drop one: mossbook archive ID"
+    filed = f"proposed {counted(len(news.filed), 'memory')}. To decide: mossbook garden review"
+    return [
+        f"Mossbook's language model {text}"
+        for text, ids in ((stored, news.stored), (filed, news.filed))
+        if ids
+    ]
+
+
+def _news_path(settings: Settings, worktree: str) -> Path:
+    return folder_of(settings) / "news" / digest(f"{settings.server or settings.store} {worktree}")
 
 
 def is_configured(settings: Settings) -> bool:
