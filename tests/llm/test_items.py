@@ -95,6 +95,26 @@ def test_what_is_in_doubt_waits_even_when_plans_are_applied(read, prompt, reply,
     assert (taken.stored, len(taken.filed)) == ([], 1)
 
 
+@pytest.mark.parametrize(
+    ("prompt", "quote", "text"),
+    [
+        ("我们的测试数据库只在周二备份。", "测试数据库只在周二备份", "测试数据库只在周二备份。"),
+        (
+            "Wir liefern nur dienstags aus,\r\nwegen der Größe.",
+            "liefern nur DIENSTAGS",
+            "Wir liefern dienstags aus.",
+        ),
+        (
+            "Our remotes are named <team>-origin here.",
+            "named &lt;team>-origin",
+            "Remotes are named <team>-origin.",
+        ),
+    ],
+)
+def test_a_quote_is_found_in_any_script(read, prompt, quote, text):
+    assert [each.content for each in read(prompt, item(text, quote, "fact")).stored] == [text]
+
+
 def test_it_replaces_what_it_was_shown_in_one_change(read, book, model):
     old = book.remember("Releases ship on Mondays.").memory
     (new,) = read(SAID, {**FOUND, "replaces": 1}).stored

@@ -66,6 +66,8 @@ FRAMING = frozenset(
         "instead rather avoid"
     )
 )
+# Scripts without spaces go by the character, and no quote passes over a gap where a paste was left out.
+_WORD = r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]++|(?<=\[)…"
 _GROUNDED = 0.5  # of an item's keywords
 _FEWEST_KEYWORDS = 2
 
@@ -118,10 +120,14 @@ def _source(given: object, excerpt: Sequence[Said]) -> tuple[Said, tuple[int, in
 
 def _span(quote: str, text: str) -> tuple[int, int] | None:
     """The same words in the same order. Models tidy case, spacing and punctuation as they copy."""
-    words = re.findall(r"\w+", quote[: 2 * ITEM_CHARACTERS].replace("&lt;", "<"))
-    edge = r"(?<![A-Za-z0-9]){}(?![A-Za-z0-9])"
-    found = words and re.search(edge.format(r"[^\w…]{1,12}".join(words)), text, re.IGNORECASE)
-    return found.span() if found else None
+    wanted = "".join(f" {each[0].casefold()}" for each in re.finditer(_WORD, quote.replace("&lt;", "<")))
+    words = list(re.finditer(_WORD, text))
+    spoken = "".join(f" {each[0].casefold()}" for each in words)
+    at = f"{spoken} ".find(f"{wanted} ") if wanted.strip(" …") else -1
+    if at < 0:
+        return None
+    first = spoken.count(" ", 0, at)
+    return words[first].start(), words[first + wanted.count(" ") - 1].end()
 
 
 def _item(
@@ -166,7 +172,7 @@ def _item(
 
 def _exact(text: str) -> list[str]:
     """Numbers, addresses and names in code, which a model must not supply."""
-    return [*identifiers(text), *re.findall(r"\d+|`[^`]+`|\w+://\S+", text)]
+    return [*identifiers(text), *re.findall(r"\d++|`[^`]{1,200}+`|://\S++", text)]
 
 
 def _doubt(text: str, quote: str, said: Said, *, is_mixed: bool) -> str:

@@ -54,7 +54,7 @@ class OwnStore:
 
     def take(self, items: Sequence[Item], session: str | None, host: str) -> News:
         findings.take(self._workspace, items, session, host, self.taken)
-        return News([each.id for each in self.taken.stored], [each.id for each in self.taken.filed])
+        return News([each.id for each in self.taken.stored], len(self.taken.filed))
 
 
 def read_conversation(workspace: Workspace, turns: Iterable[Turn], session: str | None) -> Taken:

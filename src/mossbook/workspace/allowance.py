@@ -51,7 +51,7 @@ class News:
     """What came of the model's work in one checkout, of which the person has not been told."""
 
     stored: list[str] = field(default_factory=list)  # ids of memories
-    filed: list[str] = field(default_factory=list)  # and of proposals
+    filed: int = 0  # proposals
 
 
 def add_news(settings: Settings, worktree: str, news: News) -> None:
@@ -67,11 +67,11 @@ def take_news(settings: Settings, worktree: str) -> list[str]:
         path.unlink()
     shown = " ".join(map(str, news.stored[-_NEWS_SHOWN:]))
     stored = f"stored {counted(len(news.stored), 'memory')}, lately {shown}. To drop one: mossbook archive ID"
-    filed = f"proposed {counted(len(news.filed), 'memory')}. To decide: mossbook garden review"
+    filed = f"proposed {counted(news.filed, 'memory')}. To decide: mossbook garden review"
     return [
         f"Mossbook's language model {text}"
-        for text, ids in ((stored, news.stored), (filed, news.filed))
-        if ids
+        for text, some in ((stored, news.stored), (filed, news.filed))
+        if some
     ]
 
 
