@@ -196,12 +196,14 @@ def test_what_the_host_loads_anyway_is_neither_stored_nor_injected(host, book, p
 
 def test_nothing_is_learned_when_paused_turned_off_or_in_our_own_child(host, book, cli, monkeypatch):
     session = host()
-    cli("hook", "pause")
-    session.ask("Remember this: never push to main directly")
-    fix_the_export(session)
-    cli("hook", "resume")
+    for rule in ("never push to main directly", "never rebase a shared branch"):
+        cli("hook", "pause")
+        session.ask(f"Remember this: {rule}")
+        fix_the_export(session)
+        cli("hook", "resume")
     session.ask("What time is it?")
     session.answer("Noon.")
+    cli("learn", session.transcript)
     for name, value in (("MOSSBOOK_HOOKS", "off"), ("MOSSBOOK_LEARN", "false")):
         with monkeypatch.context() as patched:
             patched.setenv(name, value)

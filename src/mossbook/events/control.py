@@ -53,17 +53,17 @@ def _as_pause(record: Record) -> Pause:
     return Pause(datetime.fromisoformat(since), datetime.fromisoformat(until) if until else None)
 
 
-def outside(pause: Pause | None, event: Event) -> Event:
+def outside(pause: Pause, event: Event) -> Event:
     """Without what was said during a pause."""
     kept = event.copy()
     kept["messages"] = [
         each
         for each in event.get("messages", [])
-        if not (pause and each["at"] and pause.covers(datetime.fromisoformat(each["at"])))
+        if not (each["at"] and pause.covers(datetime.fromisoformat(each["at"])))
     ]
     if len(kept["messages"]) < len(event.get("messages", [])):  # these carry no times
         kept["todo_changes"], kept["files"] = [], []
-    kept["notes"] = [each for each in event.get("notes", []) if not (pause and pause.touches(each))]
+    kept["notes"] = [each for each in event.get("notes", []) if not pause.touches(each)]
     return kept
 
 

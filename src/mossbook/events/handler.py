@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mossbook.core.errors import StoreError
 from mossbook.core.event import Event
-from mossbook.events.control import latest_pause, note_injection, outside
+from mossbook.events.control import latest_pause, note_injection, outside, pauses
 from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
@@ -34,7 +34,10 @@ def handle(workspace: Workspace, event: Event, tell: Callable[[str], None]) -> s
     elif event["moment"] == "prompt":
         return _prompt(workspace, caller, event, session, tell)
     else:
-        _record(workspace, caller, event := outside(pause, event))
+        with lifecycle.reading(workspace) as ledger:
+            for span in pauses(ledger) if pause else ():
+                event = outside(span, event)
+        _record(workspace, caller, event)
         if event.get("learn"):
             from mossbook.events.learning import after_reply
 

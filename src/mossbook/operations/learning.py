@@ -10,7 +10,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.event import Event, Message
 from mossbook.core.ids import is_id, new_id
 from mossbook.core.plain import Plain, iso
-from mossbook.events.control import latest_pause, outside
+from mossbook.events.control import outside, pauses
 from mossbook.events.learning import learn
 from mossbook.events.received import received
 from mossbook.hosts import HOSTS
@@ -69,7 +69,8 @@ def from_messages(workspace: Workspace, messages: object, session: object = None
 def from_event(workspace: Workspace, event: Event, group: str, dry_run: bool) -> History:
     """Nothing that was said during a pause is learned."""
     with lifecycle.reading(workspace) as ledger:
-        event = outside(latest_pause(ledger), event)
+        for pause in pauses(ledger):
+            event = outside(pause, event)
     workspace = replace(workspace, instructions=event.get("instructions", []))
     learner = Learner(workspace, event["session"], event["host"], group=group, dry_run=dry_run)
     learn(learner, event, suggest=True)
