@@ -70,7 +70,7 @@ def worked(service, **later):
 
 
 @pytest.fixture
-def work(model, book):  # noqa: F811
+def work(store, model, book):  # noqa: F811
     service = Service(lambda: workspace_of(book))
     worked(service)
     return lambda **later: worked(service, **later)
