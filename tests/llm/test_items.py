@@ -118,6 +118,7 @@ def test_a_quote_is_found_in_any_script(read, prompt, quote, text):
 def test_it_replaces_what_it_was_shown_in_one_change(read, book, model):
     old = book.remember("Releases ship on Mondays.").memory
     (new,) = read(SAID, {**FOUND, "replaces": 1}).stored
+    assert [hit.memory.superseded_by for hit in book.recall(status="archived")] == [new.id]
     assert '<memory number="1">Releases ship on Mondays.' in model.sent()
     assert (book.get(old.id).status, [link.id for link in new.related]) == ("archived", [old.id])
     book.undo(book.audit()[0].id)
@@ -212,3 +213,14 @@ def test_a_summary_is_reworded_only_if_it_says_the_same(work, model, open_book, 
     book.garden.reject(*(each for each in book.garden.inbox() if each.actions[1].text))
     gardened.garden.run()
     assert waiting(book) == []
+
+
+def test_a_program_and_the_learn_command_ask_the_model_too(model, open_book, book, cli, host):
+    learned = open_book(settings={"model": "none"}).learn([{"role": "user", "content": SAID}])
+    assert (waiting(book), "garden review" in learned.notices[0]) == ([FOUND["text"]], True)
+    past = host()
+    past.write("user", UV)
+    model.answer = [item("Install with uv, never pip.", UV)]
+    cli("learn", past.transcript, "--dry-run")
+    assert len(model.requests) == 1
+    assert "garden review" in cli("learn", past.transcript).stderr and len(waiting(book)) == 2

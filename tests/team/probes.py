@@ -126,6 +126,14 @@ ROUTES = {
         "write",
         {**hook("catch-up", "user", "Remember this: the harbour closes at six"), "group": "grp_aaaaaaaaaaaa"},
     ),
+    "POST /member/llm/briefing": ("write", {"session": HANDLE, "queries": [ASKED]}, {"session": "<session>"}),
+    "POST /member/llm/plan": (
+        "write",
+        *(
+            {"session": HANDLE, "host": "codex", "items": [{"text": said, "quote": said, "replaces": old}]}
+            for said, old in (("The pier opens at nine", None), ("Pier <mem> is shut", "<mem>"))
+        ),
+    ),
     "GET /member/hooks/last": ("read", {}),
     "GET /": (
         "read",

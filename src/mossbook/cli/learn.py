@@ -12,6 +12,7 @@ from mossbook.cli.output import local, printed_json, progress_bar, remark, say, 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.event import Event
 from mossbook.text.display import counted, one_line
+from mossbook.workspace.allowance import is_configured
 from mossbook.workspace.settings import Settings, load_any_settings
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def learn_command(path: Path | None, dry_run: bool) -> None:
 
 def learn_from(settings: Settings, path: Path | None, *, dry_run: bool) -> "History":
     with progress_bar("Learning") as progress:
-        return operations.learning.from_transcripts(
+        history = operations.learning.from_transcripts(
             _sink(settings),
             path,
             Path.cwd(),
@@ -45,6 +46,9 @@ def learn_from(settings: Settings, path: Path | None, *, dry_run: bool) -> "Hist
             dry_run=dry_run,
             progress=progress,
         )
+        if is_configured(settings) and not (dry_run or settings.server):
+            operations.learning.with_model(shared.workspace(), history, progress)
+    return history
 
 
 def _sink(settings: Settings) -> "Sink":

@@ -57,6 +57,9 @@ class Edit:
             )
         return self.latest(self.adopt(found))
 
+    def is_staged(self, memory_id: str) -> bool:
+        return memory_id in self._staged
+
     def latest(self, memory: Memory) -> Memory:
         return self._staged[memory.id].memory if memory.id in self._staged else memory
 

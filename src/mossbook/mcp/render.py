@@ -46,7 +46,7 @@ def headline(memory: Memory, now: datetime) -> str:
         memory.status if memory.status != "active" else None,
         "expired" if memory.status != "archived" and not is_live(memory, now) else None,
         memory.superseded_by and f"superseded by {memory.superseded_by}",
-        until and f"held until {local(until, now.tzinfo).date()}",
+        f"held until {local(until, now.tzinfo).date()}" if until else None,
         f"DISPUTED by {' '.join(memory.disputed_by)}" if memory.disputed_by else None,
         memory.origin if memory.origin not in ("person", "agent") else None,
         "global" if memory.space == "global" else None,

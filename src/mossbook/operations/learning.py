@@ -9,6 +9,7 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput
 from mossbook.core.event import Event, Message
 from mossbook.core.ids import is_id, new_id
+from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain, iso
 from mossbook.events.control import outside, pauses
 from mossbook.events.learning import learn
@@ -22,12 +23,23 @@ from mossbook.text.display import counted
 from mossbook.text.secrets import redact
 from mossbook.transcripts import Turn, read_transcript, session_handle
 from mossbook.transcripts.messages import read_messages
+from mossbook.workspace.allowance import is_configured
 from mossbook.workspace.instructions import loaded_by
 from mossbook.workspace.project import find_project
 from mossbook.workspace.workspace import Workspace
 
-__all__ = ["History", "Item", "Learned", "from_event", "from_messages", "from_posted", "from_transcripts"]
+__all__ = [
+    "History",
+    "Item",
+    "Learned",
+    "from_event",
+    "from_messages",
+    "from_posted",
+    "from_transcripts",
+    "with_model",
+]
 
+_FILED = "What the language model found waits for `mossbook garden review`."
 _TRANSCRIPTS = 100_000
 _MESSAGES = 1_000  # of one conversation, as a server takes them
 
@@ -49,6 +61,10 @@ class History(Plain):
     stored: list[Item] = field(default_factory=list)
     group: str | None = None  # undoes it all
     notices: list[str] = field(default_factory=list)
+    _read: list[tuple[Path, Path, str]] = field(default_factory=list)  # each file, its folder and its session
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in Plain.to_dict(self).items() if name != "_read"}
 
 
 # Takes a conversation, the folder of its project, the run's group and whether the run is dry.
@@ -63,7 +79,31 @@ def from_messages(workspace: Workspace, messages: object, session: object = None
     event = _event(turns, name or session_handle(turns[0].host, turns[0].session), workspace.folder)
     learner = Learner(workspace, event["session"], "messages")
     learn(learner, event, suggest=True)
+    if is_configured(workspace.settings):
+        learner.learned.stored.extend(_by_model(workspace, turns, event["session"], learner.learned.notices))
     return learner.learned
+
+
+def with_model(workspace: Workspace, history: History, progress: Progress) -> None:
+    """Have the language model read them too, newest first, until it fails or the day's requests are used."""
+    for done, (file, folder, session) in enumerate(reversed(history._read)):
+        progress(done, len(history._read))
+        here, notices = workspace.at(folder), list[str]()
+        turns = list(read_transcript(file))
+        here = replace(here, instructions=loaded_by(turns[0].host, folder, _root(folder)) if turns else [])
+        stored = _by_model(here, turns, session, notices)
+        history.notices += [*(f"The language model added {each.id}." for each in stored), *notices]
+        if any(each != _FILED for each in notices):
+            break
+    history.notices = list(dict.fromkeys(history.notices))
+
+
+def _by_model(workspace: Workspace, turns: Sequence[Turn], session: str, notices: list[str]) -> list[Memory]:
+    from mossbook.operations.llm import read_conversation
+
+    taken = read_conversation(workspace, turns, session)
+    notices += [_FILED] * bool(taken.filed) + taken.notices
+    return taken.stored
 
 
 def from_event(workspace: Workspace, event: Event, group: str, dry_run: bool) -> History:
@@ -112,6 +152,7 @@ def from_transcripts(
         event = _event(turns, session_handle(turns[0].host, turns[0].session), folder)
         learned = sink(event, folder, group, dry_run)
         history.conversations += 1
+        history._read.append((file, folder, event["session"]))
         history.notices += learned.notices
         # A dry run finds again what an earlier conversation would have stored.
         stored |= {(each.space, each.key): each for each in learned.stored}

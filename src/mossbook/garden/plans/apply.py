@@ -11,7 +11,16 @@ from mossbook.core.records import Lesson, Record, RecordKind
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import MOST_ACTIONS, Action
 from mossbook.garden.plans.parse import parse_plan
-from mossbook.garden.plans.validate import COUNTS, Effect, Numbered, Stage, check_space, effects_of, numbered
+from mossbook.garden.plans.validate import (
+    COUNTS,
+    Effect,
+    Numbered,
+    Stage,
+    Step,
+    check_space,
+    effects_of,
+    numbered,
+)
 from mossbook.journal.edit import Edit, begin
 from mossbook.journal.purge import Copy, copies_of, erase, kept_notices
 from mossbook.journal.write import MemoryBatch, NewMemory, embed_written, stale_notices
@@ -139,11 +148,21 @@ def _commit(edit: Edit, effects: Sequence[Effect]) -> None:
             _create(edit, remembering, effect)
         else:
             _revise(edit, effect)
+    _name_successors(edit, [step for effect in effects for step in effect.steps])
     edit.commit()
     for effect in effects:
         if effect.usage:
             edit.writer.set_usage(effect.steps[0].after.id, effect.usage)
     _pass_on_lessons(edit, [effect.action for effect in effects if effect.action.type == "MERGE"])
+
+
+def _name_successors(edit: Edit, steps: Sequence[Step]) -> None:
+    """A plan cannot give the id of a memory that it creates, so that memory's link says what it replaces."""
+    archived = {each.after.id for each in steps if each.before and each.after.status == "archived"}
+    for new in (each.after for each in steps if not each.before and edit.is_staged(each.after.id)):
+        for link in new.related:
+            if link.relation == "supersedes" and link.id in archived and not edit.get(link.id).superseded_by:
+                edit.revise(replace(edit.get(link.id), superseded_by=new.id))
 
 
 def _revise(edit: Edit, effect: Effect) -> None:
