@@ -20,14 +20,26 @@ make_venv() {
     exit 1
 }
 
-# install [EXTRAS]: does nothing while the dependencies are as it last installed them.
-install() {
+need_venv() {
     find_venv_python
     [ -x "$python" ] || { make_venv; find_venv_python; }
+}
+
+# uv is several times quicker, if .venv has it. It does not read pip's settings, so pip follows if it fails.
+add_packages() (
+    cd "$root"
+    set -- --quiet --constraint constraints.txt "$@"
+    uv="$(dirname "$python")/uv"
+    { [ -x "$uv" ] && "$uv" pip install --python "$python" "$@"; } || "$python" -m pip install "$@"
+)
+
+# install [EXTRAS]: does nothing while the dependencies are as it last installed them.
+install() {
+    need_venv
     stamp="$root/.venv/installed-${1:-}"
     wanted=$(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)
     grep -qsxF "$wanted" "$stamp"* && return  # an install with further extras will do
     echo "Installing Mossbook into .venv..." >&2
-    (cd "$root" && "$python" -m pip install --quiet --constraint constraints.txt --editable ".${1:+[$1]}") >&2
+    add_packages --editable ".${1:+[$1]}" >&2
     echo "$wanted" >"$stamp"
 }

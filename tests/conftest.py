@@ -1,7 +1,9 @@
 """Every test gets a temporary home. Only the downloaded models are shared with the real one."""
 
+import gc
 import os
 from contextlib import asynccontextmanager
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -41,10 +43,12 @@ HOST_VARIABLES = (
     "GIT_WORK",
 )
 
+HOMES = count()
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("home")
+    folder = tmp_path_factory.mktemp(f"home{next(HOMES)}", numbered=False)  # pytest would list all the others
     for name in os.environ:
         if name.startswith(HOST_VARIABLES):
             monkeypatch.delenv(name)
@@ -63,6 +67,18 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "postgres_only: about PostgreSQL, so not run on SQLite")
     if os.environ.get("TEST_POSTGRES_REQUIRED") and not postgres.SERVER:
         raise pytest.UsageError(f"The PostgreSQL tests would be skipped. {postgres.ABSENT}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Modules and tests live to the end, so the garbage collector need not walk them again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 def pytest_generate_tests(metafunc):
@@ -94,8 +110,10 @@ def postgres_database():
 
 @pytest.fixture(scope="session")
 def postgres_store():
-    """Likewise its tables, for tests that are not about making or altering them."""
-    with postgres.new_database() as url:
+    """Likewise its tables and connections, for tests that are not about making or altering them."""
+    from tests.connections import reused
+
+    with postgres.new_database() as url, reused(url.rpartition("/")[2]):
         open_store(url, lock_timeout=20).close()
         with postgres.connect(url) as connection:
             reset = postgres.reset_script(connection)
