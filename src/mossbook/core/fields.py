@@ -88,6 +88,17 @@ class Fields(TypedDict, total=False):
             often_revised=True,
         ),
     ]
+    paths: Annotated[
+        Labels,
+        Field(
+            "labels",
+            "A file, folder or glob that it is about.",
+            flag="--path",
+            label="Paths: the files that it is about",
+            hint="src/billing/**",
+            for_agents="Files or globs that it is about",
+        ),
+    ]
     context_notes: Annotated[
         Text,
         Field(
@@ -158,6 +169,9 @@ class Filters(TypedDict, total=False):
     as_of: Annotated[
         When,
         Field("date", "Answer from what the store held then.", for_agents="What was stored at that time"),
+    ]
+    valid_at: Annotated[
+        When, Field("date", "What was true then, replaced since or not.", for_agents="What was true then")
     ]
     min_importance: Annotated[Level, Field("level", flag=None)]
     extra: Annotated[Data, Field("object", flag=None)]

@@ -34,6 +34,9 @@ STABILITIES = ("tentative", "stable", "canonical")
 ORIGINS = ("person", "agent", "captured", "imported", "bank")
 IMPORTANCE_WORDS = {"low": 0.3, "medium": 0.5, "high": 0.9}
 PROTECTING_TAGS = ("safety-critical", "user-correction", "blocker")
+LEARNED_TAG = "learned"  # and then "rule", "fix" or "log"
+RECURRING = 0.7  # the importance of a fix that was needed more than once
+FORGOTTEN = "forgotten"  # a key of `extra`: why forgetting, rather than anyone's verdict, archived it
 
 # Scratch work and copies of files: they have no history, and are erased rather than archived.
 UNJOURNALLED_TYPES = ("trace", "section")
@@ -66,6 +69,7 @@ class Memory(Plain):
     stability: str = "stable"
     tags: list[str] = field(default_factory=list)
     surface_tags: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
     related: list[Link] = field(default_factory=list)
     author: str | None = None
     session: str | None = None
@@ -90,6 +94,7 @@ class Memory(Plain):
 
     # Unarchived memories joined to this one by a `contradicts` link, on either side. Read, never written.
     disputed_by: list[str] = field(default_factory=list)
+    superseded_at: datetime | None = None  # when its successor occurred. Likewise
 
 
 # Usage is kept apart from revisions: it makes no version, and undo and `as_of` leave it alone.
@@ -103,7 +108,7 @@ USAGE_FIELDS = (
     "sleep_cycles",
 )
 REVISED_FIELDS = tuple(
-    each.name for each in fields(Memory) if each.name not in (*USAGE_FIELDS, "disputed_by")
+    each.name for each in fields(Memory) if each.name not in (*USAGE_FIELDS, "disputed_by", "superseded_at")
 )
 
 
@@ -119,6 +124,11 @@ def differences(before: Memory, after: Memory) -> list[str]:
 def is_live(memory: Memory, now: datetime) -> bool:
     """Whether default reads return it. `now` is in the person's zone, where a bare date begins."""
     return memory.status != "archived" and (memory.expires is None or local(memory.expires, now.tzinfo) > now)
+
+
+def held_until(memory: Memory) -> datetime | None:
+    """It holds from when it occurred until its successor did, or it expires."""
+    return min(filter(None, (memory.superseded_at, memory.expires)), default=None)
 
 
 def tag_key(tag: str) -> str:
@@ -161,6 +171,7 @@ class Selection:
     tags: tuple[str, ...] = ()  # as `tag_key` spells them; a memory needs every one
     since: datetime | None = None  # occurred at or after
     until: datetime | None = None  # occurred before
+    held: tuple[datetime, datetime] | None = None  # what held then passes, in place of what replaced it later
     min_importance: float | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # top-level keys and the values they must equal
 

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 
 from mossbook.core.clock import is_day, local
 from mossbook.core.history import Change
-from mossbook.core.memory import Link, Memory, citation, is_live
+from mossbook.core.memory import Link, Memory, citation, held_until, is_live
 from mossbook.core.plain import exactly, plain
 from mossbook.text.display import fenced, link_text, one_line
 from mossbook.text.fields import further_fields
@@ -39,12 +39,14 @@ def moment(at: datetime, zone: tzinfo | None) -> str:
 
 def headline(memory: Memory, now: datetime) -> str:
     """The id and date, and what a reader must know before trusting it."""
+    until = None if is_live(memory, now) else held_until(memory)
     labels = [
         memory.type,
         memory.epistemic,
         memory.status if memory.status != "active" else None,
         "expired" if memory.status != "archived" and not is_live(memory, now) else None,
         memory.superseded_by and f"superseded by {memory.superseded_by}",
+        until and f"held until {local(until, now.tzinfo).date()}",
         f"DISPUTED by {' '.join(memory.disputed_by)}" if memory.disputed_by else None,
         memory.origin if memory.origin not in ("person", "agent") else None,
         "global" if memory.space == "global" else None,
@@ -52,10 +54,22 @@ def headline(memory: Memory, now: datetime) -> str:
     return f"{memory.id} | {local(memory.occurred_at, now.tzinfo).date()} | {', '.join(filter(None, labels))}"
 
 
-def brief(memory: Memory, now: datetime, backlinks: Sequence[Link] = (), *, weak: bool = False) -> str:
+def warnings(newer: Sequence[str], stale: Sequence[str]) -> list[str]:
+    replaced = [f"POSSIBLY REPLACED by {' '.join(newer)}"] if newer else []
+    return replaced + [f"STALE: {inert(one_line(each))}" for each in stale]
+
+
+def brief(
+    memory: Memory,
+    now: datetime,
+    backlinks: Sequence[Link] = (),
+    *,
+    weak: bool = False,
+    cautions: Sequence[str] = (),
+) -> str:
     """Metadata only, never the content."""
     counts = f"retrieved {memory.retrieved_count}, relevant {memory.relevant_count}"
-    details = [listing("surfaces when", memory.surface_tags), *_links(memory, backlinks)]
+    details = [*cautions, listing("surfaces when", memory.surface_tags), *_links(memory, backlinks)]
     return lines(
         f"{headline(memory, now)} | {counts}{' | weak match' * weak}",
         f"  {inert(one_line(memory.summary))}",
@@ -63,7 +77,9 @@ def brief(memory: Memory, now: datetime, backlinks: Sequence[Link] = (), *, weak
     )
 
 
-def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str) -> str:
+def full(
+    memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str, cautions: Sequence[str] = ()
+) -> str:
     known = {
         "author": memory.author,
         "source": memory.source,
@@ -73,6 +89,7 @@ def full(memory: Memory, now: datetime, backlinks: Sequence[Link], base_url: str
     facts += [f"{name} {inert(one_line(value))}" for name, value in known.items() if value]
     return lines(
         f"{headline(memory, now)} | {', '.join(facts)}",
+        *cautions,
         f"cite as: {citation(memory.id, base_url)}",
         # Whole, since an update replaces a list with what the agent sends back.
         *(

@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
+from mossbook.core.memory import Memory
 from mossbook.journal import usage
+from mossbook.recall import timeline as work_log
+from mossbook.recall.cautions import cautions
 from mossbook.recall.context import find_context, pack
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import select
+from mossbook.recall.query import analyse
 from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hit, Hits
-from mossbook.recall.search import Options, Verdict, search, verdict
+from mossbook.recall.search import Options, Search, Verdict, search, verdict
 from mossbook.text import values
 from mossbook.text.prompt_tags import element
 from mossbook.text.token_budget import estimate_tokens
@@ -34,6 +38,7 @@ __all__ = [
     "recall",
     "retrieve",
     "strong_hits",
+    "timeline",
     "verdict",
 ]
 
@@ -70,19 +75,31 @@ def recall(
         classic=classic if is_classic else None,
     )
     found = search(workspace, query, filters, options)
-    hits = found.hits()
+    hits = _with_cautions(workspace, found).hits()
     if found.query.text:
         usage.note_search(workspace, found.query.text, hits)
     return hits
 
 
+def _with_cautions(workspace: Workspace, found: Search) -> Search:
+    told = cautions(workspace, [match.hit.memory for match in found.matches], found.selection)
+    found.matches = [replace(each, hit=told[each.hit.memory.id].on(each.hit)) for each in found.matches]
+    return found
+
+
 def strong_hits(workspace: Workspace, query: object, filters: Mapping[str, Any], most: int, of: int) -> Hits:
     """At most `most` of the best `of`. Finding none is not logged, since another store may answer."""
     found = search(workspace, query, filters, Options(limit=of))
-    hits = Hits([hit for hit in found.hits() if hit.strong][:most], found.notices)
+    found.matches = [match for match in found.matches if match.hit.strong][:most]
+    hits = _with_cautions(workspace, found).hits()
     if hits:
         usage.note_search(workspace, found.query.text, hits)
     return hits
+
+
+def timeline(workspace: Workspace, filters: Mapping[str, Any], limit: object) -> list[Memory]:
+    """The latest logs, oldest first."""
+    return work_log.logs(workspace, filters, values.whole(limit, "limit", 1, limits.RESULTS))
 
 
 def count(workspace: Workspace, filters: Mapping[str, Any]) -> int:
@@ -108,7 +125,7 @@ def browse(
     options = Options(
         limit=limit + 1, offset=offset, classic=classic, catch_up_seconds=_BROWSING_CATCH_UP_SECONDS
     )
-    found = search(workspace, query, filters, options)
+    found = _with_cautions(workspace, search(workspace, query, filters, options))
     asked = found.query
     hits = [
         (
@@ -162,9 +179,13 @@ class Retrieved(NamedTuple):
 
 
 def retrieve(workspace: Workspace, query: str, scope: str, *, budget: int, limit: int) -> Retrieved:
-    """Context from `all`, the `bank`, or the `episodic`, `semantic` or `procedural` store."""
+    """Context from `all`, the `bank`, the `timeline`, or the `episodic`, `semantic` or `procedural` store."""
     from mossbook.knowledge import owners, scopes  # a plain search needs neither
 
+    if scope == "timeline":
+        asked = analyse(values.text(query, "query", limits.QUERY_CHARACTERS), workspace.now())
+        logs = work_log.logs(workspace, work_log.within(asked, {}), limit, work_log.subject(asked))
+        return Retrieved(work_log.packed(workspace, logs, budget))
     check = values.text if scope == "episodic" else values.filled  # with no theme, the latest decisions
     query = check(query, "query", limits.QUERY_CHARACTERS)
     if scope == "episodic":

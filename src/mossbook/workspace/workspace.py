@@ -1,7 +1,7 @@
 """The context of every operation, and finding a memory in it by an id as people give one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
@@ -12,21 +12,22 @@ from mossbook.core.clock import Clock, system_clock, time_zone
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.history import Revision
 from mossbook.core.ids import MEMORY_ID, is_id
-from mossbook.core.memory import Memory
+from mossbook.core.memory import LEARNED_TAG, Memory
 from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant
 from mossbook.store.location import open_store
 from mossbook.store.protocol import Reader, Store, Writer
-from mossbook.workspace.models import Models
+from mossbook.workspace.models import NO_MODEL, Models
 from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces, space_name
 
+_INSTRUCTION_CHARACTERS = 1_000
 SHORTEST_PREFIX = 3
 
 _PREFIX = re.compile(rf"[a-z2-7]{{{SHORTEST_PREFIX},12}}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class BankIndex:
     """A second, disposable store that searches and reads by id also cover: the bank's sections."""
 
@@ -44,7 +45,7 @@ class BankIndexes(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Workspace:
     """`dataclasses.replace` gives the same store as another actor, or in another space."""
 
@@ -61,12 +62,27 @@ class Workspace:
     session: str | None = None  # the conversation, where it is known
     place: tuple[str, str | None] = ("", None)  # a token holder's worktree and branch, as they name them
     bank_indexes: BankIndexes | None = None
+    instructions: Sequence[Sequence[int]] = ()  # a sketch of each line that the agent's host loads by itself
 
     def at(self, folder: Path | None) -> "Workspace":
         """As if it had been opened in that folder, or with None, in no project. A chosen space stays."""
         project = find_project(folder) if folder else None
         home = self.home if self.settings.space else project or DEFAULT
         return replace(self, home=home, folder=folder or self.folder, project=project)
+
+    def by_keywords(self) -> "Workspace":
+        """For what has no time to load a model."""
+        return replace(self, models=Models(replace(self.settings, model=NO_MODEL, reranker="")))
+
+    def is_given_anyway(self, memory: Memory) -> bool:
+        """Whether the agent has it without us: from its host's instructions, or as its own work in hand."""
+        if memory.type == "log" and LEARNED_TAG in memory.tags:
+            return self.session is not None and memory.session == self.session
+        if not self.instructions or len(memory.content) > _INSTRUCTION_CHARACTERS:
+            return False
+        from mossbook.text.sketch import is_said, sketch
+
+        return all(is_said(sketch(line), self.instructions) for line in memory.content.strip().splitlines())
 
     def bank_index(self) -> BankIndex:
         return self.bank_indexes.open(self) if self.bank_indexes else BankIndex()
