@@ -30,7 +30,6 @@ class Hooks:
         # Installed packages have their bytecode, which a checkout may have been told not to write.
         self.environment = {
             **{name: each for name, each in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"},
-            "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
             "MOSSBOOK_PROMPT_SECONDS": str(PATIENCE),  # giving up would pass for speed
         }
         self.injections = 0

@@ -8,6 +8,20 @@ import pytest
 
 from tests.web.served import Served
 
+# These replace Playwright's own list. Browser furniture and a new frame for each page cost half the time.
+UNUSED_FEATURES = (
+    *("InitialWebUI", "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "RenderDocument", "BackForwardCache"),
+    *("AimEnabled", "LensOverlay", "MediaRouter", "OptimizationHints", "Translate", "PreconnectToSearch"),
+    *("NetworkTimeServiceQuerying", "HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose"),
+)
+FLAGS = [
+    "--disable-quic",
+    "--disable-gpu",
+    f"--disable-features={','.join(UNUSED_FEATURES)}",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+]
+
 
 @pytest.fixture
 def serve(store, clock):
@@ -36,6 +50,6 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        launched = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         yield launched
         launched.close()
