@@ -197,6 +197,9 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
     folder = Path(bookmark.folder)
     is_untold = settings.learn and not consent.was_told(settings)
     learn = settings.learn and not (is_untold and consent.has_history(settings))
+    has_llm = bool(settings.llm_url or settings.llm_command)
+    if has_llm and not settings.learn and bookmark.transcript:
+        bookmark = _withheld(bookmark, call)
     with closing(_handler(settings, folder, call.moment, complain, tell)) as handler:
         this = _Visit(handler, place_at(folder, find_project(folder)), bookmarks, complain)
         if bookmark != saved:
@@ -206,11 +209,22 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
         if call.moment != "end" and (learn or not settings.server):
             event["instructions"] = loaded_by(call.host, folder, Path(this.place.worktree))
         told = _announced(settings, call, tell, complain) if is_untold else ""
+        if has_llm and call.moment in ("start", "prompt") and hooks_of(call.host).notice_key:
+            from mossbook.workspace.allowance import take_news
+
+            for notice in take_news(settings, this.place.worktree):
+                tell(notice)
         if call.moment == "start":
             return merged(this.start(event), told)
         if call.moment in ("reply", "compact"):
             return this.take_stock(event, bookmark, call.reply)
         return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
+
+
+def _withheld(bookmark: Bookmark, call: HookInput) -> Bookmark:
+    """A prompt may be written after its hook has run, and then starts where the transcript ends now."""
+    size = _size(bookmark) if Path(bookmark.transcript).is_file() else 0
+    return replace(bookmark, withheld=size + (call.moment == "prompt"))
 
 
 def _announced(settings: Settings, call: HookInput, tell: Complain, complain: Complain) -> str:
