@@ -143,9 +143,10 @@ def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options:
         print_hits(hits, explain=explain)
 
 
-def _cautions(hit: "Hit") -> list[str]:
+def _summary(hit: "Hit") -> str:
     replaced = [f"Possibly replaced by {', '.join(hit.newer)}."] if hit.newer else []
-    return replaced + [f"Stale: {one_line(each)}" for each in hit.stale]
+    stale = [f"Stale: {one_line(each)}" for each in hit.stale]
+    return "\n".join([one_line(hit.memory.summary), *replaced, *stale])
 
 
 def print_hits(hits: list["Hit"], *, explain: bool = False) -> None:
@@ -157,7 +158,7 @@ def print_hits(hits: list["Hit"], *, explain: bool = False) -> None:
         return [
             *_columns(hit.memory),
             "strong" if hit.strong else "weak",
-            "\n".join([one_line(hit.memory.summary), *_cautions(hit)]) + why * explain,
+            _summary(hit) + why * explain,
         ]
 
     table(["id", "date", "type", "match", "summary"], map(row, hits))
@@ -199,10 +200,7 @@ def list_command(limit: int, offset: int, **filters: Any) -> None:
     if not printed_json(memories) and memories:
         table(
             ["id", "date", "type", "summary"],
-            (
-                [*_columns(hit.memory), "\n".join([one_line(hit.memory.summary), *_cautions(hit)])]
-                for hit in hits
-            ),
+            ([*_columns(hit.memory), _summary(hit)] for hit in hits),
         )
     total = book().count(**given(filters))
     if not memories:
