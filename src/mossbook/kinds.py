@@ -37,6 +37,8 @@ class Kind(NamedTuple):
     in_glossary: bool = False  # its `wording` defines names, which are linked to, disputed and handed over
     from_bank: bool = False  # only a bank's files make one
 
+    is_claim: bool = False  # it says how things are, so a later one can contradict or replace it
+
     # How it ranks
     is_event: bool = False  # the same words twice are two memories, and its session's others lend it weight
     is_speech: bool = False  # it has no title, and is weighed for its substance
@@ -217,7 +219,8 @@ KINDS = dict.fromkeys(TYPES, Kind()) | {
         amended=_skill_amended,
         notice=_skill_notice,
     ),
-    "decision": Kind(embedded=("reasoning", "result"), shown=_decision_shown),
+    **dict.fromkeys(("fact", "insight", "framework", "goal"), Kind(is_claim=True)),
+    "decision": Kind(is_claim=True, embedded=("reasoning", "result"), shown=_decision_shown),
     "log": Kind(is_event=True),
     "message": Kind(is_event=True, is_speech=True, makes_links=False),
     "trace": Kind(makes_links=False),

@@ -49,7 +49,10 @@ def remember_command(content: tuple[str, ...], **fields: Any) -> None:
     memory = stored.memory
     lines = [f"{'Stored' if stored.created else 'Already stored as'} {memory.id} in {memory.space}."]
     lines += [f"Archived {link.id}." for link in memory.related if link.relation == "supersedes"]
-    lines += [f"Close to {each.id}: {one_line(each.summary, 80)}" for each in stored.similar]
+    for each in stored.similar:
+        is_likely = each.id in stored.may_replace
+        lines.append(f"{'May replace' if is_likely else 'Close to'} {each.id}: {one_line(each.summary, 80)}")
+        lines += [f"  If so: mossbook garden settle {each.id} {memory.id} --keep {memory.id}"] * is_likely
     report(stored, "\n".join(lines))
 
 

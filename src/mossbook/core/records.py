@@ -1,11 +1,13 @@
 """What a store keeps beside memories, outside the journal."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
+from mossbook.core.ids import digest
 from mossbook.core.plain import Plain
 
 _NUMBER = (int, float)
@@ -83,9 +85,19 @@ class RecordKind(StrEnum):
     LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))
     ENDED_SESSION = "ended-session", Rules()  # left for forgetting, which deletes it
     DECLINED = "declined", Rules()
+    LIKELY_CHANGE = "likely-change", Rules(str, is_exported=False)  # it can be found again
     TOKEN = "token", Rules(is_exported=False)
     BANK_FILE = "file", Rules()  # in a bank's index: what was read of each file
     BANK_SCAN = "scan", Rules()  # and of which scan that is all
+
+
+def mark(*parts: object) -> str:
+    """The key of a record of something that a person declined."""
+    return digest(json.dumps(parts, sort_keys=True))
+
+
+def pair_mark(what: str, one: str, other: str) -> str:
+    return mark(what, *sorted((one, other)))
 
 
 def rules_for(kind: str) -> Rules:

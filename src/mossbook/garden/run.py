@@ -13,6 +13,7 @@ from mossbook.core.errors import Conflict, StoreError
 from mossbook.core.history import Change
 from mossbook.core.plain import Plain, iso
 from mossbook.core.records import Record, RecordKind
+from mossbook.garden.conflicts import look_for_changes
 from mossbook.garden.inbox import proposals
 from mossbook.garden.inbox.proposals import GARDEN, Proposal
 from mossbook.garden.inbox.review import tried
@@ -187,6 +188,7 @@ class Tending:
         self._forget()
         if not only_forget:
             self._merge_copies()
+            look_for_changes(self._workspace, thorough=True)
             for operation in (each for each in PLANNERS if each != "forgetting"):
                 plan = planned(self._survey, operation, _BUDGET)
                 self._notice(*plan.notices)

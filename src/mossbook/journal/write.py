@@ -20,6 +20,7 @@ from mossbook.journal.edit import Edit, editing
 from mossbook.journal.on_write import LINKS_TO, consequences
 from mossbook.journal.tags import tag_notices
 from mossbook.kinds import KINDS, kind_of
+from mossbook.recall.changes import HOLDS_WITH, replaced_by
 from mossbook.recall.embeddings import embed, similar
 from mossbook.recall.index import index_entry
 from mossbook.store.index import Floats, IndexEntry
@@ -40,6 +41,7 @@ class Stored(Plain):
     created: bool  # False when it repeated a memory that was there already
     similar: list[Memory] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    may_replace: list[str] = field(default_factory=list)  # ids among `similar`, the likeliest first
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -129,7 +131,7 @@ def _as_far_off(name: str, earlier: Memory, wanted: Memory) -> bool:
 
 def _own_links(memory: Memory) -> Memory:
     """Without the links that we added, which a caller repeating itself would not give."""
-    ours = ("supersedes", "contradicts", LINKS_TO)
+    ours = ("supersedes", "contradicts", HOLDS_WITH, LINKS_TO)
     return replace(memory, related=[each for each in memory.related if each.relation not in ours])
 
 
@@ -159,8 +161,10 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
     revision = edit.written.get(memory.id)
     vectors, notices = embed_written(workspace, edit)
     close: list[Memory] = []
+    outdated: dict[str, Memory] = {}
     if revision and created:
         try:
+            outdated = {each.earlier.id: each.earlier for each in replaced_by(workspace, [revision])}
             close = similar(
                 workspace, revision, vectors[revision.key][0] if revision.key in vectors else None
             )
@@ -177,7 +181,8 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
         )
     memory = as_written(edit, memory)
     notices += remarks(workspace, None, memory) if created else []
-    return Stored(memory, created, close, redaction_notices(new.secrets) + notices)
+    close = [*outdated.values(), *(each for each in close if each.id not in outdated)]
+    return Stored(memory, created, close, redaction_notices(new.secrets) + notices, list(outdated))
 
 
 def remember_many(
@@ -299,6 +304,11 @@ def correct(
     if not checked.keys() & {"status", "expires"} and not is_live(after, edit.now):
         state = f"superseded by {after.superseded_by}" if after.superseded_by else "archived or expired"
         notices.append(f"{after.id} is {state}, so searches still leave it out.")
+    if before.superseded_by and after.status != "archived":
+        notices.append(
+            f"{after.id} had been replaced by {before.superseded_by}, and agents may now be given both. "
+            f"If this one holds again, archive {before.superseded_by}."
+        )
     return Corrected(before, after, notices + remarks(workspace, before, after))
 
 

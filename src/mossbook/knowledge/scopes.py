@@ -28,7 +28,7 @@ def episodes(workspace: Workspace, query: str, depth: int, budget: int) -> Conte
     found = decisions(workspace, query, limit=depth)
     usable = [each.memory for each in found if each.memory.epistemic != "deprecated"]
     packer = Packer(budget, workspace)
-    packer.check(usable)
+    packer.cautions.newer_first(usable)  # a log keeps the order of time, and only marks
     for memory, text in _latest_that_fit(packer, usable):
         packer.add(memory, text)
     omitted = [each.id for each in usable if each.id not in packer.ids]
@@ -36,7 +36,7 @@ def episodes(workspace: Workspace, query: str, depth: int, budget: int) -> Conte
     if query.strip() and len(usable) < depth:
         kinds = [each for each in INJECTABLE["type"] if each != "decision"]
         others = find_context(workspace, query, {"category": "episodic", "type": kinds})
-        packer.check(match.hit.memory for match in others.matches[: depth - len(usable)])
+        packer.cautions.newer_first(match.hit.memory for match in others.matches[: depth - len(usable)])
         for match in others.matches[: depth - len(usable)]:
             if packer.add(match.hit.memory, best_passage(others.query, match)):
                 given.append(match.hit)

@@ -57,9 +57,13 @@ def store_chunk(
         f" | encoded_at: {moment(memory.created_at, workspace.zone)}",
         listing("retrieval_cues", operations.memories.retrieval_cues(memory)),
         listing("Archived", (link.id for link in memory.related if link.relation == "supersedes")),
-        "Close to these. If it replaces one, repeat this call with that id in supersedes:"
+        f"Close to these. If it replaces one, call mark_obsolete with that id and replaced_by {memory.id}:"
         * bool(stored.similar),
-        *(f"{headline(each, now)} | {inert(one_line(each.summary))}" for each in stored.similar),
+        *(
+            f"{headline(each, now)} | {'LIKELY REPLACED | ' * (each.id in stored.may_replace)}"
+            + inert(one_line(each.summary))
+            for each in stored.similar
+        ),
         *stored.notices,
     )
 
@@ -150,8 +154,12 @@ def mark_relevant_chunks(workspace: "Workspace", ids: Ids, session: SessionHandl
 def mark_obsolete(
     workspace: "Workspace",
     id: Annotated[str, string()],
-    reason: Annotated[str, string("Why, and what replaces it")],
+    reason: Annotated[str, string("Why")],
+    replaced_by: Annotated[object, string("Id of the memory that holds now")] = None,
 ) -> str:
+    if replaced_by:
+        archived = operations.garden.replace_memory(workspace, id, replaced_by, reason)
+        return f"Archived {', '.join(archived)}, as replaced." if archived else "It was replaced already."
     corrected = operations.memories.archive(workspace, id, reason)
     memory_id = corrected.after.id
     outcome = (

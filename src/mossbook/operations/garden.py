@@ -14,7 +14,7 @@ from mossbook.core.history import Change
 from mossbook.core.memory import Link, Memory
 from mossbook.garden.compare.analysis import analyse_text
 from mossbook.garden.compare.pairs import ready
-from mossbook.garden.conflicts import BOTH, OpenConflict, open_conflicts, settle
+from mossbook.garden.conflicts import BOTH, OpenConflict, open_conflicts, replace_memory, settle
 from mossbook.garden.health import KINDS, Health, health, tags_in_use
 from mossbook.garden.inbox import proposals, review
 from mossbook.garden.inbox.proposals import Proposal, file_plan, proposal_named
@@ -75,11 +75,13 @@ __all__ = [
     "proposal_named",
     "propose_documents",
     "read_for_planning",
+    "replace_memory",
     "search_for_planning",
     "settle",
     "settle_flag",
     "shortened",
     "tend",
+    "waiting_count",
 ]
 
 log = logging.getLogger("mossbook")
@@ -141,8 +143,8 @@ class Garden:
         review.reject(self._workspace, proposal, actions)
 
     def conflicts(self) -> list[OpenConflict]:
-        """Pairs of memories that contradict each other, the latest first."""
-        return open_conflicts(self._workspace)
+        """Pairs of memories that contradict each other or seem to, the latest first."""
+        return open_conflicts(self._workspace, filed=False)
 
     def settle(self, one: str, other: str, *, keep: str, reason: str | None = None) -> Change:
         """End a conflict. `keep` is one of the two ids, and the other is archived; or it is `both`."""
@@ -174,6 +176,11 @@ def tend(workspace: Workspace, scope: object, most_definitions: int) -> Tended:
     report = tending.run()
     drawn = tending.definitions[:most_definitions]
     return Tended(report, [(each.text or "", history.get(workspace, cited(each)[0])) for each in drawn])
+
+
+def waiting_count(workspace: Workspace) -> int:
+    """The proposals and conflicts that are known. It looks for no more, so every page can show it."""
+    return len(Garden(workspace).inbox()) + len(open_conflicts(workspace, look=False, filed=False))
 
 
 def propose_documents(workspace: Workspace) -> list[Proposal]:

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
 from mossbook.journal import usage
-from mossbook.recall.cautions import cautions
 from mossbook.recall.context import find_context, pack
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import select
 from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hit, Hits
-from mossbook.recall.search import Options, Search, Verdict, search, verdict
+from mossbook.recall.search import Options, Verdict, search, verdict
 from mossbook.text import values
 from mossbook.text.prompt_tags import element
 from mossbook.text.token_budget import estimate_tokens
@@ -68,26 +67,20 @@ def recall(
         limit=values.whole(limit, "limit", 1, limits.RESULTS),
         offset=values.whole(offset, "offset", 0, 2**31),
         exact=exact,
+        cautions=True,
         classic=classic if is_classic else None,
     )
     found = search(workspace, query, filters, options)
-    hits = _with_cautions(workspace, found).hits()
+    hits = found.hits()
     if found.query.text:
         usage.note_search(workspace, found.query.text, hits)
     return hits
 
 
-def _with_cautions(workspace: Workspace, found: Search) -> Search:
-    told = cautions(workspace, [match.hit.memory for match in found.matches], found.selection)
-    found.matches = [replace(each, hit=told[each.hit.memory.id].on(each.hit)) for each in found.matches]
-    return found
-
-
 def strong_hits(workspace: Workspace, query: object, filters: Mapping[str, Any], most: int, of: int) -> Hits:
     """At most `most` of the best `of`. Finding none is not logged, since another store may answer."""
-    found = search(workspace, query, filters, Options(limit=of))
-    found.matches = [match for match in found.matches if match.hit.strong][:most]
-    hits = _with_cautions(workspace, found).hits()
+    found = search(workspace, query, filters, Options(limit=of, cautions=True))
+    hits = Hits([hit for hit in found.hits() if hit.strong][:most], found.notices)
     if hits:
         usage.note_search(workspace, found.query.text, hits)
     return hits
@@ -114,9 +107,13 @@ def browse(
         raise InvalidInput(f"Only the best {limits.RESULTS:,} matches can be listed. Narrow the search.")
     classic = Classic() if workspace.settings.ranking == "classic" else None
     options = Options(
-        limit=limit + 1, offset=offset, classic=classic, catch_up_seconds=_BROWSING_CATCH_UP_SECONDS
+        limit=limit + 1,
+        offset=offset,
+        classic=classic,
+        cautions=True,
+        catch_up_seconds=_BROWSING_CATCH_UP_SECONDS,
     )
-    found = _with_cautions(workspace, search(workspace, query, filters, options))
+    found = search(workspace, query, filters, options)
     asked = found.query
     hits = [
         (

@@ -1,12 +1,15 @@
 """What a reader must be told along with a memory. Whatever gives memories asks here, for those few."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from mossbook.core.memory import Memory, Selection
+from mossbook.recall.changes import newer_than
 from mossbook.recall.results import Hit
 from mossbook.workspace.workspace import Workspace
+
+_SUCCESSIONS = 5  # how far a fact that changed again and again is followed
 
 
 class Caution(NamedTuple):
@@ -28,6 +31,35 @@ def cautions(
     workspace: Workspace, memories: Sequence[Memory], selection: Selection | None = None
 ) -> dict[str, Caution]:
     """For each of these memories, by id. A newer memory must pass the selection, or else be in use."""
-    newer: dict[str, list[Memory]] = {}
+    newer = newer_than(workspace, memories, selection)
     stale: dict[str, list[str]] = {}
     return {each.id: Caution(newer.get(each.id, ()), stale.get(each.id, ())) for each in memories}
+
+
+class Cautions(dict[str, Caution]):
+    """Those of the memories that one answer gives, each worked out once."""
+
+    def __init__(self, workspace: Workspace, selection: Selection | None) -> None:
+        super().__init__()
+        self._workspace, self._selection = workspace, selection
+
+    def newer_first(self, memories: Iterable[Memory]) -> list[Memory]:
+        """In their order, but each after whatever may replace it, which is added if it was not there."""
+        wanted = given = list(memories)
+        for _ in range(_SUCCESSIONS):
+            wanted = list({each.id: each for each in wanted if each.id not in self}.values())
+            self.update(cautions(self._workspace, wanted, self._selection))
+            wanted = [newer for each in wanted for newer in self[each.id].newer]
+        ordered: dict[str, Memory] = {}
+        reached: set[str] = set()
+
+        def place(memory: Memory) -> None:
+            if memory.id not in reached:
+                reached.add(memory.id)
+                for newer in self.setdefault(memory.id, NO_CAUTION).newer:
+                    place(newer)
+                ordered[memory.id] = memory
+
+        for memory in given:
+            place(memory)
+        return list(ordered.values())

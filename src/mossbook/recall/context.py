@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mossbook.core.memory import protection
+from mossbook.core.memory import Memory, protection
 from mossbook.kinds import explanation
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import INJECTABLE
@@ -36,6 +36,10 @@ class _Piece:
     text: str
     keywords: frozenset[str]
 
+    @property
+    def memory(self) -> Memory:
+        return self.match.hit.memory
+
 
 def find_context(
     workspace: Workspace, prompt: object, filters: Mapping[str, Any], *, catch_up_seconds: float = 3.0
@@ -54,31 +58,44 @@ def pack(
     workspace: Workspace, found: Search, *, budget: int, most: int, seen: Collection[str] = ()
 ) -> Context:
     """`seen` names memories that the reader has already; they and their repeats are passed over."""
-    pieces = [piece for piece in _focused(_distinct(found)) if piece.match.hit.memory.id not in seen]
-    guarded = [piece for piece in pieces if protection(piece.match.hit.memory)]
-    unguarded = [piece for piece in pieces if not protection(piece.match.hit.memory)]
-    chosen = (guarded + _terms_first(unguarded, found.named, most))[:most]
     packer = Packer(budget, workspace, found.selection)
-    packer.check(piece.match.hit.memory for piece in chosen)
-    named = [piece.match.hit.memory for piece in unguarded if piece.match.hit.memory.id in found.named]
+    packer.seen = seen
+    every = _focused(_distinct(found))
+    pieces = [piece for piece in every if piece.memory.id not in seen]
+    guarded = [piece for piece in pieces if protection(piece.memory)]
+    unguarded = [piece for piece in pieces if not protection(piece.memory)]
+    # What the reader has already may have been replaced since.
+    known = [piece for piece in every[:most] if piece.memory.id in seen]
+    best = (guarded + _terms_first(unguarded, found.named, most))[:most]
+    ordered = packer.cautions.newer_first(piece.memory for piece in known + best)
+    chosen = _first([each for each in ordered if each.id not in seen], most)
+    texts = {piece.memory.id: piece.text for piece in every}
+    named = [piece.memory for piece in unguarded if piece.memory.id in found.named]
     for_terms = estimate_tokens(renderings(named[1:], budget // _GLOSSARY_SHARE))
     # Room is kept for the summary of each protected memory that is still to come.
-    kept = [packer.cost(piece.match.hit.memory, piece.match.hit.memory.summary) for piece in guarded[:most]]
-    for index, piece in enumerate(chosen):
-        memory, spare = piece.match.hit.memory, sum(kept[index + 1 :]) + for_terms * (index >= len(kept))
-        if packer.add(memory, piece.text, spare=spare):
+    kept = [packer.cost(each, each.summary) if protection(each) else 0 for each in chosen]
+    for index, memory in enumerate(chosen):
+        text = texts.get(memory.id) or best_passage(found.query, Match(Hit(memory, 0.0, True)))
+        spare = sum(kept[index + 1 :]) + for_terms * (not kept[index])
+        if (not kept[index] and packer.lacks_newer(memory)) or packer.add(memory, text, spare=spare):
             continue
-        if index < len(kept):
+        if kept[index]:
             if not packer.add(memory, memory.summary):
                 packer.add(memory, "")
         elif not packer.ids:
-            packer.add_cut(memory, piece.text, spare=spare)
+            packer.add_cut(memory, text, spare=spare)
     if glossary := renderings([each for each in named if each.id not in packer.ids], packer.room - 1):
         packer.add_element(glossary)
     listed = [match.hit.memory.id for match in found.matches]
     omitted = [each for each in listed if each not in packer.ids and each not in seen]
     notices = list(map(inert, found.notices))  # they go beside the text, and may quote a file's name
     return Context(packer.text, estimate_tokens(packer.text), packer.ids, omitted, notices)
+
+
+def _first(memories: list[Memory], most: int) -> list[Memory]:
+    """A guess at what is newer takes no protected memory's place."""
+    staying = {each.id for each in sorted(memories, key=lambda each: not protection(each))[:most]}
+    return [each for each in memories if each.id in staying]
 
 
 def _terms_first(pieces: list[_Piece], named: Collection[str], most: int) -> list[_Piece]:

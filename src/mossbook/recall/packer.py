@@ -1,11 +1,12 @@
 """Fitting memories into a token budget."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from mossbook.core.clock import local
 from mossbook.core.memory import Memory, Selection, citation, protection
 from mossbook.kinds import kind_of
-from mossbook.recall.cautions import NO_CAUTION, Caution, cautions
+from mossbook.recall.cautions import NO_CAUTION, Cautions
+from mossbook.recall.filters import INJECTABLE, select
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import element, inert, wrapper
 from mossbook.text.token_budget import estimate_tokens, fit_blocks, fit_tokens
@@ -19,8 +20,11 @@ class Packer:
     """Collects elements for the wrapper, and never passes the budget."""
 
     def __init__(self, budget: int, workspace: Workspace, selection: Selection | None = None) -> None:
-        self._workspace, self._selection = workspace, selection
-        self._cautions: dict[str, Caution] = {}
+        # Those that have been asked for are shown with their memories, and count towards the cost.
+        self.cautions = Cautions(
+            workspace, selection or select(INJECTABLE, workspace.spaces(), workspace.now())
+        )
+        self.seen: Collection[str] = ()  # what the reader has already
         self._base_url, self._zone = workspace.settings.base_url, workspace.zone
         self._elements: list[str | list[tuple[Memory, str]]] = []
         self._documents: dict[str, list[tuple[Memory, str]]] = {}  # each file's sections, as in `_elements`
@@ -31,11 +35,10 @@ class Packer:
     def text(self) -> str:
         return wrapper([each if isinstance(each, str) else _document(each) for each in self._elements])
 
-    def check(self, memories: Iterable[Memory]) -> dict[str, Caution]:
-        """Their cautions, which are shown with them and count towards their cost. Ask before adding any."""
-        unchecked = [each for each in memories if each.id not in self._cautions]
-        self._cautions |= cautions(self._workspace, unchecked, self._selection)
-        return self._cautions
+    def lacks_newer(self, memory: Memory) -> bool:
+        """Whether the reader would get it without anything that may replace it."""
+        newer = self.cautions.get(memory.id, NO_CAUTION).newer_ids
+        return bool(newer) and not any(each in self.ids or each in self.seen for each in newer)
 
     def cost(self, memory: Memory, text: str) -> int:
         if not is_section(memory):
@@ -85,7 +88,12 @@ class Packer:
         return True
 
     def _element(self, memory: Memory, text: str) -> str:
-        caution = self._cautions.get(memory.id, NO_CAUTION)
+        caution = self.cautions.get(memory.id, NO_CAUTION)
+        outdated = [
+            key
+            for key, each in self.cautions.items()
+            if each.newer and key in self.seen and memory.id in each.newer_ids
+        ]
         attributes = {
             "date": local(memory.occurred_at, self._zone).date().isoformat(),
             "type": memory.type,
@@ -95,6 +103,7 @@ class Packer:
             "protected": protection(memory),
             "disputed_by": " ".join(memory.disputed_by),
             "possibly_replaced_by": " ".join(caution.newer_ids),
+            "may_replace": " ".join(outdated),
             "stale": one_line(" ".join(caution.stale), _SHOWN_CHARACTERS),
             "cite": citation(memory.id, self._base_url),
         }

@@ -15,6 +15,7 @@ from mossbook.core.history import Revision
 from mossbook.core.memory import Selection, is_live
 from mossbook.inference.protocols import Profile
 from mossbook.kinds import types_where
+from mossbook.recall.cautions import Cautions, cautions
 from mossbook.recall.embeddings import catch_up
 from mossbook.recall.filters import select
 from mossbook.recall.query import Query, analyse, keyword_weights
@@ -158,6 +159,7 @@ class Options:
     offset: int = 0
     exact: bool = False  # rank everything that passes the filters, not a pool of candidates
     classic: Classic | None = None
+    cautions: bool = False  # for a reader: mark the hits, and put before each what may replace it
     catch_up_seconds: float | None = 3.0  # None does not even count what lacks vectors
 
 
@@ -206,6 +208,9 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
             sources_for(workspace, selection, spaces, found.notices) if selection.types == _FROM_BANK else []
         )
         found.matches = _newest(sources[-1] if sources else Source(workspace, selection), options)
+        if options.cautions:
+            told = cautions(workspace, [each.hit.memory for each in found.matches], selection)
+            found.matches = [Match(told[each.hit.memory.id].on(each.hit)) for each in found.matches]
     return found
 
 
@@ -242,7 +247,30 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
         probe = replace(probe, depth=probe.depth * _DEEPER)
         listed += _below(listed, ranking.matches(pooled(sources, parts, probe), probe.depth))
         del listed[probe.depth :]
+    if options.cautions:  # from the first page on, as what it adds moves the rest
+        listed = _newer_first(Cautions(workspace, found.selection), listed[:wanted])
     found.matches = listed[options.offset : wanted]
+
+
+def _newer_first(told: Cautions, matches: list[Match]) -> list[Match]:
+    """One that moves up takes the score of the hit that it stands before."""
+    own = {each.hit.memory.id: each for each in matches}
+    ordered = told.newer_first(each.hit.memory for each in matches)
+    for memory in reversed(ordered):
+        match = own.setdefault(memory.id, Match(Hit(memory, 0.0, False)))
+        own[memory.id] = replace(match, hit=told[memory.id].on(match.hit))
+        for newer in told[memory.id].newer:
+            other = own.get(newer.id)
+            own[newer.id] = _lifted(other or Match(Hit(newer, 0.0, False)), match.hit, is_new=not other)
+    return [own[each.id] for each in ordered]
+
+
+def _lifted(match: Match, older: Hit, *, is_new: bool) -> Match:
+    hit = replace(match.hit, strong=match.hit.strong or older.strong)
+    if is_new or hit.score < older.score:
+        gain = hit.why.get("newer", 0.0) + older.score - hit.score
+        hit = replace(hit, score=older.score, why={**hit.why, "newer": gain})
+    return replace(match, hit=hit)
 
 
 class _Ranking:

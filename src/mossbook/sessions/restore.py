@@ -39,7 +39,6 @@ class Fitted(NamedTuple):
 def fit(
     packer: Packer, heading: str, accounts: Sequence[Account], others: str, memories: Sequence[Memory]
 ) -> Fitted:
-    packer.check(memories)
     protected = [each for each in memories if protection(each)]
     wanted = sum(packer.cost(each, each.content[:100_000]) for each in protected)
     _add(packer, heading)
@@ -51,7 +50,7 @@ def fit(
         if memory.id in texts:
             reserved -= packer.cost(memory, texts[memory.id])
             packer.add(memory, texts[memory.id])
-        elif not protection(memory):
+        elif not protection(memory) and not packer.lacks_newer(memory):
             forms = [memory.content] * (len(memory.content) <= _WHOLE_UP_TO) + [memory.summary]
             any(packer.add(memory, each, spare=reserved) for each in forms)
     _add(packer, note)
@@ -141,8 +140,12 @@ def restore(
         choice = choose(ledger, session, task, asked=caller.host is None)
         accounts = render.accounts(choice.shown, session, ledger.now) + _filed(ledger, filed)
     gathered = gather(workspace, task or _subject(accounts))
+    packer = Packer(budget, workspace)
+    memories = packer.cautions.newer_first(gathered.memories)
+    relevance = dict.fromkeys((each.id for each in memories), 0.0) | gathered.relevance
+    gathered = gathered._replace(memories=memories, relevance=relevance)
     fitted = fit(
-        Packer(budget, workspace),
+        packer,
         render.handle_note(session.handle) if caller.host else "",
         accounts,
         render.other_tasks(choice.others, session, workspace.now()),

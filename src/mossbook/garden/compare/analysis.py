@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from mossbook.core.errors import InvalidInput, ModelError
 from mossbook.garden.compare.pairs import CANDIDATE, DUPLICATE, close_rows, ready, verdicts_on
-from mossbook.garden.compare.rules import is_judgeable, may_be_same, may_conflict, wording
 from mossbook.recall.search import Options, search
 from mossbook.text import values
+from mossbook.text.claims import is_judgeable, may_be_same, may_conflict, wording
 from mossbook.text.passages import sentences
 from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace

@@ -14,6 +14,7 @@ from mossbook.garden.planners.priority import deletion, is_kept
 from mossbook.garden.plans.model import Action
 from mossbook.garden.survey import Planning, Survey, Symptom
 from mossbook.journal.tags import near_copies
+from mossbook.recall.changes import HOLDS_WITH
 from mossbook.store.protocol import QUERIES_KEPT, Reader
 from mossbook.text.analyser import keywords
 from mossbook.text.display import counted
@@ -25,7 +26,7 @@ _TOP = 5  # a memory further down a list was hardly in anyone's way
 _OWN_WORDS = 5
 _NARROWED = "Narrows its surface tags"  # its history is how we know that this was tried
 
-_HISTORY = ("supersedes", "derived_from", "contradicts")
+_HISTORY = ("supersedes", "derived_from", "contradicts", HOLDS_WITH)
 _LONGEST_SUCCESSION = 100
 
 

@@ -1,25 +1,17 @@
 """What a person has decided already, so that it is not put to them again. Only digests are kept."""
 
-import json
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import combinations, islice
 
-from mossbook.core.ids import digest
-from mossbook.core.records import Record, RecordKind
+from mossbook.core.records import Record, RecordKind, mark, pair_mark
 from mossbook.garden.plans.model import LINK_KEYS, Action
 from mossbook.store.protocol import Reader, Writer
 from mossbook.workspace.spaces import Spaces
 
+__all__ = ["mark", "marks", "marks_noted", "note", "pair_mark"]
+
 _MOST_PAIRS = 2_000
-
-
-def mark(*parts: object) -> str:
-    return digest(json.dumps(parts, sort_keys=True))
-
-
-def pair_mark(what: str, one: str, other: str) -> str:
-    return mark(what, *sorted((one, other)))
 
 
 def marks(action: Action) -> set[str]:

@@ -185,13 +185,13 @@ class Frame:
 
 
 def frame_of(visit: PageRequest) -> Frame:
-    spaces, grant, garden = visit.workspace.spaces(), visit.workspace.grant, visit.book.garden
+    spaces, grant = visit.workspace.spaces(), visit.workspace.grant
     first = visit.here.split("/")[1]
     return Frame(
         section=_SECTIONS.get(first, first),
         space=spaces.current_name,
         spaces=sorted({spaces.current_name, *(each.name for each in spaces.roots())}, key=str.casefold),
-        waiting=len(garden.inbox()) + len(garden.conflicts()),
+        waiting=operations.garden.waiting_count(visit.workspace),
         holder=f"{grant.name} ({grant.role})" if grant else None,
     )
 

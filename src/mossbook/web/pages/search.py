@@ -24,6 +24,7 @@ SIGNALS = {
     "feedback": "Marked relevant for a similar query",
     "captured": "Captured, not stored on purpose",
     "found_late": "Found by a deeper search",
+    "newer": "May replace a memory that matches",
     "later": "Later than a similar statement",
 }
 CHOICES = {name: FILTERS[name].choices for name in ("type", "status", "epistemic", "origin")}

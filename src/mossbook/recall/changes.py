@@ -1,0 +1,398 @@
+"""Finding the later memory that may replace an earlier one. It is a guess, so it only ever marks.
+
+Pairs are looked for when a memory is written or about to be given. One that is found is kept as a record,
+for the inbox and for processes that have no model to find it with.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mossbook.core.errors import ModelError, StoreError
+from mossbook.core.history import Revision
+from mossbook.core.ids import digest
+from mossbook.core.memory import Memory, Selection, protection
+from mossbook.core.records import Record, RecordKind, pair_mark
+from mossbook.core.space import GLOBAL
+from mossbook.kinds import kind_of, types_where
+from mossbook.store.index import Floats, Probe
+from mossbook.store.protocol import Reader
+from mossbook.text import language
+from mossbook.text.analyser import keywords
+from mossbook.text.changes import LIKELY, evidence, overlap, said
+from mossbook.workspace.workspace import Workspace
+
+HOLDS_WITH = "holds_with"  # the relation of a link that says "both hold"
+SEARCHED = 30  # of the memories that one call gives
+
+CLAIMS = types_where(lambda kind: kind.is_claim)
+_LONGEST, _MOST_KEYWORDS = 600, 80  # a longer text says too many things to be replaced by one
+_DEPTH, _READ = 24, 8  # candidates asked for, and those that are read
+_SCANNED_UP_TO = 20_000  # memories; among more, keywords find the candidates and vectors only compare them
+_RIVALS = 3  # so many earlier memories that are nearer to the later one rule a pair out
+_NEARLY = 0.75  # of the nearest one's nearness
+_ALIKE = 1.3  # nearness
+_MOST_NEWER = 2
+_RETIRED_READ, _SOURCE_READ = 200, 20_000  # memories of some sessions, and characters of a message
+_REPEATED = 0.75  # of a fact's keywords
+
+
+class Pair(NamedTuple):
+    earlier: Memory
+    later: Memory
+
+
+class _Near(NamedTuple):
+    revision: Revision
+    closeness: float | None  # in meaning
+    nearness: float  # in meaning and words
+
+
+def is_statement(memory: Memory) -> bool:
+    return kind_of(memory).is_claim and len(memory.content) <= _LONGEST and memory.status != "archived"
+
+
+def speaker(memory: Memory) -> str | None:
+    return memory.author if memory.author and language.is_first_person(memory.content) else None
+
+
+def are_comparable(one: Memory, other: Memory) -> bool:
+    """Two people may each speak for themselves, and an aim differs from how things are."""
+    return len({speaker(one), speaker(other)} - {None}) < 2 and (one.type == "goal") == (other.type == "goal")
+
+
+def both_hold(one: Memory, other: Memory) -> bool:
+    links = (link for each in (one, other) for link in each.related if link.relation == HOLDS_WITH)
+    return any(link.id in (one.id, other.id) for link in links)
+
+
+def is_settled(reader: Reader, spaces: Sequence[str], one: Memory, other: Memory) -> bool:
+    """Whether a person has said that both hold, or rejected a plan that said otherwise."""
+    key = pair_mark("contradictsIds", one.id, other.id)
+    return both_hold(one, other) or reader.record(spaces, RecordKind.DECLINED, key) is not None
+
+
+def _follows(later: Memory, earlier: Memory) -> bool:
+    """Of two from one moment, as in an import without dates, the one that tells of a change is the later."""
+    if later.occurred_at != earlier.occurred_at:
+        return later.occurred_at > earlier.occurred_at
+    return said(later.content).change > 0 == said(earlier.content).change
+
+
+def _is_likely(earlier: Memory, later: Memory, closeness: float | None) -> bool:
+    is_one_sitting = later.occurred_at == earlier.occurred_at
+    return (
+        later.epistemic not in ("speculative", "deprecated")
+        and (earlier.space == later.space or GLOBAL in (earlier.space, later.space))
+        and (later.origin in ("person", "agent") or not protection(earlier))  # foreign text has no say there
+        and not _is_drawn_from(later, earlier)
+        and evidence(earlier.content, later.content, closeness) >= LIKELY + is_one_sitting
+        and are_comparable(earlier, later)
+    )
+
+
+class Finder:
+    """Looks within one selection. It uses the embedder only if that is loaded already."""
+
+    def __init__(self, workspace: Workspace, selection: Selection) -> None:
+        self._store, self._selection = workspace.store, selection
+        self._model, self._unrelated = "", 0.0
+        if not workspace.models.is_cold:
+            with suppress(ModelError):  # the search or the write has said so
+                embedder = workspace.models.embedder()
+                self._model, self._unrelated = embedder.name, embedder.profile.unrelated
+
+    def successors(self, earlier: Revision) -> list[Pair]:
+        """Those for which it is also among the nearest, so that a change marks only what it is about."""
+        return [
+            Pair(earlier.memory, each.revision.memory)
+            for each in self._near(earlier, later=True)
+            if _is_likely(earlier.memory, each.revision.memory, each.closeness)
+            and _is_among_nearest(each, self._near(each.revision, later=False))
+        ]
+
+    def predecessors(self, later: Revision) -> list[Pair]:
+        """The likeliest first."""
+        near = self._near(later, later=False)
+        return [
+            Pair(each.revision.memory, later.memory)
+            for each in near[:_RIVALS]
+            if _is_among_nearest(each, near)
+            and _is_likely(each.revision.memory, later.memory, each.closeness)
+        ]
+
+    def alike(self, own: Revision) -> list[Memory]:
+        """Those of any time that may say the same."""
+        near = self._near(own, later=None, most=_DEPTH)
+        return [each.revision.memory for each in near if each.nearness >= _ALIKE]
+
+    def passing(self, ids: Sequence[str]) -> dict[str, Memory]:
+        """Those of these memories that are in the selection."""
+        if not ids:
+            return {}
+        found = self._store.candidates(
+            Probe(
+                selection=self._selection,
+                keywords=(),
+                weights=np.empty(0, np.float32),
+                frequencies=np.empty(0, np.int64),
+                also=tuple(ids),
+                depth=1,
+            )
+        )
+        keys = [key for key, each in zip(found.keys.tolist(), found.ids, strict=True) if each in ids]
+        with self._store.reading() as reader:
+            return {each.memory.id: each.memory for each in reader.revisions(keys).values()}
+
+    def _near(self, own: Revision, *, later: bool | None, most: int = _READ) -> list[_Near]:
+        """The statements after it, before it or of any time that are most like it, the nearest first."""
+        memory, words = own.memory, tuple(sorted(said(own.memory.content).topic))
+        if not words or not is_statement(memory):
+            return []
+        with self._store.reading() as reader:
+            statistics = reader.statistics(self._selection.spaces, words)
+            vector = self._vectors(reader, [own.key]).get(own.key)
+        scans = vector is not None and statistics.memories <= _SCANNED_UP_TO
+        worth = np.log1p(statistics.memories / statistics.frequencies.clip(min=1)).astype(np.float32)
+        found = self._store.candidates(
+            Probe(
+                selection=self._selection,
+                keywords=words,
+                weights=worth,
+                frequencies=statistics.frequencies,
+                model=self._model if scans else None,
+                vector=vector if scans else None,
+                depth=_DEPTH,
+            )
+        )
+        after = (found.occurred - memory.occurred_at.timestamp()) * {True: 1, False: -1, None: 0}[later]
+        shares = (found.counts > 0) @ worth / max(float(worth.sum()), 1e-6)
+        meaning = np.nan_to_num(self._scaled(found.cosines))
+        fits = (after > -1e-3) & (found.lengths <= _MOST_KEYWORDS) & ((shares > 0) | (meaning >= 0.4))
+        rows = [
+            row
+            for row in (-shares - meaning).argsort(kind="stable").tolist()
+            if fits[row] and found.types[row] in CLAIMS and found.ids[row] != memory.id
+        ]
+        if not (keys := found.keys[rows[:most]].tolist()):
+            return []
+        with self._store.reading() as reader:
+            others = [
+                each
+                for each in reader.revisions(keys).values()
+                if is_statement(each.memory)
+                and (later is None or _follows(*(each.memory, memory)[:: 1 if later else -1]))
+            ]
+            vectors = {} if vector is None else self._vectors(reader, [each.key for each in others])
+        near = []
+        for each in others:
+            closeness = float(self._scaled(vectors[each.key] @ vector)) if each.key in vectors else None
+            words_shared = overlap(said(memory.content), said(each.memory.content))
+            near.append(
+                _Near(
+                    each, closeness, words_shared + (words_shared + 0.2 if closeness is None else closeness)
+                )
+            )
+        return sorted(near, key=lambda each: -each.nearness)
+
+    def _vectors(self, reader: Reader, keys: list[int]) -> dict[int, Floats]:
+        found = reader.vectors(self._model, keys) if self._model and keys else {}
+        return {key: passages[0] for key, passages in found.items()}
+
+    def _scaled(self, cosines: Floats) -> Floats:
+        return (cosines - self._unrelated) / (1 - self._unrelated + 1e-6)
+
+
+def _is_among_nearest(one: _Near, rivals: Sequence[_Near]) -> bool:
+    nearer = [each.nearness for each in rivals if each.nearness > one.nearness + 1e-3]
+    return len(nearer) < _RIVALS and one.nearness >= _NEARLY * max(nearer, default=0)
+
+
+def _texts(pair: Pair) -> str:
+    return digest("\0".join(f"{each.content} {each.occurred_at.timestamp()}" for each in pair))
+
+
+def note(workspace: Workspace, pairs: Iterable[Pair]) -> None:
+    """Best effort, since a pair that is lost is found again."""
+    keyed = {f"{each.earlier.id} {each.later.id}": each for each in pairs}
+    if not keyed:
+        return
+    with suppress(StoreError), workspace.writing(best_effort=True) as (writer, _):
+        current = writer.current([memory.id for each in keyed.values() for memory in each])
+        for key, pair in keyed.items():
+            if all(each.id in current for each in pair):  # or one was purged meanwhile
+                writer.put_record(
+                    Record(
+                        space_id=current[pair.earlier.id].space_id,
+                        kind=RecordKind.LIKELY_CHANGE,
+                        key=key,
+                        value=_texts(pair),
+                        updated_at=workspace.now(),
+                        quotes=[each.id for each in pair],
+                    )
+                )
+
+
+def noted(reader: Reader, spaces: Sequence[str], earlier: Iterable[str] = ("",)) -> list[Pair]:
+    """The pairs on record whose texts are as they were: all of them, or those of some earlier memories."""
+    records = [
+        each for prefix in earlier for each in reader.records(spaces, RecordKind.LIKELY_CHANGE, prefix=prefix)
+    ]
+    texts = {tuple(each.key.split()): each.value for each in records}
+    return [pair for pair in _in_use(reader, texts) if texts[pair.earlier.id, pair.later.id] == _texts(pair)]
+
+
+def flagged(reader: Reader, spaces: Sequence[str], among: Iterable[str] | None = None) -> list[Pair]:
+    """The contradictions that plans in the inbox have flagged, between memories that are as they were."""
+    wanted, ends, versions = None if among is None else set(among), [], {}
+    for record in reader.records(spaces, RecordKind.PROPOSAL):
+        versions |= record.value["expected"]
+        ends += [each for each in _flags(record) if wanted is None or not wanted.isdisjoint(each)]
+    return [
+        Pair(*sorted((pair.later, pair.earlier), key=lambda each: (each.occurred_at, said(each.content).change)))
+        for pair in _in_use(reader, ends)
+        if all(versions.get(each.id, each.version) == each.version for each in pair)
+    ]
+
+
+def _flags(proposal: Record) -> Iterator[tuple[str, str]]:
+    """Each as its holder and the rival. Parsing the plan would cost a hook the garden's imports."""
+    for action in proposal.value["actions"].values():
+        with suppress(KeyError, TypeError):  # it is of another kind
+            yield from (
+                (str(action["id"]), str(each)) for each in action["metadataUpdates"]["contradictsIds"]
+            )
+
+
+def _in_use(reader: Reader, ends: Iterable[Sequence[str]]) -> list[Pair]:
+    pairs = list(ends)
+    current = reader.current([each for pair in pairs for each in pair]) if pairs else {}
+    live = {key: each.memory for key, each in current.items() if each.memory.status != "archived"}
+    return [Pair(live[pair[0]], live[pair[1]]) for pair in pairs if len(pair) == 2 and {*pair} <= live.keys()]
+
+
+def newer_than(
+    workspace: Workspace, memories: Sequence[Memory], selection: Selection | None
+) -> dict[str, list[Memory]]:
+    """By id, the latest first. Only the first few are searched for; the rest have what is on record."""
+    given = {each.id: each for each in memories if each.status != "archived" and not kind_of(each).from_bank}
+    if not given:
+        return {}
+    stating = [each.id for each in memories[:SEARCHED] if is_statement(each)]
+    with workspace.reading() as (reader, spaces):
+        selection = selection or Selection(spaces=spaces.in_scope, now=workspace.now())
+        within = selection.spaces
+        current = reader.current(stating).values() if stating else ()
+        on_record = noted(reader, within, [key for key, each in given.items() if is_statement(each)])
+        guessed = on_record + flagged(reader, within, given)
+        known = _disputed(reader, given) + _outdated_sources(reader, within, given)
+    finder = Finder(workspace, selection)
+    fresh = [
+        pair
+        for each in current
+        for pair in finder.successors(replace(each, memory=given[each.memory.id]))
+        if _ids(pair) not in map(_ids, on_record)
+    ]
+    if guessed or fresh:
+        with workspace.store.reading() as reader:
+            guessed, fresh = (
+                [pair for pair in pairs if not is_settled(reader, within, *pair)]
+                for pairs in (guessed, fresh)
+            )
+    if not selection.as_of:
+        note(workspace, fresh)
+    pairs = [each for each in known + guessed if each.earlier.id in given]
+    passing = finder.passing([each.later.id for each in pairs]) | {
+        each.later.id: each.later for each in fresh
+    }
+    newer: dict[str, dict[str, Memory]] = {}
+    for earlier, later in sorted(pairs + fresh, key=lambda each: each.later.occurred_at, reverse=True):
+        if later.id in passing:
+            newer.setdefault(earlier.id, {})[later.id] = passing[later.id]
+    return {key: list(each.values())[:_MOST_NEWER] for key, each in newer.items()}
+
+
+def _ids(pair: Pair) -> tuple[str, str]:
+    return pair.earlier.id, pair.later.id
+
+
+def _disputed(reader: Reader, given: Mapping[str, Memory]) -> list[Pair]:
+    ends = [
+        (key, rival) for key, each in given.items() if kind_of(each).is_claim for rival in each.disputed_by
+    ]
+    return [each for each in _in_use(reader, ends) if each.later.occurred_at > each.earlier.occurred_at]
+
+
+def _outdated_sources(reader: Reader, spaces: Sequence[str], given: Mapping[str, Memory]) -> list[Pair]:
+    """A message that a superseded fact was drawn from still says it, and so does a summary of that fact."""
+    ties = [
+        (given[own], other)
+        for edge in reader.edges(spaces, list(given))
+        if edge.relation == "derived_from"
+        for own, other in ((edge.target, edge.source), (edge.source, edge.target))
+        if own in given and (own == edge.target or given[own].type == "summary")
+    ]
+    current = reader.current([other for _, other in ties]) if ties else {}
+    drawn = [(own, current[other].memory) for own, other in ties if other in current]
+    drawn += _drawn_in_session(reader, spaces, given.values())
+    return [
+        Pair(source, heir)
+        for source, fact in drawn
+        if (heir := _heir(reader, fact))
+        and heir.id != source.id
+        and not (_is_drawn_from(heir, source) or _is_drawn_from(source, heir))
+    ]
+
+
+def _drawn_in_session(
+    reader: Reader, spaces: Sequence[str], memories: Iterable[Memory]
+) -> list[tuple[Memory, Memory]]:
+    """Without a link, a fact's source is the message or summary of its session that has its words."""
+    sources = [each for each in memories if each.session and each.type in ("message", "summary")]
+    if not sources:
+        return []
+    sessions = tuple({each.session for each in sources if each.session})
+    retired = Selection(spaces=tuple(spaces), statuses=("archived",), types=CLAIMS, sessions=sessions)
+    facts = [each.memory for each in reader.select(retired, limit=_RETIRED_READ) if each.memory.superseded_by]
+    return [
+        (source, fact)
+        for fact in facts
+        if len(fact.content) <= _LONGEST and (words := said(fact.content).topic - {"user"})
+        for source in sources
+        if source.session == fact.session
+        and len(words.intersection(keywords(source.content[:_SOURCE_READ]))) >= _REPEATED * len(words)
+    ]
+
+
+def _heir(reader: Reader, fact: Memory) -> Memory | None:
+    """The memory that stands in its place now, unless it was only merged into that."""
+    has_changed, passed = False, {fact.id}
+    while fact.superseded_by and fact.superseded_by not in passed:
+        passed.add(fact.superseded_by)
+        if not (found := reader.current([fact.superseded_by])):
+            return None
+        fact, before = found[fact.superseded_by].memory, fact
+        has_changed |= not _is_drawn_from(fact, before)
+    return fact if has_changed and fact.status != "archived" else None
+
+
+def _is_drawn_from(memory: Memory, source: Memory) -> bool:
+    return any((link.id, link.relation) == (source.id, "derived_from") for link in memory.related)
+
+
+def replaced_by(workspace: Workspace, revisions: Iterable[Revision]) -> list[Pair]:
+    """What these may replace, here or in `global`. The pairs are put on record."""
+    stating = [each for each in revisions if is_statement(each.memory)]
+    if not stating:
+        return []
+    within = tuple(dict.fromkeys((*workspace.spaces().in_scope, *(each.space_id for each in stating))))
+    finder = Finder(workspace, Selection(spaces=within, now=workspace.now()))
+    if found := [pair for each in stating for pair in finder.predecessors(each)]:
+        with workspace.store.reading() as reader:
+            found = [each for each in found if not is_settled(reader, within, *each)]
+            on_record = set(map(_ids, noted(reader, within, {each.earlier.id for each in found})))
+        note(workspace, [each for each in found if _ids(each) not in on_record])
+    return found

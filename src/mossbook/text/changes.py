@@ -1,0 +1,296 @@
+"""How far the wording of a later statement suggests that it replaces an earlier one. It reads English."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from mossbook.text.analyser import STOP_WORDS, identifiers, keywords
+
+LIKELY = 4  # the points that a pair needs
+
+
+def _words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+# What follows these is over. After a form of "be", it is what came before.
+_ENDED = _words(
+    "dropped removed retired deprecated banned abandoned cancelled canceled discontinued decommissioned "
+    "stopped quit ditched scrapped disabled deleted replaced superseded lifted reverted revoked forbidden "
+    "ended left sold closed sunset obsolete gone dead stop replaces supersedes"
+)
+_MOVED = _words(
+    "moved switched migrated migrating changed renamed relocated rewritten rewrote ported converted upgraded "
+    "downgraded bumped raised lowered increased decreased reduced shortened extended doubled halved "
+    "tightened relaxed transferred reassigned rescheduled postponed swapped shifted became promoted updated"
+)
+_MOVED_IF_TO = _words("cut passed went gone handed pushed rose fell grew dropped set")
+_NOW = _words("now nowadays currently henceforth instead anymore actually correction")
+_NOW_PHRASE = re.compile(
+    r"\b(?:these days|as of|going forward|from (?:today|here on)|since (?:the|last|v?\d)|effective"
+    r"|starting (?:from|in|on|with|next|this|today)|(?:our|the|a) new|after (?:the )?(?:migration|upgrade))\b"
+)
+_MOVED_PHRASE = re.compile(r"\b(?:t(?:akes|ook|aken) over|(?:up|down) from|used to be|previously|formerly)\b")
+_TAKES_A_PLACE = re.compile(
+    r"(?<=\w )(?:(?:replace|supersede)[sd](?! by| with)|t(?:akes|ook|aken) over(?! by))"
+)
+_PHRASES = (
+    (
+        r"\bno (?:longer|more)\b|\b(?:got rid of|gave up|given up|(?:turned|switched|shut) (?:off|down))\b",
+        "stopped",
+    ),
+    (r"\b(?:instead of|rather than|in place of|(?:moved|migrated) (?:away from|off))\b", ", stopped"),
+    (r"\b(is|are) out\b(?! of)", r"\1 gone"),
+    (r"n't\b", " not"),
+)
+_DENIALS = _words("not never no cannot avoid")
+_ADDS = re.compile(
+    r"\b(?:also|too(?=\s*(?:[.,;]|$))|as well|in addition|additionally|alongside|another|still)\b"
+)
+_ADDS_A_PART = re.compile(r"\b(?:ha(?:s|ve) an?|supports?|includes?|accepts?|offers?|shows?|can|added)\b")
+_UNREAL = re.compile(
+    r"^(?:if|when|whenever|once|unless|before)\b|\?\s*$|\b(?:consider(?:ed|ing)|might|maybe|perhaps|could|would"
+    r"|propos(?:ed|al)|thinking (?:of|about)|decided (?:against|not)|(?:not|never) (?:yet |been )?"
+    r"(?:moved|switched|changed|migrated|replaced|dropped|removed))\b"
+)
+_BEING = _words("is are was were be been has have had got")
+_AUXILIARIES = _BEING | _words("do does did must should will can may")
+_OPENERS = _words("the a an our my all every each please always only finished")
+_PRONOUNS = _words("we i you they he she it")
+_ORDERS = _words("use run write install prefer keep put call make add set send store deploy build ask follow")
+_LIGHT = frozenset(keywords("use run go get keep make need live want always please every new longer via one"))
+_CUES = frozenset(keywords(" ".join(_ENDED | _MOVED | _NOW | _DENIALS)))
+_PLACES = frozenset(keywords("production prod staging development dev sandbox preview locally"))
+_WHEN = _words("after before when once if unless on at every each during")
+_RESIZED = _words("raised lowered increased decreased reduced shortened extended doubled halved bumped")
+_TOKEN = r"\w[\w./+#@-]*\w[+#]*|\w|[,;:.!()]"
+_NUMBER = re.compile(
+    r"(?<![a-uw-z\d])\d[\d.,:]*(?<![.,:])|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|twice"
+    r"|hourly|daily|nightly|weekly|monthly|quarterly|yearly)\b"
+)
+_CODE = r"`[^`\s]+`|[\w.:/\\-]+\(\)"
+_NAMING = _words("the in of from at on function method class module file constant property type")
+_HEADING_WORDS = 8
+
+
+class Said(NamedTuple):
+    """A statement taken apart. Its sets hold keywords."""
+
+    topic: frozenset[str]
+    subject: frozenset[str]  # empty for "we" and for an order
+    ended: frozenset[str]  # what it says is over
+    denied: frozenset[str]  # what follows a plain "not"
+    numbers: frozenset[str]
+    names: frozenset[str]
+    describes: bool  # its verb is "is" or "are"
+    resizes: bool  # it tells of a quantity that changed
+    change: int  # 2 if it tells of a change, 1 if it only stresses the present
+    replaces: bool  # its subject took the place of something
+    is_aside: bool  # it adds to what holds, or only supposes
+
+
+def _topical(words: list[str]) -> frozenset[str]:
+    return frozenset(keywords(" ".join(words))) - _CUES - _LIGHT
+
+
+@lru_cache(maxsize=4_096)
+def said(text: str) -> Said:
+    lowered = plain = text.casefold().replace("’", "'")
+    for pattern, word in _PHRASES:
+        plain = re.sub(pattern, word, plain)
+    words = re.findall(_TOKEN, re.sub(r"'s\b", "", plain))
+    moved = _MOVED_PHRASE.search(plain) or any(_tells_of(words, at) for at in range(len(words)))
+    ended, denied = _withdrawn(words, bool(moved))
+    change = 2 if moved or ended else int(bool(_NOW.intersection(words) or _NOW_PHRASE.search(plain)))
+    capitals = re.findall(r"(?<=[\w,] )[A-Z][\w.+#-]*|\b[A-Za-z][a-z]+[A-Z]\w*", text)
+    numbers = frozenset(_NUMBER.findall(lowered))
+    adds = _ADDS.search(lowered) or (change < 2 and not (denied or numbers) and _ADDS_A_PART.search(lowered))
+    return Said(
+        topic=_topical(words),
+        subject=_topical(_subject(words)),
+        ended=ended,
+        denied=denied,
+        numbers=numbers,
+        names=_topical([each.casefold() for each in capitals]),
+        describes=not {"is", "are"}.isdisjoint(words[:5]),
+        resizes=not _RESIZED.isdisjoint(words),
+        change=change,
+        replaces=bool(_TAKES_A_PLACE.search(plain)),
+        is_aside=bool((adds and not ended) or _UNREAL.search(plain)),
+    )
+
+
+def _tells_of(words: list[str], at: int) -> bool:
+    """Whether the word is a verb of change. "Is updated" is a habit, and "the moved file" a thing."""
+    word, before = words[at], words[at - 1] if at else ""
+    if before in ("is", "are", "be", "the", "a", "an", "of", "for"):
+        return False
+    return word in _MOVED or (word in _MOVED_IF_TO and "to" in words[at + 1 : at + 6] and word != "set")
+
+
+def _clause(words: list[str], start: int, *stops: str) -> list[str]:
+    ends = (",", ";", ":", ".", "!", "(", ")", "and", "but", "because", "so", "since", "as", *stops)
+    rest = words[start:]
+    return rest[: next((at for at, word in enumerate(rest) if word in ends), len(rest))]
+
+
+def _withdrawn(words: list[str], has_moved: bool) -> tuple[frozenset[str], frozenset[str]]:
+    """What is said to be over, and what is denied."""
+    ended, denied = list[str](), list[str]()
+    for at, word in enumerate(words):
+        before = words[at - 1] if at else ""
+        if word in _DENIALS:
+            (ended if "anymore" in words or before == "," else denied).extend(_clause(words, at + 1))
+        elif word == "from" and has_moved:
+            ended += _clause(words, at + 1, "to")
+        elif word in _ENDED and before not in ("the", "a", "an", "be") and words[at + 1 : at + 2] != ["to"]:
+            after = _clause(words, at + 1, "with", "by", "for")
+            is_habit = before in ("is", "are") and after and after[0] in _WHEN and word != "stopped"
+            if is_habit:  # "is deleted after a week"
+                continue
+            is_passive = not after or (before in _BEING and after[0] in STOP_WORDS - _OPENERS)
+            ended += _clause(words[:at][::-1], 0) if is_passive else after
+    return _topical(ended), _topical(denied)
+
+
+def _subject(words: list[str]) -> list[str]:
+    """The opening words, up to what looks like a verb. After an opening verb of change, its object."""
+    start, is_object = 0, False
+    for word in words:
+        if word in _MOVED or word in _MOVED_IF_TO or word in _ENDED:
+            is_object = True
+        elif word not in _OPENERS and word not in _NOW and word not in (",", ":"):
+            break
+        start += 1
+    run: list[str] = []
+    verb = next((at for at, word in enumerate(words[:8]) if word in _BEING), 0)
+    if (
+        words[:1] == ["the"]
+        and all(each.isalnum() for each in words[:verb])
+        and {"of", "for"} & {*words[:verb]}
+    ):
+        return words[start:verb]  # "the owner of the service is"
+    for at in range(start, min(len(words), start + 5)):
+        word, following = words[at], "".join(words[at + 1 : at + 2])
+        is_cue = word in _NOW or (run and (word in _MOVED or word in _ENDED or word in _MOVED_IF_TO))
+        if word in _AUXILIARIES or is_cue or (word in STOP_WORDS and is_object):
+            return run
+        if word in STOP_WORDS or word in _DENIALS or not word[0].isalnum():
+            break
+        if not run and not is_object and word in _ORDERS and following not in _AUXILIARIES:
+            return []
+        is_noun = (
+            following in _AUXILIARIES or following in _NOW or following in _MOVED or following == "stopped"
+        )
+        if run and not is_object and not is_noun:
+            if word.endswith("ed") or run[-1].endswith("s") > run[-1].endswith(("ss", "us", "is", "ics")):
+                return run
+            if word.endswith("s") and (
+                following in STOP_WORDS or not following.isalpha() or word[:-1] in _ORDERS
+            ):
+                return run
+        run.append(word)
+    return run if is_object else run[:-1][:2]
+
+
+def names_other_code(one: str, other: str) -> bool:
+    """Whether they are notes on two symbols or files, which hold side by side however alike they read."""
+    first, second = _symbol(one), _symbol(other)
+    if not first or not second or first <= second or second <= first:
+        return False
+    return not any(
+        said(text).replaces and _topical(list(symbol)) <= said(text).topic
+        for text, symbol in ((one, second), (other, first))
+    )
+
+
+@lru_cache(maxsize=4_096)
+def _symbol(text: str) -> frozenset[str]:
+    """The names in an opening such as "get in api.py:" or "The `load` function"."""
+    tokens = text.split(maxsplit=_HEADING_WORDS)[:_HEADING_WORDS]
+    names, has_code = set[str](), False
+    for at, token in enumerate(tokens):
+        is_code = bool(re.match(_CODE, token) or identifiers(f"{token} x"))
+        is_named = not {each.casefold() for each in tokens[at + 1 : at + 2]}.isdisjoint(_NAMING - {"the"})
+        if is_code or (token.casefold() not in _NAMING and not names and is_named):
+            names.add(token.strip("`():,"))
+            has_code |= is_code
+        elif token.casefold().rstrip(":") not in _NAMING:
+            break
+        if token.endswith(":"):
+            break
+    return frozenset(names if has_code else ())
+
+
+def overlap(one: Said, other: Said) -> float:
+    """From 0 to 1: the cosine of their keywords."""
+    return len(one.topic & other.topic) / max(1.0, float(len(one.topic) * len(other.topic)) ** 0.5)
+
+
+def evidence(earlier: str, later: str, closeness: float | None) -> int:
+    """Points for the later replacing the earlier. `closeness` is in meaning, from 0 to 1, if it is known."""
+    old, new = said(earlier), said(later)
+    shared, held = old.topic & new.topic, old.topic - old.ended - old.denied
+    over = new.ended & held
+    if new.is_aside or _is_other_subject(old, new) or names_other_code(earlier, later):
+        return 0
+    reverses = _denies(new, old) or _denies(old, new)
+    numbers_differ = bool(old.numbers - new.numbers and new.numbers - old.numbers)
+    if not over and not reverses and not numbers_differ and (held <= new.topic or new.topic <= old.topic):
+        return 0  # one only repeats the other, or says more
+    if not new.change and not (reverses and overlap(old, new) >= 0.5):
+        return LIKELY * _swaps_a_value(earlier, later, closeness)
+    subjects = old.subject | new.subject
+    points = max(new.change, 1) + (_is_most(over, new.ended) or _is_most(over, held) or reverses)
+    points += _is_most(new.subject & old.topic, new.subject) or _is_most(old.subject & new.topic, old.subject)
+    points += (
+        bool(old.subject)
+        and old.subject == new.subject
+        and (new.change == 2 or old.describes & new.describes)
+    )
+    points -= 2 * (new.resizes and bool(new.numbers) and not old.numbers)
+    points += bool(shared - subjects) + (overlap(old, new) >= 0.5)
+    points += numbers_differ or bool(old.names - new.topic and new.names - old.topic)
+    if closeness is not None:
+        points += (closeness >= 0.45) + (closeness >= 0.65) - (closeness < 0.35) - (closeness < 0.25)
+    else:
+        points += overlap(old, new) >= 0.25
+    return points
+
+
+def _denies(one: Said, other: Said) -> bool:
+    return not (other.denied | other.ended) & one.topic and _is_most(one.denied & other.topic, one.denied)
+
+
+def _is_most(part: frozenset[str], whole: frozenset[str]) -> bool:
+    return bool(part) and 2 * len(part) >= len(whole)
+
+
+def _is_other_subject(old: Said, new: Said) -> bool:
+    """Each opens with something that the other never mentions, or they hold in different places."""
+    places = old.topic & _PLACES, new.topic & _PLACES
+    if all(places) and places[0].isdisjoint(places[1]):
+        return True
+    return not new.replaces and bool(_lacks(new, old.subject) and _lacks(old, new.subject))
+
+
+def _lacks(one: Said, words: frozenset[str]) -> bool:
+    """A word is there in any longer or shorter form: "owns" is in "ownership"."""
+    return any(
+        not any(
+            word == each
+            or (min(len(word), len(each)) > 2 and (word.startswith(each) or each.startswith(word)))
+            for each in one.topic
+        )
+        for word in words
+    )
+
+
+def _swaps_a_value(earlier: str, later: str, closeness: float | None) -> bool:
+    """With no word of change, it takes the same sentence with another value in one place."""
+    old, new = said(earlier), said(later)
+    if overlap(old, new) < 0.5 or (closeness is not None and closeness < 0.45):
+        return False
+    from mossbook.text.claims import may_conflict  # seldom needed, and a hook pays for every import
+
+    return may_conflict(earlier, later, 1.0 if closeness is None else closeness)
