@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from mossbook.core.clock import local
-from mossbook.core.memory import Memory, Selection, citation, protection
+from mossbook.core.memory import Memory, Selection, citation, held_until, is_live, protection
 from mossbook.kinds import kind_of
 from mossbook.recall.cautions import NO_CAUTION, Cautions
 from mossbook.recall.filters import INJECTABLE, select
@@ -26,6 +26,7 @@ class Packer:
         )
         self.seen: Collection[str] = ()  # what the reader has already
         self._base_url, self._zone = workspace.settings.base_url, workspace.zone
+        self._now = workspace.now()
         self._elements: list[str | list[tuple[Memory, str]]] = []
         self._documents: dict[str, list[tuple[Memory, str]]] = {}  # each file's sections, as in `_elements`
         self.ids: list[str] = []
@@ -94,8 +95,11 @@ class Packer:
             for key, each in self.cautions.items()
             if each.newer and key in self.seen and memory.id in each.newer_ids
         ]
+        until = None if is_live(memory, self._now) else held_until(memory)
         attributes = {
             "date": local(memory.occurred_at, self._zone).date().isoformat(),
+            "until": until and local(until, self._zone).date().isoformat(),
+            "replaced_by": memory.superseded_by,
             "type": memory.type,
             "origin": memory.origin,
             "author": memory.author,
