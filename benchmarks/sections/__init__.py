@@ -7,6 +7,7 @@ SECTIONS = (
     "context",
     "compression",
     "pairs",
+    "changes",
     "redaction",
     "approximation",
     "speed",

@@ -158,6 +158,7 @@ def replace_memory(workspace: Workspace, old: object, new: object, reason: objec
 def _is_suspected(workspace: Workspace, ids: Sequence[str]) -> bool:
     with workspace.reading() as (reader, spaces):
         pairs = changes.noted(reader, spaces.in_scope, ids) + changes.flagged(reader, spaces.in_scope, ids)
+        pairs = [each for each in pairs if not changes.is_settled(reader, spaces.in_scope, *each)]
         revisions = reader.current(ids).values()
     return any(_ends(*each) == {*ids} for each in pairs + changes.replaced_by(workspace, revisions))
 

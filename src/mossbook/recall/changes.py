@@ -189,7 +189,11 @@ class Finder:
             vectors = {} if vector is None else self._vectors(reader, [each.key for each in others])
         near = []
         for each in others:
-            closeness = float(self._scaled(vectors[each.key] @ vector)) if each.key in vectors else None
+            closeness = (
+                float(self._scaled(vectors[each.key] @ vector))
+                if vector is not None and each.key in vectors
+                else None
+            )
             words_shared = overlap(said(memory.content), said(each.memory.content))
             near.append(
                 _Near(
@@ -247,12 +251,16 @@ def noted(reader: Reader, spaces: Sequence[str], earlier: Iterable[str] = ("",))
 
 def flagged(reader: Reader, spaces: Sequence[str], among: Iterable[str] | None = None) -> list[Pair]:
     """The contradictions that plans in the inbox have flagged, between memories that are as they were."""
-    wanted, ends, versions = None if among is None else set(among), [], {}
+    wanted, ends, versions = None if among is None else set(among), [], dict[str, int]()
     for record in reader.records(spaces, RecordKind.PROPOSAL):
         versions |= record.value["expected"]
         ends += [each for each in _flags(record) if wanted is None or not wanted.isdisjoint(each)]
     return [
-        Pair(*sorted((pair.later, pair.earlier), key=lambda each: (each.occurred_at, said(each.content).change)))
+        Pair(
+            *sorted(
+                (pair.later, pair.earlier), key=lambda each: (each.occurred_at, said(each.content).change)
+            )
+        )
         for pair in _in_use(reader, ends)
         if all(versions.get(each.id, each.version) == each.version for each in pair)
     ]

@@ -14,10 +14,12 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES, Memory, Selection
+from mossbook.recall.changes import is_statement
 from mossbook.recall.index import passage_texts
 from mossbook.recall.query import analyse, keyword_weights
 from mossbook.store.index import Floats, Probe
 from mossbook.store.protocol import Embedding, Wanted
+from mossbook.text.changes import said
 from mossbook.workspace.models import CheckedEmbedder
 from mossbook.workspace.workspace import Workspace
 
@@ -31,6 +33,7 @@ _DEPTH = 10
 _OPENING = 2_000
 _CLOSE_IN_MEANING = 0.6
 _CLOSE_IN_WORDS = 0.5
+_LEEWAY = 0.25  # for the nearest, since a change is seldom told in the words of what it changes
 
 
 def embed(
@@ -159,7 +162,10 @@ def similar(workspace: Workspace, revision: Revision, vector: Floats | None) -> 
     unrelated = embedder.profile.unrelated if embedder else 0.0
     closeness = (found.cosines - unrelated) / (1 - unrelated + 1e-6)
     margins = np.where(np.isnan(closeness), shared - _CLOSE_IN_WORDS, closeness - _CLOSE_IN_MEANING)
-    rows = [row for row in (-margins).argsort() if margins[row] >= 0 and found.ids[row] != revision.memory.id]
+    others = [row for row in (-margins).argsort() if found.ids[row] != revision.memory.id]
+    rows = [row for row in others if margins[row] >= 0]
+    if not rows and is_statement(revision.memory) and said(revision.memory.content).change:
+        rows = [row for row in others[:1] if margins[row] >= -_LEEWAY]
     keys = found.keys[rows[:_MOST]].tolist()
     with workspace.store.reading() as reader:
         revisions = reader.revisions(keys)

@@ -17,7 +17,7 @@ def _words(listed: str) -> frozenset[str]:
 _ENDED = _words(
     "dropped removed retired deprecated banned abandoned cancelled canceled discontinued decommissioned "
     "stopped quit ditched scrapped disabled deleted replaced superseded lifted reverted revoked forbidden "
-    "ended left sold closed sunset obsolete gone dead stop replaces supersedes"
+    "ended left sold closed sunset obsolete gone dead replaces supersedes"
 )
 _MOVED = _words(
     "moved switched migrated migrating changed renamed relocated rewritten rewrote ported converted upgraded "
@@ -39,11 +39,13 @@ _PHRASES = (
         r"\bno (?:longer|more)\b|\b(?:got rid of|gave up|given up|(?:turned|switched|shut) (?:off|down))\b",
         "stopped",
     ),
-    (r"\b(?:instead of|rather than|in place of|(?:moved|migrated) (?:away from|off))\b", ", stopped"),
+    (r"\b(?:instead of|rather than|in place of)\b", ", not"),
+    (r"\b(moved|migrated) (?:away from|off)\b", r"\1 from"),
+    (r"\bstop(?= \w+ing\b)", "stopped"),
     (r"\b(is|are) out\b(?! of)", r"\1 gone"),
     (r"n't\b", " not"),
 )
-_DENIALS = _words("not never no cannot avoid")
+_DENIALS = _words("not never no cannot avoid avoids refuse refuses dislike dislikes hate hates")
 _ADDS = re.compile(
     r"\b(?:also|too(?=\s*(?:[.,;]|$))|as well|in addition|additionally|alongside|another|still)\b"
 )
@@ -68,9 +70,11 @@ _NUMBER = re.compile(
     r"(?<![a-uw-z\d])\d[\d.,:]*(?<![.,:])|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|twice"
     r"|hourly|daily|nightly|weekly|monthly|quarterly|yearly)\b"
 )
+_LABEL = re.compile(r"(?:^(?!use|run|keep|retry)[a-z]+ |\b(?:number|ticket|issue|step|item|note|rule|chapter) |#)(\d[\d.]*)")
 _CODE = r"`[^`\s]+`|[\w.:/\\-]+\(\)"
 _NAMING = _words("the in of from at on function method class module file constant property type")
 _HEADING_WORDS = 8
+_SHORT, _VALUE_WORDS = 10, 3  # keywords
 
 
 class Said(NamedTuple):
@@ -78,8 +82,11 @@ class Said(NamedTuple):
 
     topic: frozenset[str]
     subject: frozenset[str]  # empty for "we" and for an order
+    purpose: frozenset[str]  # what follows "for"
+    labels: frozenset[str]  # the numbers in "ticket 12" and the like
     ended: frozenset[str]  # what it says is over
     denied: frozenset[str]  # what follows a plain "not"
+    passed_over: frozenset[str]  # what follows "instead of" or ", not"
     numbers: frozenset[str]
     names: frozenset[str]
     describes: bool  # its verb is "is" or "are"
@@ -100,16 +107,23 @@ def said(text: str) -> Said:
         plain = re.sub(pattern, word, plain)
     words = re.findall(_TOKEN, re.sub(r"'s\b", "", plain))
     moved = _MOVED_PHRASE.search(plain) or any(_tells_of(words, at) for at in range(len(words)))
-    ended, denied = _withdrawn(words, bool(moved))
-    change = 2 if moved or ended else int(bool(_NOW.intersection(words) or _NOW_PHRASE.search(plain)))
+    ended, denied, passed_over = _withdrawn(words, bool(moved))
+    change = (
+        2
+        if moved or ended
+        else int(bool(_NOW.intersection(words) - {"instead" if denied else ""} or _NOW_PHRASE.search(plain)))
+    )
     capitals = re.findall(r"(?<=[\w,] )[A-Z][\w.+#-]*|\b[A-Za-z][a-z]+[A-Z]\w*", text)
     numbers = frozenset(_NUMBER.findall(lowered))
     adds = _ADDS.search(lowered) or (change < 2 and not (denied or numbers) and _ADDS_A_PART.search(lowered))
     return Said(
         topic=_topical(words),
-        subject=_topical(_subject(words)),
+        subject=_topical(_subject(words)) - {"user"},  # who is the subject of all sorts of things
+        purpose=_topical(_purpose(words)),
+        labels=frozenset(_LABEL.findall(lowered)),
         ended=ended,
         denied=denied,
+        passed_over=passed_over,
         numbers=numbers,
         names=_topical([each.casefold() for each in capitals]),
         describes=not {"is", "are"}.isdisjoint(words[:5]),
@@ -123,7 +137,7 @@ def said(text: str) -> Said:
 def _tells_of(words: list[str], at: int) -> bool:
     """Whether the word is a verb of change. "Is updated" is a habit, and "the moved file" a thing."""
     word, before = words[at], words[at - 1] if at else ""
-    if before in ("is", "are", "be", "the", "a", "an", "of", "for"):
+    if before in ("is", "are", "be", "the", "a", "an", "of", "for", "what", "that", "which", "if", "when"):
         return False
     return word in _MOVED or (word in _MOVED_IF_TO and "to" in words[at + 1 : at + 6] and word != "set")
 
@@ -134,13 +148,19 @@ def _clause(words: list[str], start: int, *stops: str) -> list[str]:
     return rest[: next((at for at, word in enumerate(rest) if word in ends), len(rest))]
 
 
-def _withdrawn(words: list[str], has_moved: bool) -> tuple[frozenset[str], frozenset[str]]:
-    """What is said to be over, and what is denied."""
-    ended, denied = list[str](), list[str]()
+def _purpose(words: list[str]) -> list[str]:
+    clause = _clause(words, words.index("for") + 1) if "for" in words else []
+    return [] if _NUMBER.search(" ".join(clause)) else clause  # "for 30 days" is a value
+
+
+def _withdrawn(words: list[str], has_moved: bool) -> tuple[frozenset[str], ...]:
+    """What is said to be over, what is denied, and what something else is chosen over."""
+    ended, denied, passed_over = list[str](), list[str](), list[str]()
     for at, word in enumerate(words):
         before = words[at - 1] if at else ""
         if word in _DENIALS:
-            (ended if "anymore" in words or before == "," else denied).extend(_clause(words, at + 1))
+            found = ended if "anymore" in words else passed_over if (before, word) == (",", "not") else denied
+            found += _clause(words, at + 1)
         elif word == "from" and has_moved:
             ended += _clause(words, at + 1, "to")
         elif word in _ENDED and before not in ("the", "a", "an", "be") and words[at + 1 : at + 2] != ["to"]:
@@ -150,7 +170,7 @@ def _withdrawn(words: list[str], has_moved: bool) -> tuple[frozenset[str], froze
                 continue
             is_passive = not after or (before in _BEING and after[0] in STOP_WORDS - _OPENERS)
             ended += _clause(words[:at][::-1], 0) if is_passive else after
-    return _topical(ended), _topical(denied)
+    return _topical(ended), _topical(denied), _topical(passed_over)
 
 
 def _subject(words: list[str]) -> list[str]:
@@ -229,49 +249,63 @@ def overlap(one: Said, other: Said) -> float:
 
 def evidence(earlier: str, later: str, closeness: float | None) -> int:
     """Points for the later replacing the earlier. `closeness` is in meaning, from 0 to 1, if it is known."""
-    old, new = said(earlier), said(later)
-    shared, held = old.topic & new.topic, old.topic - old.ended - old.denied
-    over = new.ended & held
-    if new.is_aside or _is_other_subject(old, new) or names_other_code(earlier, later):
+    old, new = map(said, _without_heading(earlier, later))
+    if new.is_aside or _holds_elsewhere(old, new) or names_other_code(earlier, later):
         return 0
+    if not new.replaces and _lacks(new, old.subject) and _lacks(old, new.subject):
+        # They speak of two things, unless it is a role that has passed from one to the other.
+        return LIKELY * (old.topic - old.subject == new.topic - new.subject and _swaps_a_value(earlier, later, closeness))
+    held = old.topic - old.ended - old.denied - old.passed_over
+    is_over = _is_most(new.ended & held, new.ended) or _is_most(new.ended & held, held)
+    # "Use pnpm, not yarn" tells of a change only to a statement that chose yarn.
+    chooses_anew = bool(new.passed_over) and new.passed_over <= held and len(new.topic) <= _SHORT
     reverses = _denies(new, old) or _denies(old, new)
+    is_withdrawn = is_over or chooses_anew or reverses
     numbers_differ = bool(old.numbers - new.numbers and new.numbers - old.numbers)
-    if not over and not reverses and not numbers_differ and (held <= new.topic or new.topic <= old.topic):
+    if not (is_withdrawn or new.ended & held or numbers_differ) and (
+        held <= new.topic or new.topic <= old.topic
+    ):
         return 0  # one only repeats the other, or says more
-    if not new.change and not (reverses and overlap(old, new) >= 0.5):
+    if not (new.change or chooses_anew or (reverses and overlap(old, new) >= 0.5)):
         return LIKELY * _swaps_a_value(earlier, later, closeness)
-    subjects = old.subject | new.subject
-    points = max(new.change, 1) + (_is_most(over, new.ended) or _is_most(over, held) or reverses)
-    points += _is_most(new.subject & old.topic, new.subject) or _is_most(old.subject & new.topic, old.subject)
+    shared = old.topic & new.topic
+    points = max(new.change, 1) + is_withdrawn + chooses_anew
+    points += _is_most(new.subject & shared, new.subject) or _is_most(old.subject & shared, old.subject)
     points += (
         bool(old.subject)
         and old.subject == new.subject
         and (new.change == 2 or old.describes & new.describes)
     )
-    points -= 2 * (new.resizes and bool(new.numbers) and not old.numbers)
-    points += bool(shared - subjects) + (overlap(old, new) >= 0.5)
+    points += bool(shared - old.subject - new.subject - {"user"}) + (overlap(old, new) >= 0.5)
     points += numbers_differ or bool(old.names - new.topic and new.names - old.topic)
-    if closeness is not None:
-        points += (closeness >= 0.45) + (closeness >= 0.65) - (closeness < 0.35) - (closeness < 0.25)
-    else:
-        points += overlap(old, new) >= 0.25
-    return points
+    points -= 2 * (new.resizes and bool(new.numbers) and not old.numbers)
+    points -= min(len(old.topic), len(new.topic)) > _SHORT  # long texts share words by chance
+    if closeness is None:
+        return points + (overlap(old, new) >= 0.25) - (overlap(old, new) < 0.15)
+    return points + (closeness >= 0.45) + (closeness >= 0.65) - (closeness < 0.35) - (closeness < 0.25)
+
+
+def _without_heading(*texts: str) -> tuple[str, ...]:
+    """Items from under one heading of a list all start with it, which makes them no more alike."""
+    headings, _, rests = zip(*(each.partition(": ") for each in texts), strict=True)
+    return rests if len({*headings}) == 1 and all(len(each.split()) > 3 for each in rests) else texts
 
 
 def _denies(one: Said, other: Said) -> bool:
-    return not (other.denied | other.ended) & one.topic and _is_most(one.denied & other.topic, one.denied)
+    withdrawn = other.denied | other.ended | other.passed_over
+    return not withdrawn & one.topic and 3 * len(one.denied & other.topic) >= 2 * len(one.denied) > 0
 
 
 def _is_most(part: frozenset[str], whole: frozenset[str]) -> bool:
     return bool(part) and 2 * len(part) >= len(whole)
 
 
-def _is_other_subject(old: Said, new: Said) -> bool:
-    """Each opens with something that the other never mentions, or they hold in different places."""
-    places = old.topic & _PLACES, new.topic & _PLACES
-    if all(places) and places[0].isdisjoint(places[1]):
+def _holds_elsewhere(old: Said, new: Said) -> bool:
+    """Each is for its own environment, numbered thing or purpose."""
+    scopes = ((old.topic & _PLACES, new.topic & _PLACES), (old.labels, new.labels))
+    if any(one and other and one.isdisjoint(other) for one, other in scopes):
         return True
-    return not new.replaces and bool(_lacks(new, old.subject) and _lacks(old, new.subject))
+    return bool(old.purpose and new.purpose) and not (old.purpose & new.topic or new.purpose & old.topic)
 
 
 def _lacks(one: Said, words: frozenset[str]) -> bool:
@@ -289,7 +323,10 @@ def _lacks(one: Said, words: frozenset[str]) -> bool:
 def _swaps_a_value(earlier: str, later: str, closeness: float | None) -> bool:
     """With no word of change, it takes the same sentence with another value in one place."""
     old, new = said(earlier), said(later)
-    if overlap(old, new) < 0.5 or (closeness is not None and closeness < 0.45):
+    own = [len(one.topic - other.topic - one.numbers) for one, other in ((old, new), (new, old))]
+    if overlap(old, new) < 0.5 or max(own) > _VALUE_WORDS or len(new.topic) > _SHORT + _VALUE_WORDS or (closeness is not None and closeness < 0.45):
+        return False
+    if not all(own) and old.numbers == new.numbers:
         return False
     from mossbook.text.claims import may_conflict  # seldom needed, and a hook pays for every import
 

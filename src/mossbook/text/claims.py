@@ -10,7 +10,6 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from mossbook.text.analyser import identifiers, keywords
-from mossbook.text.changes import names_other_code
 from mossbook.text.dates import COUNTS, MONTHS, WEEKDAYS
 from mossbook.text.language import english_share
 
@@ -175,8 +174,6 @@ _STATES = _stem_set("interested skilled experienced worried excited keen scared 
 
 def may_conflict(one: str, other: str, closeness: float) -> bool:
     """Whether they could give one thing two values, rather than speak of two things or add to a list."""
-    if names_other_code(one, other):
-        return False
     first, second = statement(one), statement(other)
     swaps = _swaps(first, second)
     is_denial = first.negations % 2 != second.negations % 2

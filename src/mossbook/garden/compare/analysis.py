@@ -7,6 +7,7 @@ from mossbook.core.errors import InvalidInput, ModelError
 from mossbook.garden.compare.pairs import CANDIDATE, DUPLICATE, close_rows, ready, verdicts_on
 from mossbook.recall.search import Options, search
 from mossbook.text import values
+from mossbook.text.changes import names_other_code
 from mossbook.text.claims import is_judgeable, may_be_same, may_conflict, wording
 from mossbook.text.passages import sentences
 from mossbook.text.secrets import redact
@@ -84,7 +85,11 @@ def _judge(
     said = {(one, other): (texts[one], texts[other]) for one, other in close}
     readable = [pair for pair in close if all(map(is_judgeable, said[pair]))]
     alike = {pair for pair in readable if close[pair] >= DUPLICATE and may_be_same(*said[pair])}
-    opposed = {pair for pair in readable if may_conflict(*said[pair], close[pair])}
+    opposed = {
+        pair
+        for pair in readable
+        if may_conflict(*said[pair], close[pair]) and not names_other_code(*said[pair])
+    }
     asked = [pair for pair in readable if pair in alike or pair in opposed]
     if len(asked) > _JUDGED:
         analysis.notices.append(

@@ -8,6 +8,7 @@ from mossbook.core.clock import local
 from mossbook.core.memory import Memory, protection
 from mossbook.kinds import kind_of
 from mossbook.recall.changes import are_comparable, both_hold, speaker
+from mossbook.text.changes import names_other_code
 from mossbook.text.claims import is_judgeable, may_be_same, may_conflict, wording
 
 _EVENTS = ("log", "emotional")
@@ -49,6 +50,7 @@ def could_conflict(one: Memory, other: Memory, closeness: float) -> bool:
     return (
         are_comparable(one, other)
         and not both_hold(one, other)
+        and not names_other_code(one.content, other.content)
         and may_conflict(one.content, other.content, closeness)
     )
 
