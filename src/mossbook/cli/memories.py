@@ -122,8 +122,9 @@ def archive_command(id: str, reason: str) -> None:
 @common_options
 def unarchive_command(id: str) -> None:
     """Bring a memory back from the archive."""
-    memory = book().unarchive(id)
-    report(memory, f"{memory.id} is active.")
+    corrected = operations.memories.unarchive(shared.workspace(), id)
+    remark(*corrected.notices)
+    report(corrected.after, f"{corrected.after.id} is active.")
 
 
 @click.command("recall")

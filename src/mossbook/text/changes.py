@@ -70,7 +70,9 @@ _NUMBER = re.compile(
     r"(?<![a-uw-z\d])\d[\d.,:]*(?<![.,:])|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|twice"
     r"|hourly|daily|nightly|weekly|monthly|quarterly|yearly)\b"
 )
-_LABEL = re.compile(r"(?:^(?!use|run|keep|retry)[a-z]+ |\b(?:number|ticket|issue|step|item|note|rule|chapter) |#)(\d[\d.]*)")
+_LABEL = re.compile(
+    r"(?:^(?!use|run|keep|retry)[a-z]+ |\b(?:number|ticket|issue|step|item|note|rule|chapter) |#)(\d[\d.]*)"
+)
 _CODE = r"`[^`\s]+`|[\w.:/\\-]+\(\)"
 _NAMING = _words("the in of from at on function method class module file constant property type")
 _HEADING_WORDS = 8
@@ -254,7 +256,9 @@ def evidence(earlier: str, later: str, closeness: float | None) -> int:
         return 0
     if not new.replaces and _lacks(new, old.subject) and _lacks(old, new.subject):
         # They speak of two things, unless it is a role that has passed from one to the other.
-        return LIKELY * (old.topic - old.subject == new.topic - new.subject and _swaps_a_value(earlier, later, closeness))
+        return LIKELY * (
+            old.topic - old.subject == new.topic - new.subject and _swaps_a_value(earlier, later, closeness)
+        )
     held = old.topic - old.ended - old.denied - old.passed_over
     is_over = _is_most(new.ended & held, new.ended) or _is_most(new.ended & held, held)
     # "Use pnpm, not yarn" tells of a change only to a statement that chose yarn.
@@ -278,6 +282,7 @@ def evidence(earlier: str, later: str, closeness: float | None) -> int:
     )
     points += bool(shared - old.subject - new.subject - {"user"}) + (overlap(old, new) >= 0.5)
     points += numbers_differ or bool(old.names - new.topic and new.names - old.topic)
+    points -= shared == {"user"}
     points -= 2 * (new.resizes and bool(new.numbers) and not old.numbers)
     points -= min(len(old.topic), len(new.topic)) > _SHORT  # long texts share words by chance
     if closeness is None:
@@ -324,7 +329,12 @@ def _swaps_a_value(earlier: str, later: str, closeness: float | None) -> bool:
     """With no word of change, it takes the same sentence with another value in one place."""
     old, new = said(earlier), said(later)
     own = [len(one.topic - other.topic - one.numbers) for one, other in ((old, new), (new, old))]
-    if overlap(old, new) < 0.5 or max(own) > _VALUE_WORDS or len(new.topic) > _SHORT + _VALUE_WORDS or (closeness is not None and closeness < 0.45):
+    if (
+        overlap(old, new) < 0.5
+        or max(own) > _VALUE_WORDS
+        or len(new.topic) > _SHORT + _VALUE_WORDS
+        or (closeness is not None and closeness < 0.45)
+    ):
         return False
     if not all(own) and old.numbers == new.numbers:
         return False
