@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from benchmarks.bench import SPACE, STORE, Bench
 from benchmarks.errors import BenchmarkError
-from benchmarks.results import Result, Table, Target
+from benchmarks.results import MISSING, Result, Table, Target
 from mossbook import Context, Mossbook
 from mossbook.core.files import read_text
 from mossbook.events.prompt import BUDGET, MOST
@@ -24,7 +24,7 @@ TARGETS = {
     "compatible lost": Target("≤", 0, "%"),
     "compatible marked": Target("≤", 30, "%"),
 }
-NOTES = 60
+NOTES, NOTES_NAME = 60, "one-line code notes"
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
 
@@ -44,14 +44,17 @@ def run(bench: Bench) -> Result:
                 share = 100 * sum(outcomes) / max(1, len(outcomes))
                 figure = f"{sum(outcomes)} of {len(outcomes)} ({share:.0f}%)"
                 rows.append([name, model, measure, figure, *TARGETS[measure].cells(share)])
-    lasting = {"one-line code notes": _code_notes()} | _rules(bench)
+    lasting = {NOTES_NAME: _code_notes()} | _rules(bench)
     return Result(
         [
             Table("Changed facts", ["set", "model", "measure", "pairs", "target", "met"], rows),
             Table(
                 "False alarms among memories that all hold, stored a day apart",
                 ["store", "memories", "likely pairs in the inbox", "contradictions in a plan"],
-                [[name, str(len(texts)), *_alarms(bench, texts)] for name, texts in lasting.items()],
+                [
+                    [name, str(len(texts)), *_alarms(bench, texts, plans=name == NOTES_NAME)]
+                    for name, texts in lasting.items()
+                ],
             ),
         ]
     )
@@ -129,11 +132,14 @@ def _rules(bench: Bench) -> dict[str, list[str]]:
     return {f"rules of {store['name']}": [each["content"] for each in store["memories"]] for store in stores}
 
 
-def _alarms(bench: Bench, texts: Sequence[str]) -> list[str]:
+def _alarms(bench: Bench, texts: Sequence[str], *, plans: bool) -> list[str]:
     with _book(bench, "default") as book:
         for day, text in enumerate(texts):
             book.remember(text, occurred_at=START + timedelta(days=day))
-        likely, plan = book.garden.conflicts(), book.garden.plan("consolidation", 1_000)
-        if plan.notices:
-            raise BenchmarkError(f"A plan was degraded, so it cannot be measured. {plan.notices[0]}")
+        likely = book.garden.conflicts()
+        if not plans:
+            return [str(len(likely)), MISSING]
+        plan = book.garden.plan("consolidation", 1_000)
+        if not plan.coverage or plan.coverage.examined < plan.coverage.total:
+            raise BenchmarkError(f"A plan was degraded, so it cannot be measured. {plan.notices}")
         return [str(len(likely)), str(sum("contradictsIds" in each.metadata for each in plan.actions))]

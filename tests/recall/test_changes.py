@@ -1,6 +1,8 @@
 import pytest
 
 from mossbook import Conflict
+from mossbook.access import tokens
+from mossbook.book import book_on, workspace_of
 from tests.support import contents, ids_in
 
 OLD, NEW = "CI runs on CircleCI.", "CI moved to GitHub Actions."
@@ -108,7 +110,7 @@ def test_another_projects_change_marks_nothing(open_book, clock):
 
 def test_resuming_brings_the_newer_along(keyword_book, changed):
     old, new = changed
-    resumed = keyword_book.resume("CircleCI runs")
+    resumed = keyword_book.sessions.resume("CircleCI runs")
     assert resumed.ids == [new.id, old.id]
     assert f'possibly_replaced_by="{new.id}"' in resumed.text
 
@@ -174,10 +176,16 @@ def test_pitfall_30_the_source_of_a_superseded_fact_is_marked(keyword_book, cloc
     book, text = keyword_book, "By the way, my dentist is Dr Okafor on Mill Lane."
     if tie == "summary":
         fact = book.remember("The dentist is Dr Okafor.").memory
-        source = book.remember(text, type="summary", related=[{"id": fact.id, "relation": "derived_from"}]).memory
+        source = book.remember(
+            text, type="summary", related=[{"id": fact.id, "relation": "derived_from"}]
+        ).memory
     else:
         source = book.remember(text, type="message", session="chat").memory
-        tied = {"related": [{"id": source.id, "relation": "derived_from"}]} if tie == "link" else {"session": "chat"}
+        tied = (
+            {"related": [{"id": source.id, "relation": "derived_from"}]}
+            if tie == "link"
+            else {"session": "chat"}
+        )
         fact = book.remember("The dentist is Dr Okafor.", **tied).memory
     assert marked(book, "Okafor") == {}
     clock.advance(days=1)
@@ -198,7 +206,9 @@ async def test_an_agent_settles_it_in_one_call_after_the_fact(connect, clock):
         assert f"LIKELY REPLACED | {OLD}" in told
         for tool, arguments in (("query", {"search_text": "CircleCI"}), ("get_chunks", {"ids": [old]})):
             assert f"POSSIBLY REPLACED by {new}" in await agent.call(tool, **arguments)
-        assert "cannot replace" in await agent.call("mark_obsolete", id=old, reason="x", replaced_by=old, fails=True)
+        assert "cannot replace" in await agent.call(
+            "mark_obsolete", id=old, reason="x", replaced_by=old, fails=True
+        )
         assert old in await agent.call("mark_obsolete", id=old, reason="moved", replaced_by=new)
         assert "already" in await agent.call("mark_obsolete", id=old, reason="moved", replaced_by=new)
         assert f"superseded by {new}" in await agent.call("get_chunks", ids=[old])
@@ -207,6 +217,19 @@ async def test_an_agent_settles_it_in_one_call_after_the_fact(connect, clock):
 def test_notes_on_different_symbols_are_no_contradiction(real_book):
     verbs = ("get", "post", "put", "delete")
     real_book.remember_many(
-        f"{verb} in web/{file}.py: Sends a {verb.upper()} request." for verb in verbs for file in ("api", "client")
+        f"{verb} in web/{file}.py: Sends a {verb.upper()} request."
+        for verb in verbs
+        for file in ("api", "client")
     )
     assert not [each for each in real_book.garden.plan().actions if "contradictsIds" in each.metadata]
+
+
+def test_a_token_learns_nothing_of_a_newer_memory_in_a_space_that_it_cannot_read(keyword_book, clock):
+    owner = workspace_of(keyword_book)
+    old = keyword_book.remember(OLD).memory
+    clock.advance(days=1)
+    new = keyword_book.remember(NEW, space="global").memory
+    assert marked(keyword_book, "CI") == {old.id: [new.id]}
+    holder = book_on(tokens.authenticate(owner, tokens.create(owner, "ann", spaces="default")[1]))
+    assert [(hit.memory.id, hit.newer) for hit in holder.recall("CI")] == [(old.id, [])]
+    assert holder.garden.conflicts() == []

@@ -40,7 +40,8 @@ Make your writes together, once a turn. Ask of each: would this change a later a
 fleeting, what you doubt, and what the code or the docs already say.
 - Make each memory stand alone, with names and dates spelled out.
 - Prefer `update_chunk` to a second copy. When the truth itself has changed, store the new fact with \
-`supersedes`.
+`supersedes`, or afterwards call `mark_obsolete` with `replaced_by`. Of two memories, trust the later when \
+the earlier is marked as possibly replaced, unless both can hold.
 - Reuse the tags that you see. Be generous in `context_notes`: say how it came up and why it matters.
 - Give `surface_tags`, short phrases for the situations in which it should come up.
 - Split a large framework into an overview and parts, linked with `related`.

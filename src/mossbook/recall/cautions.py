@@ -1,6 +1,6 @@
 """What a reader must be told along with a memory. Whatever gives memories asks here, for those few."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,10 +28,13 @@ NO_CAUTION = Caution()
 
 
 def cautions(
-    workspace: Workspace, memories: Sequence[Memory], selection: Selection | None = None
+    workspace: Workspace,
+    memories: Sequence[Memory],
+    selection: Selection | None = None,
+    unsearched: Container[str] = (),
 ) -> dict[str, Caution]:
     """For each of these memories, by id. A newer memory must pass the selection, or else be in use."""
-    newer = newer_than(workspace, memories, selection)
+    newer = newer_than(workspace, memories, selection, unsearched)
     stale: dict[str, list[str]] = {}
     return {each.id: Caution(newer.get(each.id, ()), stale.get(each.id, ())) for each in memories}
 
@@ -43,12 +46,12 @@ class Cautions(dict[str, Caution]):
         super().__init__()
         self._workspace, self._selection = workspace, selection
 
-    def newer_first(self, memories: Iterable[Memory]) -> list[Memory]:
+    def newer_first(self, memories: Iterable[Memory], unsearched: Container[str] = ()) -> list[Memory]:
         """In their order, but each after whatever may replace it, which is added if it was not there."""
         wanted = given = list(memories)
         for _ in range(_SUCCESSIONS):
             wanted = list({each.id: each for each in wanted if each.id not in self}.values())
-            self.update(cautions(self._workspace, wanted, self._selection))
+            self.update(cautions(self._workspace, wanted, self._selection, unsearched))
             wanted = [newer for each in wanted for newer in self[each.id].newer]
         ordered: dict[str, Memory] = {}
         reached: set[str] = set()

@@ -4,7 +4,7 @@ Pairs are looked for when a memory is written or about to be given. One that is 
 for the inbox and for processes that have no model to find it with.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -31,7 +31,8 @@ SEARCHED = 30  # of the memories that one call gives
 CLAIMS = types_where(lambda kind: kind.is_claim)
 _LONGEST, _MOST_KEYWORDS = 600, 80  # a longer text says too many things to be replaced by one
 _DEPTH, _READ = 24, 8  # candidates asked for, and those that are read
-_SCANNED_UP_TO = 20_000  # memories; among more, keywords find the candidates and vectors only compare them
+_SCANNED_UP_TO = 2_000  # memories; among more, keywords find the candidates and vectors only compare them
+_LEAST_SHARE = 0.15  # of the keywords' worth, in a store where much shares a word by chance
 _RIVALS = 3  # so many earlier memories that are nearer to the later one rule a pair out
 _NEARLY = 0.75  # of the nearest one's nearness
 _ALIKE = 1.3  # nearness
@@ -105,12 +106,15 @@ class Finder:
                 embedder = workspace.models.embedder()
                 self._model, self._unrelated = embedder.name, embedder.profile.unrelated
 
-    def successors(self, earlier: Revision) -> list[Pair]:
+    def successors(self, earlier: Revision, known: Container[str] = ()) -> list[Pair]:
         """Those for which it is also among the nearest, so that a change marks only what it is about."""
+        memory = earlier.memory
+        near = self._near(earlier, later=True, only=lambda other: _is_likely(memory, other, 1.0))
+        likely = [each for each in near if _is_likely(memory, each.revision.memory, each.closeness)]
         return [
-            Pair(earlier.memory, each.revision.memory)
-            for each in self._near(earlier, later=True)
-            if _is_likely(earlier.memory, each.revision.memory, each.closeness)
+            Pair(memory, each.revision.memory)
+            for each in likely[:_MOST_NEWER]
+            if each.revision.memory.id not in known
             and _is_among_nearest(each, self._near(each.revision, later=False))
         ]
 
@@ -147,15 +151,22 @@ class Finder:
         with self._store.reading() as reader:
             return {each.memory.id: each.memory for each in reader.revisions(keys).values()}
 
-    def _near(self, own: Revision, *, later: bool | None, most: int = _READ) -> list[_Near]:
+    def _near(
+        self,
+        own: Revision,
+        *,
+        later: bool | None,
+        most: int = _READ,
+        only: Callable[[Memory], bool] = lambda other: True,
+    ) -> list[_Near]:
         """The statements after it, before it or of any time that are most like it, the nearest first."""
         memory, words = own.memory, tuple(sorted(said(own.memory.content).topic))
         if not words or not is_statement(memory):
             return []
         with self._store.reading() as reader:
             statistics = reader.statistics(self._selection.spaces, words)
-            vector = self._vectors(reader, [own.key]).get(own.key)
-        scans = vector is not None and statistics.memories <= _SCANNED_UP_TO
+            is_small = statistics.memories <= _SCANNED_UP_TO
+            vector = self._vectors(reader, [own.key] * is_small).get(own.key)
         worth = np.log1p(statistics.memories / statistics.frequencies.clip(min=1)).astype(np.float32)
         found = self._store.candidates(
             Probe(
@@ -163,15 +174,19 @@ class Finder:
                 keywords=words,
                 weights=worth,
                 frequencies=statistics.frequencies,
-                model=self._model if scans else None,
-                vector=vector if scans else None,
+                model=None if vector is None else self._model,
+                vector=vector,
                 depth=_DEPTH,
             )
         )
         after = (found.occurred - memory.occurred_at.timestamp()) * {True: 1, False: -1, None: 0}[later]
         shares = (found.counts > 0) @ worth / max(float(worth.sum()), 1e-6)
         meaning = np.nan_to_num(self._scaled(found.cosines))
-        fits = (after > -1e-3) & (found.lengths <= _MOST_KEYWORDS) & ((shares > 0) | (meaning >= 0.4))
+        fits = (
+            (after > -1e-3)
+            & (found.lengths <= _MOST_KEYWORDS)
+            & ((shares > _LEAST_SHARE * (not is_small)) | (meaning >= 0.4))
+        )
         rows = [
             row
             for row in (-shares - meaning).argsort(kind="stable").tolist()
@@ -185,8 +200,10 @@ class Finder:
                 for each in reader.revisions(keys).values()
                 if is_statement(each.memory)
                 and (later is None or _follows(*(each.memory, memory)[:: 1 if later else -1]))
+                and only(each.memory)
             ]
-            vectors = {} if vector is None else self._vectors(reader, [each.key for each in others])
+            vectors = self._vectors(reader, [each.key for each in (own, *others) if others])
+            vector = vectors.get(own.key)
         near = []
         for each in others:
             closeness = (
@@ -283,13 +300,16 @@ def _in_use(reader: Reader, ends: Iterable[Sequence[str]]) -> list[Pair]:
 
 
 def newer_than(
-    workspace: Workspace, memories: Sequence[Memory], selection: Selection | None
+    workspace: Workspace,
+    memories: Sequence[Memory],
+    selection: Selection | None,
+    unsearched: Container[str] = (),
 ) -> dict[str, list[Memory]]:
-    """By id, the latest first. Only the first few are searched for; the rest have what is on record."""
+    """By id, the latest first. For the `unsearched`, and past the first few, only what is on record."""
     given = {each.id: each for each in memories if each.status != "archived" and not kind_of(each).from_bank}
     if not given:
         return {}
-    stating = [each.id for each in memories[:SEARCHED] if is_statement(each)]
+    stating = [each.id for each in memories[:SEARCHED] if is_statement(each) and each.id not in unsearched]
     with workspace.reading() as (reader, spaces):
         selection = selection or Selection(spaces=spaces.in_scope, now=workspace.now())
         within = selection.spaces
@@ -301,8 +321,10 @@ def newer_than(
     fresh = [
         pair
         for each in current
-        for pair in finder.successors(replace(each, memory=given[each.memory.id]))
-        if _ids(pair) not in map(_ids, on_record)
+        for pair in finder.successors(
+            replace(each, memory=given[each.memory.id]),
+            [later.id for earlier, later in on_record if earlier.id == each.memory.id],
+        )
     ]
     if guessed or fresh:
         with workspace.store.reading() as reader:

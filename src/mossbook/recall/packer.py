@@ -98,7 +98,7 @@ class Packer:
         until = None if is_live(memory, self._now) else held_until(memory)
         attributes = {
             "date": local(memory.occurred_at, self._zone).date().isoformat(),
-            "until": until and local(until, self._zone).date().isoformat(),
+            "until": local(until, self._zone).date().isoformat() if until else None,
             "replaced_by": memory.superseded_by,
             "type": memory.type,
             "origin": memory.origin,

@@ -32,6 +32,7 @@ from mossbook.workspace.workspace import Workspace
 _DEPTH, _DEEPER = 100, 4  # of the first pool, and the factor to each next one
 _QUERIES_READ = 200
 _LESSONS = 20
+_ALWAYS_CHECKED = 3  # below these, what may replace a weak hit is not searched for
 _RECENT_FOR_CLASSIC = 100
 _FROM_BANK = types_where(lambda kind: kind.from_bank)
 _VERIFIABLE = types_where(lambda kind: kind.is_verified)
@@ -257,7 +258,8 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
 def _newer_first(told: Cautions, matches: list[Match]) -> list[Match]:
     """One that moves up takes the score of the hit that it stands before."""
     own = {each.hit.memory.id: each for each in matches}
-    ordered = told.newer_first(each.hit.memory for each in matches)
+    unlikely = {key for key, each in list(own.items())[_ALWAYS_CHECKED:] if not each.hit.strong}
+    ordered = told.newer_first((each.hit.memory for each in matches), unlikely)
     for memory in reversed(ordered):
         match = own.setdefault(memory.id, Match(Hit(memory, 0.0, False)))
         own[memory.id] = replace(match, hit=told[memory.id].on(match.hit))

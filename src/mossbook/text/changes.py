@@ -26,14 +26,13 @@ _MOVED = _words(
 )
 _MOVED_IF_TO = _words("cut passed went gone handed pushed rose fell grew dropped set")
 _NOW = _words("now nowadays currently henceforth instead anymore actually correction")
-_NOW_PHRASE = re.compile(
+# Patterns are compiled on first use, as many hooks compare nothing.
+_NOW_PHRASE = (
     r"\b(?:these days|as of|going forward|from (?:today|here on)|since (?:the|last|v?\d)|effective"
     r"|starting (?:from|in|on|with|next|this|today)|(?:our|the|a) new|after (?:the )?(?:migration|upgrade))\b"
 )
-_MOVED_PHRASE = re.compile(r"\b(?:t(?:akes|ook|aken) over|(?:up|down) from|used to be|previously|formerly)\b")
-_TAKES_A_PLACE = re.compile(
-    r"(?<=\w )(?:(?:replace|supersede)[sd](?! by| with)|t(?:akes|ook|aken) over(?! by))"
-)
+_MOVED_PHRASE = r"\b(?:t(?:akes|ook|aken) over|(?:up|down) from|used to be|previously|formerly)\b"
+_TAKES_A_PLACE = r"(?<=\w )(?:(?:replace|supersede)[sd](?! by| with)|t(?:akes|ook|aken) over(?! by))"
 _PHRASES = (
     (
         r"\bno (?:longer|more)\b|\b(?:got rid of|gave up|given up|(?:turned|switched|shut) (?:off|down))\b",
@@ -46,11 +45,9 @@ _PHRASES = (
     (r"n't\b", " not"),
 )
 _DENIALS = _words("not never no cannot avoid avoids refuse refuses dislike dislikes hate hates")
-_ADDS = re.compile(
-    r"\b(?:also|too(?=\s*(?:[.,;]|$))|as well|in addition|additionally|alongside|another|still)\b"
-)
-_ADDS_A_PART = re.compile(r"\b(?:ha(?:s|ve) an?|supports?|includes?|accepts?|offers?|shows?|can|added)\b")
-_UNREAL = re.compile(
+_ADDS = r"\b(?:also|too(?=\s*(?:[.,;]|$))|as well|in addition|additionally|alongside|another|still)\b"
+_ADDS_A_PART = r"\b(?:ha(?:s|ve) an?|supports?|includes?|accepts?|offers?|shows?|can|added)\b"
+_UNREAL = (
     r"^(?:if|when|whenever|once|unless|before)\b|\?\s*$|\b(?:consider(?:ed|ing)|might|maybe|perhaps|could|would"
     r"|propos(?:ed|al)|thinking (?:of|about)|decided (?:against|not)|(?:not|never) (?:yet |been )?"
     r"(?:moved|switched|changed|migrated|replaced|dropped|removed))\b"
@@ -66,11 +63,11 @@ _PLACES = frozenset(keywords("production prod staging development dev sandbox pr
 _WHEN = _words("after before when once if unless on at every each during")
 _RESIZED = _words("raised lowered increased decreased reduced shortened extended doubled halved bumped")
 _TOKEN = r"\w[\w./+#@-]*\w[+#]*|\w|[,;:.!()]"
-_NUMBER = re.compile(
+_NUMBER = (
     r"(?<![a-uw-z\d])\d[\d.,:]*(?<![.,:])|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|twice"
     r"|hourly|daily|nightly|weekly|monthly|quarterly|yearly)\b"
 )
-_LABEL = re.compile(
+_LABEL = (
     r"(?:^(?!use|run|keep|retry)[a-z]+ |\b(?:number|ticket|issue|step|item|note|rule|chapter) |#)(\d[\d.]*)"
 )
 _CODE = r"`[^`\s]+`|[\w.:/\\-]+\(\)"
@@ -108,21 +105,25 @@ def said(text: str) -> Said:
     for pattern, word in _PHRASES:
         plain = re.sub(pattern, word, plain)
     words = re.findall(_TOKEN, re.sub(r"'s\b", "", plain))
-    moved = _MOVED_PHRASE.search(plain) or any(_tells_of(words, at) for at in range(len(words)))
+    moved = re.search(_MOVED_PHRASE, plain) or any(_tells_of(words, at) for at in range(len(words)))
     ended, denied, passed_over = _withdrawn(words, bool(moved))
     change = (
         2
         if moved or ended
-        else int(bool(_NOW.intersection(words) - {"instead" if denied else ""} or _NOW_PHRASE.search(plain)))
+        else int(
+            bool(_NOW.intersection(words) - {"instead" if denied else ""} or re.search(_NOW_PHRASE, plain))
+        )
     )
     capitals = re.findall(r"(?<=[\w,] )[A-Z][\w.+#-]*|\b[A-Za-z][a-z]+[A-Z]\w*", text)
-    numbers = frozenset(_NUMBER.findall(lowered))
-    adds = _ADDS.search(lowered) or (change < 2 and not (denied or numbers) and _ADDS_A_PART.search(lowered))
+    numbers = frozenset(re.findall(_NUMBER, lowered))
+    adds = re.search(_ADDS, lowered) or (
+        change < 2 and not (denied or numbers) and re.search(_ADDS_A_PART, lowered)
+    )
     return Said(
         topic=_topical(words),
         subject=_topical(_subject(words)) - {"user"},  # who is the subject of all sorts of things
         purpose=_topical(_purpose(words)),
-        labels=frozenset(_LABEL.findall(lowered)),
+        labels=frozenset(re.findall(_LABEL, lowered)),
         ended=ended,
         denied=denied,
         passed_over=passed_over,
@@ -131,8 +132,8 @@ def said(text: str) -> Said:
         describes=not {"is", "are"}.isdisjoint(words[:5]),
         resizes=not _RESIZED.isdisjoint(words),
         change=change,
-        replaces=bool(_TAKES_A_PLACE.search(plain)),
-        is_aside=bool((adds and not ended) or _UNREAL.search(plain)),
+        replaces=bool(re.search(_TAKES_A_PLACE, plain)),
+        is_aside=bool((adds and not ended) or re.search(_UNREAL, plain)),
     )
 
 
@@ -152,7 +153,7 @@ def _clause(words: list[str], start: int, *stops: str) -> list[str]:
 
 def _purpose(words: list[str]) -> list[str]:
     clause = _clause(words, words.index("for") + 1) if "for" in words else []
-    return [] if _NUMBER.search(" ".join(clause)) else clause  # "for 30 days" is a value
+    return [] if re.search(_NUMBER, " ".join(clause)) else clause  # "for 30 days" is a value
 
 
 def _withdrawn(words: list[str], has_moved: bool) -> tuple[frozenset[str], ...]:
