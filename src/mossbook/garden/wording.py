@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mossbook.core.errors import Conflict, InvalidInput, NotFound
-from mossbook.garden.compare.rules import statement
+from mossbook.text.claims import statement
 from mossbook.garden.inbox import proposals
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action, Plan

@@ -8,7 +8,7 @@ from typing import Any
 from mossbook.core.errors import Conflict
 from mossbook.core.memory import LEARNED_TAG, Memory, is_live, protection
 from mossbook.core.records import Record, RecordKind
-from mossbook.garden.compare.rules import statement
+from mossbook.text.claims import statement
 from mossbook.garden.inbox import proposals, review
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action
