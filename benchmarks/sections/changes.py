@@ -12,6 +12,7 @@ from typing import NamedTuple
 from benchmarks.bench import SPACE, STORE, Bench
 from benchmarks.errors import BenchmarkError
 from benchmarks.results import MISSING, Result, Table, Target
+from benchmarks.suites import spread
 from mossbook import Context, Mossbook
 from mossbook.core.files import read_text
 from mossbook.events.prompt import BUDGET, MOST
@@ -40,11 +41,12 @@ def run(bench: Bench) -> Result:
     for name, path in (("tuned on", bench.data / "coding/changes.jsonl"), ("second", SECOND_SET)):
         for model in ("default", "none") if path.exists() else ():
             bench.say(f"changes: {name}, model {model}")
-            for measure, outcomes in _measure(bench, _read(path), model).items():
+            changes = spread(_read(path), 4) if bench.quick else _read(path)
+            for measure, outcomes in _measure(bench, changes, model).items():
                 share = 100 * sum(outcomes) / max(1, len(outcomes))
                 figure = f"{sum(outcomes)} of {len(outcomes)} ({share:.0f}%)"
                 rows.append([name, model, measure, figure, *TARGETS[measure].cells(share)])
-    lasting = {NOTES_NAME: _code_notes()} | _rules(bench)
+    lasting = {NOTES_NAME: _code_notes()[: bench.count(NOTES)]} | _rules(bench)
     return Result(
         [
             Table("Changed facts", ["set", "model", "measure", "pairs", "target", "met"], rows),
@@ -122,7 +124,7 @@ def _code_notes() -> list[str]:
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.FunctionDef) and (text := ast.get_docstring(node))
     ]
-    return list(dict.fromkeys(notes))[:NOTES]
+    return list(dict.fromkeys(notes))
 
 
 def _rules(bench: Bench) -> dict[str, list[str]]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mossbook.core.errors import Conflict, InvalidInput, NotFound
-from mossbook.text.claims import statement
 from mossbook.garden.inbox import proposals
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action, Plan
 from mossbook.inference.llm import Nonsense, Prompt, object_in
 from mossbook.text.analyser import keywords
+from mossbook.text.claims import statement
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import element
 from mossbook.text.secrets import has_private

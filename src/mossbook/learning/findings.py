@@ -8,7 +8,6 @@ from typing import Any
 from mossbook.core.errors import Conflict
 from mossbook.core.memory import LEARNED_TAG, Memory, is_live, protection
 from mossbook.core.records import Record, RecordKind
-from mossbook.text.claims import statement
 from mossbook.garden.inbox import proposals, review
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action
@@ -17,6 +16,7 @@ from mossbook.learning.extract import FRAMING, Item, Known
 from mossbook.recall.filters import INJECTABLE
 from mossbook.recall.search import Options, search
 from mossbook.text.analyser import keywords
+from mossbook.text.claims import statement
 from mossbook.text.display import one_line
 from mossbook.text.secrets import redact, without_private
 from mossbook.text.sketch import Sketch, is_reworded, is_said, sketch, sketches
