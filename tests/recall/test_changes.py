@@ -34,6 +34,7 @@ def marked(book, query, **filters):
         ("We use Redis for caching.", "We no longer use Redis for queues.", False),
         ("CI runs on GitHub Actions.", "CI moved from CircleCI to GitHub Actions.", False),
         ("CI runs on CircleCI.", "We might move CI to Buildkite.", False),
+        ("Mia went skating and felt proud.", "Mia went to the zoo and no longer felt proud.", False),
         ("Ticket 101 is about login.", "Ticket 102 is about login.", False),
         ("Do not commit build output.", "Build output must never be committed.", False),
         ("get in web/api.py: Sends a GET request.", "put in web/api.py: Sends a PUT request.", False),

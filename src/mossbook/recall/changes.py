@@ -20,7 +20,6 @@ from mossbook.core.space import GLOBAL
 from mossbook.kinds import kind_of, types_where
 from mossbook.store.index import Floats, Probe
 from mossbook.store.protocol import Reader
-from mossbook.text import language
 from mossbook.text.analyser import keywords
 from mossbook.text.changes import LIKELY, evidence, overlap, said
 from mossbook.workspace.workspace import Workspace
@@ -57,7 +56,11 @@ def is_statement(memory: Memory) -> bool:
 
 
 def speaker(memory: Memory) -> str | None:
-    return memory.author if memory.author and language.is_first_person(memory.content) else None
+    if not memory.author:
+        return None
+    from mossbook.text.language import is_first_person  # a start hook seldom needs it
+
+    return memory.author if is_first_person(memory.content) else None
 
 
 def are_comparable(one: Memory, other: Memory) -> bool:

@@ -55,7 +55,9 @@ _UNREAL = (
 _BEING = _words("is are was were be been has have had got")
 _AUXILIARIES = _BEING | _words("do does did must should will can may")
 _OPENERS = _words("the a an our my all every each please always only finished")
-_PRONOUNS = _words("we i you they he she it")
+_PRESENT = _AUXILIARIES - _words("was were had got did been be")
+_PAST = _words("was were had went felt saw took came met ate won lost gave got did")
+_SETTLED = _words("decided agreed picked adopted selected settled standardised standardized opted asked")
 _ORDERS = _words("use run write install prefer keep put call make add set send store deploy build ask follow")
 _LIGHT = frozenset(keywords("use run go get keep make need live want always please every new longer via one"))
 _CUES = frozenset(keywords(" ".join(_ENDED | _MOVED | _NOW | _DENIALS)))
@@ -92,6 +94,7 @@ class Said(NamedTuple):
     resizes: bool  # it tells of a quantity that changed
     change: int  # 2 if it tells of a change, 1 if it only stresses the present
     replaces: bool  # its subject took the place of something
+    narrates: bool  # it tells of something that happened, which stays true
     is_aside: bool  # it adds to what holds, or only supposes
 
 
@@ -133,6 +136,7 @@ def said(text: str) -> Said:
         resizes=not _RESIZED.isdisjoint(words),
         change=change,
         replaces=bool(re.search(_TAKES_A_PLACE, plain)),
+        narrates=_narrates(words),
         is_aside=bool((adds and not ended) or re.search(_UNREAL, plain)),
     )
 
@@ -142,7 +146,22 @@ def _tells_of(words: list[str], at: int) -> bool:
     word, before = words[at], words[at - 1] if at else ""
     if before in ("is", "are", "be", "the", "a", "an", "of", "for", "what", "that", "which", "if", "when"):
         return False
+    if word == "went" and words[at + 1 : at + 2] not in (["up"], ["down"], ["over"], ["back"], ["from"]):
+        return False
     return word in _MOVED or (word in _MOVED_IF_TO and "to" in words[at + 1 : at + 6] and word != "set")
+
+
+def _narrates(words: list[str]) -> bool:
+    """Whether its first verb is in the past, and tells of neither a change nor a decision."""
+    if not _PRESENT.isdisjoint(words):
+        return False
+    for at, word in enumerate(words):
+        following = "".join(words[at + 1 : at + 2])
+        if _tells_of(words, at) or not (_ENDED | _MOVED | _SETTLED).isdisjoint((word, following)):
+            return False
+        if word in _PAST or (0 < at < 6 and word.endswith("ed") and following in STOP_WORDS):
+            return not word.endswith("eed")
+    return False
 
 
 def _clause(words: list[str], start: int, *stops: str) -> list[str]:
@@ -253,7 +272,7 @@ def overlap(one: Said, other: Said) -> float:
 def evidence(earlier: str, later: str, closeness: float | None) -> int:
     """Points for the later replacing the earlier. `closeness` is in meaning, from 0 to 1, if it is known."""
     old, new = map(said, _without_heading(earlier, later))
-    if new.is_aside or _holds_elsewhere(old, new) or names_other_code(earlier, later):
+    if old.narrates or new.is_aside or _holds_elsewhere(old, new) or names_other_code(earlier, later):
         return 0
     if not new.replaces and _lacks(new, old.subject) and _lacks(old, new.subject):
         # They speak of two things, unless it is a role that has passed from one to the other.
