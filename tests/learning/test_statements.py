@@ -80,6 +80,27 @@ EXPLICIT = [
     "«Whenever you add a migration, update the schema docs.»",
     "«Before committing, always run the tests.»",
     "«This project uses pnpm.»",
+    "«in the frontend, from now on use tabs»",
+    "Fix the build, and «for Python files, remember that we use black»",
+    "«On the release branch, never force push»",
+    "«in the frontend, use tabs» from now on",
+    "nice work, from now on «use tabs»",
+    "From now on «use httpx. Except in the legacy folder.»",
+    "«Never run migrations by hand. Unless it's on local.»",
+    "«Always use type hints. But not in tests.»",
+    "From now on «squash commits.\nOnly on feature branches.»",
+    "Remember these:\n- «use tabs. Except in YAML.»\n- «no default exports»",
+    "From now on «use httpx.» But first fix the build.",
+    "no, «we use pnpm here, not npm», fix package.json",
+    "from now on «use tabs», fix main.py",
+    "From now on, «if a test fails, fix the code»",
+    "From now on «tell me what you plan before editing»",
+    "Remember that «backups run every night at 3am»",
+    "I told you already, «no emojis in commit messages»",
+    "ugh, I already told you: «never add co-author lines»",
+    "How many times do I have to tell you? «Don't commit without asking.»",
+    "«no emojis in commit messages», I told you before",
+    "for the last time, «no force pushing»",
 ]
 NOT_EXPLICIT = [
     "from now on do it that way",
@@ -136,6 +157,32 @@ NOT_EXPLICIT = [
     "Add a line to the docs: never push to main",
     "Don't remember that we use pip",
     "Remember that we use pip. Just kidding.",
+    "from now on use the second approach",
+    "going forward follow your suggestion",
+    "from now on you can skip the remaining files",
+    "from now on ignore the rest of the warnings",
+    "no, we use i here, not j",
+    "we use const here, not let",
+    "we use map here instead of forEach, fix line 40",
+    "from now on the function returns None on error, update callers",
+    "from now on parse_date raises on bad input",
+    "remember that you broke the build",
+    "remember that the deploy failed",
+    "remember that I have a meeting at 3",
+    "remember that the release is on Friday",
+    "from now on I'll be more careful lol",
+    "from now on I will read the docs first",
+    "from now on no more Mondays haha",
+    "for future reference can you tell me the flag for verbose",
+    "I told you to fix the header",
+    "again, no output from git",
+    "like I said, don't commit anything",
+    "From now on use httpx. It's faster. Except in the legacy folder.",
+    "from now on the button is blue",
+    "from now on I'm never trusting you again",
+    "I told you already, don't touch the header",
+    "In the frontend, remember these:\n- use tabs",
+    "This is only about the frontend. From now on use tabs.",
 ]
 NOTHING = [
     "",
@@ -150,6 +197,10 @@ NOTHING = [
     "The app should remember the user's choice.",
     "Fix the failing test in the parser.",
     "thanks, that works",
+    "as a rule of thumb, how big should a PR be",
+    "for future reference whats the flag for verbose",
+    "going forward should we use pnpm",
+    "for next time, is there a faster way",
 ]
 PASTES = [
     "```\n{}\n```",
@@ -230,6 +281,23 @@ def test_nothing_quoted_or_pasted_is_stored_or_suggested(paste):
 def test_what_may_have_been_pasted_is_only_a_candidate(message):
     (best, *_) = statements(message.replace("{}", RULES[0]))
     assert (best.text, best.explicit) == ("always use tabs.", False)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "«frontend only, from now on use tabs»",
+        "From now on «use httpx. The legacy folder can keep requests though.»",
+        "«we use map here instead of forEach», fix line 40",
+        "«I told you not to add comments»",
+        "like I said, «no semicolons»",
+        "I keep telling you, «stop adding docstrings»",
+        "«no emojis in commit messages»",
+    ],
+)
+def test_a_rule_in_doubt_is_suggested_with_its_limits_and_without_its_task(marked):
+    (found,) = statements(marked.replace("«", "").replace("»", ""))
+    assert (found.text, found.explicit) == (marked.partition("«")[2].partition("»")[0], False)
 
 
 def test_the_quote_has_the_lead_in_and_not_the_task():

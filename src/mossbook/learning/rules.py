@@ -59,6 +59,48 @@ _CLOSING = (
     rf"(?:,? (?P<later>{_LATER})|(?:[,;]| [-–—]) ?(?:so |and )?(?:please )?(?:{_KEEP}|{_MIND})(?: {_THING})?"
     rf"(?: {_LATER})?)(?:,? please)?[.!]{{0,5}}$"
 )
+_REPEAT = (
+    r"(?:(?:as |like )?i(?:'ve| have)? (?:already |just )?(?:told you|asked you|said)(?: this| that)?"
+    r"(?: already| before| earlier| twice| (?:\w++ ){1,2}times)?"
+    r"|i keep (?:telling you|saying)|how (?:many times|often) (?:do i (?:have|need) to|must i|have i) "
+    r"(?:tell you|told you|say|said|repeat)(?: this| it| myself)?|for the (?:last|\w{1,9}th|third) time"
+    r"|(?:once|yet) again|again(?=[,:]))"
+)
+_RULE_FORM = (
+    r"(?:no|never|always|don'?t|do not|not to|(?:to )?(?:stop \w+?ing|(?:only )?use|always|never)|avoid"
+    r"|we (?:only |don'?t |do not |never |always )?use|i (?:prefer|hate|don'?t (?:want|like))) \S"
+)
+# Words that narrow a rule: a clause before it, a sentence after it, and a sentence that may do so.
+_CONDITION = (
+    r"(?:(?:only|just|at least) )?(?:in|on|for|inside|within|under"
+    r"|outside|across|with|during|at|when(?:ever)?"
+    r"|while|where|if|unless|except|before|after|regarding|as (?:for|long as))\b"
+    r"(?! (?:general|short|fact|any case|that case|least|last|real|what it"
+    r"|second thought|\w++'s sake|the (?:\w++ time|love|record))\b)"
+)
+_EXCEPTION = (
+    r"\W{0,3}(?:(?:but|well|ok|oh|and),? )?(?:except|unless|excluding|(?:other than|apart from|aside from)"
+    r"(?! that)|as long as|provided|(?:the )?(?:only |one )?exceptions?\b"
+    r"|(?:only|not|just|never(?<=but never)|at least) (?:in|on|for|when|if|with|inside|outside|under|after)\b"
+    r"|not the )"
+)
+_RESERVATION = (
+    r"^\W{0,3}(?:but|however|although|though|otherwise"
+    r"|until)\b(?!,? (?:first|now|for now|please|can you|let))"
+    r"|\b(?:though|tho|only)\W{0,3}$|\b(?:except(?:ions?)?|exempt|appl(?:y|ies) (?:only )?(?:to|in)|goes for"
+    r"|only (?:about|for|in)|(?:is|are|'s) (?:still )?(?:fine|ok|okay|allowed)|can (?:stay|keep|still))\b"
+)
+_OWN_CLAUSE = (
+    r"\b(?:i|we|you|it|that|this|is|are|was|were|has|have|not|no|thanks?|good|great|nice|perfect|cool|works"
+    r"|done|\w++n't|\w{2,20}ed)\b"
+)
+_QUESTION = (
+    r"(?:^|[,:;] |[-–—] )(?:(?:what|how|why|who)(?:'?s|'?d)?\b(?! (?:i|we|you) )"
+    r"|^which\b|wheres\b|where's\b|(?:which \w++|where|when) (?:do|does|did|is|are|should|can|would|will)\b"
+    r"|(?:do|have) (?:i|we|you)\b|(?:does|did|is|are|was|should|shall|can|could|would|will|isn't|aren't) "
+    r"(?:i|we|you|it|there|they)\b(?<!can you)(?<!could you)|^(?:does|did|is|are|should|shall|can) "
+    r"|any (?:idea|tips|advice|thoughts)|i(?: was|'m| am)? (?:wonder|curious)|(?:right|correct)\W{0,3}$)"
+)
 _ONWARDS = r" (?:with|is|was|to|on|from|in the|and)\b"  # "going forward with the plan"
 _JOINT = r"[,;] | [-–—]{1,2} |—|\n| (?=(?:and|but) )|\("
 _REPORTED = (
@@ -82,6 +124,7 @@ _NEXT_TASK = (
     r"|broken))\b"
 )
 _ANY_TASK = rf"(?:,|,? (?:and|so|then|and then)) (?:please |just )?{_TASK_VERB}\b(?= )"
+_LAST_TASK = rf"(?:[,;]|,? so) (?:please |just )?(?P<verb>{_TASK_VERB}) (?!and |or )[^,]{{1,80}}$"
 _SUBJECT = r"(?:i|we|my|our|the|this|all|every|there)\b"
 _PASSING = (
     r"\b(?:for (?:now|the moment|the time being|today)|(?:this|that) (?:time|once)|right now|at the moment"
@@ -119,6 +162,43 @@ _OF_THE_TALK = (
     r"|^you(?:'re| are) (?!to |not |never |only |allowed )|^let'?s (?:finish|start|continue"
     r"|fix|move|get|do)\b"
     r"|^whenever you(?:'re| are| can| get| have)\b"
+)
+_IN_HAND = (
+    r"\b(?:(?:the|your) (?:first|second|third|last|latest|previous|new|old|original|current|simpler) "
+    r"(?:approach|option|way|version|idea|solution|suggestion|plan|design|variant|method|attempt)"
+    r"|the (?:\w++ ones|new (?:helper|function|class|file|name|format))|the failing|keep going"
+    r"|your (?:approach|idea|solution|suggestion|plan)|(?:approach|plan|variant) [a-d1-4]|remaining|the rest"
+    r"|(?:lines?|steps?|phase) \d++)\b"
+    r"|^the (?:function|method|class|variable|loop|helper|handler"
+    r"|component|button|field|file|test|bug|error) "
+    r"(?:\w{1,20}s|now|will|should)\b"
+)
+_BEHAVIOUR = (
+    r"(?!all |every |each |any |our )(?:\S++ ){1,4}?(?:returns|raises"
+    r"|throws|takes|accepts|emits|renders|shows"
+    r"|displays|prints|retries|expects|defaults)\b"
+)
+_CODE = (
+    r"\b(?:use|not|never|of|than) (?:[^\s,]|[\d\W]{1,5}"
+    r"|(?!snake_)[a-z]++[_(.]\S{1,40}|map|foreach|filter|reduce|let"
+    r"|var|const|for|while|list|dict|set|tuple|int|float|null|none|true|false"
+    r"|await|async|idx|tmp|err|ctx|res|req)(?:[\s,.]|$)"
+)
+_JOKE = r"\b(?:lol|lmao|rofl|(?:ha){2,9}|hehe)\b|[:;]-?[)p](?!\S)|[😂🤣😅😉😜🙃]"
+_REMARK = (
+    r"^(?:i(?:'ll| will| won't|'m (?:going to|gonna)| am going to"
+    r"| promise|'m never| should| need to| have to)|ill"
+    r"|(?:i|we|you)(?:'ve| have)? (?!decided|agreed|switched|moved"
+    r"|migrated|renamed|need)(?:\w{2,20}ed|broken?"
+    r"|owe|forgot|did|didn't|made|wrote|left|lost|ran|got|had|was|were)"
+    r"|i(?:'m| am) (?:tired|busy|hungry|late|away|off"
+    r"|out|in a))\b"
+    r"|\b(?:(?:more|be) careful|do better|try harder|was|were|failed"
+    r"|crashed|(?:is|are) (?:broken|down|failing|due)"
+    r"|(?:have|got) an? (?:\w++ )?(?:meeting|call|appointment|demo|flight|interview|deadline)"
+    r"|(?:at|by|until) (?:noon|\d\d?(?::\d\d)? ?(?:[ap]m|o'clock|(?=\W{0,3}$)))"
+    r"|in (?:an?|\d++) (?:minute|min|hour|day)s?|(?:next|last) (?:week|month|night)"
+    r"|(?:on|by|until|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
 )
 _HABIT = (
     r"\b(?:always|never|whenever|every|each time|any ?time|before (?:\w++ing|each|any)|after (?:each|any)"
@@ -159,7 +239,7 @@ _CUSTOM = (
 )
 _LIKELY = (
     r"(?:we (?:only |don'?t |do not )?use|i prefer|next time,?|note that (?:we|our|i|my)) (?!an? |the |it "
-    r"|th)\S"
+    r"|th)\S|no (?:[\w-]++ ){1,3}?in (?:commit|pr\b|prs\b|pull request|your|our)"
 )
 _PRACTICE = r"(?:we |i )?(?:always|never|only use|use|prefer|follow|(?:don'?t|do not) (?:use|allow))\b"
 _WORKFLOW = (
@@ -181,8 +261,11 @@ _LEAD_IN_HINTS = (
     *("from now", "from here", "from today", "this point", "starting ", "forward", "henceforth", "future"),
     *("next time", "convention", "policy", "preference"),
 )
+_REPEAT_HINTS = ("told", "tell", "said", "say", "asked", "repeat", "time", "again")
 _RULE_HINTS = (
     *_LEAD_IN_HINTS,
+    *_REPEAT_HINTS,
+    "no ",
     "always",
     "ever",
     "time",
@@ -214,11 +297,18 @@ def rules(sentences: Sequence[Sentence]) -> Iterator[Rule]:
         if sentence.start < done or not any(hint in sentence.words for hint in _RULE_HINTS):
             continue
         found = _requested(sentences, number)
-        for rule in _standing(sentences, number) if found is None else found:
+        if found is None:
+            found = _standing(sentences, number)
+            if not any(each.explicit for each in found):
+                found = _repeated(sentences, number) or found
+        for plain in found:
+            if plain.text[0] < done:  # an exception to the rule before it
+                continue
+            rule = _with_exceptions(_with_scope(plain, sentences, number), sentences)
             is_presented = any(
                 _presents(*pair) for pair in pairwise(sentences[: number + 1]) if pair[0].start not in leads
             )
-            after = (each.words for each in sentences if each.start >= rule.text[1])
+            after = (each.words for each in sentences if each.start >= plain.text[1])
             is_withdrawn = _compiled(_WITHDRAWN).search(next(after, ""))
             yield rule._replace(explicit=rule.explicit and not is_presented and not is_withdrawn)
             done = max(done, rule.text[1])
@@ -238,6 +328,98 @@ def after_filler(words: str) -> int:
 def is_passing(words: str) -> bool:
     """Whether the person says that it holds only for now."""
     return _compiled(_PASSING).search(words) is not None
+
+
+def is_question(words: str) -> bool:
+    """Whether a lead-in is followed by a question, as in "as a rule, how big should it be"."""
+    lead = any(hint in words for hint in _LEAD_IN_HINTS) and _compiled(_LEAD_IN).match(words)
+    return bool(lead and _compiled(_QUESTION).match(words[lead.end() :]))
+
+
+def _with_scope(rule: Rule, sentences: Sequence[Sentence], number: int) -> Rule:
+    """Takes in what says where the rule holds, as in "in the frontend, from now on use tabs"."""
+    sentence = sentences[number]
+    words, start, sure = sentence.words, min(rule.quote[0], sentence.end) - sentence.start, rule.explicit
+    if rule.text[0] >= sentence.end:  # an item, which cannot be joined to its heading
+        is_narrowed = _compiled(_CONDITION).match(words, after_filler(words))
+        return rule._replace(explicit=sure and not (is_narrowed and not _compiled(_SCOPE).search(words)))
+    head, first = words[: max(start, 0)], start
+    for begin in reversed([0, *(each.end() for each in _compiled(_JOINT).finditer(head))]):
+        at = begin + after_filler(words[begin:])
+        clause = _compiled(_JOINT).split(head[at:])[0].strip(" ,:")
+        if not clause or _compiled(f"{_REPEAT}|{_SCOPE}$|(?:and|but)$").match(clause):
+            continue
+        if not _compiled(_CONDITION).match(clause):
+            if len(clause.split()) > 3 or _compiled(f"^{_TASK_VERB}\\b|{_OWN_CLAUSE}").search(clause):
+                break
+            sure = False  # a bare name, as in "frontend only, ..."
+        first = at
+    if first < start:
+        sure = sure and _stands_alone(words[first : rule.text[1] - sentence.start])
+        first += sentence.start
+        return Rule((first, rule.quote[1]), (first, rule.text[1]), sure)
+    before = sentences[number - 1].words if number else ""
+    is_fragment = _compiled(_CONDITION).match(before) and len(before.split()) <= 5 and "," not in before
+    is_narrowed = is_fragment or _compiled(r"\b(?:only (?:about|for|in)|applies)\b").search(before)
+    return rule._replace(explicit=sure and not (is_narrowed and not _compiled(_LATER).match(before)))
+
+
+def _with_exceptions(rule: Rule, sentences: Sequence[Sentence]) -> Rule:
+    """Takes in the sentences that narrow the rule, as "Unless it's on local." does."""
+    for each in [each for each in sentences if each.start >= rule.quote[1]][:3]:
+        is_plain = _compiled(_EXCEPTION).match(each.words)
+        is_next = each.start - rule.quote[1] <= 6
+        if not is_plain and not (is_next and not each.is_item and _compiled(_RESERVATION).search(each.words)):
+            if each.is_item or _compiled(f"{_HABIT}|{_LATER}|remember").search(each.words):
+                break  # the next rule
+            continue
+        if not is_next:  # a reason, a task or a paste lies between them
+            return rule._replace(explicit=False)
+        is_clear = not asks(each.words) and not _compiled(f"{_PASSING}|{_POINTING}|{_DATED}").search(
+            each.words
+        )
+        end = each.start + _statement_end(each.words, 0)
+        sure = bool(is_plain) and is_clear and each.certain and end - rule.text[0] <= _RULE_CHARACTERS
+        rule = Rule((rule.quote[0], end), (rule.text[0], end), rule.explicit and sure)
+    return rule
+
+
+def _repeated(sentences: Sequence[Sentence], number: int) -> list[Rule]:
+    """A rule that the person says they have given before. It may still be about the task in hand."""
+    sentence = first = sentences[number]
+    words = sentence.words
+    said = any(hint in words for hint in _REPEAT_HINTS) and _compiled(rf"\b{_REPEAT}[\s,:.!?–—-]*+").search(
+        words
+    )
+    if not said or ":" in words[: said.start()]:
+        return []
+    start, end = said.end(), len(words)
+    if said.start() > after_filler(words):  # it comes after the rule
+        if said.end() < len(words):
+            return []
+        start, end = 0, len(words[: said.start()].rstrip(" ,;-–—"))
+    elif start == end:  # a sentence of its own
+        near = [*sentences[number + 1 : number + 2], *sentences[max(number - 1, 0) : number]]
+        ruled = (each for each in near if _compiled(_RULE_FORM).match(each.words, after_filler(each.words)))
+        sentence = next(ruled, sentence)
+        words, start, end = sentence.words, 0, len(sentence.words)
+    start += after_filler(words[start:])
+    end = start + len(words[start : min(end, _statement_end(words, start))].rstrip("?"))
+    body = words[start:end]
+    if not _compiled(_RULE_FORM).match(body):
+        return []
+    is_mild = said[0].startswith(("as ", "like ", "again", "once", "i said"))
+    is_general = _compiled(f"{_HABIT}|^(?:{_CUSTOM})").search(body) or (
+        not is_mild and _compiled(_WORKFLOW).search(body)
+    )
+    is_local = _compiled(rf"^(?:not )?to |^no (?:output|response|luck)|\b(?:the|anything)\b|{_CODE}").search(
+        body
+    )
+    sure = bool(is_general) and not is_local and first.certain and len(body.split()) > 2
+    quoted_from = sentence.start + (start if sentence.start < first.start else after_filler(words))
+    quote = (min(quoted_from, sentence.start + start), sentence.start + end)
+    found = _judged(sentence, start, end, quote, sure=sure)
+    return [each._replace(text=quote) for each in found] if body.startswith(("to ", "not to ")) else found
 
 
 def _presents(sentence: Sentence, following: Sentence) -> bool:
@@ -286,7 +468,8 @@ def _requested(sentences: Sequence[Sentence], number: int) -> list[Rule] | None:
             start = joint.end() + after_filler(words[joint.end() :])
     body = words[start : closing.start()]
     # "That will help going forward" and "we could add it in the future" ask for nothing.
-    is_order = body.partition(" ")[0] in (
+    scope = _compiled(rf"{_CONDITION}[^,]{{1,60}}, ").match(body)
+    is_order = body[scope.end() if scope else 0 :].partition(" ")[0] in (
         *_WORKING_VERBS.split(),
         "always",
         "never",
@@ -348,8 +531,15 @@ def _asked(sentence: Sentence, lead: re.Match[str], start: int, quoted_from: int
     is_habit = bool(
         _compiled(_HABIT).search(lead[0] + body) or _compiled(f"{_LATER}|{_SCOPE}").search(lead[0] + body)
     )
+    is_enquiry = _compiled(
+        r"(?:tell|show|remind) me (?:the|how|what|where|which|why)|explain (?:how|what|why)"
+    )
     sure = True
-    if lead["keep"] or lead["mind"]:
+    if lead["later"] and "reference" not in lead["later"] and _compiled(_BEHAVIOUR).match(body):
+        sure = False  # a change to the program
+    elif is_enquiry.match(body):
+        sure = bool(_compiled(rf"{_HABIT}|\b(?:before|after|when)\b").search(body))
+    elif lead["keep"] or lead["mind"]:
         if (link == "to" and not is_habit) or (link in ("", "that") and not _is_clause(body, link)):
             return []  # a reminder for the task in hand, a recollection, or what a program is to remember
         sure = is_habit or not _compiled(_ONE_OFF).search(body)
@@ -388,7 +578,14 @@ def _standing(sentences: Sequence[Sentence], number: int) -> list[Rule]:
         others = [words[:clause], *(each.words for each in sentences if each is not sentence)]
         if _is_standing(body, others, is_first=not words[after_filler(words) : start].strip()):
             quote = (sentence.start + start, sentence.start + end)
-            return _judged(sentence, start, end, quote, sure=not earlier and len(sentences) <= 6)
+            # "Here" is the project, or a place in the code.
+            is_local = " here" in body and (
+                _compiled(_CODE).search(body)
+                or any(_compiled(_IN_HAND).search(each.words) for each in sentences)
+            )
+            return _judged(
+                sentence, start, end, quote, sure=not (earlier or is_local) and len(sentences) <= 6
+            )
     start = after_filler(words)
     if _compiled(_LIKELY).match(words, start):
         return _judged(sentence, start, len(words), (sentence.start + start, sentence.end), sure=False)
@@ -424,6 +621,12 @@ def _statement_end(words: str, start: int) -> int:
         task = _compiled(_ANY_TASK).search(words, start)
         is_task = task and _compiled(r" (?:the|this|that|it|an?)\b").match(words, task.end())
         ends.append(task if is_task else None)
+    last = _compiled(_LAST_TASK).search(words, start)
+    if last and not _compiled(rf"(?:^|, ){_CONDITION}|\b(?:when|whenever|if|time)\b|, {_TASK_VERB} ").search(
+        words[start : last.start()]
+    ):
+        is_stated = _compiled(_SUBJECT).match(words, start) and "always" not in words[start:]
+        ends.append(last if is_stated or last["verb"] in ("fix", "redo", "revert", "undo") else None)
     end = min((each.start() for each in ends if each), default=len(words))
     body = words[start:end]
     if body.count(")") > body.count("("):
@@ -436,6 +639,13 @@ def _judged(sentence: Sentence, start: int, end: int, quote: tuple[int, int], *,
     own = [word for word in words_of(body) if CODE_NAME not in word]
     if len(words_of(body)) < 2 or not own or asks(body) or is_passing(body):
         return []
+    if _compiled(_QUESTION).search(body):
+        return []
+    is_general = _compiled(rf"{_HABIT}|\b(?:if|when|unless)\b").search(body)
+    is_remark = _compiled(_REMARK).search(body) and (
+        not is_general or body.startswith(("i'll", "i will", "i'm"))
+    )
+    sure = sure and not is_remark and not _compiled(_JOKE).search(sentence.words)
     if _compiled(_SOFTWARE).search(body) and not _compiled(r"\b(?:is|are)\b").search(body):
         return []
     explicit = sure and sentence.certain and len(body) <= _RULE_CHARACTERS and _stands_alone(body)
@@ -443,7 +653,9 @@ def _judged(sentence: Sentence, start: int, end: int, quote: tuple[int, int], *,
 
 
 def _stands_alone(body: str) -> bool:
-    if body.endswith(":") or _compiled(f"{_POINTING}|{_DATED}|{_UNSURE}|{_OF_THE_TALK}").search(body):
+    if body.endswith(":") or _compiled(f"{_POINTING}|{_DATED}|{_UNSURE}|{_OF_THE_TALK}|{_IN_HAND}").search(
+        body
+    ):
         return False
     named = 0  # a verb and a noun must come before a pronoun can mean one of them
     for word in words_of(_compiled(r"^it(?:'s| is) (?:important|best|fine|ok) to ").sub("", body)):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mossbook.learning.prose import CODE_NAME, Sentence, typed_sentences
-from mossbook.learning.rules import after_filler, is_passing, rules, words_of
+from mossbook.learning.rules import after_filler, is_passing, is_question, rules, words_of
 
 if TYPE_CHECKING:
     from mossbook.inference.protocols import Embedder
@@ -184,7 +184,7 @@ def _clause(message: str, sentence: Sentence, among: int) -> Clause | None:
     is_short = len(text.split()) < 3 and (text.isascii() or len(text) < 8)
     if is_short or all(CODE_NAME in word for word in words):
         return None
-    if is_passing(body) or _compiled(_NOT_A_STATEMENT).match(body):
+    if is_passing(body) or is_question(body) or _compiled(_NOT_A_STATEMENT).match(body):
         return None
     present = {*words, *map("_".join, pairwise(words)), f"^{words[0]}", f"^{words_of(sentence.words)[0]}"}
     shapes = {
