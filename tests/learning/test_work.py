@@ -81,6 +81,25 @@ def learn(tmp_path):
         ("sed -i s/a/b/ x", "sed: 1: invalid command code x", "sed -i '' s/a/b/ x"),
         ("grep -P a x", "grep: invalid option -- P", "grep -E a x"),
         ("./build.sh", "bash: ./build.sh: Permission denied", "bash ./build.sh"),
+        ("./deploy.sh", "bash: ./deploy.sh: Permission denied", "bash deploy.sh"),
+        ("./tools/a.py x", "Permission denied", "python3 tools/a.py x"),
+        ("pytest -v", "pytest: command not found", "uv run pytest -q"),
+        ("pytest -v", NO_MODULE, "uv run pytest --tb short"),
+        ("pytest tests/ -x", NO_MODULE, "python -m pytest tests -q"),
+        ("ls --color", "ls: unrecognized option '--color'", "ls -G"),
+        ("docker build .", "no matching manifest for linux/arm64", "docker build --platform linux/amd64 ."),
+        ("aws s3 ls", "Unable to locate credentials", "aws s3 ls --profile dev"),
+        ("aws s3 ls", "Unable to locate credentials", "AWS_PROFILE=dev aws s3 ls"),
+        ("aws ec2 describe-vpcs", "You must specify a region.", "aws ec2 describe-vpcs --region eu-west-1"),
+        ("python a.py", "KeyError: 'APP_MODE'", "APP_MODE=dev python a.py"),
+        ("mix test", "** (Mix) Could not find a Mix.Project", "cd api && mix test"),
+        ("flutter test", "Error: No pubspec.yaml file found.", "cd app && flutter test"),
+        ("flutter test", "flutter: command not found", "fvm flutter test"),
+        (
+            "flutter test",
+            "app requires SDK version >=3.4, version solving failed",
+            "fvm flutter test",
+        ),
         ("python .\\a.py", "The term 'python' is not recognized as a cmdlet", "py .\\a.py"),
         ("python a.py", "UnicodeEncodeError: 'charmap'", "$env:PYTHONUTF8='1'; python a.py"),
     ],
@@ -114,6 +133,15 @@ def test_a_fix_has_one_key_whatever_the_rest_of_the_command(learn):
         ("cd wbe && npm test", "cd: wbe: No such file or directory", "cd web && npm test"),
         ("./ a", NO_PYTHON, "./ a -b"),
         ("npm test", "Error: ECONNRESET", "npm test"),
+        ("npm install", "npm error 503 Service Unavailable", "pnpm install"),
+        ("npm test", "Error: read ECONNRESET", "CI=1 npm test"),
+        ("npm test", "Error: connect ECONNREFUSED", "CI=1 npm test"),
+        ("pip install a", "ImportError after Connection reset by peer", "uv pip install a"),
+        ("npm run build", "Error: something odd", "yarn run build"),
+        ("python a.py", "ZeroDivisionError: division by zero", "uv run python a.py"),
+        ("pytest", NO_MODULE, "TZ=UTC pytest"),
+        ("pytest -v", NO_MODULE, "pytest -q"),
+        ("aws s3 ls", "Unable to locate credentials", "aws s3 ls --output json"),
         ("pytest", "1 failed", "uv run pytest"),
         ("pytest", NO_MODULE, "pytest tests/a.py"),
         ("pytest", NO_MODULE, "pytest -x tests/a.py"),
@@ -207,7 +235,7 @@ def test_each_piece_of_work_leaves_one_log(learn):
     assert log_text(login).splitlines() == [
         "Asked: Add a login page",
         "Then: use python3; also fix the imports",
-        "Outcome: Added login and fixed its imports. Committed.",
+        "Outcome: Added the page. Added login and fixed its imports. Committed.",
         "Files: web/login.py, web/app.py",
         "Branch: dev",
         "Commits: 1a2b3c4 Login",
@@ -215,6 +243,48 @@ def test_each_piece_of_work_leaves_one_log(learn):
     assert login["started"] < login["at"] < cache["started"]
     assert (cache["request"], cache["files"]) == ("Why is the build slow?", ["Makefile"])
     assert (deploy["outcome"], deploy["files"]) == ("Deployed.", [])
+
+
+def test_a_fix_is_found_behind_a_pipe(learn):
+    [fix] = learn(broke("pytest -v", "pytest: not found"), ran("uv run pytest -q 2>&1 | tail -20")).fixes
+    assert fix["worked"] == "uv run pytest -q"
+
+
+@pytest.mark.parametrize("question", ["btw whats the diff between toFixed and Math.round?", "whats toFixed"])
+@pytest.mark.parametrize("answer", ["One gives a string.", "One gives a string. Want an example?"])
+@pytest.mark.parametrize("more", ["ok add a test for it too", "got it, now write a test for that"])
+def test_a_side_question_does_not_take_over_the_log(learn, question, answer, more):
+    [log] = learn(
+        *(asked("Fix the cart total"), edited("/p/cart.js"), replied("Fixed the rounding.")),
+        *(asked(question), replied(answer)),
+        *(asked(more), edited("/p/cart.test.js"), replied("Added a test.")),
+        *(asked("commit it"), ran("git commit -am Cart", "[dev 1a2b3c4] Cart"), replied("Committed.")),
+    ).logs
+    assert (log["request"], log["files"]) == ("Fix the cart total", ["cart.js", "cart.test.js"])
+    assert log["outcome"] == "Fixed the rounding. Added a test. Committed."
+
+
+def test_the_outcome_keeps_the_first_result_among_many_follow_ups(learn):
+    more = [
+        part
+        for page in range(9)
+        for part in (asked(f"also page {page} has a typo"), edited("/p/a"), replied(f"Fixed page {page}."))
+    ]
+    [log] = learn(asked("can you add a sitemap"), edited("/p/s"), replied("Added a sitemap."), *more).logs
+    assert log["outcome"] == "Added a sitemap. Fixed page 6. Fixed page 7. Fixed page 8."
+
+
+@pytest.mark.parametrize(
+    ("request_", "last", "outcome"),
+    [
+        ("Fix the export", "Removed the temporary script. Done!", "I fixed the loop's bound."),
+        ("Fix the export", "Deleted repro.py. Every row is written.", "Every row is written."),
+        ("Remove the scratch files", "Removed the scratch files.", "Removed the scratch files."),
+    ],
+)
+def test_the_outcome_is_what_was_achieved_and_not_the_tidying(learn, request_, last, outcome):
+    steps = edited("/p/a.py"), replied("I fixed the loop's bound. Let me check."), ran("rm repro.py")
+    assert learn(asked(request_), *steps, replied(last)).logs[0]["outcome"] == outcome
 
 
 def test_windows_paths_are_relative_too(learn):

@@ -4,6 +4,7 @@ A fix quotes the agent's commands. Its error is one of the phrases below, so an 
 """
 
 import re
+from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypedDict
 
@@ -41,6 +42,7 @@ class _Error(NamedTuple):
     phrase: str
     cures: str  # the kinds of change that can be the reason why it went away
     pattern: str
+    means: str = ""  # short flags, and parts of the names of flags and variables, that can cure it
 
 
 _LAUNCH = "program wrapper variable"
@@ -49,6 +51,7 @@ _NO_PROGRAM = _Error(
     f"{_LAUNCH} folder",
     r"command not found|: not found$|is not recognized as|python was not found|executable file not found"
     r"|unknown command: |bad interpreter|env: .{1,40}no such file",
+    "path home",
 )
 _BAD_OPTION = _Error(
     "unknown option",
@@ -56,7 +59,20 @@ _BAD_OPTION = _Error(
     r"(?:unknown|unrecogni[sz]ed|illegal|invalid|unexpected|no such|bad) (?:option|argument|flag|switch)"
     r"|flag provided but not|parameter cannot be found|invalid command code",
 )
+_MANIFEST = (
+    r"(?:cargo\.toml|package\.json|gemfile|mix\.(?:exs|project)|pubspec\.yaml|composer\.json|pom\.xml|go\.mod"
+    r"|package\.swift|build\.(?:sbt|zig)|cmakelists\.txt|rakefile|justfile|gradle build|git repository)"
+)
 _ERRORS = (
+    # Passing trouble goes away whatever is changed.
+    _Error(
+        "",
+        "",
+        r"econnreset|etimedout|eai_again|enotfound\b(?<![a-z]enotfound)|ebusy|connection (?:reset|timed out)"
+        r"|socket hang up|temporar(?:y|ily) (?:fail|unavail)|service unavailable|bad gateway|gateway time"
+        r"|internal server error|too many requests|rate.?limit(?:ed| exceeded)|network (?:error|is unreach)"
+        r"|could not (?:resolve host|get lock)|\be(?:429|50[0234])\b",
+    ),
     _NO_PROGRAM,
     _Error("externally managed environment", "program wrapper", "externally.managed.environment"),
     _Error(
@@ -64,36 +80,80 @@ _ERRORS = (
         f"{_LAUNCH} folder flag",
         r"no module named|importerror|cannot find (?:module|package)|module_not_found|cannot load such file"
         r"|classnotfound|could not find gem|gem::loaderror|unresolved import",
+        "path home env lib import require loader rootdir project package node_options -cp -i",
     ),
     _BAD_OPTION,
     _Error(
         "no project in that folder",
         "folder flag",
-        r"could not (?:find|read|locate) .{0,3}(?:cargo\.toml|package\.json|gemfile)|enoent.*package\.json"
+        r"could not (?:find|read|locate) .{0,3}(?:cargo\.toml"
+        r"|package\.json|gemfile)|enoent.{0,300}package\.json"
         r"|go\.mod file not found|main module|no makefile found|no rule to make target|missing script"
-        r"|no pom in|no configuration file|no .?pyproject\.toml|find a pyproject|msb1003|no_pkg_manifest",
+        r"|no pom in|no configuration file|no .?pyproject\.toml|find a pyproject|msb1003|no_pkg_manifest"
+        rf"|\b(?:no|not a|(?:not|n't) (?:find|locate|contain)(?: an?)?) .?{_MANIFEST}",
+        "-c -f -p -w file path prefix dir cwd project workspace config",
     ),
-    _Error("conflicting dependencies", "program flag", "eresolve"),
-    _Error("out of memory", "variable flag", r"out of memory|outofmemory"),
-    _Error("encoding error", f"{_LAUNCH} flag", r"unicode(?:en|de)codeerror|illegal byte sequence"),
-    _Error("syntax error", f"{_LAUNCH} flag", r"syntax ?error|bad substitution|unknown_file_extension"),
+    _Error("conflicting dependencies", "program flag", "eresolve", "peer"),
+    _Error("out of memory", "variable flag", r"out of memory|outofmemory", "opt mem max heap jobs -j xmx"),
+    _Error(
+        "encoding error",
+        f"{_LAUNCH} flag",
+        r"unicode(?:en|de)codeerror|illegal byte sequence",
+        "utf encoding lang lc_",
+    ),
+    _Error(
+        "syntax error",
+        f"{_LAUNCH} flag",
+        r"syntax ?error|bad substitution|unknown_file_extension",
+        "experimental loader import require std path node_options",
+    ),
+    _Error(
+        "wrong platform",
+        "flag variable wrapper",
+        r"no matching manifest|no match for platform|exec format error|incompatible architecture",
+        "platform arch target",
+    ),
+    _Error(
+        "no credentials",
+        "flag variable wrapper",
+        r"(?:no|locate|find|load|missing) (?:\w++ ){0,2}credentials"
+        r"|nocredential|credentials (?:were )?not found",
+        "profile credentials config context account",
+    ),
     _Error(
         "unsupported version",
         f"{_LAUNCH} flag",
         r"unsupported ?(?:engine|class|protocol)|ossl_evp"
-        r"|requires (?:a different )?(?:python|node|rustc|go|java)",
+        r"|requires (?:a different )?(?:python|node|rustc|go|java|ruby|php|(?:\w++ )?sdk)"
+        r"|version solving failed|engine .{1,20} is incompatible|your ruby version",
+        "version home path toolchain python openssl node_options",
     ),
-    _Error("a feature is not enabled", "flag variable", r"requires the features?|build constraints exclude"),
-    _Error("permission denied", "wrapper variable", r"permission denied|eacces|operation not permitted"),
+    _Error(
+        "a feature is not enabled",
+        "flag variable",
+        r"requires the features?|build constraints exclude",
+        "features tags cgo goos goarch flags",
+    ),
+    _Error(
+        "permission denied",
+        "wrapper variable",
+        r"permission denied|eacces|operation not permitted",
+        "dir cache home prefix path host ssh",
+    ),
     _Error("no such file", "program wrapper folder", r"no such file|can't open file|cannot find path"),
     _Error(
         "a variable is not set", "variable wrapper", r"keyerror|not set|environment variable|improperlyconf"
     ),
-    _Error("connection refused", "variable wrapper", r"connection refused|econnrefused"),
+    _Error(
+        "connection refused",
+        "variable wrapper flag",
+        r"connection refused|econnrefused|connection to .{1,80} was refused",
+        "host port url uri addr dsn endpoint context kubeconfig",
+    ),
     # A test may pass by chance the second time.
-    _Error("", "", r"assert|\d+ (?:failed|failing)|^(?:--- )?fail\b|test result: failed|timed? ?out"),
+    _Error("", "", r"assert|\d (?:failed|failing)|^(?:--- )?fail\b|test result: failed|timed? ?out"),
 )
-_OTHER = _Error("error", _LAUNCH, "")
+_OTHER = _Error("error", "variable flag", "")
 
 _ALTERNATIVES = (
     "python py pypy",
@@ -118,18 +178,27 @@ _UNSAFE = (
     r"|--?(?:force|insecure|unsafe|skip|ignore|allow|disable|danger|trust"
     r"|break-system|no-?(?:verify|check|gpg|sandbox|strict|audit|hooks|frozen|immutable|preserve|error|fail)"
     r"|pass-?with|exit-zero|transpile-only|auto-approve|accept-data|privileged|executionpolicy|erroraction"
-    r"|d\S*skip|strict-ssl|warn-only|keep-going)\S*|\S*(?:sslverify|hookspath|gpgsign|safe\.directory)\S*"
-    r"|[$:\w]*(?:skip|husky|no_?verify|insecure|unsafe|reject_unauth|allow|disable|ignore|force|break_system"
-    r"|httpsverify|sumdb|bypass|transpile_only)\w*=\S*)(?= |$)"
+    r"|d(?=\S*?skip)|strict-ssl|warn-only|keep-going)\S*"
+    r"|(?=\S*?(?:sslverify|hookspath|gpgsign|safe\.directory))\S++"
+    r"|(?=[$:\w]*?(?:skip|husky|no_?verify|insecure|unsafe"
+    r"|reject_unauth|allow|disable|ignore|force|break_system"
+    r"|httpsverify|sumdb|bypass|transpile_only))[$:\w]++=\S*+)(?= |$)"
 )
 # These choose what is run or shown, and cure nothing.
 _BESIDE_THE_POINT = (
     r"-(?:[vqsxhnrtu]+|m|l)$|--?(?:verbose|quiet|silent|debug|help|version|dry-run|list|collect|tb|color"
     r"|no-color|deselect|exclude|filter|grep|only|run$|test|lf|last-failed|maxfail|update|fix|write|no-run)"
 )
+# These come and go between two tries, and are not compared.
+_INCIDENTAL = (
+    r"-[vqsx]{1,5}|-r[aA]|--(?:verbose|quiet|silent|exitfirst|no-header|no-colou?r|nocapture|bail"
+    r"|(?:tb|colou?r|maxfail|durations|reporter|progress)(?:=\S*)?)"
+)
+_INTERPRETER = r"(?:ba|z)?sh|python[\d.]*|node|ruby|perl|php"
 _LOGGING = r"(?i)debug|verbose|log|trace|color|unbuffered"
 _LOOKING_TOOLS = (
-    r"(?i)read\w*|view\w*|grep|glob|ls|list\w*|\w*search\w*|webfetch|todo\w*|task(?:create|update|list|get)"
+    r"(?i)read\w*|view\w*|grep|glob|ls|list\w*|\w{0,100}search\w{0,100}"
+    r"|webfetch|todo\w*|task(?:create|update|list|get)"
     r"|update_plan|mcp__mossbook__\w*|exec"  # Codex reports by itself each command that `exec` runs
 )
 _PERSON_ACTED = (
@@ -208,11 +277,21 @@ def _names(error: str, name: str) -> bool:
     return re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", error) is not None
 
 
+def _bears_on(error: str, name: str) -> bool:
+    """Whether a flag or a variable has to do with the error."""
+    means, bare, lower = _kind(error).means.split(), name.lstrip("-"), name.lower()
+    is_named = len(bare) > 2 and (_names(error, name) or _names(error, bare))
+    return is_named or any(each == lower if each[0] == "-" else each in lower for each in means)
+
+
 def _explains(error: _Error, changes: dict[str, str], failed: Step, failure: Failure) -> bool:
     if error is _NO_PROGRAM and not _names(
         failure["error"], (failed.wrapper or failed.program).split(" ")[0]
     ):
         return not {"wrapper", "variable"}.isdisjoint(changes)  # what is missing is something that it runs
+    flags = [each for each in changes.get("flag", "").split() if each.startswith("-")]
+    if flags and error is not _BAD_OPTION and not any(_bears_on(failure["error"], each) for each in flags):
+        return False
     return set(changes) <= {*error.cures.split(), "folder"} and not set(changes).isdisjoint(
         error.cures.split()
     )
@@ -222,7 +301,7 @@ def _changes(old: Step, new: Step, failure: Failure, root: str) -> dict[str, str
     """What differs, by kind, without the rest of the command. None if `new` is no close and safe variant."""
     if set(re.findall(_UNSAFE, _spelled(new))) - set(re.findall(_UNSAFE, _spelled(old))):
         return None
-    changes = {}
+    changes, new = {}, _as_wrapped(old, new)
     before, after = _launcher(old), _launcher(new)
     if before[0] != after[0]:
         if not _are_alternatives(old, new):
@@ -236,17 +315,41 @@ def _changes(old: Step, new: Step, failure: Failure, root: str) -> dict[str, str
         else:
             changes["wrapper"] = re.sub(r"^(uv run|poetry run) python3? -m$", r"\1", around[1])
     names = [name for name, value in new.variables.items() if old.variables.get(name) != value]
-    if names := sorted(name.removeprefix("$env:") for name in names if not re.search(_LOGGING, name)):
+    names = [name.removeprefix("$env:") for name in names if not re.search(_LOGGING, name)]
+    if names := sorted(name for name in names if _bears_on(failure["error"], name)):
         changes["variable"] = " ".join(names)
     if old.folder != new.folder:
         folder = within(root, new.folder)
         if folder is None or "folder" not in _kind(failure["error"]).cures:
             return None
         changes["folder"] = f"{new.program} {folder}"
-    flags = _flags(before[1:], after[1:], failure["error"])
+    error = failure["error"]
+    flags = _flags(_compared(before[1:], error), _compared(after[1:], error), error)
     if flags:
         changes["flag"] = f"{new.program} {flags}"
     return None if flags is None else changes
+
+
+def _as_wrapped(old: Step, new: Step) -> Step:
+    """After `./deploy.sh`, `bash deploy.sh` is the same program in a wrapper."""
+    words = [*new.wrapper.split(), *new.words]
+    if len(words) < 2 or "/" not in old.words[0] or not re.fullmatch(_INTERPRETER, words[0]):
+        return new
+    is_same = resolved(old.folder, unquoted(old.words[0])) == resolved(new.folder, unquoted(words[1]))
+    return replace(new, wrapper=words[0], words=[old.words[0], *words[2:]]) if is_same else new
+
+
+def _compared(arguments: list[str], error: str) -> list[str]:
+    """Without the flags that only say how much to print or when to stop, unless one of them was refused."""
+    refusal = error if _kind(error) is _BAD_OPTION else ""
+    kept = []
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        name = word.partition("=")[0]
+        is_refused = _names(refusal, name) or _names(refusal, name.lstrip("-"))
+        is_value = before in ("--tb", "--maxfail", "--durations", "--reporter", "--progress")
+        if not is_value and not (re.fullmatch(_INCIDENTAL, word) and not (refusal and is_refused)):
+            kept.append(word.removeprefix("./").removesuffix("/") or word)
+    return kept
 
 
 def _launcher(step: Step) -> list[str]:
@@ -260,7 +363,7 @@ def _launcher(step: Step) -> list[str]:
 
 def _are_alternatives(old: Step, new: Step) -> bool:
     """A closed list, since any other name that is close is a typo."""
-    names = {re.sub(r"-compose$|-?[\d.]+$", "", each.program) for each in (old, new)}
+    names = {re.sub(r"-compose$|-?[\d.]{1,12}$", "", each.program) for each in (old, new)}
     if old.program == new.program and all(re.search(r"[/\\]", each.words[0]) for each in (old, new)):
         return "env" in new.words[0]  # otherwise a second guess at where a script is
     if re.search(r"(\d)\1$", old.program) and len(names) == 1:

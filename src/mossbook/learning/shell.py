@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 COMMAND_CHARACTERS = 20_000  # a longer command is not taken apart
 
-_HEREDOC = r"""(?s)<<-?\s*(['"]?)(\w++)\1([^\n]{0,500}+)\n(.*?)(?:\n\s*\2(?=\n|\Z)|\Z)"""
+_HEREDOC = r"""(?s)<<-?\s*(['"]?)(\w++)\1([^\n]{0,500}+)\n(.*?)(?:\n[^\S\n]*+\2(?=\n|\Z)|\Z)"""
 _TOKEN = (
     r"""(?s)\#[^\n]*|&&|\|\||\d?>&\d|[&*\d]?>>?|\|&?|[;\n&()]"""
     r"""|(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\$\([^()]*+\)|\\.|[^\s;&|>()])++"""
@@ -16,7 +16,10 @@ _WRAPPER = (
     r"(?:(?:uv|poetry|pipenv|pdm|hatch|rye|pixi|pipx|conda|mamba|rustup) run"
     r"(?: (?:-n|--with|--extra|--group) \S+)*"
     r"|(?:bundle|npm|pnpm|yarn|mise|asdf|rbenv|pyenv|composer|stack|cabal|opam) exec(?: --)?"
-    r"|(?:pnpm|yarn) dlx"
+    r"|(?:pnpm|yarn) dlx|(?:pnpm|yarn|bun)(?= (?:jest|vitest|tsc|tsx"
+    r"|eslint|prettier|playwright|prisma|vite) )"
+    r"|fvm(?= (?:flutter|dart) )|corepack(?= (?:pnpm|yarn) )|(?:volta|devbox|dotenv|doppler|op) run(?: --)?"
+    r"|(?:nvm|fnm|ddev) exec|(?:direnv|aws-vault) exec \S+(?: --)?|rvm \S+ do|arch -(?:x86_64|arm64)|winpty"
     r"|npx(?: -y| --yes)?|bunx|uvx|uv(?= pip )|xvfb-run(?: -a)?|xcrun|wsl|nix develop (?:-c|--command)"
     r"|docker[ -]compose (?:exec(?: -T)?|run(?: --rm)?) \S+|docker exec \S+"
     r"|(?:\S*[/\\])?(?:python[\d.]*|py)(?:\.exe)? -m"
@@ -55,7 +58,8 @@ class Step:
         arguments = self.words[1:]
         if self.writes or self.edits_in_place or {"-delete", "-exec"}.intersection(arguments):
             return False
-        is_probe = arguments[-1:] in (["--version"], ["-V"], ["--help"], ["version"]) or arguments == ["-v"]
+        is_probe = arguments[-1:] in (["--version"], ["-V"], ["--help"], ["version"])
+        is_probe |= arguments == ["-v"] and "test" not in self.program  # to a test runner it means verbose
         return is_probe or self.program in _READERS.split() or bool(re.match(_QUERIES, " ".join(self.words)))
 
     @property

@@ -27,26 +27,50 @@ _READ_CHARACTERS = 20_000
 _EFFORT = 4  # tool calls that only look; one that runs something counts for as many
 _TOLD = 50
 _SHORT_WORDS = 12
+_OUTCOMES = 4  # the first and the latest
 
 _LEAD = (
-    r"(?i)\W*(?:(?:ok(?:ay)?|great|good|nice|thanks|thank you|perfect|cool|please|hmm|oh|btw|so|now)\b\W*)*"
+    r"(?i)\W*(?:(?:ok(?:ay)?|great|good|nice|thanks|thank you|perfect|cool|please|hmm|oh|btw|so|now"
+    r"|by the way|(?:quick|side) question|out of curiosity|got it|makes sense|anyway)\b\W*)*"
 )
 _FOLLOWS = (
     rf"{_LEAD}(?:(?:can|could) you (?:please )?)?(?:also|and|but|plus|yes|yeah|yep|sure|no|nope|actually|wait"
     r"|instead|still|same|again|oops|go (?:on|ahead)|continue|proceed|carry on|keep going|try again|retry"
     r"|undo|revert (?:it|that|this)|commit|push|you (?:forgot|missed|broke|didn't)|don't forget"
     r"|one more thing"
+    r"|(?:add|write) (?:\w++ ){0,2}tests?(?: for (?:it|that|this|them|the fix))?\W*$"
     r"|while you're|(?:it|that|this)(?:'s| is)? (?:still|not|wrong|didn't|doesn't|fail|broke)\w*"
     r"|(?:re-?)?run (?:the )?tests?\W*$|(?:open|create|make) (?:a|the) (?:pr|pull request|commit)\b)\b"
 )
 _REFERS_BACK = r"(?i)\b(?:it|them|those|too|as well|again|still|instead)\b|\b(?:that|this)\W*$"
 _NEW_TOPIC = r"(?i)\b(?:unrelated|separately|new task|next task|different (?:thing|topic)|moving on)\b"
 _QUESTION = (
-    rf"{_LEAD}(?:(?:also|and|but|wait)\W+)?(?:what|why|how|where|when|which|who|is|are|does|did"
+    rf"{_LEAD}(?:(?:also|and|but|wait)\W+)?(?:(?:what|how|where|who)s?|why|when|which|is|are|does|did"
     r"|do (?:we|you|i)|should|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
 )
 _POLITE_REQUEST = rf"{_LEAD}(?:can|could|would|will) you\b"
-_RESUMES = rf"{_LEAD}(?:go on|continue|carry on|keep going|also|and|commit|push)\b"
+_RESUMES = rf"{_LEAD}(?:go on|continue|carry on|keep going)\b"
+_ADDS = r"(?i)\b(?:also|too|as well|commit|push|pr|tests?|anyway|back to)\b|^\W{0,3}and\b"
+_ASIDE = r"(?i)\b(?:btw|by the way|(?:quick|side) question|curious|curiosity)\b"
+_TAKES_UP = rf"{_LEAD}(?:yes|yeah|yep|sure|go ahead|(?:do|fix) (?:it|that|this|so))\b"
+_TIDYING = r"(?i)\b(?:remov|delet|clean|tid[yi]|rm\b)"
+_SCRATCH = (
+    r"(?i)\b(?:repro|scratch|temp\b|temporary|tmp|throwaway"
+    r"|debug(?:ging)? (?:script|file)|no longer needed)|^rm\b"
+)
+_NEXT_STEP = (
+    r"(?i)^(?:now,? )?(?:let's|let me|i'll|i will)\b|\b(?:we|i) (?:can"
+    r"|should|will)(?: now)? (?:submit|proceed)"
+)
+_CHANGED = r"(?:fixed|added|updated|changed|corrected|implemented|replaced|rewritten|renamed|resolved)"
+_ACHIEVED = (
+    r"(?i)(?:^|\b(?:i|we)(?:'ve| have)? |\b(?:has been|have been|is"
+    rf"|are) )(?:now |successfully )?{_CHANGED}\b"
+)
+_VERDICT = (
+    r"(?i)\b(?:bug|issue|problem|it) (?:has been|is) (?:now )?(?:fixed|resolved)"
+    r"|\b(?:fixed|resolved) the (?:bug|issue|problem)[,.]"
+)
 _PLEASANTRY = (
     r"(?i)(?:(?:all )?done|perfect|great|excellent|sure|ok(?:ay)?|summary|you're (?:absolutely )?right)\W*$"
     r"|let me know|(?:would you like|do you want|want me|shall i|should i|if you(?:'d)? (?:want|like))\b"
@@ -77,16 +101,18 @@ class _Piece(TypedDict):
     is_question: bool
     is_logged: bool
     asked_back: bool  # its last reply put a question to the person
-    of_edits: str  # the outcome of the last exchange that changed files
+    outcomes: list[str]  # of its first exchange, and of those that changed files
 
 
 class _Progress(TypedDict):
     pieces: list[_Piece]  # the last that was logged, then any later one that is not
     failures: list[Failure]
     # Of the current exchange:
+    request: str
     follow_up: str
     is_question: bool
     effort: int
+    achieved: str  # what a reply before the final one said was done
     has_edited: bool
     has_changed: bool
 
@@ -125,6 +151,8 @@ def advance(state: State | None, turns: Iterable[Turn], *, root: str | None = No
         found += _act(progress, turn, state["root"] or ".")
         if turn.is_final and progress["pieces"]:
             _conclude(progress, turn)
+        elif turn.role == "assistant" and progress["effort"]:
+            progress["achieved"] = _achieved(turn.text, progress["achieved"])
         if log := _revised(progress, turn):
             logs[log["key"]] = log
     told = state["told"]
@@ -194,9 +222,11 @@ def _blank(pieces: list[_Piece], failures: list[Failure]) -> _Progress:
     return _Progress(
         pieces=pieces,
         failures=failures,
+        request="",
         follow_up="",
         is_question=False,
         effort=0,
+        achieved="",
         has_edited=False,
         has_changed=False,
     )
@@ -212,10 +242,10 @@ def _enter(state: State, turn: Turn) -> None:
     request, pieces = _line(f"{turn.cause} {typed}".strip(), _TEXT_CHARACTERS), progress["pieces"]
     if not request:  # the host woke the agent, which goes on with what it was doing
         return
+    progress["request"] = request
     is_question = progress["is_question"] = not turn.cause and _is_question(request)
     if pieces and not turn.cause and _follows(request, pieces[-1], is_question):
-        last = pieces[-1]
-        if len(pieces) > 1 and last["is_question"] and not last["asked_back"] and re.match(_RESUMES, request):
+        if len(pieces) > 1 and _goes_back(request, pieces[-1]):
             pieces.pop()  # that was a question on the side
         progress["follow_up"] = "" if is_small_talk(request) else one_line(request, _LINE_CHARACTERS)
     elif pieces and re.fullmatch(r"/(?:commit|pr|push)\S*", turn.cause):
@@ -234,7 +264,7 @@ def _enter(state: State, turn: Turn) -> None:
         )
         is_idle = is_question or is_small_talk(request)
         new = _Piece(
-            log=log, offset=turn.offset, is_question=is_idle, is_logged=False, asked_back=False, of_edits=""
+            log=log, offset=turn.offset, is_question=is_idle, is_logged=False, asked_back=False, outcomes=[]
         )
         progress["pieces"] = [*[each for each in pieces if each["is_logged"]][-1:], new]
 
@@ -256,6 +286,16 @@ def _follows(request: str, last: _Piece, is_question: bool) -> bool:
     refers_back = words <= _SHORT_WORDS and re.search(_REFERS_BACK, " ".join(request.split()[:4]))
     adds = words <= _SHORT_WORDS and re.search(r"(?i)\b(?:too|as well|instead)\W*$", request)
     return bool(is_answer or refers_back or adds or re.match(_FOLLOWS, request))
+
+
+def _goes_back(request: str, last: _Piece) -> bool:
+    """Whether a follow-up is to the work before a question, rather than to the question's answer."""
+    if not last["is_question"] or re.match(_TAKES_UP, request):
+        return False
+    if re.search(_ADDS, request):
+        return True
+    is_aside = re.search(_ASIDE, last["log"]["request"]) and not is_small_talk(request)
+    return not last["asked_back"] and bool(is_aside or re.match(_RESUMES, request))
 
 
 def _act(progress: _Progress, turn: Turn, root: str) -> Iterator[Fix]:
@@ -315,12 +355,17 @@ def _is_work(progress: _Progress) -> bool:
 def _conclude(progress: _Progress, turn: Turn) -> None:
     piece = progress["pieces"][-1]
     if _is_work(progress):
-        outcome = _outcome(turn.text)
-        if progress["has_edited"]:
-            piece["of_edits"] = outcome
-        elif piece["of_edits"] != outcome:  # "Committed." alone would not say what was done
-            outcome = f"{piece['of_edits']} {outcome}".strip()
-        piece["log"]["outcome"] = outcome
+        said, request = _sentences(turn.text), progress["request"]
+        if not re.search(_TIDYING, request):
+            news = [each for each in said if not _is_chore(each) and _says_something(each)]
+            said = news or list(filter(None, [progress["achieved"]])) or said
+        # "Committed." or "Fixed the typo." alone would not say what was done.
+        first, *later = dict.fromkeys([*piece["outcomes"], _outcome(said)])
+        outcomes = list(filter(None, [first, *later[1 - _OUTCOMES :]]))
+        if progress["has_edited"] or not piece["outcomes"]:
+            piece["outcomes"] = outcomes
+        width = 2 * _TEXT_CHARACTERS // max(len(outcomes), 2)
+        piece["log"]["outcome"] = " ".join(one_line(each, width) for each in outcomes)
     piece["asked_back"] = bool(re.search(r"[?？]\W*$", turn.text[-20:]))
 
 
@@ -340,14 +385,37 @@ def _revised(progress: _Progress, turn: Turn) -> Log | None:
     return deepcopy(log)
 
 
-def _outcome(reply: str) -> str:
-    """The reply's first sentences that say something, without code, tables or headings."""
+def _sentences(reply: str) -> list[str]:
+    """Without code, tables or headings."""
     prose = re.sub(r"(?s)```.*?(?:```|\Z)", "", redact(reply[:_READ_CHARACTERS])[0])
     prose = re.sub(r"(?m)^ *(?:#{1,6} .*|\|.*|[-*•] |\d+\. )", "\n", prose.replace("**", ""))
     prose = re.sub(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)", r"\1", prose)
-    said = [prose[start:end] for start, end in sentences(prose)]
+    return [prose[start:end] for start, end in sentences(prose)]
+
+
+def _says_something(sentence: str) -> bool:
+    return not re.match(_PLEASANTRY, sentence) and not sentence.endswith("?")
+
+
+def _is_chore(sentence: str) -> bool:
+    """Whether it only tells of clearing scratch files away, or of what comes next."""
+    is_tidying = re.search(_TIDYING, sentence) and re.search(_SCRATCH, sentence)
+    is_news = re.search(_ACHIEVED, sentence) and not re.search(_VERDICT, sentence)
+    return bool(is_tidying or re.search(_NEXT_STEP, sentence)) and not is_news
+
+
+def _achieved(reply: str, earlier: str) -> str:
+    """The latest word of a change. "The bug is fixed" says less, so it replaces nothing."""
+    said = _sentences(reply) if re.search(_CHANGED, reply[:_READ_CHARACTERS].lower()) else []
+    done = [each for each in said if re.search(_ACHIEVED, each) and not _is_chore(each)]
+    changes = [each for each in done if not re.search(_VERDICT, each)]
+    return _outcome(changes) or earlier or _outcome(done)
+
+
+def _outcome(said: list[str]) -> str:
+    """The first sentences that say something."""
     kept = ""
-    for sentence in (each for each in said if not re.match(_PLEASANTRY, each) and not each.endswith("?")):
+    for sentence in filter(_says_something, said):
         if kept and len(kept) + len(sentence) >= _TEXT_CHARACTERS:
             break
         kept = f"{kept} {sentence}".strip()

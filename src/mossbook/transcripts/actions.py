@@ -26,9 +26,9 @@ _ERROR = (
     r"(?i)error|exception|fatal|fail|panic|not found|no such|no module|cannot |can't |could ?n[o']t|unable to"
     r"|denied|refused|unknown|unrecogni|illegal|invalid|unexpected|not recognized|err!|err_|missing|not set"
     r"|no (?:rule|targets|config)|requires|unsupported|not supported|bad (?:option|interpreter|substitution)"
-    r"|not defined|does not (?:exist|contain)|not a valid"
+    r"|not defined|does not (?:exist|contain)|not a valid|no match(?:ing| for)|no credentials|must specify"
 )
-_ALL_WELL = r"(?i)\b(?:0|no) (?:errors?|fail\w*)|(?:errors?|fail\w*)[:=] ?0\b"
+_ALL_WELL = r"(?i)\b(?:0|no) (?:errors?|fail\w*)|(?:errors?|fail\w{0,20})[:=] ?0\b"
 _COMMIT = r"(?m)^\[(detached HEAD|\S{1,200})(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.{0,500})"
 _COMMITS = r"\bgit\b[^\n|;&]{0,300}\b(?:commit|cherry-pick|revert)\b"
 
@@ -98,7 +98,7 @@ def action(tool: str, given: Mapping[str, Any], ended: Result | None) -> Action:
     if files := _edited(tool, given, command):
         if status == "unchecked":  # a report of success may go on to show the file
             lead = output.strip().partition("\n")[0][:_LINE_CHARACTERS]
-            status = "failed" if re.search(_ERROR, re.sub(r"\S*[/\\.]\w\S*", "", lead)) else "ok"
+            status = "failed" if re.search(_ERROR, re.sub(r"(?<!\S)\S*?[/\\.]\w\S*", "", lead)) else "ok"
         return Action(tool, status, folder=folder, files=files if status == "ok" else ())
     if not command:
         return Action(tool, status)
