@@ -17,10 +17,16 @@ from mossbook.text.prompt_tags import element, wrapper
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
+_HAPPENED = r"\bwhat(?:['’]?s| has| else| all)? (?:happened|went on|been (?:happening|going on))\b"
 _ASKS = (
-    r"(?i)\bwhat(?:'s|'ve| else)? (?:(?:did|have|had|has|was|were|am|are) )?(?:we|i|you|been|got|was) ?"
+    r"(?i)\b(?:what|which)(?:['’]?(?:s|ve|d)| else| all| (?:bug|issue"
+    r"|thing|task|feature|change|ticket)s| work)? "
+    r"(?:(?:did|have|had|has|was|were|am|are) )?(?:we|i|you|u|been|got|was|were) ?"
     r"(?:been |have |already |actually |last )?(?:do|done|doing|did|get done|work(?:ed|ing)? on|accomplish\w*"
-    r"|achieve\w*|finish\w*|ship\w*|chang\w*|complete\w*|up to)\b"
+    r"|achieve\w*|finish\w*|ship\w*|chang\w*|complete\w*|up to"
+    r"|fix(?:ed)?|buil[dt]|add(?:ed)?|implement(?:ed)?"
+    r"|merged?|commit(?:ted)?|refactor(?:ed)?|solved?|tackled?)\b"
+    rf"|{_HAPPENED}"
     r"|\bwhere (?:did|had|have) (?:we|i|you) (?:leave off|left off|stop\w*|get to)"
     r"|\b(?:catch me up|recap|stand-?up|(?:summari[sz]e|summary of|list|show)(?: me)? (?:\S+ ){0,3}?work\b)"
 )
@@ -76,7 +82,8 @@ def asked_for(workspace: Workspace, query: Query, filters: Mapping[str, Any], mo
     if not is_question or filters.keys() & {"type", "category", "status"}:
         return []
     about = subject(query)
-    if about and not query.periods:  # "what did you do to the parser?" is an ordinary search
+    # With no time, "what did you do to the parser?" and "what happened?" are ordinary searches.
+    if not query.periods and (about or re.search(_HAPPENED, query.text, re.I)):
         return []
     return logs(workspace, within(query, filters), most, about)
 
