@@ -5,6 +5,7 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.records import Finding
 from mossbook.inference.loader import NotDownloaded
+from mossbook.recall import code
 from mossbook.recall.embeddings import embed_backlog
 from mossbook.recall.index import INDEX_VERSION, index_entry
 from mossbook.store.checks import REPAIR, Damaged
@@ -12,6 +13,8 @@ from mossbook.store.protocol import Store
 from mossbook.text.display import counted
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace
+
+_NOTING_SECONDS = 600.0
 
 
 def examine(workspace: Workspace) -> list[Finding]:
@@ -47,6 +50,7 @@ def repair(workspace: Workspace, progress: Progress | None = None) -> list[Findi
     salvage = [] if workspace.grant else salvage_if_damaged(workspace.settings)
     reindex(workspace)
     workspace.store.scrub()
+    code.catch_up(workspace, _NOTING_SECONDS, afresh=True)
     try:
         if not workspace.models.keywords_only:
             model = workspace.models.embedder(download=True).name

@@ -28,7 +28,7 @@ PASSED_THROUGH = frozenset(
         *("last_purge", "record", "queries", "lessons", "count_unembedded", "vectors", "statistics"),
         *("index_version", "erase", "put_tombstone", "demand_scrub", "put_embeddings", "drop_embeddings"),
         *("reindex", "count_use", "set_usage", "first_mark", "put_query", "blank_reasons", "put_lesson"),
-        *("put_record", "delete_record"),
+        *("put_record", "delete_record", "paths"),
         "unembedded",  # its revisions go to the model, and never to the holder
     }
 )

@@ -12,7 +12,7 @@ from mossbook.core.clock import local
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.ids import new_id
 from mossbook.core.plain import Plain, plain
-from mossbook.core.records import Record, RecordKind
+from mossbook.core.records import WHOLE_STORE, Record, RecordKind
 from mossbook.core.space import GLOBAL, ROLES, Grant
 from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
@@ -20,7 +20,6 @@ from mossbook.text.dates import parse_moment
 from mossbook.workspace.spaces import EVERY_SPACE, Spaces, space_name
 from mossbook.workspace.workspace import Workspace
 
-_WHOLE_STORE = "store"  # in place of a space's id, which also keeps tokens out of exports
 _SECRET = re.compile(r"mbk_([a-z2-7]{12})[0-9a-f]{48}")
 _NAME = re.compile(r"\w[\w.@ -]{0,99}")
 
@@ -69,14 +68,14 @@ def create(
         "digest": _digest(secret),
     }
     with workspace.writing() as (writer, known):
-        tokens = [_token(each, known) for each in writer.records([_WHOLE_STORE], RecordKind.TOKEN)]
+        tokens = [_token(each, known) for each in writer.records([WHOLE_STORE], RecordKind.TOKEN)]
         if any(each.name == value["name"] and each.is_valid(now) for each in tokens):
             raise InvalidInput(
                 f"There is already a token {value['name']!r}. Revoke it, or choose another name."
             )
         ids = None if names is None else [known.ensure(writer, each).id for each in names]
         record = Record(
-            space_id=_WHOLE_STORE,
+            space_id=WHOLE_STORE,
             kind=RecordKind.TOKEN,
             key=token_id,
             value={**value, "spaces": ids},
@@ -89,7 +88,7 @@ def create(
 def listed(workspace: Workspace) -> list[AccessToken]:
     _require_owner(workspace)
     with workspace.reading() as (reader, known):
-        tokens = [_token(each, known) for each in reader.records([_WHOLE_STORE], RecordKind.TOKEN)]
+        tokens = [_token(each, known) for each in reader.records([WHOLE_STORE], RecordKind.TOKEN)]
     return sorted(tokens, key=lambda token: (token.created_at, token.name))
 
 
@@ -98,7 +97,7 @@ def revoke(workspace: Workspace, name_or_id: str) -> AccessToken:
     _require_owner(workspace)
     now = workspace.now()
     with workspace.writing() as (writer, known):
-        records = list(writer.records([_WHOLE_STORE], RecordKind.TOKEN))
+        records = list(writer.records([WHOLE_STORE], RecordKind.TOKEN))
         named = [each for each in records if name_or_id in (each.key, each.value["name"])]
         if not named:
             raise NotFound(f"There is no token {shown(name_or_id[:20])}. `mossbook token list` names them.")
@@ -114,7 +113,7 @@ def authenticate(workspace: Workspace, secret: str) -> Workspace | None:
     if not (match := _SECRET.fullmatch(secret)):
         return None
     with workspace.reading() as (reader, known):
-        record = reader.record([_WHOLE_STORE], RecordKind.TOKEN, f"tok_{match[1]}")
+        record = reader.record([WHOLE_STORE], RecordKind.TOKEN, f"tok_{match[1]}")
     if not record or not hmac.compare_digest(record.value["digest"], _digest(secret)):
         return None
     token, ids = _token(record, known), record.value["spaces"]
@@ -137,7 +136,7 @@ def authenticate(workspace: Workspace, secret: str) -> Workspace | None:
 def carry_over(reader: Reader, writer: Writer, spaces: Spaces) -> None:
     """Copy every token to another store, with the spaces that it names, by id: a name could widen it."""
     known = {each.id: each for each in reader.spaces()}
-    for record in reader.records([_WHOLE_STORE], RecordKind.TOKEN):
+    for record in reader.records([WHOLE_STORE], RecordKind.TOKEN):
         for space_id in record.value["spaces"] or ():
             if space_id not in spaces.reachable:
                 spaces.admit(writer, replace(known[space_id], merged_into=None))

@@ -52,7 +52,7 @@ def _chosen(workspace: Workspace, wanted: Mapping[str, Any] | Iterable[str]) -> 
         ids = values.items(list(wanted) if isinstance(wanted, Iterator) else wanted, "ids", limits.RESULTS)
         return list({each.id: each for each in (history.get(workspace, given) for given in ids)}.values())
     with workspace.reading() as (reader, spaces):
-        return [each.memory for each in walk(reader, select(wanted, spaces, workspace.now()))]
+        return [each.memory for each in walk(reader, select(wanted, spaces, workspace.now(), workspace))]
 
 
 def _is_there(file: Path, data: bytes) -> bool:

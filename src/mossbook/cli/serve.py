@@ -120,7 +120,9 @@ def web_command(
         port = listener.getsockname()[1]
         address = addresses.address_for(settings.base_url, bind, port, allowed_hosts)
         # Each request says who acts. What is left is the daily tidy-up, which no person does.
-        service = Service(lambda: shared.open_for(settings, may_download=False, origin="agent"))
+        service = Service(
+            lambda: replace(shared.open_for(settings, may_download=False, origin="agent"), is_server=True)
+        )
         site = Site(service, settings, address)
         service.workspace()  # a store that cannot be opened is named now, not at the first request
         if address.is_loopback:

@@ -163,6 +163,7 @@ class Filters(TypedDict, total=False):
     session: Annotated[
         Labels | int, Field("label", "Only from this session.", for_agents="", selects="sessions")
     ]
+    path: Annotated[Labels, Field("label", "Only about this file, folder or glob.", for_agents="")]
     space: Annotated[Labels, Field("space", flag=None, for_agents="")]
     since: Annotated[When, Field("date", "Happened on or after, such as 2025-03-01 or 7d.", for_agents="")]
     until: Annotated[When, Field("date", "Happened on or before.", for_agents="")]

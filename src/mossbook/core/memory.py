@@ -160,6 +160,7 @@ class Selection:
     authors: tuple[str, ...] = ()
     sessions: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()  # as `tag_key` spells them; a memory needs every one
+    ids: tuple[str, ...] | None = None  # the memories that the filter `path` allows
     since: datetime | None = None  # occurred at or after
     until: datetime | None = None  # occurred before
     min_importance: float | None = None

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 from mossbook.core.plain import Plain
+
+WHOLE_STORE = "store"  # in place of a space's id, which also keeps tokens out of exports
 
 _NUMBER = (int, float)
 _AT_WORK = {"principal": str, "host?": (str, None), "worktree": str, "branch": (str, None)}
@@ -44,13 +46,23 @@ _PROPOSAL = {
     "filed_in?": (str, None),
 }
 _ANCHOR = {
-    "digest": str,
     "repository": [str],
     "commit": (str, None),
     "branch": (str, None),
     "files": {"*": {"*": bool}},
+    "spelled": {"*": str},
 }
 _LANGGRAPH_ITEM = {"namespace": list, "name": str, "value": dict, "created_at": datetime, "number": int}
+
+
+class Anchor(TypedDict):
+    """What a memory named in a checkout when it was written."""
+
+    repository: list[str]  # digests of the project's aliases
+    commit: str | None
+    branch: str | None  # None when it was worked out from history
+    files: dict[str, dict[str, bool]]  # each path's symbols, and whether it defined or only used each
+    spelled: dict[str, str]  # how the memory wrote a path; one that is absent was found by its symbol
 
 
 class Rules(NamedTuple):
@@ -88,7 +100,10 @@ class RecordKind(StrEnum):
     STORE_OWNER = "store-owner", Rules(str)
     MEMORY_TOOL = "memory-tool", Rules(dict)
     LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))
-    ANCHOR = "anchor", Rules(_ANCHOR)  # what a memory names in the code, under the memory's id
+    ANCHOR = (
+        "anchor",
+        Rules(_ANCHOR),
+    )  # under a memory's id and a digest of its text
     ENDED_SESSION = "ended-session", Rules()  # left for forgetting, which deletes it
     DECLINED = "declined", Rules()
     TOKEN = "token", Rules(is_exported=False)

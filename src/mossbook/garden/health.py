@@ -11,6 +11,7 @@ from mossbook.core import limits
 from mossbook.core.errors import ModelError
 from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
+from mossbook.garden.code import outgrown
 from mossbook.garden.compare import rules
 from mossbook.garden.compare.pairs import DUPLICATE, candidates
 from mossbook.garden.conflicts import open_conflicts
@@ -29,6 +30,7 @@ KINDS = {
     "noisy": "Often retrieved, rarely relevant",
     "duplicate": "Candidates for merging",
     "outdated_summary": "Summaries of facts that changed",
+    "stale_code": "About code that is gone or has moved",
     "broken_link": "Links to archived memories",
     "similar_tags": "Tags that mean the same",
     "expired": "Expired",
@@ -198,6 +200,7 @@ def _unanswered(survey: Survey) -> Iterator[Symptom]:
 _CHECKS = (
     _conflicts,
     repairable,
+    outgrown,
     _duplicates,
     _unused,
     _neglected,

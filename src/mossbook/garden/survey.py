@@ -70,7 +70,7 @@ class Survey:
         with workspace.reading() as (reader, spaces):
             self.space, self.space_ids = spaces.current_name, spaces.own
             self.declined = declined.marks_noted(reader, spaces)
-            selection = select({"status": "all", **scope.filters}, spaces, workspace.now())
+            selection = select({"status": "all", **scope.filters}, spaces, workspace.now(), workspace)
             selection = replace(selection, spaces=spaces.own)
             self.seeds = [find(reader, spaces, each).memory for each in scope.seeds]
             found = list(walk(reader, selection)) if spaces.own else []

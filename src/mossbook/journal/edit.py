@@ -12,6 +12,7 @@ from mossbook.core.ids import new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES, Link, Memory, differences
 from mossbook.core.space import Space, SpaceEdit
 from mossbook.journal.on_write import weave
+from mossbook.recall.code import note_written
 from mossbook.recall.index import INDEX_VERSION, index_entry
 from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Writer
@@ -191,6 +192,7 @@ def editing(
         edit = begin(workspace, writer, spaces, operation, group=group, undoes=undoes)
         yield edit
         edit.commit()
+    note_written(workspace, edit.written.values())
 
 
 def begin(

@@ -21,6 +21,7 @@ from mossbook.events.control import is_paused
 from mossbook.exchange.native import export
 from mossbook.exchange.report import ImportReport
 from mossbook.operations.workspaces import open_full_workspace
+from mossbook.recall import code
 from mossbook.recall.embeddings import embed_backlog
 from mossbook.store.backups import copy_findings, file_of
 from mossbook.store.checks import Damaged
@@ -50,6 +51,8 @@ __all__ = [
     "restore",
     "revoke_token",
 ]
+
+_NOTING_SECONDS = 5.0
 
 Opener = Callable[[], Workspace]  # for operations that have something to do when a store does not open
 
@@ -140,6 +143,7 @@ def keep_up(workspace: Workspace, *, tends: bool) -> None:
     """Download the models, embed what was stored without them, and tidy up when that is due."""
     from mossbook.garden.run import tend_if_due  # the planners are many, and only a server needs them
 
+    code.catch_up(workspace, _NOTING_SECONDS)  # first, since a model may be out of reach
     if not workspace.models.keywords_only:
         workspace.models.embedder(download=True)
         embed_backlog(workspace)

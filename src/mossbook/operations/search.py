@@ -95,7 +95,7 @@ def strong_hits(workspace: Workspace, query: object, filters: Mapping[str, Any],
 
 def count(workspace: Workspace, filters: Mapping[str, Any]) -> int:
     with workspace.reading() as (reader, spaces):
-        return reader.count(select(filters, spaces, workspace.now()))
+        return reader.count(select(filters, spaces, workspace.now(), workspace))
 
 
 class Browsed(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mossbook.core.memory import Memory, Selection
+from mossbook.recall import code
 from mossbook.recall.results import Hit
 from mossbook.workspace.workspace import Workspace
 
@@ -29,5 +30,5 @@ def cautions(
 ) -> dict[str, Caution]:
     """For each of these memories, by id. A newer memory must pass the selection, or else be in use."""
     newer: dict[str, list[Memory]] = {}
-    stale: dict[str, list[str]] = {}
+    stale = code.stale(workspace, memories)
     return {each.id: Caution(newer.get(each.id, ()), stale.get(each.id, ())) for each in memories}

@@ -18,9 +18,11 @@ from mossbook.core.memory import (
     tag_key,
 )
 from mossbook.core.space import GLOBAL
+from mossbook.recall.code import about
 from mossbook.text import values
 from mossbook.text.dates import names_whole_day, parse_moment
 from mossbook.workspace.spaces import EVERY_SPACE, Spaces
+from mossbook.workspace.workspace import Workspace
 
 # What may be injected unasked. A caller's own filter on one of these takes its place.
 INJECTABLE: Mapping[str, Any] = {
@@ -31,7 +33,10 @@ INJECTABLE: Mapping[str, Any] = {
 }
 
 
-def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selection:
+def select(
+    filters: Mapping[str, Any], spaces: Spaces, now: datetime, workspace: Workspace | None = None
+) -> Selection:
+    """The filter `path` needs the workspace."""
     values.only(filters, "filter", FILTERS)
     given = {name: value for name, value in filters.items() if value is not None and value != ""}
     sets: dict[str, Any] = {
@@ -47,8 +52,14 @@ def select(filters: Mapping[str, Any], spaces: Spaces, now: datetime) -> Selecti
     extra = values.data(values.mapping(given.get("extra"), "extra"), "extra")
     if len(tags) + len(extra) > limits.FILTER_CONDITIONS:
         raise InvalidInput(f"Filter on at most {limits.FILTER_CONDITIONS} tags and keys of extra.")
+    chosen, ids = _spaces(values.labels(given.get("space"), "space"), spaces), None
+    if paths := values.labels(given.get("path"), "path"):
+        if workspace is None or len(paths) > limits.FILTER_CONDITIONS:
+            raise InvalidInput(f"Filter on at most {limits.FILTER_CONDITIONS} paths, in a search or a count.")
+        ids = about(workspace, chosen, paths)
     return Selection(
-        spaces=_spaces(values.labels(given.get("space"), "space"), spaces),
+        spaces=chosen,
+        ids=ids,
         now=None if "archived" in sets["statuses"] else as_of or now,  # the archive holds what has expired
         as_of=as_of,
         tags=tuple(map(tag_key, tags)),

@@ -178,7 +178,7 @@ def _is_meant(name: str, text: str) -> bool:
 def named_terms(workspace: Workspace, prompt: str, filters: Mapping[str, Any]) -> list[Memory]:
     """Those that pass the filters."""
     with workspace.reading() as (reader, spaces):
-        selection = select(filters, spaces, workspace.now())
+        selection = select(filters, spaces, workspace.now(), workspace)
         if selection.types and {*selection.types}.isdisjoint(types_where(lambda kind: kind.in_glossary)):
             return []
         lexicon = Lexicon(workspace.store, reader, selection.spaces, workspace.now(), selection)

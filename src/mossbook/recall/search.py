@@ -189,7 +189,7 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
     text = redact(given)[0].strip()
     now = workspace.now()
     spaces = workspace.spaces()
-    selection = select(filters, spaces, now)
+    selection = select(filters, spaces, now, workspace)
     found = Search(analyse(text, now), selection)
     if text:
         sources = sources_for(workspace, selection, spaces, found.notices)
@@ -383,7 +383,7 @@ def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: 
             workspace, query, {**filters, "status": "all"}, Options(limit=3, catch_up_seconds=None)
         )
         strong = [hit.memory for hit in archive.hits() if hit.strong]
-        then = select(filters, workspace.spaces(), workspace.now()).now or workspace.now()
+        then = select(filters, workspace.spaces(), workspace.now(), workspace).now or workspace.now()
         if ids := [memory.id for memory in strong if not is_live(memory, then)]:
             return Verdict(f"Only archived or expired memories match strongly: {', '.join(ids)}.", ids)
     # A team's relay of version 0.1 matches the first two words.

@@ -8,7 +8,7 @@ from typing import Any
 from mossbook.core.fields import FILTERS
 from mossbook.core.memory import Selection
 from mossbook.store.rows import day_micros, micros
-from mossbook.store.sql import Clause, all_of
+from mossbook.store.sql import EACH, Clause, all_of
 
 _DAY = 86_400_000_000  # microseconds
 
@@ -21,6 +21,9 @@ class Conditions(ABC):
 
     def one_of(self, column: str, values: tuple[str, ...]) -> Clause:
         return f"r.{column} IN ({','.join('?' * len(values))})", values
+
+    def among(self, ids: tuple[str, ...]) -> Clause:
+        return f"r.memory IN {EACH}", (list(ids),)
 
     @abstractmethod
     def tagged(self, tag: str) -> Clause: ...
@@ -37,6 +40,8 @@ class Conditions(ABC):
 
     def _details(self, selection: Selection) -> Iterator[Clause]:
         yield from map(self.tagged, selection.tags)
+        if selection.ids is not None:
+            yield self.among(selection.ids)
         if selection.min_importance is not None:
             yield "r.importance >= ?", (selection.min_importance,)
         yield from (self.with_extra(name, value) for name, value in selection.extra.items())

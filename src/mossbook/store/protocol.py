@@ -77,6 +77,9 @@ class Reader(Protocol):
     def tag_counts(self, spaces: Sequence[str]) -> dict[str, int]:
         """Unarchived memories for each tag, as `tag_key` spells it."""
 
+    def paths(self, spaces: Sequence[str]) -> dict[str, list[str]]:
+        """The `paths` of each memory that has any now."""
+
     def changes(
         self,
         spaces: Sequence[str],

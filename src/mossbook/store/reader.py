@@ -170,6 +170,15 @@ class SqlReader(ABC):
         query = f"SELECT source, target FROM links WHERE relation = 'contradicts' AND space IN {EACH}"
         return [Edge(source, target, "contradicts") for source, target in sorted(self._rows(query, spaces))]
 
+    @rows.decoding
+    def paths(self, spaces: Sequence[str]) -> dict[str, list[str]]:
+        found = self._rows(
+            "SELECT r.memory, details FROM texts CROSS JOIN revisions r ON r.key = texts.key"
+            f" WHERE {rows.WITH_PATHS} AND r.until IS NULL AND r.space IN {EACH}",
+            spaces,
+        )
+        return {memory_id: json.loads(details)["paths"] for memory_id, details in found}
+
     def tag_counts(self, spaces: Sequence[str]) -> dict[str, int]:
         found = self._rows(
             "SELECT tag, count(*) FROM tags CROSS JOIN revisions r ON r.key = revision"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mossbook.core import limits
+from mossbook.core.ids import digest
 
 _SECTION = re.compile(r'\s*\[\s*(?:remote\s+"([^"]*)")?', re.IGNORECASE)
 _URL = re.compile(r"\s*url\s*=\s*(\S.*)", re.IGNORECASE)
@@ -21,6 +22,11 @@ class Project:
     name: str
     aliases: tuple[str, ...]  # the surest first; worktrees share them all, and clones the remote
     branch: str | None
+
+    @property
+    def identities(self) -> list[str]:
+        """The aliases as digests, which can be shared: one holds a folder of this machine."""
+        return [digest(each)[:16] for each in self.aliases]
 
 
 class Place(NamedTuple):
@@ -49,6 +55,20 @@ def find_project(folder: Path) -> Project | None:
             branch = _storable(head.removeprefix("ref: refs/heads/")) if head.startswith("ref:") else None
             return Project(root, _storable(name)[: limits.NAME_CHARACTERS - 10] or "project", aliases, branch)
     return None
+
+
+def head_of(root: Path) -> tuple[str | None, str]:
+    """The branch as it is now, and its commit, which is empty before the first."""
+    private = _git_folder(root) or root
+    head = _read(private / "HEAD")
+    if not head.startswith("ref:"):
+        return None, head
+    ref, common = head.removeprefix("ref:").strip(), private / _read(private / "commondir")
+    commit = (
+        _read(common / ref)
+        or f"{_read(common / 'packed-refs')}\n".partition(f" {ref}\n")[0][-65:].split("\n")[-1]
+    )
+    return _storable(ref.removeprefix("refs/heads/")), commit
 
 
 def _git_folder(root: Path) -> Path | None:

@@ -57,6 +57,7 @@ class Workspace:
     clock: Clock = system_clock
     origin: str = "person"
     principal: str = LOCAL_PRINCIPAL
+    is_server: bool = False  # of `mossbook web`, which may serve a team
     grant: Grant | None = None  # None for whoever can open the store itself
     session: str | None = None  # the conversation, where it is known
     place: tuple[str, str | None] = ("", None)  # a token holder's worktree and branch, as they name them

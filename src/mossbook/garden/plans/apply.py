@@ -15,6 +15,7 @@ from mossbook.garden.plans.validate import COUNTS, Effect, Numbered, Stage, chec
 from mossbook.journal.edit import Edit, begin
 from mossbook.journal.purge import Copy, copies_of, erase, kept_notices
 from mossbook.journal.write import MemoryBatch, NewMemory, embed_written, stale_notices
+from mossbook.recall.code import note_written
 from mossbook.recall.index import index_entry
 from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
@@ -113,6 +114,7 @@ class Applying:
             purging.commit()
 
     def finish(self) -> ApplyReport:
+        note_written(self._workspace, self.edit.written.values())
         notices = (
             self._report.notices
             + embed_written(self._workspace, self.edit)[1]

@@ -19,6 +19,9 @@ class SqliteConditions(Conditions):
         """A partial index is used only for `=`."""
         return (f"r.{column} = ?", values) if len(values) == 1 else super().one_of(column, values)
 
+    def among(self, ids: tuple[str, ...]) -> Clause:
+        return super().among(ids)[0], (to_json(ids),)
+
     def tagged(self, tag: str) -> Clause:
         return "r.key IN (SELECT revision FROM tags WHERE tag = ?)", (tag,)
 
