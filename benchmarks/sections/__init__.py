@@ -13,6 +13,7 @@ SECTIONS = (
     "tidying",
     "hooks",
     "learning",
+    "code",
     "bank",
     "importing",
     "knowledge",

@@ -36,11 +36,11 @@ class Hooks:
         self.injections = 0
 
     def start(self, _query: str) -> None:
-        if NEXT_STEP not in self._call("SessionStart", source="startup"):
+        if NEXT_STEP not in self.call("SessionStart", source="startup"):
             raise BenchmarkError("The start hook did not restore the checkpoint.")
 
     def prompt(self, query: str) -> None:
-        self.injections += bool(self._call("UserPromptSubmit", prompt=query))
+        self.injections += bool(self.call("UserPromptSubmit", prompt=query))
 
     def imports_alone(self, _query: str) -> None:
         subprocess.run([sys.executable, "-c", "import numpy, apsw"], env=self.environment, check=True)
@@ -52,7 +52,7 @@ class Hooks:
             child.receive()
             return time.perf_counter() - started
 
-    def _call(self, name: str, **fields: str) -> str:
+    def call(self, name: str, **fields: object) -> str:
         event = {"hook_event_name": name, "session_id": str(uuid4()), "cwd": str(Path.cwd()), **fields}
         options = ["--host", "claude-code", "--store", self.folder / STORE, "--state-folder", self.folder]
         done = subprocess.run(

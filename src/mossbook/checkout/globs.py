@@ -1,14 +1,18 @@
 """Paths and globs, relative to a checkout. The hook before an edit imports this, so it imports little."""
 
+# ruff: noqa: PTH
 import os
 import zlib
+
+# Where the state folder has that hook's lists of marks, and the file there whose change outdates them all.
+WATCHED, STAMP = ("hooks", "edits"), "stamp"
 
 _WILD = frozenset("*?[")
 
 
 def normal(path: str, root: str | None = None) -> str:
     """With forward slashes, and relative to the root if it lies under it."""
-    if root and os.path.isabs(path):  # noqa: PTH117
+    if root and os.path.isabs(path):
         real = os.path.realpath(path)
         if os.path.normcase(real).startswith(os.path.normcase(root).rstrip(os.sep) + os.sep):
             path = real[len(root) :].lstrip(os.sep)

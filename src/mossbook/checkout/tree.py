@@ -110,7 +110,7 @@ class Checkout(Tree):
                 commit = self.git.text("rev-parse", "--verify", "-q", "HEAD")
                 self.branch = self.git.text("symbolic-ref", "-q", "--short", "HEAD") or None
         self.commit = commit if is_commit(commit) else None
-        self._file = Path(state_folder).expanduser() / "checkouts" / f"{digest(str(self.root))[:16]}.json"
+        self._file = cache_file(state_folder, self.root)
         self._past: dict[str, PastTree] = {}
         self._is_changed = False
         self.is_unsettled = False  # the answer in hand has looked at work that is not committed
@@ -167,3 +167,7 @@ class Checkout(Tree):
         with suppress(OSError, ValueError, TypeError):
             return dict(json.loads(self._file.read_bytes()))
         return {}
+
+
+def cache_file(state_folder: str, *named: object) -> Path:
+    return Path(state_folder).expanduser() / "checkouts" / digest(ascii(named))[:16]

@@ -105,6 +105,8 @@ class RecordKind(StrEnum):
         Rules(_ANCHOR),
     )  # under a memory's id and a digest of its text
     ENDED_SESSION = "ended-session", Rules()  # left for forgetting, which deletes it
+    LEARNED = "learned", Rules({"id": str, "version": int, "in_bulk": bool, "occurrences": [str]})
+    CANDIDATE = "candidate", Rules(is_exported=False)
     DECLINED = "declined", Rules()
     TOKEN = "token", Rules(is_exported=False)
     BANK_FILE = "file", Rules()  # in a bank's index: what was read of each file

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode
+from mossbook.hooks.edits import INPUT_BYTES, files_in
 from mossbook.hosts import HOOKS, USUAL_FIELDS, Hooks
 from mossbook.text import values
-
-INPUT_BYTES = 32_000_000
 
 _TEXT_CHARACTERS = 200_000
 _MOMENT_OF = {
@@ -31,6 +30,7 @@ class HookInput(NamedTuple):
     cause: str
     prompt: str
     reply: str
+    files: tuple[str, ...] = ()  # that it is about to edit
 
 
 def parse(data: bytes, host: str | None) -> HookInput:
@@ -59,6 +59,7 @@ def parse(data: bytes, host: str | None) -> HookInput:
         cause=field("cause")[:40],
         prompt=field("prompt"),
         reply=field("reply"),
+        files=tuple(files_in(given.get("tool_input"))),
     )
 
 
@@ -113,6 +114,8 @@ def _moment(name: str, hooks: Hooks, given: dict[str, Any]) -> str | None:
     moment = hooks.events.get(name) or _MOMENT_OF.get(name.lower())
     if moment is None:
         raise InvalidInput(f"{shown(name)} is not an event that Mossbook handles. Remove that hook.")
+    if moment == "edit" and name not in hooks.events:  # there, an answer of ours might pass for a decision
+        return None
     is_subagent = bool(given.get("agent_id"))
     is_timer = moment == "prompt" and _text(given, "source") not in _TYPED
     return None if is_subagent or is_timer or hooks.is_idle(name, moment, given) else moment

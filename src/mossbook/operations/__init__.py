@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 __all__ = [
     "admin",
     "bank",
+    "code",
     "garden",
     "hooks",
     "knowledge",
+    "learning",
     "memories",
     "search",
     "sessions",
@@ -24,9 +26,11 @@ if TYPE_CHECKING:
     from mossbook.operations import (
         admin,
         bank,
+        code,
         garden,
         hooks,
         knowledge,
+        learning,
         memories,
         search,
         sessions,

@@ -136,6 +136,7 @@ def membership(workspace: Workspace) -> Membership:
         space=spaces.current_name,
         covered=not is_confined or spaces.current is not None,
         paused=is_paused(workspace),
+        keeps_anchors=True,
     )
 
 

@@ -5,9 +5,10 @@ An anchor is a record, not a revision, so noting one makes no version. Each word
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +22,7 @@ from mossbook.core.records import WHOLE_STORE, Anchor, Record, RecordKind
 from mossbook.kinds import kind_of
 from mossbook.store.protocol import Reader
 from mossbook.workspace.project import Project
+from mossbook.workspace.settings import Settings
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
@@ -32,7 +34,8 @@ _JUST_WRITTEN = timedelta(minutes=5)
 _WRITING_SECONDS = 2.0  # for git; what it leaves is noted later
 _CHECKING_SECONDS, _MOST_CHECKING_SECONDS = 0.25, 10.0  # for each memory, and for all
 _LOOKED_UP = 200  # for more memories than this, all anchors are read at once
-_PAGE = 500
+_PAGE = 200
+_READ_CHARACTERS = 20_000
 
 
 class Unnoted(NamedTuple):
@@ -43,6 +46,7 @@ class Unnoted(NamedTuple):
     paths: list[str]
     written: str | None  # None for just now
     earlier: Anchor | None
+    place: int  # its revision's key
 
 
 def key_of(memory: Memory) -> str:
@@ -112,20 +116,25 @@ def stale(workspace: Workspace, memories: Sequence[Memory]) -> dict[str, list[st
 # Noting
 
 
-def unnoted(reader: Reader, spaces: Spaces, memories: Iterable[Memory], now: datetime) -> list[Unnoted]:
+def unnoted(
+    reader: Reader, spaces: Spaces, revisions: Iterable[Revision], now: datetime | None = None
+) -> list[Unnoted]:
+    """`now` is given by their writer, whose files and branch are those that they speak of."""
     live = [
         each
-        for each in memories
-        if each.status != "archived" and speaks_of_now(each) and _may_name_code(each)
+        for each in revisions
+        if each.memory.status != "archived" and speaks_of_now(each.memory) and _may_name_code(each.memory)
     ]
-    noted, found = anchors_of(reader, spaces, live), []
-    for memory in (each for each in live if each.id not in noted):
+    noted, found = anchors_of(reader, spaces, [each.memory for each in live]), []
+    for revision in (each for each in live if each.memory.id not in noted):
+        memory, key = revision.memory, key_of(revision.memory)
         versions = [each.memory for each in reader.history(memory.id)] if memory.version > 1 else [memory]
-        first = next((each for each in versions if key_of(each) == key_of(memory)), memory)
+        first = next((each for each in versions if key_of(each) == key), memory)
         written = first.created_at if first.version == 1 else first.updated_at
         earlier = anchors_of(reader, spaces, [each for each in versions if each.version == first.version - 1])
-        when = None if now - written < _JUST_WRITTEN else written.isoformat()
-        found.append(Unnoted(key_of(memory), memory.content, memory.paths, when, earlier.get(memory.id)))
+        when = None if now and now - written < _JUST_WRITTEN else written.isoformat()
+        text = memory.content[:_READ_CHARACTERS]
+        found.append(Unnoted(key, text, memory.paths, when, earlier.get(memory.id), revision.key))
     return found
 
 
@@ -135,22 +144,23 @@ def _may_name_code(memory: Memory) -> bool:
     return bool(memory.paths) or may_name_code(memory.content)
 
 
-def noted_in(
-    checkout: "Checkout", wanted: Iterable[Unnoted], folder: Path | None = None
-) -> tuple[dict[str, Anchor], bool]:
-    """Anchors by key, and whether git answered for them all."""
-    from mossbook.checkout.anchors import note
+def noted_in(checkout: "Checkout", wanted: Iterable[Unnoted], folder: Path | None) -> dict[str, Anchor]:
+    """Anchors by key. What git had no time for is left for later."""
     from mossbook.checkout.git import Unanswered
 
-    found, is_whole = {}, True
-    for key, text, paths, written, earlier in wanted:
-        when = datetime.fromisoformat(written) if written else None
-        try:
-            if anchor := note(checkout, text, paths, folder=folder, written=when, earlier=earlier):
-                found[key] = anchor
-        except Unanswered:
-            is_whole = False
-    return found, is_whole
+    found: dict[str, Anchor] = {}
+    for each in wanted:
+        with suppress(Unanswered):
+            found |= _noted(checkout, each, folder)
+    return found
+
+
+def _noted(checkout: "Checkout", wanted: Unnoted, folder: Path | None = None) -> dict[str, Anchor]:
+    from mossbook.checkout.anchors import note
+
+    written = datetime.fromisoformat(wanted.written) if wanted.written else None
+    anchor = note(checkout, wanted.text, wanted.paths, folder=folder, written=written, earlier=wanted.earlier)
+    return {wanted.key: anchor} if anchor else {}
 
 
 def keep(workspace: Workspace, anchors: Mapping[str, Anchor]) -> None:
@@ -181,22 +191,20 @@ def keep(workspace: Workspace, anchors: Mapping[str, Anchor]) -> None:
 def announce(state_folder: str) -> None:
     """Tell the hook before an edit that its list of files is out of date."""
     with suppress(OSError):
-        (private_folder(Path(state_folder).expanduser() / "hooks" / "edits") / "changed").write_text(
-            os.urandom(8).hex()
-        )
+        folder = private_folder(Path(state_folder).expanduser().joinpath(*globs.WATCHED))
+        (folder / globs.STAMP).write_text(os.urandom(8).hex())
 
 
 def note_written(workspace: Workspace, written: Iterable[Revision]) -> None:
     """After a commit, outside the lock. The write has succeeded, and `catch_up` makes good a failure here."""
-    if not _has_checkout(workspace):
-        return
-    memories = [each.memory for each in written if each.memory.paths or speaks_of_now(each.memory)]
-    if not (memories := list(filter(_may_name_code, memories))):
+    claims = (each for each in written if each.memory.paths or speaks_of_now(each.memory))
+    if workspace.grant or not (revisions := [each for each in claims if _may_name_code(each.memory)]):
         return
     with suppress(StoreError):
-        with workspace.reading() as (reader, spaces):
-            wanted = unnoted(reader, spaces, memories, workspace.now())
-        keep(workspace, noted_in(_open(workspace, _WRITING_SECONDS), wanted, workspace.folder)[0])
+        if _has_checkout(workspace):
+            with workspace.reading() as (reader, spaces):
+                wanted = unnoted(reader, spaces, revisions, workspace.now())
+            keep(workspace, noted_in(_open(workspace, _WRITING_SECONDS), wanted, workspace.folder))
     announce(workspace.settings.state_folder)
 
 
@@ -207,43 +215,53 @@ def unnoted_after(workspace: Workspace, after: int) -> tuple[list[Unnoted], int]
     """
     with workspace.reading() as (reader, spaces):
         page = reader.select(Selection(spaces=spaces.own), limit=_PAGE, order="written", after=after)
-        found = unnoted(reader, spaces, [each.memory for each in page], workspace.now())
+        found = unnoted(reader, spaces, page)
     return found, page[-1].key if page else after
-
-
-class Place:
-    """How far one checkout has got through one store's memories. Losing it only repeats work."""
-
-    def __init__(self, state_folder: str, *named: object) -> None:
-        self._file = Path(state_folder).expanduser() / "checkouts" / f"{digest(repr(named))[:16]}.place"
-
-    def read(self) -> int:
-        with suppress(OSError, ValueError):
-            return int(self._file.read_text())
-        return 0
-
-    def save(self, after: int) -> None:
-        with suppress(OSError):
-            private_folder(self._file.parent)
-            self._file.write_text(str(after))
 
 
 def catch_up(workspace: Workspace, seconds: float, *, afresh: bool = False) -> None:
     """Note older and imported memories from git's history, for about that long."""
-    if not workspace.project or not _has_checkout(workspace):
-        return
-    settings, deadline = workspace.settings, time.monotonic() + seconds
-    place = Place(settings.state_folder, settings.store, settings.space, workspace.project.root)
-    after = 0 if afresh else place.read()
-    while (left := deadline - time.monotonic()) > 0:
-        wanted, reached = unnoted_after(workspace, after)
-        if reached == after:
+    if workspace.project and _has_checkout(workspace):
+        after, kept = partial(unnoted_after, workspace), partial(keep, workspace)
+        work_through(workspace.settings, workspace.project, after, kept, seconds, afresh=afresh)
+
+
+def work_through(
+    settings: Settings,
+    project: Project,
+    after: Callable[[int], tuple[list[Unnoted], int]],
+    kept: Callable[[dict[str, Anchor]], None],
+    seconds: float,
+    *,
+    afresh: bool = False,
+) -> None:
+    """It goes on from where this checkout last got to in this store. Losing that only repeats work."""
+    from mossbook.checkout.git import Unanswered
+    from mossbook.checkout.tree import Checkout, cache_file
+
+    file = cache_file(settings.state_folder, settings.server or settings.store, settings.space, project.root)
+    place, deadline = 0, time.monotonic() + seconds
+    with suppress(OSError, ValueError):
+        place = 0 if afresh else int(file.read_text())
+    start = place
+    while time.monotonic() < deadline:
+        wanted, end = after(place)
+        if end == place:
             return
-        anchors, is_whole = noted_in(_open(workspace, left), wanted)
-        keep(workspace, anchors)
-        if anchors and not is_whole:  # the rest of this page is for the next time
-            return
-        place.save(after := reached)
+        checkout = Checkout(project, settings.state_folder, deadline - time.monotonic())
+        anchors: dict[str, Anchor] = {}
+        for each in wanted:
+            try:
+                anchors |= _noted(checkout, each)
+            except Unanswered:
+                end, deadline = each.place if place == start else place, 0  # one must not hold up the rest
+                break
+            place = each.place
+        kept(anchors)
+        place = end
+        with suppress(OSError):
+            private_folder(file.parent)
+            file.write_text(str(place))
 
 
 # Finding

@@ -16,7 +16,7 @@ from mossbook.core.memory import Selection, is_live
 from mossbook.inference.protocols import Profile
 from mossbook.kinds import types_where
 from mossbook.recall.embeddings import catch_up
-from mossbook.recall.filters import select
+from mossbook.recall.filters import for_query, select
 from mossbook.recall.query import Query, analyse, keyword_weights
 from mossbook.recall.rank.rescore import RERANKED, VERIFIED_REACH, Classic, rerank, verified_first
 from mossbook.recall.rank.score import Ranked, rank
@@ -170,6 +170,7 @@ class Search:
     matches: list[Match] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # for a prompt, the ids of the terms that it names
+    is_timeline: bool = False  # the matches are the log of work, oldest first
 
     def hits(self) -> Hits:
         return Hits((match.hit for match in self.matches), self.notices)
@@ -189,8 +190,9 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
     text = redact(given)[0].strip()
     now = workspace.now()
     spaces = workspace.spaces()
-    selection = select(filters, spaces, now, workspace)
-    found = Search(analyse(text, now), selection)
+    query = analyse(text, now)
+    selection = for_query(select(filters, spaces, now, workspace), query, now)
+    found = Search(query, selection)
     if text:
         sources = sources_for(workspace, selection, spaces, found.notices)
         try:

@@ -47,8 +47,8 @@ class Connection:
     def membership(self) -> Membership:
         answer = self.ask("GET", "/member")
         try:
-            return Membership(**{name: answer[name] for name in Membership._fields})
-        except KeyError:
+            return Membership(**{name: answer[name] for name in Membership._fields if name in answer})
+        except TypeError:
             raise self._stranger(200) from None
 
     def admitted(self) -> Membership:

@@ -24,10 +24,12 @@ from mossbook.text import values
 
 if TYPE_CHECKING:
     from mossbook.team.client import Connection
+    from mossbook.team.code import TeamCode
     from mossbook.workspace.settings import Settings
     from mossbook.workspace.workspace import Workspace
 
 _ARGUMENTS = {tool.name: list(tool.arguments) for tool in TOOLS}
+_WRITING = ("store_chunk", "update_chunk")
 _FORWARDED: dict[str, type[BaseModel]] = {
     "prompts/list": types.ListPromptsResult,
     "prompts/get": types.GetPromptResult,
@@ -45,12 +47,12 @@ class Relay:
         self.bank = Service(self._open_bank, tends=False)
         self._lock = threading.Lock()
         self._connections: dict[tuple[Settings, Path | None], Connection] = {}
-        self._admitted: set[Connection] = set()
+        self._admitted: dict[Connection, TeamCode] = {}
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> str:
         if self._tools == "refine":
             answer = self._connection().ask("POST", "/member/refine", {"name": name, "arguments": arguments})
-            return str(answer["text"])
+            return self._admitted[self._connection()].marked(str(answer["text"]))
         from mossbook.team.merge_results import BLENDED
 
         if name not in BLENDED:
@@ -76,6 +78,11 @@ class Relay:
         text = "\n".join(each.get("text", "") for each in result["content"])
         if result.get("isError"):
             raise MossbookError(text)
+        code = self._admitted[self._connection()]
+        if name in _WRITING:
+            code.note_written(text)
+        else:
+            text = code.marked(text)
         try:
             return Reply(text, Facts.model_validate((result.get("_meta") or {}).get(FACTS_KEY)))
         except ValidationError:  # a tool that has none, or an old server
@@ -84,6 +91,7 @@ class Relay:
     def _connection(self) -> "Connection":
         """Nothing is sent until the token is known to cover this project."""
         from mossbook.team.client import Connection
+        from mossbook.team.code import TeamCode
 
         key = (self._load_settings(), callers_folder.get() or self._folder)
         with self._lock:
@@ -91,8 +99,8 @@ class Relay:
                 self._connections[key] = Connection(*key)
             connection = self._connections[key]
         if connection not in self._admitted:
-            connection.admitted()
-            self._admitted.add(connection)
+            self._admitted[connection] = TeamCode(*key, connection, connection.admitted())
+            self._admitted[connection].catch_up()
         return connection
 
     def _open_bank(self) -> "Workspace":

@@ -24,12 +24,12 @@ from mossbook.workspace.spaces import space_name
 _SET_BY_US = ("id", "version", "origin", "updated_at", "superseded_by")
 
 
-def _fits(value: object, shape: Any) -> bool:
+def fits(value: object, shape: Any) -> bool:
     """See `Rules` for what a shape is."""
     if isinstance(shape, tuple):
-        return any(_fits(value, each) for each in shape)
+        return any(fits(value, each) for each in shape)
     if isinstance(shape, list):
-        return isinstance(value, list) and all(_fits(each, shape[0]) for each in value)
+        return isinstance(value, list) and all(fits(each, shape[0]) for each in value)
     if isinstance(shape, dict):
         return isinstance(value, dict) and all(_holds(value, *each) for each in shape.items())
     if shape is datetime:
@@ -41,9 +41,9 @@ def _holds(value: dict[str, Any], name: str, shape: Any) -> bool:
     if name == "#" and not all(key.isdecimal() and key == str(int(key[:9])) for key in value):
         return False
     if name in "*#":
-        return all(_fits(each, shape) for each in value.values())
+        return all(fits(each, shape) for each in value.values())
     key = name.removesuffix("?")
-    return _fits(value[key], shape) if key in value else key != name
+    return fits(value[key], shape) if key in value else key != name
 
 
 def _is_moment(value: object) -> bool:
@@ -181,7 +181,7 @@ def _lesson(line: Line) -> Lesson:
 
 def _record(line: Line, secrets: set[str]) -> Record:
     kind = _word(line, "kind")
-    if not _fits(line.get("value"), rules_for(kind).shape):
+    if not fits(line.get("value"), rules_for(kind).shape):
         raise InvalidInput(f"This record of the kind {kind} is damaged. Export the store again.")
     value, found = redact_data(line.get("value"))
     secrets.update(found)

@@ -1,0 +1,110 @@
+"""Noting and checking memories about code on a member's machine, where the checkout is."""
+
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mossbook import operations
+from mossbook.core import limits
+from mossbook.core.errors import MossbookError
+from mossbook.core.ids import MEMORY_ID
+from mossbook.core.space import Membership
+from mossbook.team.client import Connection
+from mossbook.text.display import one_line
+from mossbook.text.prompt_tags import attribute, inert
+from mossbook.workspace.project import find_project
+from mossbook.workspace.settings import Settings
+
+log = logging.getLogger("mossbook")
+
+_NOTING_SECONDS = 1.0
+_SHOWN_CHARACTERS = 240
+
+
+class TeamCode:
+    """With an older server, or outside a repository, it does nothing. Its failures never fail a call."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        folder: Path | None,
+        connection: Connection,
+        membership: Membership,
+        complain: Callable[[str], None] = log.warning,
+    ) -> None:
+        self._settings, self._folder, self._connection, self._complain = (
+            settings,
+            folder,
+            connection,
+            complain,
+        )
+        self._project = find_project(folder) if folder and membership.keeps_anchors else None
+        self._may_write = membership.role != "read"
+
+    def marked(self, text: str) -> str:
+        """The server's text, with what is stale in each memory that it gives."""
+        if not self._project or not (anchors := self._about(text).get("anchors")):
+            return text
+        from mossbook.checkout.drift import drift
+        from mossbook.checkout.tree import Checkout
+
+        seconds = operations.code.checking_seconds(len(anchors))
+        with Checkout(self._project, self._settings.state_folder, seconds) as checkout:
+            for memory_id, anchor in anchors.items():
+                if found := drift(checkout, anchor):
+                    said = one_line(" ".join(each.sentence for each in found), _SHOWN_CHARACTERS)
+                    text = _with_mark(text, memory_id, said)
+        return text
+
+    def note_written(self, text: str) -> None:
+        """The memories that the reply to a write names."""
+        if not self._project:
+            return
+        from mossbook.checkout.tree import Checkout
+
+        checkout = Checkout(self._project, self._settings.state_folder, _NOTING_SECONDS * 2)
+        self._keep(
+            operations.code.noted_in(checkout, _unnoted(self._about(text, written=True)), self._folder)
+        )
+        operations.code.announce(self._settings.state_folder)
+
+    def catch_up(self) -> None:
+        """Those that were stored by a hook, by an older Mossbook, or with no checkout at hand."""
+
+        def after(place: int) -> tuple[list["operations.code.Unnoted"], int]:
+            answer = self._ask({"after": place})
+            return _unnoted(answer), answer.get("after", place)
+
+        if self._project and self._may_write:
+            operations.code.work_through(self._settings, self._project, after, self._keep, _NOTING_SECONDS)
+
+    def _keep(self, anchors: Any) -> None:
+        if anchors:
+            self._ask({"anchors": anchors})
+            operations.code.announce(self._settings.state_folder)
+
+    def _about(self, text: str, **more: bool) -> dict[str, Any]:
+        ids = list(dict.fromkeys(MEMORY_ID.findall(text)))[: limits.LIST_ITEMS]
+        return self._ask({"ids": ids, **more}) if ids else {}
+
+    def _ask(self, body: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._connection.ask("POST", "/member/code", body)
+        except MossbookError as error:
+            self._complain(f"Memories were not checked against the code. {error}")
+            return {}
+
+
+def _unnoted(answer: dict[str, Any]) -> list["operations.code.Unnoted"]:
+    kind = operations.code.Unnoted
+    return [kind(*each[: len(kind._fields)]) for each in answer.get("unnoted", [])]
+
+
+def _with_mark(text: str, memory_id: str, said: str) -> str:
+    """In its element, or under its headline. No stored text can pass for an element."""
+    name = re.escape(memory_id)
+    element = rf'<memory [^<>]*?(?= cite="\[ref:{name}\])'
+    text = re.sub(element, lambda found: found[0] + attribute("stale", said), text)
+    return re.sub(rf"(?m)^{name} \| .*", lambda found: f"{found[0]}\n  STALE: {inert(said)}", text, count=1)
