@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import random
 import subprocess
 import sys
@@ -34,7 +33,7 @@ def git(folder: Path, *arguments: str | Path) -> str:
     who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org", "-c", "gc.auto=0"]
     done = subprocess.run(["git", *who, *arguments], cwd=folder, capture_output=True, text=True)
     if done.returncode:
-        raise BenchmarkError(f"This section needs git and the whole history. {done.stderr}")
+        raise BenchmarkError(f"Git failed. {done.stderr}")
     return done.stdout.strip()
 
 
@@ -65,7 +64,10 @@ def accuracy(bench: Bench) -> tuple[Table, str]:
     before = definitions(clone)
     named = [(path, name) for path, names in before.items() for name in names]
     chosen = random.Random(0).sample(named, bench.count(NOTES))
-    notes = {f"Read {path} before you change that part.": (path, "") for path in before}
+    notes = {
+        f"Read {path} before you change that part.": (path, "")
+        for path in list(before)[:: 10 if bench.quick else 1]
+    }
     for index, (path, name) in enumerate(chosen):
         notes[FORMS[index % len(FORMS)].format(name=name, path=path, about=before[path][name])] = path, name
     settings = {"model": "none", "state_folder": str(folder / "state")}
@@ -81,7 +83,6 @@ def accuracy(bench: Bench) -> tuple[Table, str]:
         path, name = notes[hit.memory.content]
         is_there = path in after and (not name or name in after[path])
         counts["functions" if name else "files", is_there, bool(hit.stale)] += 1
-        if os.environ.get("SHOW") and is_there == bool(hit.stale): print(is_there, hit.memory.content, hit.stale)
         moves = [each for each in hit.stale if each.startswith(f"{name.rpartition('.')[2]} has moved from")]
         if name and moves:
             followed += 1
@@ -89,7 +90,10 @@ def accuracy(bench: Bench) -> tuple[Table, str]:
     rows = []
     for is_there, target in ((False, Target("≥", 0.95)), (True, Target("≤", 0.02))):
         for kind in ("files", "functions"):
-            marked, total = (counts[kind, is_there, True], sum(counts[kind, is_there, x] for x in (True, False)))
+            marked, total = (
+                counts[kind, is_there, True],
+                sum(counts[kind, is_there, x] for x in (True, False)),
+            )
             share = marked / max(total, 1)
             state = "still there" if is_there else "gone"
             rows.append([kind, state, f"{total:,}", f"{marked:,}", f"{share:.3f}", *verdict(target, share)])
@@ -144,7 +148,10 @@ def speed(bench: Bench) -> list[Table]:
     git(checkout, "commit", "-qam", "Move a file and delete a function")
     rows += [row("a file moved, a function gone", 2), row("the same, the first time", 2, cached=False)]
     columns = ["the three memories given", "unchecked", "checked", "added", "target", "met"]
-    return [Table(f"A prompt hook in a checkout of {count:,} files", columns, rows), edits(hooks, checkout, rounds)]
+    return [
+        Table(f"A prompt hook in a checkout of {count:,} files", columns, rows),
+        edits(hooks, checkout, rounds),
+    ]
 
 
 def edits(hooks: Hooks, checkout: Path, rounds: list[str]) -> Table:
@@ -155,7 +162,9 @@ def edits(hooks: Hooks, checkout: Path, rounds: list[str]) -> Table:
 
     floor = [sys.executable, "-c", "import json, socket"]
     cases = {
-        '`python -c "import json, socket"`': lambda _: subprocess.run(floor, env=hooks.environment, check=True),
+        '`python -c "import json, socket"`': lambda _: subprocess.run(
+            floor, env=hooks.environment, check=True
+        ),
         "nothing to say": lambda _: edit("part1/module100.py", "one"),
         "nothing to say, and its list is out of date": lambda _: edit("part1/module100.py", str(uuid4())),
         "a memory to give": lambda _: edit("part0/module2.py", str(uuid4()), speaks=True),
@@ -163,11 +172,16 @@ def edits(hooks: Hooks, checkout: Path, rounds: list[str]) -> Table:
     with chdir(checkout):
         edit("part1/module100.py", "one")
         times = medians({name: timed(each) for name, each in cases.items()}, rounds)
-    return Table("The hook before an edit", ["case", "median"], [[name, f"{ms:.1f} ms"] for name, ms in times.items()])
+    return Table(
+        "The hook before an edit", ["case", "median"], [[name, f"{ms:.1f} ms"] for name, ms in times.items()]
+    )
 
 
 def run(bench: Bench) -> Result:
+    bench.say("code: hooks in a large checkout")
+    tables = speed(bench)
+    if subprocess.run(["git", "cat-file", "-e", THEN], cwd=REPOSITORY, capture_output=True).returncode:
+        return Result(tables, [f"This copy lacks the commit {THEN}, so the marks were not measured."])
     bench.say("code: this repository's history")
     table, note = accuracy(bench)
-    bench.say("code: hooks in a large checkout")
-    return Result([table, *speed(bench)], [note])
+    return Result([table, *tables], [note])

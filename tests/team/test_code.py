@@ -76,7 +76,9 @@ def test_what_an_older_client_stored_is_noted_by_a_newer_one(repo, host, team):
 async def test_an_older_server_is_asked_nothing_about_code(repo, host, monkeypatch, home):
     older = Membership._asdict
     monkeypatch.setattr(
-        Membership, "_asdict", lambda self: {key: each for key, each in older(self).items() if "anch" not in key}
+        Membership,
+        "_asdict",
+        lambda self: {key: each for key, each in older(self).items() if "anch" not in key},
     )
     async with relayed(repo.folder) as agent:
         await agent.store(NOTE, paths=["app/**"])

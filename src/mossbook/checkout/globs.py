@@ -1,6 +1,5 @@
 """Paths and globs, relative to a checkout. The hook before an edit imports this, so it imports little."""
 
-# ruff: noqa: PTH
 import os
 import zlib
 

@@ -4,7 +4,6 @@ Each conversation has a list of marks for the files that have memories it has no
 settings, store or network, and nothing here may import more than it does.
 """
 
-# ruff: noqa: PTH, I001 - pathlib takes as long to import as all the rest
 import _thread
 import json
 import os

@@ -53,7 +53,7 @@ class Api:
         self._schemas = {"Error": object_of(error={**TEXT, "description": "The cause and the remedy."})}
 
     def route(
-        self, method: str, path: str, summary: str, body: Schema | None = None, **query: Schema
+        self, method: str, path: str, summary: str, body: Schema | None = None, /, **query: Schema
     ) -> Callable[[Handler], Handler]:
         """The function's name is the operation's, and its return type describes the answer."""
 
