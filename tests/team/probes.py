@@ -116,9 +116,10 @@ ROUTES = {
     "POST /api/context": ("read", {"prompt": ASKED}),
     "GET /api/changes": ("read", {"limit": 100}, {"before": "<change>"}),
     "GET /member": ("read", {}),
+    "POST /member/code": ("read", {"ids": ["<mem>"], "written": True}, {"after": 0}),
     "POST /member/hooks": (
         "read",
-        *map(hook, ("start", "prompt", "compact", "catch-up", "end")),
+        *map(hook, ("start", "prompt", "edit", "compact", "catch-up", "end")),
         hook("reply", "assistant", "See [ref:<mem>]."),
     ),
     "POST /member/hooks/pause": ("write", {"paused": False}),

@@ -8,6 +8,7 @@ import pytest
 
 from mossbook.core.space import Membership
 from mossbook.team.client import Connection
+from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import load_any_settings
 from tests.hooks.conftest import Host
 from tests.repository import GIT, NOTE, UTILS, Repository
@@ -54,6 +55,10 @@ async def test_a_members_memory_is_noted_and_checked_in_their_checkout(repo, hos
         assert MOVED in await agent.call("query", search_text=ASKED)
         assert MOVED in await agent.call("get_chunks", ids=[stored])
         assert f'stale="{MOVED}"' in await agent.call("retrieve_context", query=ASKED)
+        for budget in range(90, 140, 10):
+            given = await agent.call("retrieve_context", query=ASKED, budget=budget)
+            assert ("<memory " in given) == (' stale="app/' in given)
+            assert estimate_tokens(given[given.find("<") : given.rfind(">") + 1]) <= budget
     assert f'stale="{MOVED}"' in host().ask(ASKED)
 
 

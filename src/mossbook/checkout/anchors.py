@@ -25,7 +25,7 @@ def note(
 ) -> Anchor | None:
     """None if it names nothing here. Raises `Unanswered` when only git could tell, and did not.
 
-    A text that was `written` some time ago is also looked up in the commit of that time.
+    A text that was `written` some time ago is also looked up in the commits of that time.
     """
     anchor = Anchor(repository=checkout.repository, commit=checkout.commit, branch=None, files={}, spelled={})
     spellings = [*names.paths_in(text), *filter(None, map(_without_wildcards, paths[: names.MOST]))]
@@ -33,11 +33,12 @@ def note(
         return None
     if written is None:
         anchor["branch"] = checkout.branch
-    elif checkout.commit:
-        before = f"--min-age={max(1, int(written.timestamp()))}"
-        if is_commit(then := checkout.git.text("rev-list", "-1", "--first-parent", before, checkout.commit)):
-            anchor["commit"] = then
+    else:
+        for then in _commits_around(checkout, written):
+            is_first = not anchor["files"]
             _gather(anchor, checkout, checkout.at(then), text, spellings, None)
+            if is_first and anchor["files"]:
+                anchor["commit"] = then
     try:
         _gather(anchor, checkout, checkout, text, spellings, folder)
     except Unanswered:
@@ -46,6 +47,16 @@ def note(
     if earlier and {*earlier["repository"]} & {*checkout.repository}:
         _carry_over(anchor, earlier, text, spellings)
     return anchor if anchor["files"] else None
+
+
+def _commits_around(checkout: Checkout, written: datetime) -> list[str]:
+    """The last before it, and the next within a day, which has the work that was in hand."""
+    if not checkout.commit:
+        return []
+    at, listing = max(2, int(written.timestamp())), ("rev-list", "--first-parent")
+    before = checkout.git.text(*listing, "-1", f"--min-age={at - 1}", checkout.commit)
+    after = checkout.git.text(*listing, f"--max-age={at}", f"--min-age={at + 86_400}", checkout.commit)
+    return list(filter(is_commit, [before, *after.split()[-1:]]))
 
 
 def _without_wildcards(pattern: str) -> str:

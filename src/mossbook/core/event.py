@@ -2,6 +2,8 @@
 
 from typing import Any, NotRequired, TypedDict
 
+START_TOKENS, PROMPT_TOKENS = 1500, 400  # the most that a hook injects
+
 TOO_SLOW = "The search for a prompt took too long. On a slow machine, raise the setting `prompt_seconds`."
 
 

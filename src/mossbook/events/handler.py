@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mossbook.core.errors import StoreError
-from mossbook.core.event import Event
+from mossbook.core.event import START_TOKENS, Event
 from mossbook.events.control import latest_pause, note_injection, outside, pauses
 from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle
@@ -14,7 +14,6 @@ from mossbook.sessions.records import Session
 from mossbook.workspace.project import Place
 from mossbook.workspace.workspace import Workspace
 
-_BUDGET = 1500
 _CHARACTERS = 9_000  # Claude Code shows only a preview of more than 10,000
 
 
@@ -63,7 +62,7 @@ def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
 
     by_keywords = workspace.by_keywords()
     is_blank = event.get("cause") != "resume"  # a conversation that is reopened still has what it saw
-    for budget in (_BUDGET, _BUDGET // 3):
+    for budget in (START_TOKENS, START_TOKENS // 3):
         restored = restore(
             by_keywords, caller, budget=budget, filed=event.get("state_file", {}), blank=is_blank
         )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mossbook.core.errors import MossbookError, StoreError
-from mossbook.core.event import TOO_SLOW, Event
+from mossbook.core.event import PROMPT_TOKENS, TOO_SLOW, Event
 from mossbook.events.control import note_injection
 from mossbook.journal import usage
 from mossbook.recall.context import find_context, pack
@@ -21,7 +21,7 @@ from mossbook.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
 
-MOST, BUDGET = 3, 400
+MOST, BUDGET = 3, PROMPT_TOKENS
 _END_CHARACTERS = 2_000
 
 

@@ -14,6 +14,7 @@ from mossbook.core.space import Membership
 from mossbook.team.client import Connection
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import attribute, inert
+from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.project import find_project
 from mossbook.workspace.settings import Settings
 
@@ -43,7 +44,7 @@ class TeamCode:
         self._project = find_project(folder) if folder and membership.keeps_anchors else None
         self._may_write = membership.role != "read"
 
-    def marked(self, text: str) -> str:
+    def marked(self, text: str, budget: int | None = None) -> str:
         """The server's text, with what is stale in each memory that it gives."""
         if not self._project or not (anchors := self._about(text).get("anchors")):
             return text
@@ -55,7 +56,9 @@ class TeamCode:
             for memory_id, anchor in anchors.items():
                 if found := drift(checkout, anchor):
                     said = one_line(" ".join(each.sentence for each in found), _SHOWN_CHARACTERS)
-                    text = _with_mark(text, memory_id, said)
+                    whole = _with_mark(text, memory_id, said)
+                    fits = budget is None or estimate_tokens(whole) <= budget
+                    text = whole if fits else _in_place_of_citation(text, memory_id, said)
         return text
 
     def note_written(self, text: str) -> None:
@@ -108,3 +111,15 @@ def _with_mark(text: str, memory_id: str, said: str) -> str:
     element = rf'<memory [^<>]*?(?= cite="\[ref:{name}\])'
     text = re.sub(element, lambda found: found[0] + attribute("stale", said), text)
     return re.sub(rf"(?m)^{name} \| .*", lambda found: f"{found[0]}\n  STALE: {inert(said)}", text, count=1)
+
+
+def _in_place_of_citation(text: str, memory_id: str, said: str) -> str:
+    """The server has filled the budget, not knowing that there would be a mark."""
+
+    def swapped(found: re.Match[str]) -> str:
+        marks = (attribute("stale", one_line(said, size)) for size in range(_SHOWN_CHARACTERS, 0, -10))
+        return found[1] + next(
+            (each for each in marks if estimate_tokens(each) < estimate_tokens(found[2])), ""
+        )
+
+    return re.sub(rf'(<memory [^<>]*?)( cite="\[ref:{re.escape(memory_id)}\][^"]*")', swapped, text)

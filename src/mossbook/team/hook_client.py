@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from mossbook import operations
 from mossbook.core.errors import MossbookError
-from mossbook.core.event import Event, Message
+from mossbook.core.event import PROMPT_TOKENS, START_TOKENS, Event, Message
 from mossbook.core.space import Membership
 from mossbook.hosts import hooks_of
 from mossbook.team.client import Connection, not_covered
@@ -50,7 +50,9 @@ class TeamHooks:
             self._tell(str(notice))
         if event["moment"] == "reply":
             self._code.catch_up()
-        return self._code.marked(str(answers[-1].get("text", "")))
+        budget = START_TOKENS if event["moment"] == "start" else PROMPT_TOKENS
+        budget -= event.get("taken", {}).get("tokens", 0)
+        return self._code.marked(str(answers[-1].get("text", "")), budget)
 
     def edit(self, event: Event) -> tuple[str, list[int] | None]:
         if not (self._membership.covered and self._membership.keeps_anchors):
@@ -58,7 +60,7 @@ class TeamHooks:
         if self._membership.paused:
             return "", None
         answer = self._connection.ask("POST", "/member/hooks", next(_in_batches(event)))
-        return self._code.marked(str(answer.get("text", ""))), answer.get("marks")
+        return self._code.marked(str(answer.get("text", "")), PROMPT_TOKENS), answer.get("marks")
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
         """The bank and the server each answer even when the other cannot."""

@@ -82,7 +82,8 @@ class Relay:
         if name in _WRITING:
             code.note_written(text)
         else:
-            text = code.marked(text)
+            budget = arguments.get("budget", 1500) if name == "retrieve_context" else None
+            text = code.marked(text, budget if isinstance(budget, int) else None)
         try:
             return Reply(text, Facts.model_validate((result.get("_meta") or {}).get(FACTS_KEY)))
         except ValidationError:  # a tool that has none, or an old server
