@@ -36,9 +36,8 @@ def _followed(memory: Memory, anchor: Anchor, found: list[Drift]) -> dict[str, o
         homes = {name: moves.get(name) or moves.get(None) or path for name in anchor["files"][path]}
         first = next(iter(homes.values()), None)
         new = first if len({*homes.values()}) == 1 else moves.get(None, path) or first
-        old = re.compile(
-            rf"(?<![\w/.-]){re.escape(anchor['spelled'][path].rstrip('/'))}(?![\w-]|\.\w)", re.ASCII
-        )
+        spelling = anchor["spelled"].get(path, path).rstrip("/")
+        old = re.compile(rf"(?<![\w/.-]){re.escape(spelling)}(?![\w-]|\.\w)", re.ASCII)
         replacement = str(new).replace("\\", r"\\")
         text, paths = old.sub(replacement, text), [old.sub(replacement, each) for each in paths]
         text += "".join(f"\n`{name}` is now in {home}." for name, home in homes.items() if home != new)

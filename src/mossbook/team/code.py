@@ -107,10 +107,11 @@ def _unnoted(answer: dict[str, Any]) -> list["operations.code.Unnoted"]:
 
 def _with_mark(text: str, memory_id: str, said: str) -> str:
     """In its element, or under its headline. No stored text can pass for an element."""
-    name = re.escape(memory_id)
-    element = rf'<memory [^<>]*?(?= cite="\[ref:{name}\])'
-    text = re.sub(element, lambda found: found[0] + attribute("stale", said), text)
-    return re.sub(rf"(?m)^{name} \| .*", lambda found: f"{found[0]}\n  STALE: {inert(said)}", text, count=1)
+    cite = f' cite="[ref:{memory_id}]'
+    element = re.compile(rf"<memory [^<>]*?(?={re.escape(cite)})")
+    headline = re.compile(rf"(?m)^{re.escape(memory_id)} \| .*")
+    text = element.sub(lambda found: found[0] + attribute("stale", said), text)
+    return headline.sub(lambda found: f"{found[0]}\n  STALE: {inert(said)}", text, count=1)
 
 
 def _in_place_of_citation(text: str, memory_id: str, said: str) -> str:
@@ -122,4 +123,4 @@ def _in_place_of_citation(text: str, memory_id: str, said: str) -> str:
             (each for each in marks if estimate_tokens(each) < estimate_tokens(found[2])), ""
         )
 
-    return re.sub(rf'(<memory [^<>]*?)( cite="\[ref:{re.escape(memory_id)}\][^"]*")', swapped, text)
+    return re.sub(rf'(<memory [^<>]*?)( cite="\[ref:{re.escape(memory_id)}\][^"<>]*")', swapped, text)
