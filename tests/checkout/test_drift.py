@@ -4,9 +4,12 @@ import io
 import json
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 
+from mossbook import operations
+from mossbook.book import workspace_of
 from tests.repository import NOTE, UTILS, Repository
 from tests.support import bytes_beside
 
@@ -289,3 +292,16 @@ def test_no_setting_text_or_anchor_becomes_a_command(book, open_book, repo, stal
     copy.import_from(tmp_path / "odd.jsonl")
     assert not any(stale(each, copy) for each in memories)
     assert not (home / "ran").exists()
+
+
+@sqlite_only
+def test_a_server_stops_using_its_own_folder_once_it_has_members(book, repo, stale, cli):
+    server = replace(workspace_of(book), is_server=True)
+    alone = operations.memories.remember(server, {"content": NOTE}).memory
+    cli("token", "create", "ann", "--space", "app")
+    shared = operations.memories.remember(server, {"content": "Helpers go in app/_utils.py"}).memory
+    operations.admin.keep_up(server, tends=False)
+    repo.commit({"app/_utils.py": None})
+    assert (bool(stale(alone)), stale(shared)) == (True, [])
+    operations.admin.keep_up(workspace_of(book), tends=False)
+    assert stale(shared) == ["app/_utils.py is gone."]

@@ -9,7 +9,7 @@ MOST = 50  # paths, and symbols
 
 # Patterns are compiled on first use: a check needs only those for definitions.
 _TOKEN = r"[^\s`'\"“”‘’<>|,;*{}=　-〿＀-／：-＠]{2,300}+"
-_PLACE = r"(?:(?::\d+)+(?:-\d+)?|#L\d+(?:-L?\d+)?|(?:::|[:#])([A-Za-z_][\w.:]*+)(?:\(\))?)$"
+_PLACE = r"(?:(?::|#L)\d{1,7}(?:[:-]L?\d{1,7})?|(?:::|[:#])([A-Za-z_][\w.:]{0,100}+)(?:\(\))?)$"
 _FILE = r"[^/]*\.[A-Za-z]\w{0,11}|[A-Z][a-z]+file"
 _NAME = r"(?a)(?<![\w$/\\@-])[A-Za-z_$][\w$]{0,100}+(?:(?:\.|::|#|->)[A-Za-z_$][\w$]{0,100}+){0,6}+(?![/\\@])"
 _KINDS = "function|method|class|type|struct|interface|trait|enum|constant|macro|helper|fixture"
