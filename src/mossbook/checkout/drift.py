@@ -99,10 +99,18 @@ def _of_file(
 
 
 def _new_path(checkout: Checkout, path: str) -> str | None:
+    """What reads git's index is asked last, since that takes longer the more files there are."""
     git = checkout.git
-    is_ignored = git.run("check-ignore", "-q", "--", f"./{path}") is not None
-    if is_ignored or git.text("ls-files", "-t", "--", path).startswith("S "):  # left out of a sparse checkout
+    is_committed = checkout.commit and checkout.at(checkout.commit).has(path)
+    if is_committed and git.text("ls-files", "-t", "--", path).startswith("S "):  # a sparse checkout
         return _UNTRACKED
+    if moved := _followed(checkout, path):
+        return moved
+    return None if git.run("check-ignore", "-q", "--", f"./{path}") is None else _UNTRACKED
+
+
+def _followed(checkout: Checkout, path: str) -> str | None:
+    git = checkout.git
     for _ in range(_MOST_MOVES if checkout.commit else 0):
         head = str(checkout.commit)
         if checkout.at(head).has(path):

@@ -60,6 +60,8 @@ class Git:
         options = [word for each in _SETTINGS for word in ("-c", each)]
         options += ["--literal-pathspecs"] * (arguments[0] != "check-ignore")  # which refuses it
         variables = {key: each for key, each in os.environ.items() if not key.startswith("GIT_")}
+        if arguments[0] == "diff-tree":  # it would load the index, which it does not need
+            variables["GIT_INDEX_FILE"] = str(self._root / ".git-no-index")
         began = time.monotonic()
         try:
             done = subprocess.run(

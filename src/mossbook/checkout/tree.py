@@ -19,6 +19,7 @@ from mossbook.workspace.project import Project, head_of
 
 _FILE_BYTES = 2_000_000
 _FILES_READ = 300  # in a search for a definition
+_READ_UNASKED = 20  # so few are read sooner than git could search them
 _ANSWERS_KEPT = 2_000
 _WORTH = 300  # an answer that may change without a commit is kept for this many times what it cost
 
@@ -57,7 +58,8 @@ class Tree:
 
     def definers(self, name: str, among: list[str] | None = None) -> list[str]:
         """Empty too for a name that is all over the checkout."""
-        found = self._holding(name, among or []) if among is None or among else []
+        is_few = among is not None and len(among) <= _READ_UNASKED
+        found = among or [] if is_few else self._holding(name, among or [])
         return [each for each in found if self.holds(each, name)] if len(found) <= _FILES_READ else []
 
     def _holding(self, name: str, among: list[str]) -> list[str]:
