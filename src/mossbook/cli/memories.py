@@ -49,7 +49,10 @@ def remember_command(content: tuple[str, ...], **fields: Any) -> None:
     memory = stored.memory
     lines = [f"{'Stored' if stored.created else 'Already stored as'} {memory.id} in {memory.space}."]
     lines += [f"Archived {link.id}." for link in memory.related if link.relation == "supersedes"]
-    lines += [f"Close to {each.id}: {one_line(each.summary, 80)}" for each in stored.similar]
+    for each in stored.similar:
+        is_likely = each.id in stored.may_replace
+        lines.append(f"{'May replace' if is_likely else 'Close to'} {each.id}: {one_line(each.summary, 80)}")
+        lines += [f"  If so: mossbook garden settle {each.id} {memory.id} --keep {memory.id}"] * is_likely
     report(stored, "\n".join(lines))
 
 
@@ -119,8 +122,9 @@ def archive_command(id: str, reason: str) -> None:
 @common_options
 def unarchive_command(id: str) -> None:
     """Bring a memory back from the archive."""
-    memory = book().unarchive(id)
-    report(memory, f"{memory.id} is active.")
+    corrected = operations.memories.unarchive(shared.workspace(), id)
+    remark(*corrected.notices)
+    report(corrected.after, f"{corrected.after.id} is active.")
 
 
 @click.command("recall")
@@ -143,9 +147,10 @@ def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options:
         print_hits(hits, explain=explain)
 
 
-def _cautions(hit: "Hit") -> list[str]:
+def _summary(hit: "Hit") -> str:
     replaced = [f"Possibly replaced by {', '.join(hit.newer)}."] if hit.newer else []
-    return replaced + [f"Stale: {one_line(each)}" for each in hit.stale]
+    stale = [f"Stale: {one_line(each)}" for each in hit.stale]
+    return "\n".join([one_line(hit.memory.summary), *replaced, *stale])
 
 
 def print_hits(hits: list["Hit"], *, explain: bool = False) -> None:
@@ -157,7 +162,7 @@ def print_hits(hits: list["Hit"], *, explain: bool = False) -> None:
         return [
             *_columns(hit.memory),
             "strong" if hit.strong else "weak",
-            "\n".join([one_line(hit.memory.summary), *_cautions(hit)]) + why * explain,
+            _summary(hit) + why * explain,
         ]
 
     table(["id", "date", "type", "match", "summary"], map(row, hits))
@@ -199,10 +204,7 @@ def list_command(limit: int, offset: int, **filters: Any) -> None:
     if not printed_json(memories) and memories:
         table(
             ["id", "date", "type", "summary"],
-            (
-                [*_columns(hit.memory), "\n".join([one_line(hit.memory.summary), *_cautions(hit)])]
-                for hit in hits
-            ),
+            ([*_columns(hit.memory), _summary(hit)] for hit in hits),
         )
     total = book().count(**given(filters))
     if not memories:
