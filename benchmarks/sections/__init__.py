@@ -14,6 +14,7 @@ SECTIONS = (
     "tidying",
     "hooks",
     "learning",
+    "code",
     "bank",
     "importing",
     "knowledge",

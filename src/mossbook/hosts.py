@@ -36,6 +36,7 @@ _USUAL_EVENTS = {
     "Stop": "reply",
     "PreCompact": "compact",
     "SessionEnd": "end",
+    "PreToolUse": "edit",
 }
 _NOTHING: Json = {}
 _STDIO = {"type": "stdio"}
@@ -86,6 +87,7 @@ class Hooks(_Record):
     # Registering: an item of an event's list, from a command and seconds; and the handlers in such an item.
     item: Callable[[str, int], Json] = _group
     handlers: Callable[[Json], list[tuple[Keys, Json]]] = _in_group
+    editors: str = ""  # a pattern for the tools that edit files, to which the moment `edit` is confined
     preamble: Json = _NOTHING  # what the file needs beside `hooks`
     windows_shell: Shell = "powershell"
 
@@ -177,6 +179,7 @@ _RECORDS = (
         ),
         Hooks(
             "settings.json",
+            editors="Edit|MultiEdit|Write|NotebookEdit",
             windows_shell="bash",
             resembles=lambda *_: True,  # the others copy its form
             guess_order=1,
@@ -192,6 +195,7 @@ _RECORDS = (
         Server("config.toml", lambda _: ("mcp_servers",)),
         Hooks(
             "hooks.json",
+            editors="apply_patch",
             resembles=lambda _, given, transcript: (
                 "turn_id" in given or transcript.name.startswith("rollout-") or ".codex" in transcript.parts
             ),
@@ -213,10 +217,12 @@ _RECORDS = (
                 "AfterAgent": "reply",
                 "PreCompress": "compact",
                 "SessionEnd": "end",
+                "AfterTool": "edit",  # `BeforeTool` can only allow or deny
             },
+            editors="^(?:write_file|replace)$",
             item=lambda command, seconds: _group(command, seconds * 1000),
             resembles=lambda event, given, transcript: (
-                event in ("BeforeAgent", "AfterAgent", "PreCompress")
+                event in ("BeforeAgent", "AfterAgent", "PreCompress", "AfterTool")
                 or "timestamp" in given
                 or ".gemini" in transcript.parts
             ),

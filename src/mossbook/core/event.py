@@ -2,6 +2,8 @@
 
 from typing import Any, NotRequired, TypedDict
 
+START_TOKENS, PROMPT_TOKENS = 1500, 400  # the most that a hook injects
+
 TOO_SLOW = "The search for a prompt took too long. On a slow machine, raise the setting `prompt_seconds`."
 
 
@@ -27,7 +29,7 @@ class Note(TypedDict):
 
 
 class Event(TypedDict):
-    moment: str  # start, prompt, reply, compact or end; or catch-up, for what a killed session left unread
+    moment: str  # start, prompt, edit, reply, compact or end; or catch-up, for what a killed session left
     host: str
     session: str  # the handle
     worktree: str

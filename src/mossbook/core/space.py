@@ -65,3 +65,4 @@ class Membership(NamedTuple):
     space: str
     covered: bool
     paused: bool
+    keeps_anchors: bool = False  # an older server does not, and knows no hook before an edit

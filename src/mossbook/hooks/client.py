@@ -13,7 +13,7 @@ from mossbook import operations
 from mossbook.core.errors import InvalidInput, MossbookError
 from mossbook.core.event import Event, Message
 from mossbook.core.plain import iso
-from mossbook.hooks import consent
+from mossbook.hooks import consent, edits
 from mossbook.hooks.bookmarks import Bookmark, Bookmarks
 from mossbook.hooks.host_input import HookInput, storable
 from mossbook.hosts import hooks_of
@@ -181,6 +181,9 @@ class Handler(Protocol):
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
         """The text to inject, and the ids in it that the handler cannot remember having given."""
 
+    def edit(self, event: Event) -> tuple[str, list[int] | None]:
+        """The text to inject, and the marks of files that have more. None when those are not known."""
+
     def keep_state_file(self, event: Event) -> list[str]:
         """Returns notices."""
 
@@ -195,6 +198,11 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
     saved = bookmarks.of(call)
     bookmark = _placed(call, saved)
     folder = Path(bookmark.folder)
+    watch = edits.Watch(settings.state_folder, call.conversation)
+    if call.moment == "edit":
+        return _before_edit(settings, call, bookmark, watch, complain)
+    if call.moment in ("start", "compact", "end"):  # what it has seen may be given again
+        watch.forget()
     is_untold = settings.learn and not consent.was_told(settings)
     learn = settings.learn and not (is_untold and consent.has_history(settings))
     has_llm = bool(settings.llm_url or settings.llm_command)
@@ -219,6 +227,25 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
         if call.moment in ("reply", "compact"):
             return this.take_stock(event, bookmark, call.reply)
         return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
+
+
+def _before_edit(
+    settings: Settings, call: HookInput, bookmark: Bookmark, watch: edits.Watch, complain: Complain
+) -> str:
+    folder = Path(bookmark.folder)
+    place = place_at(folder, find_project(folder))
+    event = bare_event("edit", bookmark, place, capture=False, learn=False)
+    event["files"] = edits.within(place.worktree, call.folder, list(call.files))
+    if not settings.server:
+        event["instructions"] = loaded_by(call.host, folder, Path(place.worktree))
+    watch.save(place.worktree, [])  # a store that fails must not hold up every edit
+    with closing(_handler(settings, folder, "edit", complain, complain)) as handler:
+        text, marks = handler.edit(event)
+    if marks is None:
+        watch.forget()
+    else:
+        watch.save(place.worktree, marks)
+    return text
 
 
 def _withheld(bookmark: Bookmark, call: HookInput) -> Bookmark:

@@ -5,14 +5,15 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
 from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hooks import log
-from mossbook.hooks.host_input import INPUT_BYTES, is_check, parse
+from mossbook.hooks.edits import INPUT_BYTES
+from mossbook.hooks.host_input import is_check, parse
 from mossbook.hosts import HOOKS, Json
 from mossbook.text.display import printable
 from mossbook.workspace import environment
@@ -21,9 +22,15 @@ from mossbook.workspace.settings import data_folder, load_any_settings
 _PATIENCE_SECONDS = 5.0
 
 
+def _input() -> bytes:
+    return sys.stdin.buffer.read(INPUT_BYTES + 1) if sys.stdin else b""
+
+
 class Run:
-    def __init__(self, options: Mapping[str, str], strays: Sequence[str] = ()) -> None:
-        self._options, self._strays = options, strays
+    def __init__(
+        self, options: Mapping[str, str], strays: Sequence[str] = (), given: Callable[[], bytes] = _input
+    ) -> None:
+        self._options, self._strays, self._given = options, strays, given
         self._where = self._options.get("host") or "a hook"
         self._state_folder = self._options.get("state-folder") or os.environ.get("MOSSBOOK_STATE_FOLDER")
         self._patience = _PATIENCE_SECONDS
@@ -58,7 +65,7 @@ class Run:
 
     def _answer(self) -> Json:
         options = self._options
-        data = sys.stdin.buffer.read(INPUT_BYTES + 1) if sys.stdin else b""
+        data = self._given()
         if "config" in options:
             os.environ["MOSSBOOK_CONFIG"] = options["config"]
         named = ("store", "server", "space", "state-folder")
@@ -86,9 +93,9 @@ class Run:
         return HOOKS[call.host].answer(call.name, context) if context else {}
 
 
-def main(options: Mapping[str, str], strays: Sequence[str]) -> NoReturn:
+def main(options: Mapping[str, str], strays: Sequence[str], given: Callable[[], bytes]) -> NoReturn:
     gc.disable()  # the process is too short to need it, and imports set it off again and again
-    run = Run(options, strays)
+    run = Run(options, strays, given)
     threading.Thread(target=run.watch, daemon=True).start()
     with suppress(OSError, KeyboardInterrupt):  # the host has stopped listening
         if reply := run.reply():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "admin",
     "bank",
+    "code",
     "garden",
     "hooks",
     "knowledge",
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from mossbook.operations import (
         admin,
         bank,
+        code,
         garden,
         hooks,
         knowledge,

@@ -61,6 +61,11 @@ class LocalHooks:
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
         return self.handle(event), []
 
+    def edit(self, event: Event) -> tuple[str, list[int] | None]:
+        from mossbook.events.edit import before_edit
+
+        return before_edit(self._workspace, event)
+
     def keep_state_file(self, event: Event) -> list[str]:
         with lifecycle.reading(self._workspace) as ledger:
             checkpoint = ledger.checkpoint(event["session"], automatic=True)
@@ -72,6 +77,7 @@ class LocalHooks:
 class Answer(NamedTuple):
     text: str  # to inject
     notices: list[str]  # for the person
+    marks: list[int] | None = None  # at an edit
 
 
 def handle_posted(workspace: Workspace, posted: Mapping[str, Any]) -> Answer:
@@ -79,6 +85,11 @@ def handle_posted(workspace: Workspace, posted: Mapping[str, Any]) -> Answer:
     from mossbook.events.received import received
 
     event = received(posted, workspace.now())
+    if event["moment"] == "edit":
+        from mossbook.events.edit import before_edit
+
+        text, marks = before_edit(workspace, event)
+        return Answer(text, [], marks)
     if not workspace.may("write"):
         if event["moment"] not in ("start", "prompt"):
             return Answer("", [])

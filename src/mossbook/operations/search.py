@@ -97,7 +97,7 @@ def timeline(workspace: Workspace, filters: Mapping[str, Any], limit: object) ->
 
 def count(workspace: Workspace, filters: Mapping[str, Any]) -> int:
     with workspace.reading() as (reader, spaces):
-        return reader.count(select(filters, spaces, workspace.now()))
+        return reader.count(select(filters, spaces, workspace.now(), workspace))
 
 
 class Browsed(NamedTuple):

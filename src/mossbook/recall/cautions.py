@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mossbook.core.memory import Memory, Selection
+from mossbook.recall import code
 from mossbook.recall.changes import newer_than
 from mossbook.recall.results import Hit
 from mossbook.workspace.workspace import Workspace
@@ -34,8 +35,8 @@ def cautions(
     unsearched: Container[str] = (),
 ) -> dict[str, Caution]:
     """For each of these memories, by id. A newer memory must pass the selection, or else be in use."""
+    stale = code.stale(workspace, memories)
     newer = newer_than(workspace, memories, selection, unsearched)
-    stale: dict[str, list[str]] = {}
     return {each.id: Caution(newer.get(each.id, ()), stale.get(each.id, ())) for each in memories}
 
 

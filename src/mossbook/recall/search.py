@@ -194,7 +194,7 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
     now = workspace.now()
     spaces = workspace.spaces()
     query = analyse(text, now)
-    selection = for_query(select(filters, spaces, now), query, now)
+    selection = for_query(select(filters, spaces, now, workspace), query, now)
     found = Search(query, selection)
     if text:
         sources = sources_for(workspace, selection, spaces, found.notices)
@@ -415,7 +415,7 @@ def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: 
             workspace, query, {**filters, "status": "all"}, Options(limit=3, catch_up_seconds=None)
         )
         strong = [hit.memory for hit in archive.hits() if hit.strong]
-        then = select(filters, workspace.spaces(), workspace.now()).now or workspace.now()
+        then = select(filters, workspace.spaces(), workspace.now(), workspace).now or workspace.now()
         if ids := [memory.id for memory in strong if not is_live(memory, then)]:
             return Verdict(f"Only archived or expired memories match strongly: {', '.join(ids)}.", ids)
     # A team's relay of version 0.1 matches the first two words.

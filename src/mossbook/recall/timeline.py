@@ -44,7 +44,7 @@ def logs(
     """The last `most`, oldest first. Those that forgetting archived still happened."""
     now, found = workspace.now(), list[Memory]()
     with workspace.reading() as (reader, spaces):
-        selection: Selection = select({**filters, "type": "log", "status": "all"}, spaces, now)
+        selection: Selection = select({**filters, "type": "log", "status": "all"}, spaces, now, workspace)
         for offset in range(0, max(_READ, most) if selection.spaces else 0, _PAGE):
             page = [each.memory for each in reader.select(selection, limit=_PAGE, offset=offset)]
             found += (each for each in page if _is_wanted(each, now, about))

@@ -96,7 +96,9 @@ def _outcomes(entry: Entry, start_server: Callable[[_Words, _Variables], _Outcom
 
 def _hook_outcomes(hooks: HookEntries, document: HostFile) -> list[_Outcome]:
     outcomes = list(map(_start_hook, hooks.commands(document)))
-    if outcomes and (missing := hooks.missing(document)):
+    # An earlier set-up registered none for edits, and the others work without it.
+    missing = [each for each in hooks.missing(document) if hooks.shape.events[each] != "edit"]
+    if outcomes and missing:
         outcomes.append((False, f"{hooks.path} has no hook for {', '.join(missing)}"))
     return outcomes
 

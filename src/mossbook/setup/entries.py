@@ -13,7 +13,8 @@ from mossbook.setup.commands import Launch, hook_words, is_ours
 from mossbook.setup.host_file import HostFile
 from mossbook.setup.jsonc import Keys
 
-_SECONDS = {"start": 10, "prompt": 10, "reply": 30, "compact": 30, "end": 3}  # Codex allows an end 3 at most
+# Codex allows an end 3 at most.
+_SECONDS = {"start": 10, "prompt": 10, "edit": 10, "reply": 30, "compact": 30, "end": 3}
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,8 @@ class HookEntries:
         for event in self.missing(document):
             listed = document.get(("hooks", event), list) or []
             item = self.shape.item(command, _SECONDS[self.shape.events[event]])
+            if self.shape.events[event] == "edit":
+                item = {"matcher": self.shape.editors, **item}
             document.put(("hooks", event, len(listed)), item)
         return f"hooks for {', '.join(self.shape.events)}: {command}"
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from mossbook import operations
 from mossbook.core.errors import MossbookError
-from mossbook.core.event import Event, Message
+from mossbook.core.event import PROMPT_TOKENS, START_TOKENS, Event, Message
 from mossbook.core.space import Membership
 from mossbook.hosts import hooks_of
 from mossbook.team.client import Connection, not_covered
+from mossbook.team.code import TeamCode
 from mossbook.team.local_bank import bank_settings
 from mossbook.text.language import is_small_talk
 from mossbook.text.prompt_tags import element, merged, wrapper
@@ -47,7 +48,19 @@ class TeamHooks:
         answers = [self._connection.ask("POST", "/member/hooks", each) for each in _in_batches(event)]
         for notice in (each for answer in answers for each in answer.get("notices", [])):
             self._tell(str(notice))
-        return str(answers[-1].get("text", ""))
+        if event["moment"] == "reply":
+            self._code.catch_up()
+        budget = START_TOKENS if event["moment"] == "start" else PROMPT_TOKENS
+        budget -= event.get("taken", {}).get("tokens", 0)
+        return self._code.marked(str(answers[-1].get("text", "")), budget)
+
+    def edit(self, event: Event) -> tuple[str, list[int] | None]:
+        if not (self._membership.covered and self._membership.keeps_anchors):
+            return "", []
+        if self._membership.paused:
+            return "", None
+        answer = self._connection.ask("POST", "/member/hooks", next(_in_batches(event)))
+        return self._code.marked(str(answer.get("text", "")), PROMPT_TOKENS), answer.get("marks")
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
         """The bank and the server each answer even when the other cannot."""
@@ -70,6 +83,10 @@ class TeamHooks:
     @cached_property
     def _membership(self) -> Membership:
         return self._connection.membership()
+
+    @cached_property
+    def _code(self) -> TeamCode:
+        return TeamCode(self._settings, self._folder, self._connection, self._membership, self._complain)
 
     def _is_reachable(self) -> bool:
         try:

@@ -27,12 +27,12 @@ def inert(text: str) -> str:
     return re.sub(_OPENS_A_TAG, "&lt;", text) if has_bracket else text
 
 
+def attribute(name: str, value: str) -> str:
+    return f' {name}="{inert(value.translate(_IN_ATTRIBUTE))}"'
+
+
 def element(tag: str, text: str, attributes: Mapping[str, str | None] | None = None) -> str:
-    listed = "".join(
-        f' {name}="{inert(value.translate(_IN_ATTRIBUTE))}"'
-        for name, value in (attributes or {}).items()
-        if value
-    )
+    listed = "".join(attribute(name, value) for name, value in (attributes or {}).items() if value)
     return f"<{tag}{listed}>{inert(text)}</{tag}>"
 
 

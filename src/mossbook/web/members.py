@@ -21,6 +21,10 @@ def learn(call: JsonRequest) -> object:
     return operations.learning.from_posted(call.workspace, call.body)
 
 
+def code(call: JsonRequest) -> object:
+    return operations.code.for_member(call.workspace, call.body)
+
+
 def pause(call: JsonRequest) -> object:
     operations.hooks.set_paused(call.workspace, values.flag(call.body.get("paused"), "paused"))
     return membership(call)
@@ -50,6 +54,7 @@ def plan(call: JsonRequest) -> object:
 
 ROUTES = [
     json_route("GET", "/member", membership),
+    json_route("POST", "/member/code", code),
     json_route("POST", "/member/hooks", hook),
     json_route("POST", "/member/hooks/pause", pause),
     json_route("GET", "/member/hooks/last", last),
