@@ -75,7 +75,7 @@ def _is_member(chosen: dict[str, Any]) -> bool:
 def _serve_store(chosen: dict[str, Any], locator: "Locator", tools: str) -> None:
     from mossbook.mcp.server import build_server, serve_stdio
     from mossbook.mcp.service import Service
-    from mossbook.web.background_server import pages_alongside
+    from mossbook.web.stdio_pages import pages_alongside
     from mossbook.workspace.settings import load_settings
 
     def open_workspace() -> "Workspace":

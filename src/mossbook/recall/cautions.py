@@ -52,6 +52,8 @@ class Cautions(dict[str, Caution]):
         wanted = given = list(memories)
         for _ in range(_SUCCESSIONS):
             wanted = list({each.id: each for each in wanted if each.id not in self}.values())
+            if not wanted:
+                break
             self.update(cautions(self._workspace, wanted, self._selection, unsearched))
             wanted = [newer for each in wanted for newer in self[each.id].newer]
         ordered: dict[str, Memory] = {}

@@ -30,7 +30,7 @@ SEARCHED = 30  # of the memories that one call gives
 CLAIMS = types_where(lambda kind: kind.is_claim)
 _LONGEST, _MOST_KEYWORDS = 600, 80  # a longer text says too many things to be replaced by one
 _DEPTH, _READ = 24, 8  # candidates asked for, and those that are read
-_SCANNED_UP_TO = 2_000  # memories; among more, keywords find the candidates and vectors only compare them
+SMALL_STORE = 2_000  # memories; among more, keywords find the candidates and vectors only compare them
 _LEAST_SHARE = 0.15  # of the keywords' worth, in a store where much shares a word by chance
 _RIVALS = 3  # so many earlier memories that are nearer to the later one rule a pair out
 _NEARLY = 0.75  # of the nearest one's nearness
@@ -168,7 +168,7 @@ class Finder:
             return []
         with self._store.reading() as reader:
             statistics = reader.statistics(self._selection.spaces, words)
-            is_small = statistics.memories <= _SCANNED_UP_TO
+            is_small = statistics.memories <= SMALL_STORE
             vector = self._vectors(reader, [own.key] * is_small).get(own.key)
         worth = np.log1p(statistics.memories / statistics.frequencies.clip(min=1)).astype(np.float32)
         found = self._store.candidates(

@@ -16,6 +16,7 @@ from mossbook.core.memory import Selection, is_live
 from mossbook.inference.protocols import Profile
 from mossbook.kinds import types_where
 from mossbook.recall.cautions import Cautions, cautions
+from mossbook.recall.changes import SMALL_STORE, is_statement
 from mossbook.recall.embeddings import catch_up
 from mossbook.recall.filters import for_query, select
 from mossbook.recall.query import Query, analyse, keyword_weights
@@ -24,6 +25,7 @@ from mossbook.recall.rank.score import Ranked, rank
 from mossbook.recall.results import Hit, Hits, Match
 from mossbook.store.index import Candidates, Floats, Probe, Statistics
 from mossbook.text import values
+from mossbook.text.changes import said
 from mossbook.text.display import counted
 from mossbook.text.secrets import redact
 from mossbook.workspace.spaces import Spaces
@@ -251,15 +253,15 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
         listed += _below(listed, ranking.matches(pooled(sources, parts, probe), probe.depth))
         del listed[probe.depth :]
     if options.cautions:  # from the first page on, as what it adds moves the rest
-        listed = _newer_first(Cautions(workspace, found.selection), listed[:wanted])
+        listed = _newer_first(Cautions(workspace, found.selection), listed[:wanted], statistics.memories)
     found.matches = listed[options.offset : wanted]
 
 
-def _newer_first(told: Cautions, matches: list[Match]) -> list[Match]:
+def _newer_first(told: Cautions, matches: list[Match], memories: int) -> list[Match]:
     """One that moves up takes the score of the hit that it stands before."""
     own = {each.hit.memory.id: each for each in matches}
-    unlikely = {key for key, each in list(own.items())[_ALWAYS_CHECKED:] if not each.hit.strong}
-    ordered = told.newer_first((each.hit.memory for each in matches), unlikely)
+    unsearched = own.keys() - _worth_searching([each.hit for each in matches], memories)
+    ordered = told.newer_first((each.hit.memory for each in matches), unsearched)
     for memory in reversed(ordered):
         match = own.setdefault(memory.id, Match(Hit(memory, 0.0, False)))
         own[memory.id] = replace(match, hit=told[memory.id].on(match.hit))
@@ -267,6 +269,16 @@ def _newer_first(told: Cautions, matches: list[Match]) -> list[Match]:
             other = own.get(newer.id)
             own[newer.id] = _lifted(other or Match(Hit(newer, 0.0, False)), match.hit, is_new=not other)
     return [own[each.id] for each in ordered]
+
+
+def _worth_searching(hits: list[Hit], memories: int) -> set[str]:
+    """Those for which a newer memory is searched for. In a large store each costs as much as the query."""
+    if memories <= SMALL_STORE:
+        return {each.memory.id for at, each in enumerate(hits) if each.strong or at < _ALWAYS_CHECKED}
+    if not hits or not hits[0].strong or not is_statement(hits[0].memory):
+        return set()
+    # A first hit that tells of a change may stand above what it replaced.
+    return {each.memory.id for each in hits[: _ALWAYS_CHECKED if said(hits[0].memory.content).change else 1]}
 
 
 def _lifted(match: Match, older: Hit, *, is_new: bool) -> Match:
