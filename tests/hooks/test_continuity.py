@@ -49,7 +49,7 @@ def test_work_survives_compaction_a_kill_and_a_change_of_host(host, book, projec
     resumed = codex.start()
     for line in ('of="earlier work"', 'host="claude-code"', f"Task: {TASK}", "Next: Switch the readers"):
         assert line in resumed
-    assert set(ids_in(resumed)) == protected
+    assert set(ids_in(resumed)) == protected | {hit.memory.id for hit in book.recall(type="log", limit=1)}
     score = book.sessions.score(codex.handle)
     assert (score.factors["continuity"], score.status, failures()) == (1, "GOOD", "")
 
