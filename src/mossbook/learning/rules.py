@@ -359,8 +359,8 @@ def _with_scope(rule: Rule, sentences: Sequence[Sentence], number: int) -> Rule:
         first += sentence.start
         return Rule((first, rule.quote[1]), (first, rule.text[1]), sure)
     before = sentences[number - 1].words if number else ""
-    is_fragment = _compiled(_CONDITION).match(before) and len(before.split()) <= 5 and "," not in before
-    is_narrowed = is_fragment or _compiled(r"\b(?:only (?:about|for|in)|applies)\b").search(before)
+    is_fragment = bool(_compiled(_CONDITION).match(before)) and len(before.split()) <= 5 and "," not in before
+    is_narrowed = is_fragment or bool(_compiled(r"\b(?:only (?:about|for|in)|applies)\b").search(before))
     return rule._replace(explicit=sure and not (is_narrowed and not _compiled(_LATER).match(before)))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from mossbook.core.errors import Conflict, InvalidInput, ModelError
 from mossbook.events.control import is_paused, pauses
-from mossbook.garden import wording
+from mossbook.garden import llm_summaries
 from mossbook.learning import findings
 from mossbook.learning.excerpts import excerpts
 from mossbook.learning.extract import ITEM_CHARACTERS, MOST_ITEMS, Item, Known
@@ -75,7 +75,7 @@ def read_conversation(workspace: Workspace, turns: Iterable[Turn], session: str 
 
 
 def word_a_summary(workspace: Workspace, allowance: Allowance) -> bool:
-    return not is_paused(workspace) and wording.word_a_summary(workspace, allowance)
+    return not is_paused(workspace) and llm_summaries.word_a_summary(workspace, allowance)
 
 
 def brief_member(workspace: Workspace, posted: Mapping[str, Any]) -> dict[str, Any]:
