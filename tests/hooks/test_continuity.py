@@ -108,6 +108,70 @@ def test_a_request_after_a_finished_task_begins_another(host, book):
     assert "Task: Write the release notes" in restored and TASK not in restored
 
 
+def test_the_request_after_an_opening_question_is_the_task(host):
+    claude = host()
+    claude.ask("what does URLPattern do?")
+    claude.answer("It matches proxies.")
+    claude.ask("split _utils.py into three modules")
+    claude.answer("Begun.")
+    claude.ask("why is _utils.py so long?")
+    assert "Task: split _utils.py into three modules\nLatest request: why is" in claude.compact()
+
+
+@pytest.mark.parametrize("task", ["When an export fails, retry it", "Plan the billing move. Any questions?"])
+def test_a_task_that_only_looks_like_a_question_stays(host, task):
+    claude = host()
+    claude.ask(task)
+    claude.answer("Shall I begin?")
+    claude.ask("use the existing queue")
+    assert f"Task: {task}" in claude.compact()
+
+
+def test_a_question_that_led_to_work_stays_the_task(host, project):
+    claude = host()
+    claude.ask("why is the export empty?")
+    claude.use("Edit", file_path=str(project / "export.py"))
+    claude.answer("The loop never ran. It does now.")
+    claude.ask("add a test for the loop")
+    assert "Task: why is the export empty?" in claude.compact()
+
+
+def test_an_answered_side_question_does_not_hide_open_work(host):
+    first = host()
+    first.ask(TASK)
+    first.use("TodoWrite", todos=todos(pending="Copy the invoices"))
+    first.answer("Planned.")
+    aside = host()
+    aside.ask("What does the linter check?")
+    aside.answer("Style.")
+    later = host()
+    resumed = later.start()
+    assert "Next: Copy the invoices" in resumed and "linter" not in resumed
+    later.ask("continue the billing move")
+    assert 'of="this session"' in (restored := later.compact()) and f"Task: {TASK}" in restored
+
+
+@pytest.mark.parametrize("praise", ["Excellent work, thank you!", "awesome job", "Solid stuff, thanks"])
+def test_praise_is_no_request(host, praise):
+    claude = host()
+    claude.ask(TASK)
+    claude.answer("Moved.")
+    claude.ask(praise)
+    assert "Latest request" not in claude.compact()
+
+
+def test_what_was_refused_or_failed_is_not_resumed_as_done(host, project):
+    claude = host()
+    claude.ask(TASK)
+    refusal = "The user doesn't want to proceed with this tool use."
+    claude.call("Edit", refusal, fails=True, file_path=str(project / "refused.py"))
+    claude.call("Edit", "String to replace not found", fails=True, file_path=str(project / "failed.py"))
+    claude.call("TodoWrite", refusal, fails=True, todos=todos(pending="Drop the tables"))
+    claude.call("Edit", "ok", file_path=str(project / "schema.sql"))
+    restored = claude.compact()
+    assert "Files changed: schema.sql\n" in restored and "Drop the tables" not in restored
+
+
 def test_only_what_is_new_is_read(host):
     claude = host()
     claude.ask(TASK)

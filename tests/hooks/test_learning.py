@@ -78,6 +78,14 @@ def test_what_was_rejected_is_not_learned_again(host, book, rejection):
     assert [f"unarchive {rule.id}" in each for each in again.notices] == [True] * (rejection != "purge")
 
 
+def test_a_rule_that_the_person_corrects_follows_the_new_one_and_is_marked(host, book):
+    host().ask("no, we use pnpm here, never npm")
+    host().ask("From now on we use bun here, never pnpm")
+    new, old = memories_in(host().start()).splitlines()
+    assert "we use bun" in new and "possibly_replaced_by" not in new
+    assert "we use pnpm" in old and "possibly_replaced_by" in old
+
+
 def test_a_rule_for_every_project_goes_to_global(host, book):
     host().ask("From now on, in all my projects, use British spelling in comments.")
     assert [each.space for each in learned(book, "rule")] == ["global"]

@@ -121,7 +121,13 @@ def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark
         notes, work_offset = operations.hooks.work_notes(read[: -len(turns)], turns, event["worktree"])
         event["notes"], bookmark = notes[-_MESSAGES:], replace(bookmark, work_offset=work_offset)
     new = [each for each in turns if _is_new(each, bookmark)]
-    calls = [call for each in new if each.end > bookmark.end for call in each.tool_calls]
+    calls = [
+        call
+        for each in new
+        if each.end > bookmark.end
+        for call, action in zip(each.tool_calls, each.actions, strict=True)
+        if action.status not in ("failed", "stopped")
+    ]
     messages = [_message(each) for each in new if each.text]
     event["messages"] = messages[:1] + messages[1:][-_MESSAGES:]  # the first is the task
     event["todo_changes"] = data_without_private(list(filter(None, map(todo_change, calls))))

@@ -16,7 +16,7 @@ from mossbook.learning import fixes
 from mossbook.learning.fixes import Failure, Fix
 from mossbook.learning.shell import Command, parse, resolved, unquoted, within
 from mossbook.text.display import one_line
-from mossbook.text.language import is_small_talk
+from mossbook.text.language import PREAMBLE, is_small_talk, wants_answer
 from mossbook.text.passages import sentences
 from mossbook.text.secrets import redact, without_private
 from mossbook.transcripts import Action, Turn
@@ -29,14 +29,10 @@ _TOLD = 50
 _SHORT_WORDS = 12
 _OUTCOMES = 4  # the first and the latest
 
-_LEAD = (
-    r"(?i)\W*(?:(?:ok(?:ay)?|great|good|nice|thanks|thank you|perfect|cool|please|hmm|oh|btw|so|now"
-    r"|by the way|(?:quick|side) question|out of curiosity|got it|makes sense|anyway)\b\W*)*"
-)
 _FOLLOWS = (
-    rf"{_LEAD}(?:(?:can|could) you (?:please )?)?(?:also|and|but|plus|yes|yeah|yep|sure|no|nope|actually|wait"
-    r"|instead|still|same|again|oops|go (?:on|ahead)|continue|proceed|carry on|keep going|try again|retry"
-    r"|undo|revert (?:it|that|this)|commit|push|you (?:forgot|missed|broke|didn't)|don't forget"
+    rf"{PREAMBLE}(?:(?:can|could) you (?:please )?)?(?:also|and|but|plus|yes|yeah|yep|sure|no|nope|actually"
+    r"|wait|instead|still|same|again|oops|go (?:on|ahead)|continue|proceed|carry on|keep going|try again"
+    r"|retry|undo|revert (?:it|that|this)|commit|push|you (?:forgot|missed|broke|didn't)|don't forget"
     r"|one more thing"
     r"|(?:add|write) (?:\w++ ){0,2}tests?(?: for (?:it|that|this|them|the fix))?\W*$"
     r"|while you're|(?:it|that|this)(?:'s| is)? (?:still|not|wrong|didn't|doesn't|fail|broke)\w*"
@@ -44,15 +40,10 @@ _FOLLOWS = (
 )
 _REFERS_BACK = r"(?i)\b(?:it|them|those|too|as well|again|still|instead)\b|\b(?:that|this)\W*$"
 _NEW_TOPIC = r"(?i)\b(?:unrelated|separately|new task|next task|different (?:thing|topic)|moving on)\b"
-_QUESTION = (
-    rf"{_LEAD}(?:(?:also|and|but|wait)\W+)?(?:(?:what|how|where|who)s?|why|when|which|is|are|does|did"
-    r"|do (?:we|you|i)|should|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
-)
-_POLITE_REQUEST = rf"{_LEAD}(?:can|could|would|will) you\b"
-_RESUMES = rf"{_LEAD}(?:go on|continue|carry on|keep going)\b"
+_RESUMES = rf"{PREAMBLE}(?:go on|continue|carry on|keep going)\b"
 _ADDS = r"(?i)\b(?:also|too|as well|commit|push|pr|tests?|anyway|back to)\b|^\W{0,3}and\b"
 _ASIDE = r"(?i)\b(?:btw|by the way|(?:quick|side) question|curious|curiosity)\b"
-_TAKES_UP = rf"{_LEAD}(?:yes|yeah|yep|sure|go ahead|(?:do|fix) (?:it|that|this|so))\b"
+_TAKES_UP = rf"{PREAMBLE}(?:yes|yeah|yep|sure|go ahead|(?:do|fix) (?:it|that|this|so))\b"
 _TIDYING = r"(?i)\b(?:remov|delet|clean|tid[yi]|rm\b)"
 _SCRATCH = (
     r"(?i)\b(?:repro|scratch|temp\b|temporary|tmp|throwaway"
@@ -243,7 +234,7 @@ def _enter(state: State, turn: Turn) -> None:
     if not request:  # the host woke the agent, which goes on with what it was doing
         return
     progress["request"] = request
-    is_question = progress["is_question"] = not turn.cause and _is_question(request)
+    is_question = progress["is_question"] = not turn.cause and wants_answer(request)
     if pieces and not turn.cause and _follows(request, pieces[-1], is_question):
         if len(pieces) > 1 and _goes_back(request, pieces[-1]):
             pieces.pop()  # that was a question on the side
@@ -267,11 +258,6 @@ def _enter(state: State, turn: Turn) -> None:
             log=log, offset=turn.offset, is_question=is_idle, is_logged=False, asked_back=False, outcomes=[]
         )
         progress["pieces"] = [*[each for each in pieces if each["is_logged"]][-1:], new]
-
-
-def _is_question(request: str) -> bool:
-    is_marked = request.endswith(("?", "？")) and not re.match(_POLITE_REQUEST, request)
-    return is_marked or bool(re.match(_QUESTION, request))
 
 
 def _follows(request: str, last: _Piece, is_question: bool) -> bool:

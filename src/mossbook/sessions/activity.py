@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from mossbook.sessions.records import LINEAGE, Checkpoint, OpenLedger, Session, blank_checkpoint
-from mossbook.sessions.tasks import overlap
+from mossbook.sessions.tasks import is_passing_question, overlap
 from mossbook.text.display import one_line
-from mossbook.text.language import is_small_talk
+from mossbook.text.language import is_small_talk, wants_answer
 from mossbook.text.secrets import redact
 
 _READ_CHARACTERS = 20_000
@@ -64,7 +64,7 @@ def _asked(
         return checkpoint
     if checkpoint.finished and text != checkpoint.request:
         checkpoint = blank_checkpoint(session, at, automatic=True)
-    if checkpoint.task in ("", text):
+    if checkpoint.task in ("", text) or (is_passing_question(checkpoint) and not wants_answer(text)):
         checkpoint = _quoting(checkpoint, "task", text, said)
     return _quoting(checkpoint, "request", text, said)
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from mossbook.sessions.records import Checkpoint, Ledger, Session
 from mossbook.text.analyser import keywords
+from mossbook.text.language import asks, wants_answer
 from mossbook.workspace.project import Place
 
 _AUTOMATIC_LASTS = timedelta(days=14)
 _ENOUGH_WORDS = 3
 _ENOUGH_KEYWORDS = 6
 _WORD = re.compile(r"\w+")
+_SECOND_SENTENCE = re.compile(r"[.?!] \S")
 
 
 class Choice(NamedTuple):
@@ -32,6 +34,14 @@ def overlap(asked: str, text: str) -> float:
     return min(
         len(wanted.intersection(keywords(text[:20_000]))) / min(len(wanted) or 1, _ENOUGH_KEYWORDS), 1.0
     )
+
+
+def is_passing_question(checkpoint: Checkpoint) -> bool:
+    """The conversation began with a question, and no work has come of it."""
+    has_work = checkpoint.files or checkpoint.todos or checkpoint.continues
+    task = checkpoint.task
+    says_more = _SECOND_SENTENCE.search(task) or ("," in task and not asks(task))  # "When it fails, retry"
+    return checkpoint.automatic and not has_work and not says_more and wants_answer(task)
 
 
 def open_checkpoints(ledger: Ledger) -> list[Checkpoint]:
@@ -83,10 +93,12 @@ def _own(ledger: Ledger, session: Session, every: list[Checkpoint]) -> list[Chec
 
 
 def _latest(candidates: list[Checkpoint]) -> list[Checkpoint]:
-    """The latest session's. A passing question must not hide what was saved on purpose, so that stays."""
+    """The latest session's, unless a question hides open work. What was saved on purpose always stays."""
     if not candidates:
         return []
-    latest = _of(candidates[0].session, candidates)
+    is_open = (each for each in candidates if each.automatic and (each.in_progress or each.next))
+    is_answered = is_passing_question(candidates[0]) and candidates[0].quick_resume
+    latest = _of((next(is_open, candidates[0]) if is_answered else candidates[0]).session, candidates)
     explicit = [each for each in candidates if not each.automatic]
     return [*explicit[:1], *latest] if latest[0].automatic else latest
 

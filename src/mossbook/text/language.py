@@ -45,10 +45,22 @@ _QUESTION_MARK = re.compile(r"\?(?!\w)|[？؟]")
 _NAME = re.compile(r"(?<![A-Za-z\u00c0-\u024f])(?<![.!?] )(?<![\n\"“])[A-ZÀ-Þ][a-z\u00df-\u024f]++(?![A-Z])")
 _TITLE = re.compile(r"\s{0,8}+([^\n]{1,100}+)\n\s*+\S")
 
+# What people say before they come to the point.
+PREAMBLE = (
+    r"(?i)\W*(?:(?:ok(?:ay)?|great|good|nice|thanks|thank you|perfect|cool|please|hmm|oh|btw|so|now"
+    r"|by the way|(?:quick|side) question|out of curiosity|got it|makes sense|anyway)\b\W*)*"
+)
+_QUESTION = (
+    rf"{PREAMBLE}(?:(?:also|and|but|wait)\W+)?(?:(?:what|how|where|who)s?|why|when|which|is|are|does|did"
+    r"|do (?:we|you|i)|should|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
+)
+_POLITE_REQUEST = rf"{PREAMBLE}(?:can|could|would|will) you\b"
+
 _LONGEST = 200
 
 _PHRASES = """
-good morning|good afternoon|good evening|good night|good job|nice job|great job|nice work|good work|great work
+good morning|good afternoon|good evening|good night
+|(?:good|nice|great|excellent|awesome|amazing|brilliant|fantastic|solid|lovely|perfect) (?:job|work|stuff)
 |next step|next one|last one|first one|second one|first option|second option|never mind|no problem|no worries
 |hold on|hang on|one moment|one more time|one sec|take your time|your call|good idea|good point|good catch
 |my bad|see you later|see you tomorrow|talk later|for today|fix it|fix that|fix this|ship it|it works
@@ -119,6 +131,12 @@ def asks_when(text: str) -> bool:
 
 def asks(text: str) -> bool:
     return _QUESTION_MARK.search(text) is not None
+
+
+def wants_answer(request: str) -> bool:
+    """Whether a prompt asks for an answer rather than for work, as "can you fix it?" does."""
+    is_marked = request.endswith(("?", "？")) and not re.match(_POLITE_REQUEST, request)
+    return is_marked or bool(re.match(_QUESTION, request))
 
 
 def is_first_person(text: str) -> bool:
