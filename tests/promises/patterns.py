@@ -24,6 +24,7 @@ _INDIRECT = {
     ("garden.planners.distil", "form"): "_FORMS",
     ("journal.purge", "pattern"): r"[r'aaa\s+aaa\s+aaa(?:\.)?']",  # any text's words, escaped, have this form
     ("learning.fixes", "each.pattern"): "[each.pattern for each in _ERRORS]",
+    ("text.changes", "pattern"): "[each for each, _ in _PHRASES]",
     ("text.passages", "pattern"): "[*_BOUNDARIES, *(each for each, _ in _DECORATION)]",
     ("text.periods", "pattern"): "[_PART, _OFFSET, _OPEN, _CUE, _LOOSE_CUE, _RANGE_CUE]",
     ("text.periods", "phrase.pattern"): "[each.pattern for each in PHRASES]",

@@ -313,7 +313,7 @@ def test_hook_events_sent_to_a_team_server(trial, book, clock):
     for random in trial.cases(3):
         moment = random.choice(("start", "prompt", "reply", "compact", "end", "catch-up"))
         with trial.of(given := mutation.arguments(random, event) | {"moment": moment}):
-            handle(workspace_of(book), received(given, clock()))
+            handle(workspace_of(book), received(given, clock()), [].append)
 
 
 def test_decision_logs(trial, book):
@@ -393,6 +393,7 @@ def arguments_for(ids):
         "id": ids[0],
         "ids": ids[:2],
         "supersedes": ids[4:],
+        "replaced_by": ids[3],
         "reason": "Old",
         "version": None,
         "limit": 5,
@@ -426,4 +427,4 @@ def test_tool_arguments(trial, book, ids, project, tool):
     for random in trial.cases():
         with trial.of(given := mutation.arguments(random, random.choice(variants))):
             reply = tool.run(workspace_of(book), given)
-            getattr(reply, "message", reply).encode()
+            getattr(reply, "message", getattr(reply, "text", reply)).encode()

@@ -21,6 +21,7 @@ from mossbook.cli.shared import (
     id_argument,
     text_or_stdin,
 )
+from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError
 from mossbook.core.fields import FILTERS
 from mossbook.core.files import decode
@@ -249,7 +250,7 @@ def print_history(versions: list[Version]) -> None:
 
 
 def _columns(memory: Memory) -> list[str]:
-    until = None if is_live(memory, shared.workspace().now()) else held_until(memory)
+    until = None if is_live(memory, system_clock().astimezone(shared.zone())) else held_until(memory)
     marks = [memory.type, memory.status, memory.epistemic, *["disputed"] * bool(memory.disputed_by)]
     return [
         memory.id,

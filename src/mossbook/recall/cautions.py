@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from mossbook.core.clock import local
 from mossbook.core.memory import Memory, Selection
 from mossbook.recall import code
 from mossbook.recall.changes import newer_than
@@ -47,6 +48,16 @@ class Cautions(dict[str, Caution]):
         super().__init__()
         self._workspace, self._selection = workspace, selection
 
+    def ahead_of(self, memory: Memory) -> Sequence[Memory]:
+        """What is given before it. What came after a period that was asked about only marks it."""
+        newer = self.get(memory.id, NO_CAUTION).newer
+        if not (self._selection and self._selection.held):
+            return newer
+        end = self._selection.held[1]
+        if local(memory.occurred_at, end.tzinfo) >= end:
+            return newer
+        return [each for each in newer if local(each.occurred_at, end.tzinfo) < end]
+
     def newer_first(self, memories: Iterable[Memory], unsearched: Container[str] = ()) -> list[Memory]:
         """In their order, but each after whatever may replace it, which is added if it was not there."""
         wanted = given = list(memories)
@@ -62,7 +73,8 @@ class Cautions(dict[str, Caution]):
         def place(memory: Memory) -> None:
             if memory.id not in reached:
                 reached.add(memory.id)
-                for newer in self.setdefault(memory.id, NO_CAUTION).newer:
+                self.setdefault(memory.id, NO_CAUTION)
+                for newer in self.ahead_of(memory):
                     place(newer)
                 ordered[memory.id] = memory
 

@@ -38,7 +38,7 @@ class Packer:
 
     def lacks_newer(self, memory: Memory) -> bool:
         """Whether the reader would get it without anything that may replace it."""
-        newer = self.cautions.get(memory.id, NO_CAUTION).newer_ids
+        newer = [each.id for each in self.cautions.ahead_of(memory)]
         return bool(newer) and not any(each in self.ids or each in self.seen for each in newer)
 
     def cost(self, memory: Memory, text: str) -> int:

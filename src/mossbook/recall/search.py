@@ -265,7 +265,7 @@ def _newer_first(told: Cautions, matches: list[Match], memories: int) -> list[Ma
     for memory in reversed(ordered):
         match = own.setdefault(memory.id, Match(Hit(memory, 0.0, False)))
         own[memory.id] = replace(match, hit=told[memory.id].on(match.hit))
-        for newer in told[memory.id].newer:
+        for newer in told.ahead_of(memory):
             other = own.get(newer.id)
             own[newer.id] = _lifted(other or Match(Hit(newer, 0.0, False)), match.hit, is_new=not other)
     return [own[each.id] for each in ordered]

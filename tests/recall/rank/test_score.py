@@ -95,6 +95,7 @@ def test_a_date_in_the_query_prefers_that_time_to_a_later_one(either_book, query
     either_book.remember("We deploy to Render", occurred_at="2025-01-10")
     best = either_book.recall(query)[0]
     assert best.memory.content == "We deploy to Heroku" and best.why["date"] > 0
+    assert best.newer and "Heroku" in either_book.context(query).text.splitlines()[1]
 
 
 def test_a_date_alone_finds_what_happened_then(keyword_book, clock):
