@@ -129,8 +129,10 @@ class _Undoing:
     def _spans(self, reader: Reader, changes: list[Change]) -> Iterator[tuple[str, _Span | None]]:
         """Each memory once, with the first change that touched it. None stands for a purged one."""
         for change in changes:
+            latest = reader.current(change.memory_ids) if self._is_bulk else {}
             for memory_id in change.memory_ids:
-                history = reader.history(memory_id)
+                only = latest.get(memory_id)  # most of an import has one version, and needs no further query
+                history = [only] if only and only.memory.version == 1 else reader.history(memory_id)
                 made = [index for index, each in enumerate(history) if each.change_id in self._ids]
                 if not made:
                     yield memory_id, None

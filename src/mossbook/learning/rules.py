@@ -341,7 +341,7 @@ def _with_scope(rule: Rule, sentences: Sequence[Sentence], number: int) -> Rule:
     sentence = sentences[number]
     words, start, sure = sentence.words, min(rule.quote[0], sentence.end) - sentence.start, rule.explicit
     if rule.text[0] >= sentence.end:  # an item, which cannot be joined to its heading
-        is_narrowed = _compiled(_CONDITION).match(words, after_filler(words))
+        is_narrowed = bool(_compiled(_CONDITION).match(words, after_filler(words)))
         return rule._replace(explicit=sure and not (is_narrowed and not _compiled(_SCOPE).search(words)))
     head, first = words[: max(start, 0)], start
     for begin in reversed([0, *(each.end() for each in _compiled(_JOINT).finditer(head))]):

@@ -262,8 +262,12 @@ def note(workspace: Workspace, pairs: Iterable[Pair]) -> None:
 
 def noted(reader: Reader, spaces: Sequence[str], earlier: Iterable[str] = ("",)) -> list[Pair]:
     """The pairs on record whose texts are as they were: all of them, or those of some earlier memories."""
+    wanted = tuple(earlier)
     records = [
-        each for prefix in earlier for each in reader.records(spaces, RecordKind.LIKELY_CHANGE, prefix=prefix)
+        each
+        for prefix in (wanted if len(wanted) <= SEARCHED else [""])  # one scan costs less than many queries
+        for each in reader.records(spaces, RecordKind.LIKELY_CHANGE, prefix=prefix)
+        if each.key.startswith(wanted)
     ]
     texts = {tuple(each.key.split()): each.value for each in records}
     return [pair for pair in _in_use(reader, texts) if texts[pair.earlier.id, pair.later.id] == _texts(pair)]
