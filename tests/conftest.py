@@ -28,8 +28,14 @@ os.environ.setdefault(
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
-# These are about hosts' files and processes, so a second database would add only time.
-ABOUT_THIS_MACHINE = ("tests/setup/", "tests/hooks/test_process.py", "tests/mcp/test_stdio.py")
+# These are about this machine's files and processes, so a second database would add only time.
+ABOUT_THIS_MACHINE = (
+    "tests/setup/",
+    "tests/hooks/test_process.py",
+    "tests/hooks/test_edits.py",
+    "tests/llm/test_jobs.py",
+    "tests/mcp/test_stdio.py",
+)
 
 HOST_VARIABLES = (
     "MOSSBOOK_",

@@ -63,10 +63,10 @@ def accuracy(bench: Bench) -> tuple[Table, str]:
     git(clone, "checkout", "-q", "-B", "main", THEN)
     before = definitions(clone)
     named = [(path, name) for path, names in before.items() for name in names]
-    chosen = random.Random(0).sample(named, bench.count(NOTES))
+    chosen = random.Random(0).sample(named, 20 if bench.quick else NOTES)
     notes = {
         f"Read {path} before you change that part.": (path, "")
-        for path in list(before)[:: 10 if bench.quick else 1]
+        for path in list(before)[:: 100 if bench.quick else 1]
     }
     for index, (path, name) in enumerate(chosen):
         notes[FORMS[index % len(FORMS)].format(name=name, path=path, about=before[path][name])] = path, name
@@ -116,7 +116,7 @@ def large_checkout(folder: Path, count: int) -> None:
 
 
 def speed(bench: Bench) -> list[Table]:
-    count, hooks = 500 if bench.quick else FILES, Hooks(bench.folder())
+    count, hooks = 101 if bench.quick else FILES, Hooks(bench.folder())
     checkout, plain = hooks.folder / "checkout", hooks.folder / "plain"
     plain.mkdir()
     large_checkout(checkout, count)
