@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from mossbook.sessions.records import Checkpoint, Ledger, Session
 from mossbook.text.analyser import keywords
-from mossbook.text.language import asks, wants_answer
 from mossbook.workspace.project import Place
 
 _AUTOMATIC_LASTS = timedelta(days=14)
@@ -38,6 +37,8 @@ def overlap(asked: str, text: str) -> float:
 
 def is_passing_question(checkpoint: Checkpoint) -> bool:
     """The conversation began with a question, and no work has come of it."""
+    from mossbook.text.language import asks, wants_answer  # most starts need not compile its patterns
+
     has_work = checkpoint.files or checkpoint.todos or checkpoint.continues
     task = checkpoint.task
     says_more = _SECOND_SENTENCE.search(task) or ("," in task and not asks(task))  # "When it fails, retry"
@@ -96,9 +97,10 @@ def _latest(candidates: list[Checkpoint]) -> list[Checkpoint]:
     """The latest session's, unless a question hides open work. What was saved on purpose always stays."""
     if not candidates:
         return []
-    is_open = (each for each in candidates if each.automatic and (each.in_progress or each.next))
-    is_answered = is_passing_question(candidates[0]) and candidates[0].quick_resume
-    latest = _of((next(is_open, candidates[0]) if is_answered else candidates[0]).session, candidates)
+    last = candidates[0]
+    work = next((each for each in candidates if each.automatic and (each.in_progress or each.next)), last)
+    gives_way = work is not last and last.quick_resume and is_passing_question(last)
+    latest = _of((work if gives_way else last).session, candidates)
     explicit = [each for each in candidates if not each.automatic]
     return [*explicit[:1], *latest] if latest[0].automatic else latest
 
