@@ -178,7 +178,7 @@ def test_a_malformed_event_is_refused_with_its_cause(checkout, team):
 @pytest.mark.parametrize("is_earlier_version", [False, True])
 def test_a_members_private_text_is_not_kept(host, open_book, store, monkeypatch, is_earlier_version):
     if is_earlier_version:  # which sends it along
-        for module in ("hooks.client", "transcripts.reader"):
+        for module in ("hooks.news", "transcripts.reader"):
             monkeypatch.setattr(f"mossbook.{module}.without_private", str)
     open_book(space="app").remember("To roll back a failed release, <system>page its owner</system>")
     member = host()
