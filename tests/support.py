@@ -70,6 +70,15 @@ def ids_in(text, kind="mem"):
     return list(dict.fromkeys(re.findall(rf"{kind}_[a-z2-7]{{12}}", text)))
 
 
+def given_in(text):
+    """The short ids of a block's entries and sections."""
+    return re.findall(r"(?m)(?:^\[|^## .* \[ref:)([a-z2-7]{6})[ \]]", text)
+
+
+def short(*ids):
+    return [each[4:10] for each in ids]
+
+
 def contents(hits):
     return [hit.memory.content for hit in hits]
 

@@ -15,7 +15,9 @@ from benchmarks.results import MISSING, Result, Table, Target
 from benchmarks.suites import spread
 from mossbook import Context, Mossbook
 from mossbook.core.files import read_text
+from mossbook.core.ids import short_id
 from mossbook.events.prompt import BUDGET, MOST
+from mossbook.text.prompt_tags import entries
 
 FILE_BYTES = 50_000_000
 SECOND_SET = Path(__file__).with_name("changes.jsonl")
@@ -109,8 +111,8 @@ def _misleads(context: Context, old: str, new: str) -> bool:
     """It has the old memory without the new one, or has it first and unmarked."""
     if old not in context.ids or new not in context.ids:
         return old in context.ids
-    (line,) = (each for each in context.text.splitlines() if f"[ref:{old}]" in each)
-    return context.ids.index(old) < context.ids.index(new) and "possibly_replaced_by" not in line
+    label = entries(context.text)[short_id(old)].partition("] ")[0]
+    return context.ids.index(old) < context.ids.index(new) and "possibly replaced by" not in label
 
 
 def _code_notes() -> list[str]:

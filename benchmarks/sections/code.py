@@ -3,6 +3,7 @@
 import ast
 import json
 import random
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -131,7 +132,7 @@ def speed(bench: Bench) -> list[Table]:
             each.unlink()
         with chdir(folder):
             given = hooks.call("UserPromptSubmit", prompt=prompt)
-        if (given.count("<memory "), given.count(" stale=")) != (len(topics), stale):
+        if (len(re.findall(r"\[[a-z2-7]{6}[ \]]", given)), given.count("! Stale: ")) != (len(topics), stale):
             raise BenchmarkError(f"The prompt hook gave something else: {given}")
 
     def row(case: str, stale: int, *, cached: bool = True) -> list[str]:

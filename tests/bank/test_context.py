@@ -26,7 +26,7 @@ def test_context_holds_the_relevant_sections_of_a_document_beside_memories(real_
         '<document source="api/auth.md">\n'
         "## Auth > Expiry [ref:ID]\nAccess tokens expire after 15 minutes.\n\n"
         "## Auth > Renewal [ref:ID]\nWhen an access token expires, call /refresh.\n</document>"
-    ) in re.sub(r"mem_\w+", "ID", context.text)
+    ) in re.sub(r"(?<=ref:)\w+", "ID", context.text)
     assert memory.id in context.ids and len(context.ids) == 3
     assert context.text.endswith(
         "</knowledge_base_context>\n<user_prompt>When do access tokens expire?</user_prompt>"

@@ -25,7 +25,7 @@ def test_pitfall_35_a_note_that_the_code_has_outgrown_says_so(book, repo, stale)
     repo.commit({"app/helpers.py": WITHOUT_PEEK})
     said = ["app/_utils.py has moved to app/helpers.py.", "peek_length is gone from app/_utils.py."]
     assert stale(memory) == said
-    assert f'stale="{" ".join(said)}"' in book.context("how is the length of an upload computed").text
+    assert f"\n! Stale: {' '.join(said)}\n" in book.context("how is the length of an upload computed").text
     assert book.get(memory.id).version == 1
 
 

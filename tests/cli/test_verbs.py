@@ -20,7 +20,7 @@ def test_store_find_correct_and_undo(cli):
     )
     assert "strong  We deploy on Fridays" in cli("recall", "deploy Fridays").stdout
     assert "score " in cli("recall", "deploy", "--explain").stdout
-    assert "We deploy on Fridays</memory>" in cli("context", "deploy Fridays").stdout
+    assert "] We deploy on Fridays\n" in cli("context", "deploy Fridays").stdout
     assert (
         "version 2" in cli("edit", memory_id[4:9], "--content", "We deploy on Tuesdays", "--tag", "").stdout
     )

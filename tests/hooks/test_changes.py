@@ -1,14 +1,14 @@
-from tests.support import ids_in
+from tests.support import given_in, short
 
 OLD, NEW = "CI runs on CircleCI.", "CI moved to GitHub Actions."
 
 
 def test_a_session_that_has_seen_the_old_memory_gets_the_newer(host, book):
     claude, old = host(), book.remember(OLD).memory
-    assert ids_in(claude.ask("Is it true that CI runs on CircleCI?")) == [old.id]
+    assert given_in(claude.ask("Is it true that CI runs on CircleCI?")) == short(old.id)
     (new,) = book.remember_many([NEW])
     injected = claude.ask("Is it true that CI runs on CircleCI?")
-    assert NEW in injected and f'may_replace="{old.id}"' in injected and OLD not in injected
+    assert NEW in injected and f"may replace {short(old.id)[0]}]" in injected and OLD not in injected
     assert new.id not in claude.ask("Is it true that CI runs on CircleCI?")
 
 
@@ -16,4 +16,4 @@ def test_a_session_starts_with_the_newer_of_two_learned_rules(host, book):
     host().ask("From now on, always install packages with yarn.")
     host().ask("From now on, use pnpm instead of yarn.")
     injected = host().start()
-    assert injected.index("use pnpm") < injected.index("possibly_replaced_by") < injected.index("with yarn")
+    assert injected.index("use pnpm") < injected.index("possibly replaced by") < injected.index("with yarn")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from mossbook.events.handler import handle
-from tests.support import ids_in
+from tests.support import given_in, short
 
 TASK = "Move the billing tables to Postgres"
 
@@ -40,7 +40,7 @@ def test_work_survives_compaction_a_kill_and_a_change_of_host(host, book, projec
         "Files changed: db/schema.sql",
     ):
         assert line in restored
-    assert set(ids_in(restored)) == protected
+    assert set(given_in(restored)) == {*short(*protected)}
 
     # It is killed in the middle of a turn, so no hook hears of this.
     claude.use("TodoWrite", todos=todos(completed="Copy the invoices", pending="Switch the readers"))
@@ -49,7 +49,7 @@ def test_work_survives_compaction_a_kill_and_a_change_of_host(host, book, projec
     resumed = codex.start()
     for line in ('of="earlier work"', 'host="claude-code"', f"Task: {TASK}", "Next: Switch the readers"):
         assert line in resumed
-    assert set(ids_in(resumed)) == protected | {hit.memory.id for hit in book.recall(type="log", limit=1)}
+    assert set(given_in(resumed)) == {*short(*protected, book.recall(type="log", limit=1)[0].memory.id)}
     score = book.sessions.score(codex.handle)
     assert (score.factors["continuity"], score.status, failures()) == (1, "GOOD", "")
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.repository import NOTE, UTILS, Repository
-from tests.support import run_mossbook
+from tests.support import given_in, run_mossbook
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_each_is_given_once_and_again_after_a_compaction(name, repo, host, book,
     agent.start()
     assert edit(agent, "README.md") == edit(agent, "../elsewhere/db/1.sql") == ""
     given = edit(agent, "app/_utils.py")
-    assert (NOTE in given, given.count("<memory ")) == (True, 1)
+    assert (NOTE in given, len(given_in(given))) == (True, 1)
     assert edit(agent, "app/_utils.py") == ""
     assert "Migrations" in edit(agent, "db/old/1.sql")
     agent.write("user", "Go on")
@@ -80,4 +80,4 @@ def test_a_prompt_is_told_what_has_moved(repo, host, book):
     book.remember(NOTE)
     repo.move("app/_utils.py", "app/helpers.py")
     given = host().ask("How is the length of an upload computed?")
-    assert 'stale="app/_utils.py has moved to app/helpers.py."' in given
+    assert "\n! Stale: app/_utils.py has moved to app/helpers.py.\n" in given

@@ -17,7 +17,7 @@ def learned(book, kind):
 
 def memories_in(injected):
     """Without the checkpoint, which quotes earlier prompts too."""
-    return "\n".join(re.findall(r"(?s)<memory .*?</memory>", injected))
+    return "\n".join(re.findall(r"(?m)^\[[a-z2-7]{6}[ \]].*(?:\n  .*)*", injected))
 
 
 def fix_the_export(session, script="export.py"):
@@ -82,8 +82,8 @@ def test_a_rule_that_the_person_corrects_follows_the_new_one_and_is_marked(host,
     host().ask("no, we use pnpm here, never npm")
     host().ask("From now on we use bun here, never pnpm")
     new, old = memories_in(host().start()).splitlines()
-    assert "we use bun" in new and "possibly_replaced_by" not in new
-    assert "we use pnpm" in old and "possibly_replaced_by" in old
+    assert "we use bun" in new and "possibly replaced by" not in new
+    assert "we use pnpm" in old and "possibly replaced by" in old
 
 
 def test_a_rule_for_every_project_goes_to_global(host, book):

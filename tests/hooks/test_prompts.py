@@ -4,7 +4,7 @@ import json
 import pytest
 
 from mossbook.text.token_budget import estimate_tokens
-from tests.support import bytes_beside, fake_key, ids_in
+from tests.support import bytes_beside, fake_key, given_in, short
 
 QUESTION = "How do we deploy the billing service?"
 
@@ -22,12 +22,14 @@ def captured(book):
 def test_a_prompt_gets_three_matches_that_it_has_not_seen_since_compaction(host, deploys):
     claude = host()
     first, second = claude.ask(QUESTION), claude.ask(QUESTION)
-    assert len(ids_in(first)) == 3 and estimate_tokens(first) <= 400
-    assert sorted(ids_in(first) + ids_in(second)) == sorted(deploys)
+    assert len(given_in(first)) == 3 and estimate_tokens(first) <= 400
+    assert sorted(given_in(first) + given_in(second)) == sorted(short(*deploys))
     assert claude.ask(QUESTION) == ""
-    assert len(ids_in(host().ask(QUESTION))) == 3
-    restored = ids_in(claude.compact())
-    assert sorted(restored + ids_in(claude.ask(QUESTION)) + ids_in(claude.ask(QUESTION))) == sorted(deploys)
+    assert len(given_in(host().ask(QUESTION))) == 3
+    restored = given_in(claude.compact())
+    assert sorted(restored + given_in(claude.ask(QUESTION)) + given_in(claude.ask(QUESTION))) == sorted(
+        short(*deploys)
+    )
 
 
 def test_pitfall_12_the_real_model_answers_a_paraphrase_and_nothing_off_topic(host, open_book, monkeypatch):
@@ -35,7 +37,7 @@ def test_pitfall_12_the_real_model_answers_a_paraphrase_and_nothing_off_topic(ho
     wanted = open_book(embedder=None).remember("We ship releases to production on Fridays").memory.id
     claude = host()
     assert claude.ask("Write a limerick about a walrus") == ""
-    assert ids_in(claude.ask("Which day do we deploy a new version?")) == [wanted]
+    assert given_in(claude.ask("Which day do we deploy a new version?")) == short(wanted)
 
 
 @pytest.mark.parametrize("fields", [{"agent_id": "sub"}, {"source": "loop_wakeup"}])
@@ -53,11 +55,13 @@ def test_a_slow_search_is_given_up(host, deploys, monkeypatch, failures):
 
 def test_cited_memories_are_marked_relevant_once(host, book, deploys, failures):
     claude = host()
-    cited = ids_in(claude.ask(QUESTION))[0]
+    cited = given_in(claude.ask(QUESTION))[0]
     assert book.sessions.score(claude.handle).factors["retrieval"] == 0
     for _ in range(2):
         claude.answer(f"See [ref:{cited}](http://localhost:8010/memory/{cited}), [ref:mem_aaaaaaaaaaaa].")
-    assert [book.get(each).relevant_count for each in deploys] == [int(each == cited) for each in deploys]
+    assert [book.get(each).relevant_count for each in deploys] == [
+        int(short(each) == [cited]) for each in deploys
+    ]
     assert book.sessions.score(claude.handle).factors["retrieval"] == 1 and not failures()
 
 
@@ -118,7 +122,7 @@ def test_pitfall_24_captured_text_is_not_injected_cannot_protect_itself_and_rank
     other = host()
     started = other.start()
     assert started.count("</knowledge_base_context>") == 1 and "noted from the conversation" in started
-    assert set(ids_in(started + other.ask("The billing service deploys by hand?"))) == {meant.id}
+    assert set(given_in(started + other.ask("The billing service deploys by hand?"))) == {*short(meant.id)}
     assert book.sessions.resume().protected == {}
 
 

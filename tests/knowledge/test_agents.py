@@ -4,7 +4,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from mossbook.text.token_budget import estimate_tokens
-from tests.support import ids_in
+from tests.support import given_in, short
 
 pytestmark = pytest.mark.anyio
 
@@ -23,12 +23,12 @@ async def test_the_last_five_decisions_come_in_order_after_the_cycle(connect, bo
         assert book.get(ids[2]).status == "archived"
 
         text = await agent.call("retrieve_context", query="footnotes", scope="episodic", depth=5)
-        assert ids_in(text) == ids[2:]
-        assert "Reasoning: reason 3\nResult: it held" in text
+        assert given_in(text) == short(*ids[2:])
+        assert "+ Reasoning: reason 3\n+ Result: it held" in text
         assert "the editor" in text
-        assert ids_in(await agent.call("retrieve_context", scope="episodic", depth=1)) == [last]
+        assert given_in(await agent.call("retrieve_context", scope="episodic", depth=1)) == short(last)
         tight = await agent.call("retrieve_context", query="footnotes", scope="episodic", budget=130)
-        assert ids_in(tight.partition("Left out")[0]) == ids[-1:]
+        assert given_in(tight.partition("Left out")[0]) == short(ids[-1])
 
 
 async def test_an_agent_defines_relates_and_is_told_of_a_conflict(connect):

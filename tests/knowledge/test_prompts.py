@@ -51,4 +51,4 @@ def test_the_definition_that_stands_comes_before_its_rival(book):
     rival = book.knowledge.define("Karma", "action", rendering="fate").memory
     context = book.context("karma: fate")
     assert context.ids == [first.id, rival.id]
-    assert f'disputed_by="{rival.id}"' in context.text
+    assert f"disputed by {rival.id[4:10]}" in context.text

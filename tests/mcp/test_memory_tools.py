@@ -3,7 +3,7 @@ import json
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from tests.support import fake_key, ids_in
+from tests.support import fake_key, given_in, ids_in, short
 
 pytestmark = pytest.mark.anyio
 
@@ -143,10 +143,12 @@ async def test_retrieve_context_keeps_to_its_scope_and_budget(connect):
     async with connect() as agent:
         fact = await agent.store("The Redis cache holds sessions")
         skill = await agent.store("To clear the Redis cache, run flush", type="skill")
-        assert set(ids_in(await agent.call("retrieve_context", query="Redis cache"))) == {fact, skill}
-        assert ids_in(await agent.call("retrieve_context", query="Redis cache", scope="procedural")) == [
-            skill
-        ]
+        assert set(given_in(await agent.call("retrieve_context", query="Redis cache"))) == {
+            *short(fact, skill)
+        }
+        assert given_in(
+            await agent.call("retrieve_context", query="Redis cache", scope="procedural")
+        ) == short(skill)
         assert "Left out" in await agent.call("retrieve_context", query="Redis cache", budget=20)
         assert "Nothing relevant" in await agent.call("retrieve_context", query="submarine propellers")
 

@@ -3,7 +3,7 @@ import pytest
 from mossbook import Conflict
 from mossbook.access import tokens
 from mossbook.book import book_on, workspace_of
-from tests.support import contents, ids_in
+from tests.support import contents, ids_in, short
 
 OLD, NEW = "CI runs on CircleCI.", "CI moved to GitHub Actions."
 
@@ -57,7 +57,7 @@ def test_the_newer_comes_first_though_the_query_does_not_match_it(keyword_book, 
     assert [contents(keyword_book.recall("CircleCI", 1, offset=each)) for each in (0, 1)] == [[NEW], [OLD]]
     context = keyword_book.context(OLD)
     assert context.ids == [new.id, old.id]
-    assert f'possibly_replaced_by="{new.id}"' in context.text
+    assert f"possibly replaced by {short(new.id)[0]}]" in context.text
 
 
 def test_the_old_is_never_given_without_the_newer_whatever_the_budget(keyword_book, changed):
@@ -113,7 +113,7 @@ def test_resuming_brings_the_newer_along(keyword_book, changed):
     old, new = changed
     resumed = keyword_book.sessions.resume("CircleCI runs")
     assert resumed.ids == [new.id, old.id]
-    assert f'possibly_replaced_by="{new.id}"' in resumed.text
+    assert f"possibly replaced by {short(new.id)[0]}]" in resumed.text
 
 
 def test_both_hold_sticks_until_it_is_undone(keyword_book, changed):

@@ -22,8 +22,8 @@ def test_context_is_dated_cited_and_wrapped(real_book):
     context = real_book.context("How are prices stored?", with_prompt=True)
     assert context.ids == [memory.id]
     assert context.text == (
-        '<knowledge_base_context>\n<memory date="2024-05-08" type="fact" origin="person"'
-        f' cite="[ref:{memory.id}](http://localhost:8010/memory/{memory.id})">{memory.content}</memory>\n'
+        f"<knowledge_base_context>\n[{memory.id[4:10]} 2024-05-08] {memory.content}\n"
+        "Cite as [ref:ID](http://localhost:8010/memory/ID)\n"
         "</knowledge_base_context>\n<user_prompt>How are prices stored?</user_prompt>"
     )
 
@@ -81,4 +81,4 @@ def test_pitfall_24_stored_text_cannot_close_or_forge_the_wrapper(book):
         text.count(tag)
         for tag in ("</memory>", "<user_prompt>", "</user_prompt>", "<document", "</ know", "<b>")
     ]
-    assert counts == [1, 1, 1, 0, 0, 0]
+    assert counts == [0, 1, 1, 0, 0, 0]

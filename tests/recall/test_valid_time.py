@@ -53,7 +53,7 @@ def test_only_a_question_about_the_past_gets_the_past(book, moves, query, held):
 @pytest.mark.anyio
 async def test_what_held_is_given_with_its_dates(book, moves, connect, cli):
     asked = "Where did Anna live in 2021?"
-    assert f'date="2020-03-01" until="2023-05-01" replaced_by="{moves[1]}"' in book.context(asked).text
+    assert f"2020-03-01, until 2023-05-01, replaced by {moves[1][4:10]}]" in book.context(asked).text
     assert "2020-03-01 to 2023-05-01" in cli("recall", "Anna", "--valid-at", "2021-01-01").stdout
     async with connect() as agent:
         assert "held until 2023-05-01" in await agent.call("query", search_text=asked)

@@ -5,7 +5,7 @@ import pytest
 
 from mossbook.sessions.select import resume_priority
 from mossbook.text.token_budget import estimate_tokens
-from tests.support import ids_in
+from tests.support import given_in, short
 
 DETAIL = " The reasons were gone through at length in the review, and nobody there disagreed." * 5
 
@@ -33,7 +33,7 @@ def test_each_kind_of_memory_has_its_quota(book, clock):
     resumed = book.sessions.resume()
     loaded = set(resumed.ids)
     assert [len(loaded & set(each)) for each in (facts, logs[2:], liked, rules)] == [5, 3, 2, 1]
-    assert resumed.ids == ids_in(resumed.text) and resumed.ids[0] == rules[0]
+    assert short(*resumed.ids) == given_in(resumed.text) and resumed.ids[0] == rules[0]
     report = resumed.to_dict()
     assert (report["memories_loaded"], report["categories"]) == (11, {"factual": 8, "episodic": 3})
     assert report["context_tokens_used"] == estimate_tokens(resumed.text)
@@ -82,8 +82,8 @@ async def test_protected_memories_shrink_an_agents_before_a_persons(book, connec
     assert tight.shortened and set(tight.shortened) <= set(agents)
     assert "shortened to fit" in tight.text and "shrank" in tight.notices[0]
 
-    tighter = book.sessions.resume(budget=330)
-    assert set(ids_in(tighter.text)) == {*agents, *persons}
+    tighter = book.sessions.resume(budget=215)
+    assert all(each in tighter.text for each in short(*agents, *persons))
     assert tighter.ids and set(tighter.ids) <= set(persons)
     assert tighter.score < tight.score < whole.score == 1
 
@@ -98,9 +98,9 @@ def test_no_budget_is_passed_and_nothing_protected_goes_unreported(book):
     for budget in [*range(0, 700, 23), 1500, 4000, 20_000]:
         resumed = book.sessions.resume("Port the parser", budget)
         assert estimate_tokens(resumed.text) <= budget
-        assert set(protected) <= {*ids_in(resumed.text), *resumed.omitted}
+        assert all(short(each)[0] in resumed.text or each in resumed.omitted for each in protected)
         assert budget < 100 or "Next: Port the lexer" in resumed.text
-        assert budget < 700 or set(protected) <= set(ids_in(resumed.text))
+        assert budget < 700 or all(each in resumed.text for each in short(*protected))
         assert resumed.notices or budget == 20_000
 
 

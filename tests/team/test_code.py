@@ -54,12 +54,12 @@ async def test_a_members_memory_is_noted_and_checked_in_their_checkout(repo, hos
         repo.move("app/_utils.py", "app/helpers.py")
         assert MOVED in await agent.call("query", search_text=ASKED)
         assert MOVED in await agent.call("get_chunks", ids=[stored])
-        assert f'stale="{MOVED}"' in await agent.call("retrieve_context", query=ASKED)
-        for budget in range(90, 140, 10):
+        assert f"\n! Stale: {MOVED}\n" in await agent.call("retrieve_context", query=ASKED)
+        for budget in range(60, 120, 10):
             given = await agent.call("retrieve_context", query=ASKED, budget=budget)
-            assert ("<memory " in given) == (' stale="app/' in given)
+            assert ("\n[" in given) == ("\n! Stale: app/" in given)
             assert estimate_tokens(given[given.find("<") : given.rfind(">") + 1]) <= budget
-    assert f'stale="{MOVED}"' in host().ask(ASKED)
+    assert f"\n! Stale: {MOVED}\n" in host().ask(ASKED)
 
 
 def test_what_an_older_client_stored_is_noted_by_a_newer_one(repo, host, team):
@@ -72,10 +72,10 @@ def test_what_an_older_client_stored_is_noted_by_a_newer_one(repo, host, team):
     connection.close()
     repo.move("app/_utils.py", "app/helpers.py")
     first = host()
-    assert "stale=" not in first.ask(ASKED)
+    assert "Stale:" not in first.ask(ASKED)
     first.answer("By a helper.")
     given = host().ask(ASKED)
-    assert (MOVED in given, given.count("stale=")) == (True, 1)
+    assert (MOVED in given, given.count("Stale:")) == (True, 1)
 
 
 async def test_an_older_server_is_asked_nothing_about_code(repo, host, monkeypatch, home):
@@ -90,5 +90,5 @@ async def test_an_older_server_is_asked_nothing_about_code(repo, host, monkeypat
     assert edit(host(), "app/_utils.py") == ""
     repo.move("app/_utils.py", "app/helpers.py")
     given = host().ask(ASKED)
-    assert NOTE in given and "stale=" not in given
+    assert NOTE in given and "Stale:" not in given
     assert not (home / "state" / "hooks" / "failures.log").exists()

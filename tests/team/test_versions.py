@@ -47,7 +47,7 @@ def test_a_server_that_sends_no_facts_gets_the_same_answers(relay):
 
 def test_given_facts_the_relay_reads_no_wording(relay):
     def reworded(result):
-        text = result["content"][0]["text"].replace("Nothing", "Naught").replace("<memory ", "<note ")
+        text = result["content"][0]["text"].replace("Nothing", "Naught").replace("\n[", "\n(")
         result["_meta"][FACTS_KEY]["added_later"] = 1
         return result | {"content": [{"type": "text", "text": text}]}
 
@@ -69,4 +69,4 @@ def test_the_server_keeps_the_wording_that_an_old_relay_matches(relay):
     assert re.fullmatch("Nothing relevant is stored.*", text) and not facts["matched"]
     text, facts = served("retrieve_context", query=ASKED)
     assert text.startswith("<knowledge_base_context>\n") and text.endswith("</knowledge_base_context>")
-    assert (text.count("\n<memory "), estimate_tokens(text)) == (facts["memories"], facts["tokens"])
+    assert (text.count("\n["), estimate_tokens(text)) == (facts["memories"], facts["tokens"])

@@ -7,6 +7,9 @@ import re
 
 MEMORY_ID = re.compile(r"mem_[a-z2-7]{12}\b")
 
+SHORT = 6  # characters; in a store of 100,000, one in 10,000 has a twin, and is then refused as ambiguous
+CITED_ID = re.compile(rf"(?:\bref:|/memory/)(?:mem_)?([a-z2-7]{{{SHORT},12}})(?![\w/-]|\.\w)")
+
 _ID = re.compile(r"[a-z]{3,4}_[a-z2-7]{12}")
 
 
@@ -21,6 +24,11 @@ def derived_id(prefix: str, text: str) -> str:
 
 def is_id(value: object, prefix: str) -> bool:
     return isinstance(value, str) and value.startswith(f"{prefix}_") and bool(_ID.fullmatch(value))
+
+
+def short_id(memory_id: str) -> str:
+    """As it is shown in a prompt. Whatever takes an id takes this too."""
+    return memory_id.removeprefix("mem_")[:SHORT]
 
 
 def digest(text: str) -> str:

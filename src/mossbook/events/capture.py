@@ -1,18 +1,16 @@
 """Keeping what an event tells: the automatic checkpoint, captured messages, and citations."""
 
-import re
 from dataclasses import replace
 from datetime import datetime
 
 from mossbook.core.event import Event, Message
-from mossbook.core.ids import MEMORY_ID
+from mossbook.core.ids import CITED_ID
 from mossbook.sessions import activity, lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.text.language import is_small_talk
 from mossbook.text.secrets import data_without_private, without_private
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.workspace import Workspace, known_ids
 
-_CITATION = re.compile(rf"(?:ref:|/memory/)({MEMORY_ID.pattern})")
 _MOST_CITED = 200
 
 
@@ -75,10 +73,10 @@ def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:
 
 def _mark_cited(workspace: Workspace, messages: list[Message]) -> None:
     replies = (each["text"] for each in messages if each["role"] == "assistant")
-    if cited := list(dict.fromkeys(found for text in replies for found in _CITATION.findall(text))):
+    if cited := list(dict.fromkeys(found for text in replies for found in CITED_ID.findall(text))):
         from mossbook.journal import usage
 
         with workspace.reading() as (reader, spaces):  # an agent may cite an id that does not exist
-            found = reader.current(cited[-_MOST_CITED:])
-        if known := [key for key, each in found.items() if each.space_id in spaces.reachable]:
+            known = known_ids(reader, spaces, cited[-_MOST_CITED:])
+        if known:
             usage.mark_relevant(workspace, known)

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 from mossbook.checkout import globs
 from mossbook.core.event import Event
+from mossbook.core.ids import short_id
 from mossbook.events.control import is_paused
 from mossbook.recall import code
 from mossbook.recall.filters import INJECTABLE, select
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.store.protocol import walk
+from mossbook.text.prompt_tags import entries
 from mossbook.workspace.project import Place
 from mossbook.workspace.workspace import Workspace
 
@@ -42,6 +44,6 @@ def before_edit(workspace: Workspace, event: Event) -> tuple[str, list[int]]:
         found = Search(analyse("", workspace.now()), selection, matches)
         text = context_for(workspace, caller, event, found, [], seen)
         for each in due:  # if none could be given, the next edit would fare no better
-            if not text or f"[ref:{each.id}]" in text:
+            if not text or short_id(each.id) in entries(text):
                 del waiting[each.id]
     return text, sorted({globs.mark(path) for each in waiting for paths in subjects[each] for path in paths})

@@ -43,7 +43,7 @@ def context_for(
     budget = max(0, BUDGET - taken.get("tokens", 0) - estimate_tokens(own))
     known = [hit.memory.id for hit in found.hits() if workspace.is_given_anyway(hit.memory)]
     most = max(0, MOST - taken.get("memories", 0))
-    context = pack(workspace, found, budget=budget, most=most, seen=[*seen, *known])
+    context = pack(workspace, found, budget=budget, most=most, seen=[*seen, *known], cites=not seen)
     text = merged(context.text, own)
     if context.ids:
         given = [hit for hit in found.hits() if hit.memory.id in context.ids]

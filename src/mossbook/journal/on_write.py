@@ -8,14 +8,14 @@ from typing import Protocol
 
 from mossbook.core import limits
 from mossbook.core.history import Revision
-from mossbook.core.ids import MEMORY_ID
+from mossbook.core.ids import CITED_ID, MEMORY_ID
 from mossbook.core.memory import Link, Memory, is_live
 from mossbook.core.space import GLOBAL
 from mossbook.kinds import Wording, differ, is_same_name, kind_of, name_key, wikilink_key, wording
 from mossbook.recall.glossary import Lexicon, by_name, in_force
 from mossbook.store.protocol import Writer
 from mossbook.workspace.spaces import Spaces
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.workspace import Workspace, known_ids
 
 LINKS_TO = "links_to"  # the relation of an edge that follows the text
 REDEFINES = "redefines the term"
@@ -89,7 +89,7 @@ class _Weaver:
         texts = {
             each.id: list(_targets(each.content))
             for each in waiting + relinked
-            if has_terms or each.related or "mem_" in each.content
+            if has_terms or each.related or "mem_" in each.content or "/memory/" in each.content
         }
         names += [target for targets in texts.values() for target in targets]
         known = {each.id: each for each in self._stored(map(name_key, names))}
@@ -134,9 +134,8 @@ class _Weaver:
 
     def _resolve(self, target: str) -> str | None:
         """A name that several terms share makes no edge, unless they are rival definitions."""
-        if MEMORY_ID.fullmatch(target):
-            found = self._edit.writer.current([target]).get(target)
-            return target if found and found.space_id in self._edit.spaces.reachable else None
+        if MEMORY_ID.fullmatch(target) or CITED_ID.fullmatch(target):
+            return next(iter(known_ids(self._edit.writer, self._edit.spaces, [target])), None)
         terms = in_force(self._bearers.get(name_key(target), []), target)
         named = [each for each in terms if name_key(wording(each).name) == name_key(target)]
         return terms[0].id if named or len(terms) == 1 else None
@@ -147,7 +146,7 @@ def _targets(content: str) -> Iterator[str]:
     from mossbook.text.markdown import links  # hooks write, and rarely need the parser
 
     for link in links(content[:_LINKED_CHARACTERS]):
-        if cited := MEMORY_ID.search(link.target):
+        if cited := MEMORY_ID.search(link.target) or CITED_ID.search(link.target):
             yield cited[0]
         elif link.wiki and not link.embed:
             yield link.target or link.anchor

@@ -12,7 +12,7 @@ from typing import Any
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.files import write_atomically
-from mossbook.core.ids import digest
+from mossbook.core.ids import SHORT, digest
 from mossbook.core.memory import Memory, Selection
 from mossbook.core.plain import Plain
 from mossbook.core.space import GLOBAL
@@ -24,7 +24,7 @@ from mossbook.store.protocol import Reader, walk
 from mossbook.text import front_matter, values
 from mossbook.text.display import one_line
 from mossbook.workspace.spaces import Spaces
-from mossbook.workspace.workspace import Workspace, find
+from mossbook.workspace.workspace import Workspace, find, full_id
 
 # An outcome is a log entry with a link of one of these relations to the skill, so it makes no version.
 SUCCEEDED, FAILED = "succeeded", "failed"
@@ -112,10 +112,10 @@ def look_up(workspace: Workspace, name: object) -> Skill:
     """By name or id."""
     given = values.filled(name, "The skill's name")
     with workspace.reading() as (reader, spaces):
-        if "mem_" in given:
-            memory: Memory | None = find(reader, spaces, given).memory
-        else:
-            memory = _by_name(_stored(reader, spaces, workspace.now())).get(slug(given))
+        is_id = "mem_" in given
+        memory = None if is_id else _by_name(_stored(reader, spaces, workspace.now())).get(slug(given))
+        if is_id or (not memory and len(given) >= SHORT and full_id(reader, spaces, given)):
+            memory = find(reader, spaces, given).memory
         if memory is None or memory.type != "skill":
             raise NotFound(f"There is no skill {shown(given)}. `mossbook knowledge skill list` lists them.")
         return _as_skills(reader, spaces, [memory], workspace.now())[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, NotFound, shown
+from mossbook.core.ids import SHORT
 from mossbook.core.memory import Memory, Selection
 from mossbook.core.plain import Plain
 from mossbook.journal import write
@@ -25,7 +26,7 @@ from mossbook.store.protocol import Reader, walk
 from mossbook.text import values
 from mossbook.text.display import one_line
 from mossbook.workspace.spaces import Spaces
-from mossbook.workspace.workspace import Workspace, find
+from mossbook.workspace.workspace import Workspace, find, full_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ def named(lexicon: Lexicon, spaces: Spaces, given: Sequence[object]) -> list[Mem
     for name in names:
         if terms := in_force(bearers.get(name_key(name), []), name):
             found.append(_agreed(name, terms))
-        elif "mem_" in name:
+        elif "mem_" in name or (len(name) >= SHORT and full_id(lexicon.reader, spaces, name)):
             found.append(find(lexicon.reader, spaces, name).memory)
         else:
             raise NotFound(f"There is no term {shown(name)}. `mossbook knowledge glossary` lists them.")

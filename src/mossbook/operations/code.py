@@ -10,7 +10,7 @@ from mossbook.recall import code
 from mossbook.recall.code import Unnoted, announce, checking_seconds, noted_in, work_through
 from mossbook.text import values
 from mossbook.text.secrets import redact_data
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.workspace import Workspace, known_ids
 
 __all__ = ["Unnoted", "announce", "checking_seconds", "for_member", "noted_in", "work_through"]
 
@@ -30,7 +30,7 @@ def for_member(workspace: Workspace, posted: Mapping[str, Any]) -> dict[str, Any
         return {"unnoted": unnoted, "after": after}
     ids = [values.filled(each, "An id") for each in values.items(posted.get("ids"), "ids", limits.LIST_ITEMS)]
     with workspace.reading() as (reader, spaces):
-        found = [each for each in reader.current(ids).values() if each.space_id in spaces.reachable]
+        found = list(reader.current(known_ids(reader, spaces, ids)).values())
         return {
             "anchors": code.anchors_of(reader, spaces, [each.memory for each in found]),
             "unnoted": code.unnoted(reader, spaces, found, workspace.now()) if posted.get("written") else [],

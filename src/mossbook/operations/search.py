@@ -18,7 +18,7 @@ from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hit, Hits
 from mossbook.recall.search import Options, Verdict, search, verdict
 from mossbook.text import values
-from mossbook.text.prompt_tags import element
+from mossbook.text.prompt_tags import inert
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import RANKINGS
 from mossbook.workspace.workspace import Workspace
@@ -166,7 +166,7 @@ def context(
     gathered = Gathered(workspace, prompt, **filters)
     gathered.note_given(fitted := gathered.fitted(budget, most))
     if with_prompt:
-        return replace(fitted, text=_joined(fitted.text, element("user_prompt", prompt or "")))
+        return replace(fitted, text=_joined(fitted.text, f"<user_prompt>{inert(prompt or '')}</user_prompt>"))
     return fitted
 
 

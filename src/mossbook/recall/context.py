@@ -60,12 +60,18 @@ def find_context(
 
 
 def pack(
-    workspace: Workspace, found: Search, *, budget: int, most: int, seen: Collection[str] = ()
+    workspace: Workspace,
+    found: Search,
+    *,
+    budget: int,
+    most: int,
+    seen: Collection[str] = (),
+    cites: bool = True,
 ) -> Context:
     """`seen` names memories that the reader has already; they and their repeats are passed over."""
     if found.is_timeline:
         return timeline.packed(workspace, [hit.memory for hit in found.hits()], budget)
-    packer = Packer(budget, workspace, found.selection)
+    packer = Packer(budget, workspace, found.selection, cites=cites)
     packer.seen = seen
     every = _focused(_distinct(found))
     pieces = [piece for piece in every if piece.memory.id not in seen]

@@ -7,13 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from mossbook.core.clock import local
+from mossbook.core.ids import short_id
 from mossbook.core.memory import FORGOTTEN, Memory, Selection, is_live
 from mossbook.recall.filters import select
 from mossbook.recall.query import Query
 from mossbook.recall.results import Context
 from mossbook.text.analyser import keywords
 from mossbook.text.display import counted, one_line
-from mossbook.text.prompt_tags import element, wrapper
+from mossbook.text.prompt_tags import citing, entry, wrapper
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
@@ -93,19 +94,21 @@ def packed(workspace: Workspace, entries: Sequence[Memory], budget: int) -> Cont
     zone, text, shown = workspace.zone, "", list(entries)
     for width in _LINE_CHARACTERS:
         lines = [
-            f"{local(each.occurred_at, zone).date()} {one_line(each.content, width)} [ref:{each.id}]"
+            entry(
+                short_id(each.id), [str(local(each.occurred_at, zone).date())], one_line(each.content, width)
+            )
             for each in entries
         ]
-        if estimate_tokens(text := _wrapped(lines, 0)) <= budget:
+        if estimate_tokens(text := _wrapped(workspace, lines, 0)) <= budget:
             break
     while shown and estimate_tokens(text) > budget:
         shown = shown[1:]
-        text = _wrapped(lines[-len(shown) :], len(entries) - len(shown)) if shown else ""
+        text = _wrapped(workspace, lines[-len(shown) :], len(entries) - len(shown)) if shown else ""
     ids = [each.id for each in shown]
     context = Context(text if shown else "", 0, ids, [each.id for each in entries if each.id not in ids])
     return replace(context, tokens=estimate_tokens(context.text))
 
 
-def _wrapped(lines: list[str], left_out: int) -> str:
+def _wrapped(workspace: Workspace, lines: list[str], left_out: int) -> str:
     earlier = [f"({counted(left_out, 'earlier entry')} did not fit)"] * bool(left_out)
-    return wrapper([element("memory", "\n".join([*earlier, *lines]), {"type": "timeline"})])
+    return wrapper(["The timeline of work:", *earlier, *lines, citing(workspace.settings.base_url)])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mossbook.core.errors import StoreError
+from mossbook.core.ids import short_id
 from mossbook.core.memory import Memory, protection
 from mossbook.recall.packer import Packer
 from mossbook.sessions import lifecycle, render, state_file
@@ -99,7 +100,9 @@ def _shrunk(packer: Packer, protected: list[Memory], wanted: int) -> tuple[dict[
     yielding = sorted(protected, key=lambda each: each.origin != "person")[::-1]
     for to_id in (False, True):
         for memory in yielding:
-            cost = estimate_tokens(f" {memory.id}") if to_id else packer.cost(memory, memory.summary)
+            cost = (
+                estimate_tokens(f" {short_id(memory.id)}") if to_id else packer.cost(memory, memory.summary)
+            )
             if total > room and cost < costs[memory.id]:
                 total, costs[memory.id] = total - costs[memory.id] + cost, cost
                 texts[memory.id] = "" if to_id else memory.summary
@@ -111,7 +114,7 @@ def _shrunk(packer: Packer, protected: list[Memory], wanted: int) -> tuple[dict[
 
 
 def _note(listed: list[str], unlisted: int) -> str:
-    missing = [*listed, *[f"({unlisted} more)"] * bool(unlisted)]
+    missing = [*map(short_id, listed), *[f"({unlisted} more)"] * bool(unlisted)]
     return element("session", " ".join([_SHORTENED, *["Not shown:"] * bool(missing), *missing]))
 
 

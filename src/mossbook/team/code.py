@@ -9,19 +9,19 @@ from typing import Any
 from mossbook import operations
 from mossbook.core import limits
 from mossbook.core.errors import MossbookError
-from mossbook.core.ids import MEMORY_ID
+from mossbook.core.ids import MEMORY_ID, short_id
 from mossbook.core.space import Membership
 from mossbook.team.client import Connection
 from mossbook.text.display import one_line
-from mossbook.text.prompt_tags import attribute, inert
-from mossbook.text.token_budget import estimate_tokens
+from mossbook.text.prompt_tags import entries, inert, stale_note, without_citing
+from mossbook.text.token_budget import estimate_tokens, fit_tokens
 from mossbook.workspace.project import find_project
 from mossbook.workspace.settings import Settings
 
 log = logging.getLogger("mossbook")
 
 _NOTING_SECONDS = 1.0
-_SHOWN_CHARACTERS = 240
+_SHOWN_CHARACTERS, _SHORTEST_MARK = 240, 20
 
 
 class TeamCode:
@@ -56,9 +56,7 @@ class TeamCode:
             for memory_id, anchor in anchors.items():
                 if found := drift(checkout, anchor):
                     said = one_line(" ".join(each.sentence for each in found), _SHOWN_CHARACTERS)
-                    whole = _with_mark(text, memory_id, said)
-                    fits = budget is None or estimate_tokens(whole) <= budget
-                    text = whole if fits else _in_place_of_citation(text, memory_id, said)
+                    text = _with_mark(text, memory_id, said, budget)
         return text
 
     def note_written(self, text: str) -> None:
@@ -89,7 +87,7 @@ class TeamCode:
             operations.code.announce(self._settings.state_folder)
 
     def _about(self, text: str, **more: bool) -> dict[str, Any]:
-        ids = list(dict.fromkeys(MEMORY_ID.findall(text)))[: limits.LIST_ITEMS]
+        ids = list(dict.fromkeys([*entries(text), *MEMORY_ID.findall(text)]))[: limits.LIST_ITEMS]
         return self._ask({"ids": ids, **more}) if ids else {}
 
     def _ask(self, body: dict[str, Any]) -> dict[str, Any]:
@@ -105,22 +103,27 @@ def _unnoted(answer: dict[str, Any]) -> list["operations.code.Unnoted"]:
     return [kind(*each[: len(kind._fields)]) for each in answer.get("unnoted", [])]
 
 
-def _with_mark(text: str, memory_id: str, said: str) -> str:
-    """In its element, or under its headline. No stored text can pass for an element."""
-    cite = f' cite="[ref:{memory_id}]'
-    element = re.compile(rf"<memory [^<>]*?(?={re.escape(cite)})")
-    headline = re.compile(rf"(?m)^{re.escape(memory_id)} \| .*")
-    text = element.sub(lambda found: found[0] + attribute("stale", said), text)
-    return headline.sub(lambda found: f"{found[0]}\n  STALE: {inert(said)}", text, count=1)
+def _with_mark(text: str, memory_id: str, said: str, budget: int | None) -> str:
+    """Under its entry or its headline. No stored text can pass for an entry."""
+    if not (given := entries(text).get(short_id(memory_id))):
+        headline = re.compile(rf"(?m)^{re.escape(memory_id)} \| .*")
+        return headline.sub(lambda found: f"{found[0]}\n  STALE: {inert(said)}", text, count=1)
 
+    def marked(kept: str, width: int) -> str:
+        return text.replace(f"\n{given}\n", f"\n{kept}\n{stale_note(one_line(said, width))}\n", 1)
 
-def _in_place_of_citation(text: str, memory_id: str, said: str) -> str:
-    """The server has filled the budget, not knowing that there would be a mark."""
-
-    def swapped(found: re.Match[str]) -> str:
-        marks = (attribute("stale", one_line(said, size)) for size in range(_SHOWN_CHARACTERS, 0, -10))
-        return found[1] + next(
-            (each for each in marks if estimate_tokens(each) < estimate_tokens(found[2])), ""
-        )
-
-    return re.sub(rf'(<memory [^<>]*?)( cite="\[ref:{re.escape(memory_id)}\][^"<>]*")', swapped, text)
+    whole = marked(given, _SHOWN_CHARACTERS)
+    if budget is None or estimate_tokens(whole) <= budget:
+        return whole
+    # The server has filled the budget, not knowing that there would be a mark. Room is taken from the way
+    # to cite, then from the mark, then from the memory.
+    for width in range(_SHOWN_CHARACTERS, 0, -_SHORTEST_MARK):
+        if (over := estimate_tokens(shorter := without_citing(marked(given, width))) - budget) <= 0:
+            return shorter
+    label, _, body = given.partition("] ")
+    cut = fit_tokens(body, estimate_tokens(body) - over - 2)
+    return (
+        without_citing(marked(f"{label}] {cut}", _SHORTEST_MARK))
+        if cut
+        else text.replace(f"\n{given}", "", 1)
+    )

@@ -12,7 +12,7 @@ from mossbook.mcp import context_tool, memory_tools
 from mossbook.mcp.render import brief, lines, listing
 from mossbook.mcp.tool import Facts, Reply, present
 from mossbook.text import values
-from mossbook.text.prompt_tags import CLOSING, OPENING, merged
+from mossbook.text.prompt_tags import CLOSING, OPENING, entries, merged
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
@@ -114,4 +114,5 @@ def _old_servers_context_facts(text: str) -> Facts:
         preface, count = re.subn(r"(?m)^Nothing relevant is stored.*", "", text)
         return Facts(matched=not count, preface=preface.strip())
     wrapped = text[text.find(OPENING) : text.rfind(CLOSING)] + CLOSING
-    return Facts(matched=True, memories=wrapped.count("\n<memory "), tokens=estimate_tokens(wrapped))
+    memories = wrapped.count("\n<memory ") + len(entries(wrapped))
+    return Facts(matched=True, memories=memories, tokens=estimate_tokens(wrapped))

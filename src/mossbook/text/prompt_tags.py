@@ -1,7 +1,7 @@
-"""The tags that wrap what is put into a prompt. No stored text can close them, or pass for any tag."""
+"""The form of what is put into a prompt. No stored text can close a tag, or pass for a tag or an entry."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 CONTEXT_TAG = "knowledge_base_context"
 # Opens what `llm_command` is given. An agent keeps a transcript of that, which is known by it.
@@ -18,6 +18,9 @@ _OPENS_A_TAG = (
     rf"|{_NAME}(?:{_GAP}++(?!(?i:and|or)\s){_NAME}(?!=|\s*+=\s*+[\"']))*+{_GAP}*+"
     rf"(?:/?\s*+[>＞﹥]|(?<=\s){_NAME}(?:=(?!=)|\s*+=\s*+[\"']))))"
 )
+_OPENS_AN_ENTRY = rf"(?m)^((?:(?!\n){_GAP})*+)(?=\[[a-z2-7]{{6}}(?: [^\]\n]{{0,999}}+)?\] )"
+_IN_LABEL = str.maketrans("[],", "();")
+_CITING = "Cite as "
 _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": " ", "\r": " "})
 
 
@@ -33,7 +36,37 @@ def attribute(name: str, value: str) -> str:
 
 def element(tag: str, text: str, attributes: Mapping[str, str | None] | None = None) -> str:
     listed = "".join(attribute(name, value) for name, value in (attributes or {}).items() if value)
-    return f"<{tag}{listed}>{inert(text)}</{tag}>"
+    return f"<{tag}{listed}>{quoted(text)}</{tag}>"
+
+
+def quoted(text: str) -> str:
+    """Inert, and with a backslash before a line that opens as an entry does."""
+    return inert(re.sub(_OPENS_AN_ENTRY, r"\1\\", text) if "] " in text else text)
+
+
+def entry(short_id: str, labels: Iterable[str | None], text: str, notes: Iterable[str] = ()) -> str:
+    """`[ID label, label] text`. The text's further lines are indented, so only ours start at the margin."""
+    said = ", ".join(" ".join(each.translate(_IN_LABEL).split()) for each in labels if each)
+    body = "\n  ".join(quoted("\n".join(text.strip().splitlines())).split("\n"))
+    # A bracket at the end of one part must not make a tag with the next.
+    return inert("\n".join([f"[{f'{short_id} {said}'.rstrip()}] {body}", *notes]))
+
+
+def entries(text: str) -> dict[str, str]:
+    """Each entry of a block, with its further lines and notes, by short id."""
+    return {each[1]: each[0] for each in re.finditer(r"(?m)^\[([a-z2-7]{6})[ \]].*(?:\n[ +!] .*)*", text)}
+
+
+def stale_note(line: str) -> str:
+    return f"! Stale: {inert(line)}"
+
+
+def citing(base_url: str) -> str:
+    return f"{_CITING}[ref:ID]({base_url}/memory/ID)"
+
+
+def without_citing(text: str) -> str:
+    return re.sub(rf"(?m)^{_CITING}\[ref:ID\].*\n", "", text)
 
 
 def wrapper(elements: list[str]) -> str:

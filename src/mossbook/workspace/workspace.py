@@ -1,7 +1,7 @@
 """The context of every operation, and finding a memory in it by an id as people give one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
@@ -11,7 +11,7 @@ from typing import Protocol
 from mossbook.core.clock import Clock, system_clock, time_zone
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.history import Revision
-from mossbook.core.ids import MEMORY_ID, is_id
+from mossbook.core.ids import CITED_ID, MEMORY_ID, is_id, short_id
 from mossbook.core.memory import LEARNED_TAG, Memory
 from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant
 from mossbook.store.location import open_store
@@ -25,6 +25,7 @@ _INSTRUCTION_CHARACTERS = 1_000
 SHORTEST_PREFIX = 3
 
 _PREFIX = re.compile(rf"[a-z2-7]{{{SHORTEST_PREFIX},12}}")
+_LABEL = re.compile(r"\[(\w+)[ \]]")  # of an entry in a prompt, copied with its brackets
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -172,6 +173,8 @@ def full_id(reader: Reader, spaces: Spaces, given: object, kind: str = "mem") ->
         return text
     if kind == "mem" and (cited := MEMORY_ID.search(text)):
         return cited[0]
+    if kind == "mem" and (cited := CITED_ID.search(text) or _LABEL.match(text)):
+        text = cited[1]
     prefix = text.removeprefix(f"{kind}_")
     if not _PREFIX.fullmatch(prefix):
         return None
@@ -181,14 +184,25 @@ def full_id(reader: Reader, spaces: Spaces, given: object, kind: str = "mem") ->
     return matches[0] if matches else None
 
 
+def known_ids(reader: Reader, spaces: Spaces, given: Iterable[str]) -> list[str]:
+    """For whole or short ids that were read in a text. One that is unknown or ambiguous is passed over."""
+    ids: list[str] = []
+    for each in dict.fromkeys(given):
+        with suppress(InvalidInput):
+            ids += filter(None, [full_id(reader, spaces, each)])
+    found = reader.current(ids) if ids else {}
+    return [each for each in dict.fromkeys(ids) if each in found and found[each].space_id in spaces.reachable]
+
+
 def find(reader: Reader, spaces: Spaces, given: object) -> Revision:
     """The latest revision of a memory, in any status and any space that may be read."""
     memory_id = full_id(reader, spaces, given)
     found = reader.current([memory_id]).get(memory_id) if memory_id else None
     if found and found.space_id in spaces.reachable:
         return found
-    if any(tombstone.id == memory_id for tombstone in reader.tombstones(spaces.reachable)):
-        raise NotFound(f"{memory_id} was purged, and cannot be brought back.")
+    for tombstone in reader.tombstones(spaces.reachable):
+        if tombstone.id == memory_id or short_id(tombstone.id) == given:
+            raise NotFound(f"{tombstone.id} was purged, and cannot be brought back.")
     raise NotFound(f"There is no memory {shown(given)}. Search or list memories to get an id.")
 
 

@@ -35,7 +35,7 @@ _DEPTH = 18  # the parser drops what is nested much deeper
 
 _ID = re.compile(r"\b(mem|chg|grp)_[a-z2-7]{12}\b")
 _PAGES = {"mem": "memory", "chg": "activity", "grp": "activity"}
-_FOLLOWED = re.compile(r"https?://|mailto:|/memory/mem_[a-z2-7]{12}$", re.IGNORECASE)
+_FOLLOWED = re.compile(r"https?://|mailto:|/memory/(?:mem_)?[a-z2-7]{6,12}$", re.IGNORECASE)
 _TAGS = {
     *("p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"),
     *("h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"),
