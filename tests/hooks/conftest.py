@@ -19,6 +19,7 @@ class Host:
         self.name, self.folder, self._run = name, folder, run
         self.notices = []  # what the person was shown
         self.id = str(uuid.uuid4())
+        self._tip, self._before_prompts = None, []
         self.handle = session_handle(name, self.id)
         self.transcript = folder.parent / f"{'rollout-' * (name == 'codex')}{self.id}.jsonl"
 
@@ -61,7 +62,15 @@ class Host:
         assert self.send("compact", trigger="auto") == ""
         return self.start("compact")
 
+    def rewind(self, prompts):
+        """Take back so many of the last prompts."""
+        self._tip = self._before_prompts[-prompts]
+        del self._before_prompts[-prompts:]
+        if self.name == "codex":
+            self._append(type="event_msg", payload={"type": "thread_rolled_back", "num_turns": prompts})
+
     def write(self, role, text):
+        self._before_prompts += [self._tip] * (role == "user")
         if self.name == "codex":
             kind = "user_message" if role == "user" else "agent_message"
             self._append(type="event_msg", payload={"type": kind, "message": text})
@@ -91,11 +100,9 @@ class Host:
         self._append(type="user", message={"content": [result]})
 
     def _append(self, **entry):
-        own = (
-            {}
-            if self.name == "codex"
-            else {"sessionId": self.id, "uuid": str(uuid.uuid4()), "cwd": str(self.folder)}
-        )
+        parent, self._tip = self._tip, str(uuid.uuid4())
+        own = {"sessionId": self.id, "uuid": self._tip, "parentUuid": parent, "cwd": str(self.folder)}
+        own = {} if self.name == "codex" else own
         with self.transcript.open("a", encoding="utf-8") as file:
             print(json.dumps({"timestamp": datetime.now(UTC).isoformat(), **own, **entry}), file=file)
 

@@ -12,6 +12,19 @@ class Message(TypedDict):
     text: str
     at: str | None
     key: str | None  # its `source_key`; None for one that is not to be captured
+    cause: NotRequired[str]  # the slash command of which the text is the arguments, or a plan's approval
+
+
+def as_typed(message: Message) -> str:
+    return f"{message.get('cause', '')} {message['text']}".strip()
+
+
+class Rewound(TypedDict):
+    """An exchange that the person took back."""
+
+    prompt: str
+    exchange: str
+    keys: list[str]  # of its messages
 
 
 class Note(TypedDict):
@@ -40,6 +53,8 @@ class Event(TypedDict):
     messages: NotRequired[list[Message]]  # at a prompt, the prompt
     todo_changes: NotRequired[list[dict[str, Any]]]
     files: NotRequired[list[str]]
+    rewound: NotRequired[list[Rewound]]  # with any, `todo_changes` and `files` are the whole conversation's
+    began: NotRequired[str]  # and this is when that began
     state_file: NotRequired[dict[str, Any]]
     taken: NotRequired[dict[str, int]]  # the `tokens` and `memories` that a member's own bank has used
     learn: NotRequired[bool]  # the person's consent, as for `capture`

@@ -33,8 +33,9 @@ _CHECKPOINT = {
     "saved_at": datetime,
     "counters?": {"*": _NUMBER},
     "todos?": [{"text": str, "status": str}],
+    "prompts?": [{"text": str, "kind": str}],
     "quotes?": {"*": str},
-    **dict.fromkeys(("automatic?", "finished?"), bool),
+    **dict.fromkeys(("automatic?", "finished?", "awaits_reply?", "settled?"), bool),
     **dict.fromkeys(("task?", "quick_resume?", "request?"), str),
     **{name: [str] for name in ("done?", "in_progress?", "next?", "blockers?", "files?", "continues?")},
 }

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import datetime
 
-from mossbook.core.event import Event, Message
-from mossbook.core.ids import CITED_ID
+from mossbook.core.event import Event, Message, as_typed
+from mossbook.core.ids import CITED_ID, digest
 from mossbook.sessions import activity, lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.text.language import is_small_talk
@@ -18,8 +18,15 @@ def record(workspace: Workspace, caller: Caller, event: Event) -> None:
     event = _public(event)
     messages = event["messages"]
     captured = _capture(workspace, event) if event["capture"] else {}
-    said = [activity.Said(each["role"], each["text"], captured.get(each["key"])) for each in messages]
-    happened = activity.Activity(said, event.get("todo_changes", []), event.get("files", []))
+    happened = activity.Activity(
+        [activity.Said(each["role"], as_typed(each), captured.get(each["key"])) for each in messages],
+        event.get("todo_changes", []),
+        event.get("files", []),
+        [each["prompt"] for each in event.get("rewound", [])],
+        is_live=event["moment"] == "prompt",
+    )
+    if happened.rewound:
+        _withdraw(workspace, event)
     with lifecycle.writing(workspace, best_effort=event["moment"] == "prompt") as ledger:
         known = lifecycle.find(ledger, caller)
         if known and event["moment"] == "catch-up":  # old news: it may have ended, on another branch
@@ -38,7 +45,23 @@ def _public(event: Event) -> Event:
         {**each, "text": without_private(each["text"])} for each in event.get("messages", [])
     ]
     changes = data_without_private(event.get("todo_changes", []))
-    return {**event, "messages": [each for each in said if each["text"]], "todo_changes": changes}
+    return {**event, "messages": list(filter(as_typed, said)), "todo_changes": changes}
+
+
+def _withdraw(workspace: Workspace, event: Event) -> None:
+    """Archive the messages and logs that hooks kept of a branch before it was taken back."""
+    from mossbook.journal.edit import editing
+
+    keys = [
+        key
+        for each in event["rewound"]
+        for key in (*each["keys"], f"learned:log:{digest('work:' + each['exchange'])}")
+    ]
+    with editing(workspace, "archive") as edit:
+        found = (edit.writer.with_source_key(edit.spaces.own, key) for key in dict.fromkeys(keys))
+        for each in filter(None, found):
+            if each.memory.session == event["session"] and each.memory.status != "archived":
+                edit.revise(replace(edit.adopt(each), status="archived"), "The conversation was rewound.")
 
 
 def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:

@@ -61,7 +61,9 @@ def outside(pause: Pause, event: Event) -> Event:
         for each in event.get("messages", [])
         if not (each["at"] and pause.covers(datetime.fromisoformat(each["at"])))
     ]
-    if len(kept["messages"]) < len(event.get("messages", [])):  # these carry no times
+    began = event.get("began")
+    spans_it = began and (pause.until is None or datetime.fromisoformat(began) <= pause.until)
+    if spans_it or len(kept["messages"]) < len(event.get("messages", [])):  # these carry no times
         kept["todo_changes"], kept["files"] = [], []
     kept["notes"] = [each for each in event.get("notes", []) if not pause.touches(each)]
     return kept

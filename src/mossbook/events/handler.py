@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mossbook.core.errors import StoreError
-from mossbook.core.event import START_TOKENS, Event
+from mossbook.core.event import PROMPT_TOKENS, START_TOKENS, Event
 from mossbook.events.control import latest_pause, note_injection, outside, pauses
 from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Session
+from mossbook.text.prompt_tags import merged
 from mossbook.workspace.project import Place
 from mossbook.workspace.workspace import Workspace
 
@@ -80,13 +81,14 @@ def _prompt(
 ) -> str:
     from mossbook.text.language import is_small_talk
 
-    with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
-        _record(workspace, caller, event)
     hooks = hooks_of(event["host"])
     prompt = "\n".join(each["text"] for each in event.get("messages", []))
     restores = session and session.compacted and not hooks.starts_after_compaction
+    work = _named_work(workspace, caller, event, prompt) if hooks.takes_context_on_prompt else ""
+    with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
+        _record(workspace, caller, event)
     if is_small_talk(prompt):
-        return _restore(workspace, caller, event) if restores else ""
+        return _restore(workspace, caller, event) if restores else work
     found, lines = None, []
     try:
         if hooks.takes_context_on_prompt and not restores:
@@ -100,4 +102,26 @@ def _prompt(
             lines = at_prompt(workspace, caller, event, tell)
     if found is None:
         return _restore(workspace, caller, event) if restores else ""
-    return context_for(workspace, caller, event, found, lines, session.seen if session else [])
+    if work:
+        from mossbook.text.token_budget import estimate_tokens
+
+        taken = event.get("taken", {})
+        event = {**event, "taken": {**taken, "tokens": taken.get("tokens", 0) + estimate_tokens(work)}}
+    return merged(work, context_for(workspace, caller, event, found, lines, session.seen if session else []))
+
+
+def _named_work(workspace: Workspace, caller: Caller, event: Event, prompt: str) -> str:
+    """The checkpoint that "continue the migration" asks for, when the start gave another."""
+    from mossbook.sessions.tasks import subject_to_go_on_with
+
+    if not (subject := subject_to_go_on_with(prompt)):
+        return ""
+    from mossbook.sessions.restore import recalled
+
+    text, quoted = recalled(
+        workspace, caller, subject, PROMPT_TOKENS - event.get("taken", {}).get("tokens", 0)
+    )
+    if text:
+        with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
+            note_injection(ledger, event, text, quoted)
+    return text

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from mossbook.core import limits
-from mossbook.core.event import Event, Message, Note
+from mossbook.core.event import Event, Message, Note, Rewound
 from mossbook.core.plain import iso
 from mossbook.hosts import HOOKS
 from mossbook.text import values
@@ -36,6 +36,8 @@ def received(given: Mapping[str, Any], now: datetime) -> Event:
         messages=[_message(each, now) for each in values.items(given.get("messages"), "messages", _MESSAGES)],
         todo_changes=[_data(each, "A to-do change") for each in changes],
         files=[values.text(each, "A file", limits.CONTENT_CHARACTERS) for each in files],
+        rewound=[_rewound(each) for each in values.items(given.get("rewound"), "rewound", _MESSAGES)],
+        began=_time(given.get("began"), now) or "",
         state_file=_data(given.get("state_file"), "state_file"),
         learn=values.flag(given.get("learn", False), "learn"),
         notes=[_note(each, now) for each in values.items(given.get("notes"), "notes", _MESSAGES)],
@@ -57,6 +59,16 @@ def _message(given: object, now: datetime) -> Message:
         text=values.text(message.get("text"), "A message's text", limits.CONTENT_CHARACTERS),
         at=_time(message.get("at"), now),
         key=None if key is None else values.filled(key, "A message's key"),
+        cause=_line(message.get("cause", ""), "A message's cause"),
+    )
+
+
+def _rewound(given: object) -> Rewound:
+    rewound = values.mapping(given, "A rewound exchange")
+    return Rewound(
+        prompt=values.text(rewound.get("prompt"), "A rewound prompt", limits.CONTENT_CHARACTERS),
+        exchange=_line(rewound.get("exchange"), "exchange"),
+        keys=values.labels(rewound.get("keys"), "keys"),
     )
 
 

@@ -1,7 +1,5 @@
 """What a conversation has to tell an event: its prompt and reply, and the new part of its transcript."""
 
-import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,62 +8,53 @@ from typing import Any
 
 from mossbook import operations
 from mossbook.core.errors import InvalidInput
-from mossbook.core.event import Event, Message
+from mossbook.core.event import Event, Message, Rewound, as_typed
 from mossbook.core.plain import iso
 from mossbook.hooks.bookmarks import Bookmark
 from mossbook.hooks.host_input import HookInput, storable
 from mossbook.text.secrets import data_without_private, without_private
-from mossbook.transcripts import ToolCall, Turn, message_key, own_words, read_transcript, session_handle
+from mossbook.transcripts import Action, ToolCall, Turn, message_key, own_words, session_handle
+from mossbook.transcripts.boilerplate import command_and_words
+from mossbook.transcripts.reader import Branches, read_branches
 from mossbook.workspace.project import Place, find_project
-
-_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-# Codex sends a patch as it is, or quoted inside a command or a script.
-_PATCHED = re.compile(r'\*\*\* (?:(?:Add|Update|Delete) File|Move to): ((?:[^\\"]|\\[^n"]){1,400})')
-_QUOTED_LINE_END = re.compile(r"\\n[-+*@ ]")
 
 _UNREAD_BYTES, _REREAD_BYTES = 32_000_000, 8_000_000
 _MESSAGES = 400
+_CAUSE_CHARACTERS = 300
 _CAUGHT_UP = 3  # conversations, at one start
-_COMMAND = re.compile(r"/[\w:-]+")
 
 
-def todo_change(call: ToolCall) -> dict[str, Any] | None:
+def _todo_change(call: ToolCall, action: Action) -> dict[str, Any] | None:
     given = call.input
     listed = given.get("todos" if call.name == "TodoWrite" else "plan")
     if call.name in ("TodoWrite", "update_plan") and isinstance(listed, list):
         return {"todos": [_todo(each) for each in listed if isinstance(each, dict)]}
     if call.name == "TaskCreate":
-        return _todo(dict(given))
+        return _todo(dict(given)) | ({"place": action.todo} if action.todo else {})
     number = str(given.get("taskId"))
     if call.name == "TaskUpdate" and number.isdecimal() and len(number) < 10:
         return {"number": int(number), **_todo(dict(given))}
     return None
 
 
-def files_changed(call: ToolCall, worktree: str) -> list[str]:
-    given = call.input
-    if call.name in _EDITORS:
-        paths = [given.get("file_path") or given.get("notebook_path")]
-    elif call.name == "apply_patch" and isinstance(given.get("changes"), dict):
-        paths = list(given["changes"])
-    else:
-        written = json.dumps(given)
-        is_patch = "*** Begin Patch" in written and "apply_patch" in call.name + written
-        paths = [_unquoted(each) for each in _PATCHED.findall(written)] if is_patch else []
-    return [_relative(storable(each), worktree) for each in paths if each and isinstance(each, str)]
+def _calls(turns: list[Turn]) -> list[tuple[ToolCall, Action]]:
+    pairs = (pair for each in turns for pair in zip(each.tool_calls, each.actions, strict=True))
+    return [(call, action) for call, action in pairs if action.status not in ("failed", "stopped")]
+
+
+def _files(turns: list[Turn], event: Event) -> list[str]:
+    """An edit's end may only be late in the file. In a session that was killed, it was awaiting consent."""
+    return [
+        _relative(storable(path), event["worktree"])
+        for _, action in _calls(turns)
+        for path in action.files or (() if event["moment"] == "catch-up" else action.attempted)
+    ]
 
 
 def _todo(given: dict[str, Any]) -> dict[str, Any]:
     text = given.get("content") or given.get("step") or given.get("subject")
     found = {"text": text, "status": given.get("status")}
     return {name: storable(value)[:2_000] for name, value in found.items() if isinstance(value, str)}
-
-
-def _unquoted(path: str) -> str:
-    try:
-        return _QUOTED_LINE_END.split(json.loads(f'"{path}"'))[0].strip()
-    except ValueError:
-        return ""
 
 
 def _relative(path: str, worktree: str) -> str:
@@ -87,15 +76,18 @@ def bare_event(moment: str, bookmark: Bookmark, place: Place, capture: bool, lea
 
 def own_messages(call: HookInput, bookmark: Bookmark) -> list[Message]:
     """Where there is a transcript they are captured from that, under the keys that an import would use."""
-    said = {
-        "user": without_private(own_words(call.prompt)),
-        "assistant": without_private(own_words(call.reply)),
-    }
+    cause, words = command_and_words(call.prompt)
     exchange = None if bookmark.transcript else f"{bookmark.host} {bookmark.conversation}"
+    said = [
+        ("user", without_private(words), cause),
+        ("assistant", without_private(own_words(call.reply)), ""),
+    ]
     return [
-        Message(role=role, text=text, at=None, key=exchange and message_key(exchange, role, text))
-        for role, text in said.items()
-        if text and not _COMMAND.fullmatch(text)
+        Message(
+            role=role, text=text, at=None, key=exchange and message_key(exchange, role, text), cause=cause
+        )
+        for role, text, cause in said
+        if text or cause
     ]
 
 
@@ -106,23 +98,26 @@ def add_news(event: Event, bookmark: Bookmark, last_reply: str = "") -> Bookmark
         bookmark = replace(bookmark, offset=0, end=0, work_offset=0)
     offset = max(bookmark.offset, size - _UNREAD_BYTES)
     start = min(offset, max(bookmark.work_offset, offset - _REREAD_BYTES)) if event["learn"] else offset
-    read = list(read_transcript(bookmark.transcript, offset=start, last_reply=last_reply or None))
+    whole = read_branches(bookmark.transcript, start, last_reply or None)
+    has_gone_back = whole.went_back > bookmark.end
+    if has_gone_back and start:
+        whole = read_branches(bookmark.transcript, max(size - _UNREAD_BYTES, 0), last_reply or None)
+    read = [each for each in whole.kept if each.offset >= start]
     turns = [each for each in read if each.offset >= offset]
     if event["learn"] and turns:
         notes, work_offset = operations.hooks.work_notes(read[: -len(turns)], turns, event["worktree"])
         event["notes"], bookmark = notes[-_MESSAGES:], replace(bookmark, work_offset=work_offset)
-    new = [each for each in turns if _is_new(each, bookmark)]
-    calls = [
-        call
-        for each in new
-        if each.end > bookmark.end
-        for call, action in zip(each.tool_calls, each.actions, strict=True)
-        if action.status not in ("failed", "stopped")
-    ]
-    messages = [_message(each) for each in new if each.text]
+    messages = [message for each in turns if _is_new(each, bookmark) for message in _messages(each)]
     event["messages"] = messages[:1] + messages[1:][-_MESSAGES:]  # the first is the task
-    event["todo_changes"] = data_without_private(list(filter(None, map(todo_change, calls))))
-    event["files"] = [path for call in calls for path in files_changed(call, event["worktree"])]
+    anew, changes = [each for each in turns if each.end > bookmark.end], list[dict[str, Any] | None]()
+    if has_gone_back and whole.rewound:
+        every = [*whole.kept, *whole.rewound]
+        event["rewound"], anew = _rewound(whole), whole.kept
+        event["began"] = iso(min((each.at for each in every if each.at), default=datetime.now(UTC)))
+        changes += [{"todos": []}] * any(_todo_change(*each) for each in _calls(every))
+    changes += [_todo_change(*each) for each in _calls(anew)]
+    event["todo_changes"] = data_without_private(list(filter(None, changes)))
+    event["files"] = _files(anew, event)
     if not turns:
         return replace(bookmark, size=size)
     replied = next((each.source_key for each in reversed(turns) if each.is_final), bookmark.replied)
@@ -166,6 +161,30 @@ def _is_new(turn: Turn, bookmark: Bookmark) -> bool:
     return turn.end > bookmark.end or (turn.is_final and turn.source_key != bookmark.replied)
 
 
-def _message(turn: Turn) -> Message:
-    key = turn.source_key if turn.role == "user" or turn.is_final else None
-    return Message(role=turn.role, text=storable(turn.text), at=iso(turn.at) if turn.at else None, key=key)
+def _messages(turn: Turn) -> Iterator[Message]:
+    at = iso(turn.at) if turn.at else None
+    cause = storable(turn.cause)[:_CAUSE_CHARACTERS]
+    if turn.role == "user":
+        yield Message(role="user", text=storable(turn.text), at=at, key=turn.source_key, cause=cause)
+        return
+    if cause and not turn.step:  # nothing was typed beside the command
+        yield Message(role="user", text="", at=at, key=None, cause=cause)
+    if turn.text:
+        yield Message(
+            role=turn.role, text=storable(turn.text), at=at, key=turn.source_key if turn.is_final else None
+        )
+
+
+def _rewound(read: Branches) -> list[Rewound]:
+    """Words that were also said on the branch that stands were not taken back."""
+    standing = {_prompt(each) for each in read.kept if not each.step}
+    found: dict[str, Rewound] = {}
+    for turn in read.rewound:
+        prompt = "" if _prompt(turn) in standing else _prompt(turn)
+        exchange = found.setdefault(turn.exchange, Rewound(prompt=prompt, exchange=turn.exchange, keys=[]))
+        exchange["keys"] += [turn.source_key] * (turn.role == "user" or turn.is_final)
+    return list(found.values())[-_MESSAGES:]
+
+
+def _prompt(turn: Turn) -> str:
+    return next((as_typed(each) for each in _messages(turn) if each["role"] == "user"), "")

@@ -16,7 +16,7 @@ from mossbook.learning import fixes
 from mossbook.learning.fixes import Failure, Fix
 from mossbook.learning.shell import Command, parse, resolved, unquoted, within
 from mossbook.text.display import one_line
-from mossbook.text.language import PREAMBLE, is_small_talk, wants_answer
+from mossbook.text.language import FOLLOWS, NEW_TOPIC, PREAMBLE, REFERS_BACK, is_small_talk, wants_answer
 from mossbook.text.passages import sentences
 from mossbook.text.secrets import redact, without_private
 from mossbook.transcripts import Action, Turn
@@ -29,17 +29,6 @@ _TOLD = 50
 _SHORT_WORDS = 12
 _OUTCOMES = 4  # the first and the latest
 
-_FOLLOWS = (
-    rf"{PREAMBLE}(?:(?:can|could) you (?:please )?)?(?:also|and|but|plus|yes|yeah|yep|sure|no|nope|actually"
-    r"|wait|instead|still|same|again|oops|go (?:on|ahead)|continue|proceed|carry on|keep going|try again"
-    r"|retry|undo|revert (?:it|that|this)|commit|push|you (?:forgot|missed|broke|didn't)|don't forget"
-    r"|one more thing"
-    r"|(?:add|write) (?:\w++ ){0,2}tests?(?: for (?:it|that|this|them|the fix))?\W*$"
-    r"|while you're|(?:it|that|this)(?:'s| is)? (?:still|not|wrong|didn't|doesn't|fail|broke)\w*"
-    r"|(?:re-?)?run (?:the )?tests?\W*$|(?:open|create|make) (?:a|the) (?:pr|pull request|commit)\b)\b"
-)
-_REFERS_BACK = r"(?i)\b(?:it|them|those|too|as well|again|still|instead)\b|\b(?:that|this)\W*$"
-_NEW_TOPIC = r"(?i)\b(?:unrelated|separately|new task|next task|different (?:thing|topic)|moving on)\b"
 _RESUMES = rf"{PREAMBLE}(?:go on|continue|carry on|keep going)\b"
 _ADDS = r"(?i)\b(?:also|too|as well|commit|push|pr|tests?|anyway|back to)\b|^\W{0,3}and\b"
 _ASIDE = r"(?i)\b(?:btw|by the way|(?:quick|side) question|curious|curiosity)\b"
@@ -263,15 +252,15 @@ def _enter(state: State, turn: Turn) -> None:
 def _follows(request: str, last: _Piece, is_question: bool) -> bool:
     if is_small_talk(request):
         return True
-    if is_question or re.search(_NEW_TOPIC, request):
+    if is_question or re.search(NEW_TOPIC, request):
         return False
     if not last["is_logged"] and is_small_talk(last["log"]["request"]):  # a greeting is no request
         return False
     words = len(request.split())
     is_answer = last["asked_back"] and words <= (4 if last["is_logged"] else _SHORT_WORDS)
-    refers_back = words <= _SHORT_WORDS and re.search(_REFERS_BACK, " ".join(request.split()[:4]))
+    refers_back = words <= _SHORT_WORDS and re.search(REFERS_BACK, " ".join(request.split()[:4]))
     adds = words <= _SHORT_WORDS and re.search(r"(?i)\b(?:too|as well|instead)\W*$", request)
-    return bool(is_answer or refers_back or adds or re.match(_FOLLOWS, request))
+    return bool(is_answer or refers_back or adds or re.match(FOLLOWS, request))
 
 
 def _goes_back(request: str, last: _Piece) -> bool:

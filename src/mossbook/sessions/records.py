@@ -65,9 +65,13 @@ class Checkpoint(Plain):
 
     # Only an automatic one has these.
     request: str = ""  # the latest
+    # Oldest first: `text`, `kind` (question, request or constraint), and `task` for one that began a task.
+    prompts: list[dict[str, str]] = field(default_factory=list)
+    awaits_reply: bool = False  # the last reply came before the latest request
+    settled: bool = False  # the person's last word was thanks
     files: list[str] = field(default_factory=list)  # the latest first
     todos: list[dict[str, str]] = field(default_factory=list)  # `text` and `status`, in the host's order
-    quotes: dict[str, str] = field(default_factory=dict)  # field -> the captured message that it is from
+    quotes: dict[str, str] = field(default_factory=dict)  # field or prompt -> the captured message behind it
 
     @property
     def place(self) -> Place:

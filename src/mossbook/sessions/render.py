@@ -29,7 +29,9 @@ DETAILS = (
 
 _OTHER_TASKS = 8
 _LABELS = {
+    "before": "Asked before the task",
     "task": "Task",
+    "since": "Asked since",
     "request": "Latest request",
     "quick_resume": "Where it stands",
     "in_progress": "In progress",
@@ -70,14 +72,34 @@ def accounts(shown: Sequence[Checkpoint], reader: Session, now: datetime) -> lis
     told: set[str] = set()
     found = []
     for checkpoint in shown:
-        state: dict[str, Any] = {"counters": checkpoint.counters}
-        for name in [each for each in _LABELS if each != "counters"]:
+        state: dict[str, Any] = {"counters": checkpoint.counters, **_other_prompts(checkpoint)}
+        for name in [each for each in _LABELS if each not in state]:
             value = getattr(checkpoint, name)
             fresh = [each for each in ([value] if isinstance(value, str) else value) if each not in told]
             state[name] = "".join(fresh) if isinstance(value, str) else fresh
             told.update(fresh if name in ("task", "request") or not checkpoint.automatic else ())
+        if checkpoint.awaits_reply and state["quick_resume"]:
+            state["quick_resume"] += " (before the latest request)"
         found.append(Account(state, _provenance(checkpoint, reader, now), checkpoint.automatic))
     return found
+
+
+def _other_prompts(checkpoint: Checkpoint) -> dict[str, list[dict[str, str]]]:
+    """In the order said, since a later one may lift an earlier one's constraint."""
+    texts = [each["text"] for each in checkpoint.prompts]
+    at = texts.index(checkpoint.task) if checkpoint.task in texts else 0
+    before, since = (
+        [each for each in part if each["text"] != checkpoint.request]
+        for part in (checkpoint.prompts[:at], checkpoint.prompts[at + 1 :])
+    )
+    return {
+        "before": [each for each in before if _is_constraint(each) or each in before[-2:]],
+        "since": since,
+    }
+
+
+def _is_constraint(prompt: Mapping[str, str]) -> bool:
+    return prompt["kind"] == "constraint"
 
 
 def file_account(state: Mapping[str, Any]) -> Account:
@@ -129,11 +151,15 @@ def _part(name: str, label: str, value: Any, detail: Detail) -> Worded:
         return Worded("", 0, 0)
     if isinstance(value, str):
         items, kept = [value], [value] * (name == "task" or detail.ahead > 1)
+    elif name in ("before", "since"):  # constraints are the last to go, and the newest among equals
+        most = detail.ahead if name == "since" else min(detail.ahead, detail.behind + 1)
+        chosen = sorted(value, key=_is_constraint)[-most:]
+        items, kept = value, [each["text"] for each in value if each in chosen]
     else:
         items = [f"{key} {count}" for key, count in value.items()] if name == "counters" else value
         most = detail.ahead if name in ("in_progress", "next", "blockers") else detail.behind
         kept = items[max(len(items) - most, 0) :] if name == "done" else items[:most]
-    width = 2 * detail.width if isinstance(value, str) else detail.width
+    width = 2 * detail.width if isinstance(value, str) or name in ("before", "since") else detail.width
     lines = [one_line(each, width) for each in kept]
     restored = sum(1 if len(each) <= width else 0.5 for each in kept)
     if kept and len(kept) < len(items):

@@ -13,7 +13,7 @@ from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Checkpoint, Ledger, Session
 from mossbook.sessions.render import DETAILS, Account, Worded
 from mossbook.sessions.select import Gathered, gather
-from mossbook.sessions.tasks import Choice, choose
+from mossbook.sessions.tasks import Choice, choose, named
 from mossbook.text.display import counted
 from mossbook.text.prompt_tags import element
 from mossbook.text.secrets import redact_data
@@ -166,6 +166,18 @@ def restore(
         session = _resumed(session, choice, fitted)
         notices.append(f"This was not counted towards the session's score. {error}")
     return Restored(session, choice.shown, gathered, fitted, notices)
+
+
+def recalled(workspace: Workspace, caller: Caller, subject: str, budget: int) -> tuple[str, list[str]]:
+    """The open work that a prompt names, unless the session has seen it; and the memories that it quotes."""
+    with lifecycle.reading(workspace) as ledger:
+        session = lifecycle.active(ledger, caller)
+        shown = named(ledger, session, subject)
+    if not shown or shown[0].session in (session.handle, session.offered):
+        return "", []
+    packer = Packer(budget, workspace)
+    _add_state(packer, render.accounts(shown, session, workspace.now()), 0)
+    return packer.text, [each for checkpoint in shown for each in checkpoint.quotes.values()]
 
 
 def _filed(ledger: Ledger, filed: Mapping[str, Any]) -> list[render.Account]:

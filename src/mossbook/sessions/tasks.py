@@ -12,8 +12,13 @@ from mossbook.workspace.project import Place
 _AUTOMATIC_LASTS = timedelta(days=14)
 _ENOUGH_WORDS = 3
 _ENOUGH_KEYWORDS = 6
+_OPENING_CHARACTERS = 200
 _WORD = re.compile(r"\w+")
-_SECOND_SENTENCE = re.compile(r"[.?!] \S")
+_GOING_ON = (
+    r"(?i)\b(?:continue|resume|finish|carry on|keep (?:going|working)|go on|pick(?:ing)? (?:\w++ )?up|back to"
+    r"|where (?:were we|we were|are we)|left off|leave off|from last time)\b"
+)
+_NO_SUBJECT = "work working task job thing stuff please let lets can could now yesterday earlier last time"
 
 
 class Choice(NamedTuple):
@@ -37,12 +42,32 @@ def overlap(asked: str, text: str) -> float:
 
 def is_passing_question(checkpoint: Checkpoint) -> bool:
     """The conversation began with a question, and no work has come of it."""
-    from mossbook.text.language import asks, wants_answer  # most starts need not compile its patterns
-
     has_work = checkpoint.files or checkpoint.todos or checkpoint.continues
-    task = checkpoint.task
-    says_more = _SECOND_SENTENCE.search(task) or ("," in task and not asks(task))  # "When it fails, retry"
-    return checkpoint.automatic and not has_work and not says_more and wants_answer(task)
+    return not has_work and [each["kind"] for each in checkpoint.prompts] == ["question"]
+
+
+def subject_to_go_on_with(prompt: str) -> str | None:
+    """The keywords of "continue the migration". Empty for "carry on", and None for any other request."""
+    found = re.search(_GOING_ON, prompt[:_OPENING_CHARACTERS])
+    if not found:
+        return None
+    clause = re.split(r"[.;!?\n] |, | and | but ", prompt[found.end() :][:_OPENING_CHARACTERS])[0]
+    unspecific = keywords(_NO_SUBJECT)
+    words = _WORD.findall(re.sub(_GOING_ON, " ", clause))
+    return " ".join(each for each in words if set(keywords(each)).difference(unspecific))
+
+
+def named(ledger: Ledger, session: Session, subject: str) -> list[Checkpoint]:
+    """The open work that is called this. Work of this place comes first, and the task's own words."""
+
+    def fit(each: Checkpoint) -> tuple[bool, bool, float]:
+        steps = [*each.in_progress, *each.next, *each.done, *(prompt["text"] for prompt in each.prompts)]
+        share = overlap(subject, " ".join([each.task, *steps, *each.files]))
+        return share >= 0.5, each.place == session.place, share + overlap(subject, each.task)
+
+    work = [each for each in open_checkpoints(ledger) if not is_passing_question(each)]
+    best = max(work, key=fit, default=None)
+    return _of(best.session, work) if best and fit(best)[0] else []
 
 
 def open_checkpoints(ledger: Ledger) -> list[Checkpoint]:
@@ -98,14 +123,16 @@ def _latest(candidates: list[Checkpoint]) -> list[Checkpoint]:
     if not candidates:
         return []
     last = candidates[0]
-    work = next((each for each in candidates if each.automatic and (each.in_progress or each.next)), last)
-    gives_way = work is not last and last.quick_resume and is_passing_question(last)
-    latest = _of((work if gives_way else last).session, candidates)
+    if last.quick_resume and is_passing_question(last):
+        work = [each for each in candidates if each.automatic and not is_passing_question(each)]
+        last = next((each for each in work if each.in_progress or each.next), work[0] if work else last)
+    latest = _of(last.session, candidates)
     explicit = [each for each in candidates if not each.automatic]
     return [*explicit[:1], *latest] if latest[0].automatic else latest
 
 
 def _about(task: str, candidates: list[Checkpoint]) -> list[Checkpoint]:
+    task = subject_to_go_on_with(task) or task
     best = max(candidates, key=lambda each: overlap(task, each.task), default=None)
     return _of(best.session, candidates) if best and overlap(task, best.task) > 0.5 else []
 

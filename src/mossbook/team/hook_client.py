@@ -126,7 +126,7 @@ def learn_on_server(settings: Settings, folder: Path, event: Event, group: str, 
 def _in_batches(event: Event) -> Iterator[Event]:
     """A long transcript would pass the limit on one request. Secrets are taken out before it is sent."""
     event = event.copy()
-    for name in ("todo_changes", "files", "state_file"):
+    for name in ("todo_changes", "files", "rewound", "state_file"):
         if name in event:
             event[name] = redact_data(event[name])[0]
     batch: list[Message] = []
@@ -135,6 +135,8 @@ def _in_batches(event: Event) -> Iterator[Event]:
         if size > _BATCH_BYTES:
             yield {**event, "messages": batch, "todo_changes": [], "files": [], "notes": []}
             batch, size = [], 0
-        batch.append({**message, "text": redact(message["text"])[0]})
+            event.pop("rewound", None)
+        text, cause = redact(message["text"])[0], redact(message.get("cause", ""))[0]
+        batch.append({**message, "text": text, "cause": cause})
         size += len(json.dumps(batch[-1]))
     yield {**event, "messages": batch}

@@ -55,6 +55,29 @@ _QUESTION = (
     r"|do (?:we|you|i)|should|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
 )
 _POLITE_REQUEST = rf"{PREAMBLE}(?:can|could|would|will) you\b"
+# A request that goes on from the one before, or says that it does not.
+FOLLOWS = (
+    rf"{PREAMBLE}(?:(?:can|could) you (?:please )?)?(?:also|and|but|plus|yes|yeah|yep|sure|no|nope|actually"
+    r"|wait|instead|still|same|again|oops|go (?:on|ahead)|continue|proceed|carry on|keep going|try again"
+    r"|retry|undo|revert (?:it|that|this)|commit|push|you (?:forgot|missed|broke|didn't)|don't forget"
+    r"|one more thing"
+    r"|(?:add|write) (?:\w++ ){0,2}tests?(?: for (?:it|that|this|them|the fix))?\W*$"
+    r"|while you're|(?:it|that|this)(?:'s| is)? (?:still|not|wrong|didn't|doesn't|fail|broke)\w*"
+    r"|(?:re-?)?run (?:the )?tests?\W*$|(?:open|create|make) (?:a|the) (?:pr|pull request|commit)\b)\b"
+)
+REFERS_BACK = r"(?i)\b(?:it|them|those|too|as well|again|still|instead)\b|\b(?:that|this)\W*$"
+NEW_TOPIC = r"(?i)\b(?:unrelated|separately|new task|next task|different (?:thing|topic)|moving on)\b"
+_THANKS = r"(?i)\b(?:thanks?|thx|cheers|(?:well|nicely) done|\w++ (?:job|work|stuff)|work(?:s|ed))\b"
+_PRAISE = (
+    r"(?i)(?:(?:that|this|it|you|everything|all)(?:['’](?:s|re)| is| was| are| looks?)? )?"
+    r"(?:(?:so|much|really|very|just|exactly|an?|absolutely) ){0,2}"
+    r"(?:(?:beautiful|superb|spot on|impressive|terrific|lifesaver|legend|genius|star|the best|rock)"
+    r"(?: \w++)?|what i (?:wanted|needed|meant|was (?:after|looking for)|had in mind)"
+    r"|(?:fixed|solved|nailed|did) it"
+    r"|did the (?:trick|job)|work(?:s|ed|ing) (?:like a charm|\w++ly|as expected|great|fine)(?: now)?"
+    r"|(?:the )?(?:tests?|build|ci) (?:all )?(?:pass(?:es)?|(?:is|are) (?:green|passing))(?: now)?)"
+    r"|thank(?:s| you)(?: \w++){0,2} for (?:the|your|all|\w+ing)\b(?:(?! (?:and|but|now|please) ).){0,40}"
+)
 
 _LONGEST = 200
 
@@ -153,6 +176,17 @@ def title(text: str) -> str:
     found = _TITLE.match(text)
     line = found[1].strip() if found else ""
     return "" if line.endswith((".", "!", ",", "。")) or len(line.split()) > 12 else line
+
+
+def is_praise(text: str) -> bool:
+    """True for "thanks, that fixed it": it asks for nothing, and says that the work is done."""
+    if len(text) > _LONGEST or asks(text):
+        return False
+    clauses = [each.strip() for each in re.findall(r"[\w'’ ]++", text)]
+    rest = [each for each in clauses if not re.fullmatch(_PRAISE, each)]
+    is_glad = len(rest) < len(clauses) or re.search(_THANKS, text)
+    has_more = re.search(r"(?i)\b(?:but|not|no|still|go|continue|proceed|next|do)\b|n['’]t", text)
+    return bool(is_glad) and not has_more and is_small_talk(", ".join(rest))
 
 
 def is_small_talk(text: str) -> bool:

@@ -51,6 +51,8 @@ class Action:
     error: str = ""  # lines of a command's output that read as errors; a pipe hides them from `status`
     files: tuple[str, ...] = ()  # really edited, as the call names them
     commits: tuple[Commit, ...] = ()
+    attempted: tuple[str, ...] = ()  # the files of an edit whose end was not seen
+    todo: int | None = None  # the number that the host gave a new to-do
 
 
 class Result(NamedTuple):
@@ -99,9 +101,12 @@ def action(tool: str, given: Mapping[str, Any], ended: Result | None) -> Action:
         if status == "unchecked":  # a report of success may go on to show the file
             lead = output.strip().partition("\n")[0][:_LINE_CHARACTERS]
             status = "failed" if re.search(_ERROR, re.sub(r"(?<!\S)\S*?[/\\.]\w\S*", "", lead)) else "ok"
+        if status == "unknown":
+            return Action(tool, status, folder=folder, attempted=files)
         return Action(tool, status, folder=folder, files=files if status == "ok" else ())
     if not command:
-        return Action(tool, status)
+        created = re.match(r"Task #(\d{1,9}) created", output)
+        return Action(tool, status, todo=int(created[1]) if created else None)
     if given.get("run_in_background"):
         return Action(tool, "unknown", command, folder)
     output = re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", output)
@@ -129,9 +134,13 @@ def _edited(tool: str, given: Mapping[str, Any], command: str) -> tuple[str, ...
     if tool == "apply_patch" and isinstance(changes := given.get("changes"), dict):
         moved = [_first(each, "move_path") for each in changes.values() if isinstance(each, dict)]
         return tuple(filter(None, [*changes, *moved]))
-    if tool == "apply_patch" or re.match(r"(?:cd \S+ && )?apply_patch\b", command):
-        patch = (command or _first(given, "input", "patch")).replace("'*** ", "\n*** ")
-        return tuple(each.strip() for each in re.findall(_PATCHED, patch))
+    patch = command or _first(given, "input", "patch", "code")
+    if not command and "apply_patch(" in patch and tool != "apply_patch":  # quoted in one of Codex's scripts
+        patch = re.sub(r"\\n(?=[-+*@ ])", "\n", patch).replace("\\\\", "\\")
+    elif tool != "apply_patch" and not re.search(r"(?m)(?:^|&& |; )apply_patch\b", command):
+        patch = ""
+    if "*** " in patch:
+        return tuple(each.strip() for each in re.findall(_PATCHED, patch.replace("'*** ", "\n*** ")))
     is_edit = re.fullmatch(_EDITORS, tool.lower()) and given.get("command") != "view"
     path = _first(given, "file_path", "notebook_path", "path")
     return (path,) if is_edit and path else ()

@@ -68,6 +68,15 @@ def own_words(text: str) -> str:
     return "" if text.startswith(_NOTICES) else text
 
 
+def command_and_words(prompt: str) -> tuple[str, str]:
+    """Of a prompt as a hook gets it. A command without arguments has no words, and the host's own neither."""
+    words = own_words(prompt)
+    typed = re.match(r"/([\w:-]{1,80})(?!\S)", words)
+    if typed and typed[1] in _HOST_COMMANDS.split():
+        return "", ""
+    return (words, "") if typed and typed[0] == words else (slash_command(prompt), words)
+
+
 def slash_command(text: str) -> str:
     """The name of the command that a message stands for, if that gives the agent something to do."""
     is_command = text.lstrip().startswith(("<command-name>", "<command-message>"))

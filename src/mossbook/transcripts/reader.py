@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
@@ -35,7 +35,7 @@ class Conversation:
         self._session = stem[-_UUID_CHARACTERS:] if stem.startswith("rollout-") else stem
         self._host = host
         self._cwd: str | None = None
-        self._is_introduced = self._is_subagent = self._is_busy = self._has_prompt = False
+        self._is_introduced = self._is_subagent = self._is_busy = self._has_prompt = self._is_chained = False
         self._exchange, self._offset, self._end = "", 0, 0
         self._unechoed: dict[str, Line] = {}
         self._held: list[Turn] = []
@@ -47,6 +47,8 @@ class Conversation:
         self._prompts: list[int] = []  # where each exchange starts that has not been rewound
         self._children: dict[str, tuple[str, int]] = {}  # the prompt that follows a line, and where
         self.rewound: set[int] = set()  # the `offset` of each exchange that the person took back
+        self._lines: set[str] = set()  # the id of each that was read
+        self.went_back = 0  # the end of the last line that may have taken something back
 
     def introduce(self, entry: Entry) -> None:
         """Learn the host, conversation and folder from an entry."""
@@ -69,6 +71,10 @@ class Conversation:
         event = host.read(entry)
         ignored = event if isinstance(event, Ignored) else self.add_line(event, entry, start, end)
         self.settle(host.results(entry))
+        self._is_chained |= bool(word(entry, "parentUuid"))
+        self._lines.add(word(entry, "uuid"))
+        if codex.rolled_back(entry):
+            self.went_back = end
         for _ in range(min(codex.rolled_back(entry), len(self._prompts))):
             self.rewound.add(self._prompts.pop())
         return ignored
@@ -122,7 +128,11 @@ class Conversation:
     def _rewind(self, entry: Entry, start: int) -> None:
         """Claude Code keeps a branch that was taken back, and gives the next prompt the same parent."""
         parent, uuid = word(entry, "parentUuid"), word(entry, "uuid")
-        if parent and entry.get("type") == "user":
+        # The first prompt may have no parent. Where no line has one, that shows nothing.
+        is_root = not parent and "parentUuid" in entry and (self._is_chained or not self._prompts)
+        if (parent or is_root) and entry.get("type") == "user":
+            if self._prompts and (parent in self._children or parent not in self._lines or is_root):
+                self.went_back = self._end
             sibling, place = self._children.get(parent, (uuid, start))
             while sibling != uuid and self._prompts and self._prompts[-1] >= place:
                 self.rewound.add(self._prompts.pop())
@@ -203,19 +213,33 @@ def read_transcript(
     To resume, give the last turn's `offset`: its exchange, which may have grown, comes again under the
     same keys. `last_reply`, from a host's event, becomes the last turn if the file does not have it yet.
     """
+    yield from read_branches(path, offset, last_reply).kept
+
+
+class Branches(NamedTuple):
+    kept: list[Turn]
+    rewound: list[Turn]
+    went_back: int  # where it last may have. What that undid, only a reading from the start can tell
+
+
+def read_branches(path: str | os.PathLike[str], offset: int, last_reply: str | None = None) -> Branches:
     path = Path(path)
+    conversation = Conversation(path.name)
     try:
         if not path.is_file():
             raise InvalidInput(f"There is no transcript at {path}. Check the path.")
         with path.open("rb") as stream:
-            yield from _turns(stream, Conversation(path.name), offset, last_reply)
+            _feed(stream, conversation, offset)
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    conversation.finish(last_reply)
+    read = Branches([], [], conversation.went_back)
+    for turn in conversation.take():
+        (read.rewound if turn.offset in conversation.rewound else read.kept).append(turn)
+    return read
 
 
-def _turns(
-    stream: BinaryIO, conversation: Conversation, offset: int, last_reply: str | None
-) -> Iterator[Turn]:
+def _feed(stream: BinaryIO, conversation: Conversation, offset: int) -> None:
     if not 0 <= offset < stream.seek(0, os.SEEK_END):  # the file was replaced by a shorter one
         offset = 0
     if offset:
@@ -226,8 +250,6 @@ def _turns(
         if entry := _entry(line):
             conversation.add(entry, offset, offset + len(line))
         offset += len(line)
-    conversation.finish(last_reply)
-    yield from (turn for turn in conversation.take() if turn.offset not in conversation.rewound)
 
 
 def _entry(line: bytes) -> Entry | None:
