@@ -18,7 +18,7 @@ from mossbook.core.memory import Memory, Selection, protection
 from mossbook.core.records import Record, RecordKind, pair_mark
 from mossbook.core.space import GLOBAL
 from mossbook.kinds import kind_of, types_where
-from mossbook.store.index import Floats, Probe
+from mossbook.store.index import Candidates, Floats, Probe
 from mossbook.store.protocol import Reader
 from mossbook.text.analyser import keywords
 from mossbook.text.changes import LIKELY, evidence, overlap, said
@@ -31,6 +31,7 @@ CLAIMS = types_where(lambda kind: kind.is_claim)
 _LONGEST, _MOST_KEYWORDS = 600, 80  # a longer text says too many things to be replaced by one
 _DEPTH, _READ = 24, 8  # candidates asked for, and those that are read
 SMALL_STORE = 2_000  # memories; among more, keywords find the candidates and vectors only compare them
+_ROWS_A_SEARCH = 150  # reading so many costs as much as a search, so several share one reading of all
 _LEAST_SHARE = 0.15  # of the keywords' worth, in a store where much shares a word by chance
 _RIVALS = 3  # so many earlier memories that are nearer to the later one rule a pair out
 _NEARLY = 0.75  # of the nearest one's nearness
@@ -109,31 +110,36 @@ class Finder:
                 embedder = workspace.models.embedder()
                 self._model, self._unrelated = embedder.name, embedder.profile.unrelated
 
-    def successors(self, earlier: Revision, known: Container[str] = ()) -> list[Pair]:
+    def successors(self, earlier: Sequence[Revision], known: Container[tuple[str, str]] = ()) -> list[Pair]:
         """Those for which it is also among the nearest, so that a change marks only what it is about."""
-        memory = earlier.memory
-        near = self._near(earlier, later=True, only=lambda other: _is_likely(memory, other, 1.0))
-        likely = [each for each in near if _is_likely(memory, each.revision.memory, each.closeness)]
+        nears = self._near(earlier, later=True, only=lambda own, other: _is_likely(own, other, 1.0))
+        likely = [
+            (own.memory, each)
+            for own, near in zip(earlier, nears, strict=True)
+            for each in [n for n in near if _is_likely(own.memory, n.revision.memory, n.closeness)][
+                :_MOST_NEWER
+            ]
+            if (own.memory.id, each.revision.memory.id) not in known
+        ]
+        rivals = self._near([each.revision for _, each in likely], later=False)
         return [
             Pair(memory, each.revision.memory)
-            for each in likely[:_MOST_NEWER]
-            if each.revision.memory.id not in known
-            and _is_among_nearest(each, self._near(each.revision, later=False))
+            for (memory, each), others in zip(likely, rivals, strict=True)
+            if _is_among_nearest(each, others)
         ]
 
-    def predecessors(self, later: Revision) -> list[Pair]:
-        """The likeliest first."""
-        near = self._near(later, later=False)
+    def predecessors(self, later: Sequence[Revision]) -> list[Pair]:
+        """For each, the likeliest first."""
         return [
-            Pair(each.revision.memory, later.memory)
+            Pair(each.revision.memory, own.memory)
+            for own, near in zip(later, self._near(later, later=False), strict=True)
             for each in near[:_RIVALS]
-            if _is_among_nearest(each, near)
-            and _is_likely(each.revision.memory, later.memory, each.closeness)
+            if _is_among_nearest(each, near) and _is_likely(each.revision.memory, own.memory, each.closeness)
         ]
 
     def alike(self, own: Revision) -> list[Memory]:
         """Those of any time that may say the same."""
-        near = self._near(own, later=None, most=_DEPTH)
+        (near,) = self._near([own], later=None, most=_DEPTH)
         return [each.revision.memory for each in near if each.nearness >= _ALIKE]
 
     def passing(self, ids: Sequence[str]) -> dict[str, Memory]:
@@ -156,71 +162,97 @@ class Finder:
 
     def _near(
         self,
-        own: Revision,
+        given: Sequence[Revision],
         *,
         later: bool | None,
         most: int = _READ,
-        only: Callable[[Memory], bool] = lambda other: True,
-    ) -> list[_Near]:
-        """The statements after it, before it or of any time that are most like it, the nearest first."""
-        memory, words = own.memory, tuple(sorted(said(own.memory.content).topic))
-        if not words or not is_statement(memory):
-            return []
+        only: Callable[[Memory, Memory], bool] = lambda own, other: True,
+    ) -> list[list[_Near]]:
+        """For each, the statements after it, before it or of any time most like it, the nearest first."""
+        asked = [each for each in given if is_statement(each.memory) and said(each.memory.content).topic]
+        vectors: dict[int, Floats] = {}
+        keys = {own.key: found[:most] for own, found in self._likest(asked, later, vectors)}
+        if not any(keys.values()):
+            return [[] for _ in given]
+        with self._store.reading() as reader:
+            loaded = reader.revisions(sorted({key for each in keys.values() for key in each}))
+            others = [
+                [
+                    each
+                    for key in sorted(keys.get(own.key, ()))
+                    if (each := loaded.get(key))
+                    and is_statement(each.memory)
+                    and (later is None or _follows(*(each.memory, own.memory)[:: 1 if later else -1]))
+                    and only(own.memory, each.memory)
+                ]
+                for own in given
+            ]
+            pairs = [(own, each) for own, near in zip(given, others, strict=True) for each in near]
+            vectors |= self._vectors(
+                reader, sorted({each.key for pair in pairs for each in pair} - {*vectors})
+            )
+        return [
+            sorted((self._compared(own, each, vectors) for each in near), key=lambda each: -each.nearness)
+            for own, near in zip(given, others, strict=True)
+        ]
+
+    def _likest(
+        self, asked: Sequence[Revision], later: bool | None, vectors: dict[int, Floats]
+    ) -> Iterator[tuple[Revision, list[int]]]:
+        """For each, the keys of what may be like it, by the indexes alone. `vectors` gains those read."""
+        if not asked:
+            return
+        words = sorted({word for each in asked for word in said(each.memory.content).topic})
         with self._store.reading() as reader:
             statistics = reader.statistics(self._selection.spaces, words)
             is_small = statistics.memories <= SMALL_STORE
-            vector = self._vectors(reader, [own.key] * is_small).get(own.key)
+            vectors |= self._vectors(reader, [each.key for each in asked] * is_small)
         worth = np.log1p(statistics.memories / statistics.frequencies.clip(min=1)).astype(np.float32)
-        found = self._store.candidates(
-            Probe(
-                selection=self._selection,
-                keywords=words,
-                weights=worth,
-                frequencies=statistics.frequencies,
-                model=None if vector is None else self._model,
-                vector=vector,
-                depth=_DEPTH,
-            )
-        )
-        after = (found.occurred - memory.occurred_at.timestamp()) * {True: 1, False: -1, None: 0}[later]
-        shares = (found.counts > 0) @ worth / max(float(worth.sum()), 1e-6)
-        meaning = np.nan_to_num(self._scaled(found.cosines))
-        fits = (
-            (after > -1e-3)
-            & (found.lengths <= _MOST_KEYWORDS)
-            & ((shares > _LEAST_SHARE * (not is_small)) | (meaning >= 0.4))
-        )
-        rows = [
-            row
-            for row in (-shares - meaning).argsort(kind="stable").tolist()
-            if fits[row] and found.types[row] in CLAIMS and found.ids[row] != memory.id
-        ]
-        if not (keys := found.keys[rows[:most]].tolist()):
-            return []
-        with self._store.reading() as reader:
-            others = [
-                each
-                for each in reader.revisions(keys).values()
-                if is_statement(each.memory)
-                and (later is None or _follows(*(each.memory, memory)[:: 1 if later else -1]))
-                and only(each.memory)
-            ]
-            vectors = self._vectors(reader, [each.key for each in (own, *others) if others])
-            vector = vectors.get(own.key)
-        near = []
-        for each in others:
-            closeness = (
-                float(self._scaled(vectors[each.key] @ vector))
-                if vector is not None and each.key in vectors
-                else None
-            )
-            words_shared = overlap(said(memory.content), said(each.memory.content))
-            near.append(
-                _Near(
-                    each, closeness, words_shared + (words_shared + 0.2 if closeness is None else closeness)
+
+        def search(columns: list[int], vector: Floats | None, depth: int) -> Candidates:
+            return self._store.candidates(
+                Probe(
+                    selection=self._selection,
+                    keywords=tuple(words[each] for each in columns),
+                    weights=worth[columns],
+                    frequencies=statistics.frequencies[columns],
+                    model=None if vector is None else self._model,
+                    vector=vector,
+                    depth=depth,
                 )
             )
-        return sorted(near, key=lambda each: -each.nearness)
+
+        whole = None
+        if is_small and statistics.memories <= _ROWS_A_SEARCH * len(asked):
+            whole = search(list(range(len(words))), next(iter(vectors.values()), None), SMALL_STORE)
+            read = zip(whole.keys.tolist(), whole.vectors, whole.cosines, whole.passages, strict=True)
+            vectors |= {key: each for key, each, cosine, part in read if not (part or np.isnan(cosine))}
+        for own in asked:
+            memory, vector = own.memory, vectors.get(own.key)
+            columns = [at for at, word in enumerate(words) if word in said(memory.content).topic]
+            found = whole or search(columns, vector, _DEPTH)
+            held = (found.counts[:, columns] if whole else found.counts) > 0
+            shares = held @ worth[columns] / max(float(worth[columns].sum()), 1e-6)
+            meaning = np.zeros(len(shares), np.float32)
+            if vector is not None:
+                cosines = np.vecdot(found.vectors, vector)
+                meaning = np.where(np.isnan(found.cosines), 0, self._scaled(cosines))
+            after = (found.occurred - memory.occurred_at.timestamp()) * {True: 1, False: -1, None: 0}[later]
+            fits = np.flatnonzero(
+                (after > -1e-3)
+                & (found.lengths <= _MOST_KEYWORDS)
+                & ((shares > _LEAST_SHARE * (not is_small)) | (meaning >= 0.4))
+            )
+            rows = fits[(-shares - meaning)[fits].argsort(kind="stable")].tolist()
+            claims = [row for row in rows if found.types[row] in CLAIMS and found.ids[row] != memory.id]
+            yield own, found.keys[claims].tolist()
+
+    def _compared(self, own: Revision, other: Revision, vectors: Mapping[int, Floats]) -> _Near:
+        shared = overlap(said(own.memory.content), said(other.memory.content))
+        if own.key not in vectors or other.key not in vectors:
+            return _Near(other, None, 2 * shared + 0.2)
+        closeness = float(self._scaled(vectors[other.key] @ vectors[own.key]))
+        return _Near(other, closeness, shared + closeness)
 
     def _vectors(self, reader: Reader, keys: list[int]) -> dict[int, Floats]:
         found = reader.vectors(self._model, keys) if self._model and keys else {}
@@ -262,13 +294,7 @@ def note(workspace: Workspace, pairs: Iterable[Pair]) -> None:
 
 def noted(reader: Reader, spaces: Sequence[str], earlier: Iterable[str] = ("",)) -> list[Pair]:
     """The pairs on record whose texts are as they were: all of them, or those of some earlier memories."""
-    wanted = tuple(earlier)
-    records = [
-        each
-        for prefix in (wanted if len(wanted) <= SEARCHED else [""])  # one scan costs less than many queries
-        for each in reader.records(spaces, RecordKind.LIKELY_CHANGE, prefix=prefix)
-        if each.key.startswith(wanted)
-    ]
+    records = reader.records(spaces, RecordKind.LIKELY_CHANGE, prefix=tuple(earlier))
     texts = {tuple(each.key.split()): each.value for each in records}
     return [pair for pair in _in_use(reader, texts) if texts[pair.earlier.id, pair.later.id] == _texts(pair)]
 
@@ -325,14 +351,8 @@ def newer_than(
         guessed = on_record + flagged(reader, within, given)
         known = _disputed(reader, given) + _outdated_sources(reader, within, given)
     finder = Finder(workspace, selection)
-    fresh = [
-        pair
-        for each in current
-        for pair in finder.successors(
-            replace(each, memory=given[each.memory.id]),
-            [later.id for earlier, later in on_record if earlier.id == each.memory.id],
-        )
-    ]
+    asked = [replace(each, memory=given[each.memory.id]) for each in current]
+    fresh = finder.successors(asked, set(map(_ids, on_record)))
     if guessed or fresh:
         with workspace.store.reading() as reader:
             guessed, fresh = (
@@ -427,7 +447,7 @@ def replaced_by(workspace: Workspace, revisions: Iterable[Revision]) -> list[Pai
         return []
     within = tuple(dict.fromkeys((*workspace.spaces().in_scope, *(each.space_id for each in stating))))
     finder = Finder(workspace, Selection(spaces=within, now=workspace.now()))
-    if found := [pair for each in stating for pair in finder.predecessors(each)]:
+    if found := finder.predecessors(stating):
         with workspace.store.reading() as reader:
             found = [each for each in found if not is_settled(reader, within, *each)]
             on_record = set(map(_ids, noted(reader, within, {each.earlier.id for each in found})))

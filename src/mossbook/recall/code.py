@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 _JUST_WRITTEN = timedelta(minutes=5)
 _WRITING_SECONDS = 2.0  # for git; what it leaves is noted later
 _CHECKING_SECONDS, _MOST_CHECKING_SECONDS = 0.25, 10.0  # for each memory, and for all
-_LOOKED_UP = 200  # for more memories than this, all anchors are read at once
 _PAGE = 200
 _READ_CHARACTERS = 20_000
 
@@ -81,12 +80,8 @@ def _has_checkout(workspace: Workspace) -> bool:
 def anchors_of(reader: Reader, spaces: Spaces, memories: Iterable[Memory]) -> dict[str, Anchor]:
     """By memory id."""
     keys = {key_of(each): each.id for each in memories if speaks_of_now(each)}
-    found: Iterable[Record | None] = (
-        reader.records(spaces.reachable, RecordKind.ANCHOR)
-        if len(keys) > _LOOKED_UP
-        else (reader.record(spaces.reachable, RecordKind.ANCHOR, key) for key in keys)
-    )
-    return {keys[each.key]: each.value for each in found if each and each.key in keys}
+    found = reader.records(spaces.reachable, RecordKind.ANCHOR, prefix=tuple(keys), oldest_first=True)
+    return {keys[each.key]: each.value for each in found if each.key in keys}
 
 
 def checking_seconds(count: int) -> float:
@@ -97,11 +92,11 @@ def drifts(
     workspace: Workspace, memories: Sequence[Memory], seconds: float | None = None
 ) -> dict[str, tuple[Anchor, list["Drift"]]]:
     """For those that the checkout has moved on from."""
-    if not memories or not _has_checkout(workspace):
+    if not workspace.project or workspace.grant or not any(map(speaks_of_now, memories)):
         return {}
     with workspace.reading() as (reader, spaces):
         anchors = anchors_of(reader, spaces, memories)
-    if not anchors:
+    if not anchors or not _has_checkout(workspace):
         return {}
     from mossbook.checkout.drift import drift
 

@@ -108,11 +108,14 @@ class Reader(Protocol):
         spaces: Sequence[str],
         kind: str | None = None,
         *,
-        prefix: str = "",
+        prefix: str | tuple[str, ...] = "",
         holding: Callable[[str], bool] | None = None,
         oldest_first: bool = False,
     ) -> Iterator[Record]:
-        """Most recently written first. `holding` keeps those whose text, run together, passes it."""
+        """Most recently written first. As for `startswith`, a tuple of prefixes means any of them.
+
+        `holding` keeps those whose text, run together, passes it.
+        """
 
     def queries(
         self, spaces: Sequence[str], *, found: str | None = None, session: str | None = None, limit: int

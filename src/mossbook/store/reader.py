@@ -24,6 +24,8 @@ from mossbook.store.sql import EACH, Clause, Row, all_of
 _ORDERS = {"newest": "r.occurred DESC, r.key DESC", "oldest": "r.occurred, r.key", "written": "r.key"}
 _LAST = "\U0010ffff"  # sorts after anything that can follow a prefix
 
+_RECORDS = "SELECT space, kind, key, updated_at, quotes, value FROM records"
+
 REVISIONS = """
 SELECT r.key, r.space, c.id, t.reason, t.details, t.content, r.memory, r.version, r.type, r.category,
     r.epistemic, r.status, r.importance, r.author, r.session, r.source_key, r.origin, r.since, r.occurred,
@@ -60,6 +62,7 @@ class SqlReader(ABC):
 
     _filters: Conditions
     _vector_bytes: str  # the expression whose values `_unit_vectors` reads
+    _records_starting: str  # the `seq` of the records `{within}`, from each key in ?1 to that key and ?2
 
     @abstractmethod
     def _rows(self, sql: str, *bindings: Any) -> list[Row]: ...
@@ -67,9 +70,6 @@ class SqlReader(ABC):
     @abstractmethod
     def _stream(self, sql: str, *bindings: Any) -> Iterator[Row]:
         """For a result that may be large, or wanted only in part."""
-
-    @abstractmethod
-    def _record_keys(self, first: str, last: str) -> Clause: ...
 
     @abstractmethod
     def _unit_vectors(self, stored: Sequence[bytes]) -> Floats: ...
@@ -126,7 +126,8 @@ class SqlReader(ABC):
     ) -> list[Revision]:
         condition, bindings = self._filters.where(selection)
         source, start = self._paging(order)
-        page = f"SELECT r.key FROM {source} WHERE {condition} AND {start} > ? ORDER BY {_ORDERS[order]}"
+        by = "+" * bool(selection.sessions) + _ORDERS[order]  # or a few sessions cost the whole space
+        page = f"SELECT r.key FROM {source} WHERE {condition} AND {start} > ? ORDER BY {by}"
         keys = [key for (key,) in self._filtered(f"{page} LIMIT ? OFFSET ?", *bindings, after, limit, offset)]
         found = self.revisions(keys)
         return [found[key] for key in keys]
@@ -249,8 +250,8 @@ class SqlReader(ABC):
         return None if at is None else moment(at)
 
     def record(self, spaces: Sequence[str], kind: str, key: str) -> Record | None:
-        clauses = [self._record_keys(key, key), ("kind = ?", (kind,))]
-        found = self._rows(*self._records(spaces, clauses, "DESC"))
+        keyed, bindings = self._record_keys(spaces, kind, [key], "")
+        found = self._rows(f"{_RECORDS} WHERE {keyed} ORDER BY seq DESC", *bindings)
         return rows.record(found[0]) if found else None
 
     def records(
@@ -258,24 +259,27 @@ class SqlReader(ABC):
         spaces: Sequence[str],
         kind: str | None = None,
         *,
-        prefix: str = "",
+        prefix: str | tuple[str, ...] = "",
         holding: Callable[[str], bool] | None = None,
         oldest_first: bool = False,
     ) -> Iterator[Record]:
-        clauses = [self._record_keys(prefix, prefix + _LAST)]
-        if kind:
-            clauses.append(("kind = ?", (kind,)))
-        found = self._stream(*self._records(spaces, clauses, "" if oldest_first else "DESC"))
+        if prefix == ():
+            return iter(())
+        keyed, bindings = self._record_keys(
+            spaces, kind, [prefix] if isinstance(prefix, str) else prefix, _LAST
+        )
+        found = self._stream(
+            f"{_RECORDS} WHERE {keyed} ORDER BY seq {'' if oldest_first else 'DESC'}", *bindings
+        )
         return (rows.record(row) for row in found if holding is None or holding(_unescaped(row[-1])))
 
-    def _records(self, spaces: Sequence[str], clauses: list[Clause], order: str) -> tuple[Any, ...]:
-        """A query, and then its bindings."""
-        condition, bindings = all_of([(f"space IN {EACH}", (spaces,)), *clauses])
-        return (
-            "SELECT space, kind, key, updated_at, quotes, value FROM records WHERE seq IN"
-            f" (SELECT seq FROM records WHERE {condition}) ORDER BY seq {order}",
-            *bindings,
-        )
+    def _record_keys(
+        self, spaces: Sequence[str], kind: str | None, starts: Sequence[str], end: str
+    ) -> Clause:
+        """The records whose keys run from one of the starts to that start with `end` added."""
+        within = f"space IN {EACH}" + " AND kind = ?" * bool(kind)
+        query = self._records_starting.format(within=within)
+        return f"seq IN ({query})", (starts, end, spaces, *[kind] * bool(kind))
 
     def queries(
         self, spaces: Sequence[str], *, found: str | None = None, session: str | None = None, limit: int

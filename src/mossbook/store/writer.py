@@ -158,10 +158,8 @@ class SqlWriter(SqlReader):
             self._write_aside(f"DELETE FROM {table} WHERE key IN {EACH}", keys)
 
     def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None:
-        keyed, bindings = self._record_keys(key, key)
-        self._write(
-            f"DELETE FROM records WHERE space IN {EACH} AND kind = ? AND {keyed}", spaces, kind, *bindings
-        )
+        keyed, bindings = self._record_keys(spaces, kind, [key], "")
+        self._write(f"DELETE FROM records WHERE {keyed}", *bindings)
 
 
 def vector_parts(embeddings: Sequence[Embedding]) -> Iterator[tuple[int, int, Bytes]]:

@@ -47,6 +47,10 @@ where = PostgresConditions().where
 class PostgresReader(SqlReader):
     _filters = PostgresConditions()
     _vector_bytes = "halfvec_send(vector)"
+    # With the offset, it stays one look-up for each start whatever the planner expects.
+    _records_starting = """SELECT seq FROM unnest(?1::text[]) start, LATERAL (
+        SELECT seq FROM records WHERE left(key, 200) BETWEEN left(start, 200) AND left(start || ?2::text, 200)
+        AND key BETWEEN start AND start || ?2::text AND {within} OFFSET 0) r"""
 
     def __init__(self, session: Connection) -> None:
         self.session = session
@@ -59,10 +63,6 @@ class PostgresReader(SqlReader):
 
     def _stream(self, sql: str, *bindings: Any) -> Iterator[Row]:
         return self.session.stream(sql, *bindings)
-
-    def _record_keys(self, first: str, last: str) -> Clause:
-        indexed = "left(key, 200) BETWEEN left(?, 200) AND left(?, 200)"
-        return f"{indexed} AND key BETWEEN ? AND ?", (first, last) * 2
 
     def _unit_vectors(self, stored: Sequence[bytes]) -> Floats:
         return unit_vectors(stored)

@@ -182,9 +182,11 @@ class PostgresWriter(PostgresReader, SqlWriter):
     def _lists_any(self, column: str) -> str:
         return f"jsonb_exists_any({column}::jsonb, ?)"
 
-    def _record_keys(self, first: str, last: str) -> Clause:
+    def _record_keys(
+        self, spaces: Sequence[str], kind: str | None, starts: Sequence[str], end: str
+    ) -> Clause:
         self._locks.take(JOURNAL)  # a record that a writer reads may be written back
-        return super()._record_keys(first, last)
+        return super()._record_keys(spaces, kind, starts, end)
 
     def spaces(self) -> list[Space]:
         self._spaces_seen = super().spaces()

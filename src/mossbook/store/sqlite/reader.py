@@ -66,6 +66,8 @@ def model_key(db: apsw.Connection, model: str, dimensions: int | None) -> int | 
 class SqliteReader(SqlReader):
     _filters = SqliteConditions()
     _vector_bytes = "vector"
+    _records_starting = """SELECT seq FROM json_each(?1) start CROSS JOIN records r
+        WHERE r.key BETWEEN start.value AND start.value || ?2 AND {within}"""
 
     def __init__(self, db: apsw.Connection) -> None:
         self.db = db
@@ -82,9 +84,6 @@ class SqliteReader(SqlReader):
     @decoding
     def spaces(self) -> list[Space]:
         return super().spaces()
-
-    def _record_keys(self, first: str, last: str) -> Clause:
-        return "key BETWEEN ? AND ?", (first, last)
 
     def _paging(self, order: Order) -> tuple[str, str]:
         # Walking by key must not sort the whole selection for each page.
