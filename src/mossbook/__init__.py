@@ -1,12 +1,11 @@
 """Long-term memory for AI agents. The names here are the whole public interface."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-from mossbook.core.errors import Conflict, InvalidInput, ModelError, MossbookError, NotFound, StoreError
-
+TYPE_CHECKING = False  # importing `typing` would be a third of a warm hook's time
 if TYPE_CHECKING:
     from mossbook.book import Mossbook
+    from mossbook.core.errors import Conflict, InvalidInput, ModelError, MossbookError, NotFound, StoreError
     from mossbook.core.history import Change, Version
     from mossbook.core.memory import Link, Memory
     from mossbook.inference.protocols import Embedder
@@ -38,6 +37,7 @@ __all__ = [
 # Loaded on first use: a hook or a server that is starting should not pay for what it does not call.
 _HOMES = {
     "book": ("Mossbook",),
+    "core.errors": ("Conflict", "InvalidInput", "ModelError", "MossbookError", "NotFound", "StoreError"),
     "core.history": ("Change", "Version"),
     "core.memory": ("Link", "Memory"),
     "inference.protocols": ("Embedder",),

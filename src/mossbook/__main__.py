@@ -17,16 +17,9 @@ def main() -> None:
     # A host must not wait for click, nor get its exit status 2.
     options, words = arguments.read(sys.argv[1:])
     if arguments.is_for_host(words) and not (sys.stdin and sys.stdin.isatty()):
-        from mossbook.hooks import edits
+        from mossbook.hooks import entry
 
-        given = edits.input_unless_idle(
-            options.get("state-folder") or os.environ.get("MOSSBOOK_STATE_FOLDER")
-        )
-        if given is None:
-            os._exit(0)
-        from mossbook.hooks import process
-
-        process.main(options, words[1:], given)
+        entry.main(options, words[1:])
 
     from mossbook.cli.app import app
 

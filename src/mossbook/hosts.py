@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, dataclass_transform
 
+from mossbook.core import surroundings
+
 NAME = "mossbook"  # of our server, in a host's file
 
 Json = Mapping[str, Any]
@@ -132,7 +134,7 @@ class Host(_Record):
 
 
 def _moved(variable: str) -> Path | None:
-    return Path(value).expanduser().absolute() if (value := os.environ.get(variable)) else None
+    return surroundings.absolute(value) if (value := surroundings.variables().get(variable)) else None
 
 
 def _configuration() -> Path:

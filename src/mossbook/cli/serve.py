@@ -50,7 +50,9 @@ def mcp_command(tools: str, server: str | None) -> None:
         from mossbook.team.relay import serve_relay
 
         with _model_at_work(lambda: load_any_settings(chosen), None, tools):
-            serve_relay(lambda: load_any_settings(chosen), locator, tools)
+            serve_relay(
+                lambda: load_any_settings(chosen), locator, tools, partial(_answering_hooks, tools=tools)
+            )
     else:
         _serve_store(chosen, locator, tools)
 
@@ -61,6 +63,12 @@ def _model_at_work(
     from mossbook.hooks.background import model_at_work
 
     return model_at_work(load, service) if tools == "memory" else nullcontext()
+
+
+def _answering_hooks(service: "Service", tools: str = "memory") -> AbstractContextManager[None]:
+    from mossbook.hooks.listener import answering_hooks
+
+    return answering_hooks(service) if tools == "memory" else nullcontext()
 
 
 def _is_member(chosen: dict[str, Any]) -> bool:
@@ -85,7 +93,11 @@ def _serve_store(chosen: dict[str, Any], locator: "Locator", tools: str) -> None
 
     service = Service(open_workspace, tends=tools == "memory")
     load = partial(load_settings, chosen)
-    with pages_alongside(service, load), _model_at_work(load, service, tools):
+    with (
+        pages_alongside(service, load),
+        _model_at_work(load, service, tools),
+        _answering_hooks(service, tools),
+    ):
         serve_stdio(build_server(service, tools), service, locator, tools)
 
 
@@ -144,7 +156,7 @@ def web_command(
             remark("Open this link to sign in. Ctrl-C stops the server.")
             _print_link(settings, port)
         log_as_json(requests=address.is_shared if log is None else log)
-        with _model_at_work(partial(load_settings, shared.chosen()), service):
+        with _model_at_work(partial(load_settings, shared.chosen()), service), _answering_hooks(service):
             return serve(site, listener)
 
 

@@ -1,7 +1,6 @@
 """The error tree. Every message names the cause and the remedy."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class MossbookError(Exception):
@@ -51,5 +50,7 @@ def unknown(what: str, value: object, valid: Iterable[str]) -> InvalidInput:
 
 def suggestion(value: object, names: Iterable[str]) -> str:
     """A sentence to append, if one of the names is close."""
+    from difflib import get_close_matches
+
     close = get_close_matches(value[:80], names, n=1) if isinstance(value, str) else []
     return f" Did you mean {close[0]!r}?" if close else ""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -46,7 +47,7 @@ class Bookmarks:
 
     def save(self, bookmark: Bookmark) -> None:
         """Whole or not at all, but without waiting for the disk as `write_atomically` does."""
-        draft = private_folder(self._folder) / f"{os.getpid()}.tmp"
+        draft = private_folder(self._folder) / f"{os.getpid()}-{threading.get_ident()}.tmp"
         draft.write_bytes(json.dumps(asdict(bookmark)).encode())
         draft.replace(self._path(bookmark.conversation))
 
@@ -64,14 +65,15 @@ class Bookmarks:
                 return [each.folder]
         return []
 
-    def is_twin(self, call: HookInput) -> bool:
-        """Whether another process has just taken this very event."""
+    def is_twin(self, call: HookInput, claimant: str) -> bool:
+        """Whether another hook has just taken this very event. A server claims it in its hook's name."""
         _surviving(private_folder(self._claims), _TWIN_SECONDS)
         name = digest("\n".join([call.conversation, str(call.moment), call.turn, call.prompt, call.reply]))
         try:
-            (self._claims / name).touch(0o600, exist_ok=False)
+            with (self._claims / name).open("x") as claim:
+                claim.write(claimant)
         except FileExistsError:
-            return True
+            return not claimant or (self._claims / name).read_text() != claimant
         return False
 
     def _path(self, conversation: str) -> Path:

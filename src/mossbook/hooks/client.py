@@ -1,12 +1,12 @@
 """One call of the hook on the host's machine: from its input and local files to events."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mossbook import operations
+from mossbook.core import surroundings
 from mossbook.core.errors import InvalidInput, MossbookError
 from mossbook.core.event import Event
 from mossbook.hooks import consent, edits
@@ -14,6 +14,7 @@ from mossbook.hooks.bookmarks import Bookmark, Bookmarks
 from mossbook.hooks.host_input import HookInput
 from mossbook.hooks.news import add_news, bare_event, own_messages, transcript_size, unread
 from mossbook.hosts import hooks_of
+from mossbook.operations.hooks import Handover, LocalHooks, read_state_file
 from mossbook.text.prompt_tags import element, merged, wrapper
 from mossbook.workspace.instructions import loaded_by
 from mossbook.workspace.project import Place, find_project, place_at
@@ -42,17 +43,17 @@ class Handler(Protocol):
     def close(self) -> None: ...
 
 
-def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complain) -> str:
+def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complain, handover: Handover) -> str:
     """The text to inject. `complain` is told of trouble that need not stop the rest; `tell`, of notices."""
     bookmarks = Bookmarks(settings)
-    if call.moment is None or (hooks_of(call.host).may_fire_twice and bookmarks.is_twin(call)):
+    if call.moment is None or (hooks_of(call.host).may_fire_twice and bookmarks.is_twin(call, handover.name)):
         return ""
     saved = bookmarks.of(call)
     bookmark = _placed(call, saved)
     folder = Path(bookmark.folder)
     watch = edits.Watch(settings.state_folder, call.conversation)
     if call.moment == "edit":
-        return _before_edit(settings, call, bookmark, watch, complain)
+        return _before_edit(settings, call, bookmark, watch, complain, handover)
     if call.moment in ("start", "compact", "end"):  # what it has seen may be given again
         watch.forget()
     is_untold = settings.learn and not consent.was_told(settings)
@@ -60,7 +61,7 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
     has_llm = bool(settings.llm_url or settings.llm_command)
     if has_llm and not settings.learn and bookmark.transcript:
         bookmark = _withheld(bookmark, call)
-    with closing(_handler(settings, folder, call.moment, complain, tell)) as handler:
+    with closing(_handler(settings, folder, call.moment, complain, tell, handover)) as handler:
         this = _Visit(handler, place_at(folder, find_project(folder)), bookmarks, complain)
         if bookmark != saved:
             this.save(bookmark)
@@ -78,11 +79,18 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
             return merged(this.start(event), told)
         if call.moment in ("reply", "compact"):
             return this.take_stock(event, bookmark, call.reply)
+        if call.moment == "prompt" and hooks_of(call.host).editors and not settings.server:
+            this.prepare_for_edits(bookmark, watch)
         return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
 
 
 def _before_edit(
-    settings: Settings, call: HookInput, bookmark: Bookmark, watch: edits.Watch, complain: Complain
+    settings: Settings,
+    call: HookInput,
+    bookmark: Bookmark,
+    watch: edits.Watch,
+    complain: Complain,
+    handover: Handover,
 ) -> str:
     folder = Path(bookmark.folder)
     place = place_at(folder, find_project(folder))
@@ -91,7 +99,7 @@ def _before_edit(
     if not settings.server:
         event["instructions"] = loaded_by(call.host, folder, Path(place.worktree))
     watch.save(place.worktree, [])  # a store that fails must not hold up every edit
-    with closing(_handler(settings, folder, "edit", complain, complain)) as handler:
+    with closing(_handler(settings, folder, "edit", complain, complain, handover)) as handler:
         text, marks = handler.edit(event)
     if marks is None:
         watch.forget()
@@ -135,7 +143,7 @@ class _Visit(NamedTuple):
         except (MossbookError, OSError) as error:
             self.complain(f"An earlier conversation was not caught up with. {error}")
         try:
-            event["state_file"] = operations.hooks.read_state_file(self.place.worktree)
+            event["state_file"] = read_state_file(self.place.worktree)
         except InvalidInput as error:
             self.complain(str(error))
         return self.handler.handle(event)
@@ -145,6 +153,14 @@ class _Visit(NamedTuple):
         if sections:
             self.save(replace(bookmark, sections=[*bookmark.sections, *sections][-_SECTIONS_SEEN:]))
         return text
+
+    def prepare_for_edits(self, bookmark: Bookmark, watch: edits.Watch) -> None:
+        """With the store open anyway, so that not even the first edit need open it."""
+        if not watch.current():
+            with suppress(MossbookError):  # the prompt meets the same fault
+                _, marks = self.handler.edit(bare_event("edit", bookmark, self.place, False, False))
+                if marks is not None:
+                    watch.save(self.place.worktree, marks)
 
     def take_stock(self, event: Event, bookmark: Bookmark, last_reply: str) -> str:
         read = bookmark
@@ -173,15 +189,17 @@ def _placed(call: HookInput, saved: Bookmark | None) -> Bookmark:
         bookmark = replace(bookmark, folder=here)
     if call.moment == "compact" or (call.moment == "start" and call.cause != "resume"):
         bookmark = replace(bookmark, sections=[])
-    transcript = str(Path(call.transcript).expanduser()) if call.transcript else bookmark.transcript
+    transcript = str(surroundings.absolute(call.transcript)) if call.transcript else bookmark.transcript
     if hooks_of(bookmark.host).transcripts and transcript != bookmark.transcript:
         return replace(bookmark, transcript=transcript, size=0, offset=0, end=0, work_offset=0)
     return bookmark
 
 
-def _handler(settings: Settings, folder: Path, moment: str, complain: Complain, tell: Complain) -> Handler:
+def _handler(
+    settings: Settings, folder: Path, moment: str, complain: Complain, tell: Complain, handover: Handover
+) -> Handler:
     if settings.server:
         from mossbook.team.hook_client import TeamHooks
 
-        return TeamHooks(settings, folder, complain, tell)
-    return operations.hooks.LocalHooks(settings, folder, tell, searching=moment == "prompt")
+        return TeamHooks(settings, folder, complain, tell, handover)
+    return LocalHooks(settings, folder, tell, handover, searching=moment == "prompt")

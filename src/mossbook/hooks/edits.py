@@ -7,61 +7,31 @@ settings, store or network, and nothing here may import more than it does.
 import _thread
 import json
 import os
-import sys
 import time
 
 from mossbook.checkout import globs
 
 TYPE_CHECKING = False  # importing `typing` would cost a tenth of the whole
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-INPUT_BYTES = 32_000_000
-
-_QUICK_BYTES = 2_000_000
-_QUICK_SECONDS = 1.0
 _LIST_SECONDS = 600  # what is stored on this machine outdates a list at once, and what others store, by then
 _KEPT_SECONDS = 86_400
 _PATCHED = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _MOST_FILES = 100
 
 
-def input_unless_idle(state_folder: str | None) -> "Callable[[], bytes] | None":
-    """None for an edit that has nothing to be told. Or else a function that waits for the hook's input."""
-    data, reading = [], _thread.allocate_lock()
-
-    def read() -> None:
-        try:
-            data.append(sys.stdin.buffer.read(INPUT_BYTES + 1))
-        except (OSError, AttributeError):
-            data.append(b"")
-        reading.release()
-
-    def waited() -> bytes:
-        with reading:
-            return data[0]
-
-    reading.acquire()
-    _thread.start_new_thread(read, ())  # a host may never close it, and the watchdog is not running yet
-    if reading.acquire(timeout=_QUICK_SECONDS):
-        reading.release()
-        if state_folder and b'"tool_input"' in data[0] and len(data[0]) < _QUICK_BYTES:
-            return None if _is_idle(data[0], state_folder) else waited
-    return waited
-
-
-def _is_idle(data: bytes, state_folder: str) -> bool:
+def is_idle(data: bytes, state_folder: str) -> bool:
+    """Whether it is an edit that has nothing to be told."""
     try:
         given = json.loads(data)
         if given.get("agent_id") or "cursor_version" in given:
             return True
-        watch = Watch(state_folder, given["session_id"])
-        with open(watch.file, "rb") as file:
-            root, stamp, at, marks = json.load(file)
-        is_current = stamp == watch.stamp and 0 <= time.time() - at < _LIST_SECONDS
+        if not (listed := Watch(state_folder, given["session_id"]).current(_LIST_SECONDS)):
+            return False
+        root, marks = listed
         files = within(root, given["cwd"], files_in(given["tool_input"]))
-        return is_current and all(globs.marks(each).isdisjoint(marks) for each in files)
+        return all(globs.marks(each).isdisjoint(marks) for each in files)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return False
 
@@ -92,13 +62,22 @@ class Watch:
         except OSError:
             self.stamp = ""
 
+    def current(self, seconds: float = _LIST_SECONDS / 2) -> tuple[str, list[int]] | None:
+        """The worktree and the marks, unless they are outdated. By default, or soon will be."""
+        try:
+            with open(self.file, "rb") as file:
+                root, stamp, at, marks = json.load(file)
+            return (root, marks) if stamp == self.stamp and 0 <= time.time() - at < seconds else None
+        except (OSError, ValueError, TypeError):
+            return None
+
     def save(self, root: str, marks: list[int]) -> None:
         from contextlib import suppress
 
         from mossbook.core.files import private_folder
 
         with suppress(OSError):
-            draft = private_folder(self._folder) / f"{os.getpid()}.tmp"
+            draft = private_folder(self._folder) / f"{os.getpid()}-{_thread.get_ident()}.tmp"
             draft.write_text(json.dumps([root, self.stamp, time.time(), marks]))
             draft.replace(self.file)
 

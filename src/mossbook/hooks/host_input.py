@@ -5,9 +5,11 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mossbook.core import surroundings
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import decode
-from mossbook.hooks.edits import INPUT_BYTES, files_in
+from mossbook.hooks.arguments import INPUT_BYTES
+from mossbook.hooks.edits import files_in
 from mossbook.hosts import HOOKS, USUAL_FIELDS, Hooks
 from mossbook.text import values
 
@@ -127,5 +129,6 @@ def _folder(given: dict[str, Any], hooks: Hooks) -> str:
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
     if os.name == "nt" and root[:1] == "/" and root[2:3] == ":":
         root = root[1:]
-    named = os.environ.get(hooks.project_variable)
-    return storable(root) or _text(given, *_names(hooks, "folder")) or named or str(Path.cwd())
+    named = surroundings.variables().get(hooks.project_variable, "")
+    folder = storable(root) or _text(given, *_names(hooks, "folder")) or named
+    return folder if Path(folder).is_absolute() else str(surroundings.absolute(".") / folder)

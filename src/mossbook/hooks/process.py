@@ -6,18 +6,23 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
+from mossbook import operations
+from mossbook.core import surroundings
 from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hooks import log
-from mossbook.hooks.edits import INPUT_BYTES
+from mossbook.hooks.arguments import INPUT_BYTES
 from mossbook.hooks.host_input import is_check, parse
 from mossbook.hosts import HOOKS, Json
 from mossbook.text.display import printable
 from mossbook.workspace import environment
-from mossbook.workspace.settings import data_folder, load_any_settings
+from mossbook.workspace.settings import Settings, data_folder, load_any_settings
+
+if TYPE_CHECKING:
+    from mossbook.hooks.warm import Attempt
+    from mossbook.operations.hooks import Handover
 
 _PATIENCE_SECONDS = 5.0
 
@@ -28,13 +33,18 @@ def _input() -> bytes:
 
 class Run:
     def __init__(
-        self, options: Mapping[str, str], strays: Sequence[str] = (), given: Callable[[], bytes] = _input
+        self,
+        options: Mapping[str, str],
+        strays: Sequence[str] = (),
+        given: Callable[[], bytes] = _input,
+        attempt: "Attempt | None" = None,
     ) -> None:
-        self._options, self._strays, self._given = options, strays, given
+        """`attempt` is what a server did of this work, if one was asked."""
+        self._options, self._strays, self._given, self._attempt = options, strays, given, attempt
         self._where = self._options.get("host") or "a hook"
         self._state_folder = self._options.get("state-folder") or os.environ.get("MOSSBOOK_STATE_FOLDER")
         self._patience = _PATIENCE_SECONDS
-        self._notices: list[str] = []
+        self._notices: list[str] = list(attempt.notices) if attempt else []
         self._notice_key: str | None = None
         self._is_check = False
 
@@ -43,10 +53,8 @@ class Run:
         answer: dict[str, object] = {}
         try:
             answer |= self._answer()
-        except (MossbookError, OSError) as error:
-            self.complain(str(error))
         except Exception as error:  # noqa: BLE001 - a fault of ours must not disturb the person's work
-            self.complain(f"{type(error).__name__}: {error}. Please report this as a bug.")
+            self._fail(error)
         if self._notices and self._notice_key:
             answer[self._notice_key] = printable("\n".join(self._notices))
         return json.dumps(answer) if answer or self._is_check else ""
@@ -63,19 +71,31 @@ class Run:
         self.complain(f"The hook gave up after {waited:g} seconds. Check that the store's disk answers.")
         os._exit(0)
 
+    def _fail(self, error: Exception) -> None:
+        is_foreseen = isinstance(error, MossbookError | OSError)
+        self.complain(
+            str(error) if is_foreseen else f"{type(error).__name__}: {error}. Please report this as a bug."
+        )
+
+    def _tell(self, notice: str) -> None:
+        if notice not in self._notices:
+            self._notices.append(notice)
+
+    def _handover(self, settings: Settings) -> "Handover":
+        if not (attempt := self._attempt):
+            return operations.hooks.Handover()
+        return operations.hooks.Handover(attempt.name, committed=attempt.committed, began=attempt.began)
+
     def _answer(self) -> Json:
         options = self._options
         data = self._given()
-        if "config" in options:
-            os.environ["MOSSBOOK_CONFIG"] = options["config"]
-        named = ("store", "server", "space", "state-folder")
-        settings = load_any_settings({name: options.get(name) for name in named})
+        settings = settings_for(options)
         self._state_folder = settings.state_folder
         self._patience = _PATIENCE_SECONDS + settings.prompt_seconds
         if is_check(data):
             self._is_check = True
             return {}
-        if os.environ.get("MOSSBOOK_HOOKS") == "off":  # in an agent that we started as our language model
+        if surroundings.variables().get("MOSSBOOK_HOOKS") == "off":  # in the agent that is our language model
             return {}
         environment.restore(settings.state_folder)
         if self._strays:
@@ -89,18 +109,28 @@ class Run:
         from mossbook.hooks.client import visit
 
         self._notice_key = HOOKS[call.host].notice_key
-        context = visit(settings, call, self.complain, self._notices.append)
+        context = visit(settings, call, self.complain, self._tell, self._handover(settings))
         return HOOKS[call.host].answer(call.name, context) if context else {}
 
 
-def main(options: Mapping[str, str], strays: Sequence[str], given: Callable[[], bytes]) -> NoReturn:
+def settings_for(options: Mapping[str, str]) -> Settings:
+    if "config" in options:
+        surroundings.variables()["MOSSBOOK_CONFIG"] = options["config"]
+    return load_any_settings(
+        {name: options.get(name) for name in ("store", "server", "space", "state-folder")}
+    )
+
+
+def watched_reply(
+    options: Mapping[str, str], strays: Sequence[str], given: Callable[[], bytes], attempt: "Attempt | None"
+) -> str:
     gc.disable()  # the process is too short to need it, and imports set it off again and again
-    run = Run(options, strays, given)
+    run = Run(options, strays, given, attempt)
     threading.Thread(target=run.watch, daemon=True).start()
-    with suppress(OSError, KeyboardInterrupt):  # the host has stopped listening
-        if reply := run.reply():
-            print(reply, flush=True)
-    os._exit(0)  # a search that was given up may still be running
+    try:
+        return run.reply()
+    except (OSError, KeyboardInterrupt):
+        return ""
 
 
 def _usual_state_folder() -> str:

@@ -29,12 +29,14 @@ class Service:
         self._folders: list[Path] = []  # that callers have worked in, the latest last
         self._lock = threading.Lock()
         self._stopping, self._woken = threading.Event(), threading.Event()
+        self._is_open = threading.Event()
 
     def workspace(self) -> "Workspace":
         """In the project of the request that is being answered."""
         folder = callers_folder.get()
         with self._lock:
             opened = self._workspace = self._workspace or self._open()
+            self._is_open.set()
             if folder is None:
                 return opened
             if folder not in (opened.folder, *self._folders):
@@ -42,6 +44,11 @@ class Service:
             others = [each for each in self._folders if each != folder]
             self._folders = [*others, folder][-_PROJECTS_KEPT_UP:]
         return opened.at(folder)
+
+    def once_open(self) -> "Workspace":
+        """Waits for a call or the upkeep to open it."""
+        self._is_open.wait()
+        return self.workspace()
 
     def workspaces(self) -> list["Workspace"]:
         """One for each project that is kept up."""

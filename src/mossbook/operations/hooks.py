@@ -5,18 +5,21 @@ A host waits for every import here, so what only a search needs is imported by t
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mossbook.core import surroundings
 from mossbook.core.errors import MossbookError, StoreError
 from mossbook.core.event import Event, Note
 from mossbook.events.control import Injection, as_injection, is_paused, last_injection, set_paused
 from mossbook.events.handler import handle
+from mossbook.events.handover import Handover
 from mossbook.sessions import lifecycle, state_file
 from mossbook.sessions.state_file import read as read_state_file
+from mossbook.store.location import store_path
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace, open_workspace
@@ -26,10 +29,12 @@ if TYPE_CHECKING:
     from mossbook.transcripts import Turn
 
 __all__ = [
+    "Handover",
     "Injection",
     "LocalHooks",
     "as_injection",
     "handle_posted",
+    "is_open_on",
     "is_paused",
     "last_injection",
     "read_state_file",
@@ -47,16 +52,27 @@ class LocalHooks:
     """A hook's events, handled in a store that this machine opens."""
 
     def __init__(
-        self, settings: Settings, folder: Path, tell: Callable[[str], None], *, searching: bool
+        self,
+        settings: Settings,
+        folder: Path,
+        tell: Callable[[str], None],
+        handover: Handover,
+        *,
+        searching: bool,
     ) -> None:
-        opened, self._tell = _open(settings, folder), tell
-        self._workspace = _with_bank(opened) if searching else opened
+        self._tell, self._handover, lender = tell, handover, handover.lender
+        opened = handover.guarding(_borrowed(lender, settings, folder) if lender else _open(settings, folder))
+        self._workspace = _with_bank(opened, lender) if searching else opened
 
     def close(self) -> None:
-        self._workspace.close()
+        if not self._handover.lender:
+            self._workspace.close()
 
     def handle(self, event: Event) -> str:
-        return handle(self._workspace, event, self._tell)
+        workspace, handover = self._workspace, self._handover
+        if (text := handover.given_already(workspace, event)) is not None:
+            return text
+        return handle(workspace, handover.rest_of(workspace, event), self._tell)
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
         return self.handle(event), []
@@ -64,7 +80,8 @@ class LocalHooks:
     def edit(self, event: Event) -> tuple[str, list[int] | None]:
         from mossbook.events.edit import before_edit
 
-        return before_edit(self._workspace, event)
+        text, marks = before_edit(self._workspace, event)
+        return self._handover.given_already(self._workspace, event) or text, marks
 
     def keep_state_file(self, event: Event) -> list[str]:
         with lifecycle.reading(self._workspace) as ledger:
@@ -104,17 +121,39 @@ def work_notes(earlier: "list[Turn]", turns: "list[Turn]", root: str) -> tuple[l
     return notes_after(earlier, turns, root)
 
 
-def sections_for(settings: Settings, folder: Path, prompt: str, seen: list[str]) -> "Context | None":
+def sections_for(
+    settings: Settings, folder: Path, prompt: str, seen: list[str], lender: Workspace | None
+) -> "Context | None":
     """A member's own bank may take two thirds of the room before a prompt. The server fills the rest."""
-    models = Models(settings, may_download=False)
-    opened = open_workspace(settings, models=models, origin="agent", folder=folder)
-    with closing(_with_bank(opened)) as bank:
+    if lender:
+        opened = _borrowed(lender, settings, folder)
+    else:
+        models = Models(settings, may_download=False)
+        opened = open_workspace(settings, models=models, origin="agent", folder=folder)
+    bank = _with_bank(opened, lender)
+    with nullcontext() if lender else closing(bank):
         if not _has_bank(bank):
             return None
         from mossbook.events.prompt import BUDGET, MOST, found_for
         from mossbook.recall.context import pack
 
         return pack(bank, found_for(bank, prompt), budget=BUDGET * 2 // 3, most=MOST * 2 // 3, seen=seen)
+
+
+def is_open_on(workspace: Workspace, settings: Settings) -> bool:
+    """Whether it has the store that a hook would open. A path may be relative, or a link that has moved."""
+    if "://" in settings.store:
+        return settings.store == workspace.settings.store
+    return str(store_path(str(surroundings.absolute(settings.store)))) == workspace.store.location
+
+
+def _borrowed(lender: Workspace, settings: Settings, folder: Path) -> Workspace:
+    """As `_open` would give it, but on a server's store and models."""
+    models = lender.models.lent()
+    own = replace(
+        lender, settings=settings, models=models, origin="agent", is_server=False, bank_indexes=None
+    )
+    return own.at(folder)
 
 
 def _open(settings: Settings, folder: Path) -> Workspace:
@@ -138,10 +177,10 @@ def _has_bank(workspace: Workspace) -> bool:
     return bool(folders_of(workspace)[0])
 
 
-def _with_bank(workspace: Workspace) -> Workspace:
+def _with_bank(workspace: Workspace, lender: Workspace | None) -> Workspace:
     with suppress(MossbookError, OSError):  # memories are searched even when the bank cannot be
         if _has_bank(workspace):
             from mossbook.bank.open_indexes import SectionIndexes
 
-            return replace(workspace, bank_indexes=SectionIndexes())
+            return replace(workspace, bank_indexes=lender.bank_indexes if lender else SectionIndexes())
     return workspace

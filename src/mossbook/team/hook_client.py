@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mossbook import operations
 from mossbook.core.errors import MossbookError
@@ -21,6 +21,7 @@ from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.settings import Settings
 
 if TYPE_CHECKING:
+    from mossbook.operations.hooks import Handover
     from mossbook.operations.learning import History
 
 _SPARE_SECONDS = 3.0  # beyond the time for a search
@@ -29,10 +30,15 @@ _BATCH_BYTES = 4_000_000
 
 class TeamHooks:
     def __init__(
-        self, settings: Settings, folder: Path, complain: Callable[[str], None], tell: Callable[[str], None]
+        self,
+        settings: Settings,
+        folder: Path,
+        complain: Callable[[str], None],
+        tell: Callable[[str], None],
+        handover: "Handover",
     ) -> None:
         self._settings, self._folder, self._complain = settings, folder, complain
-        self._tell = tell
+        self._tell, self._handover = tell, handover
         self._connection = Connection(settings, folder, seconds=settings.prompt_seconds + _SPARE_SECONDS)
 
     def close(self) -> None:
@@ -45,7 +51,7 @@ class TeamHooks:
             return wrapper([note]) if event["moment"] == "start" else ""
         if self._membership.paused and event["moment"] != "end":
             return ""
-        answers = [self._connection.ask("POST", "/member/hooks", each) for each in _in_batches(event)]
+        answers = list(map(self._post, _in_batches(event)))
         for notice in (each for answer in answers for each in answer.get("notices", [])):
             self._tell(str(notice))
         if event["moment"] == "reply":
@@ -59,7 +65,7 @@ class TeamHooks:
             return "", []
         if self._membership.paused:
             return "", None
-        answer = self._connection.ask("POST", "/member/hooks", next(_in_batches(event)))
+        answer = self._post(next(_in_batches(event)))
         return self._code.marked(str(answer.get("text", "")), PROMPT_TOKENS), answer.get("marks")
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
@@ -88,6 +94,15 @@ class TeamHooks:
     def _code(self) -> TeamCode:
         return TeamCode(self._settings, self._folder, self._connection, self._membership, self._complain)
 
+    def _post(self, event: Event) -> dict[str, Any]:
+        if self._handover.committed is not None:
+            raise MossbookError(
+                "`mossbook mcp` stopped answering while it sent this event to the team's server, so it was "
+                "not sent again. If that goes on, restart the agent's host."
+            )
+        self._handover.before_commit(0)
+        return self._connection.ask("POST", "/member/hooks", event)
+
     def _is_reachable(self) -> bool:
         try:
             return bool(self._membership)
@@ -100,7 +115,9 @@ class TeamHooks:
         if not hooks_of(event["host"]).takes_context_on_prompt or is_small_talk(prompt):
             return "", 0, []
         try:
-            context = operations.hooks.sections_for(bank_settings(self._settings), self._folder, prompt, seen)
+            context = operations.hooks.sections_for(
+                bank_settings(self._settings), self._folder, prompt, seen, self._handover.lender
+            )
         except MossbookError as error:
             self._complain(str(error))
             return "", 0, []

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -157,6 +157,11 @@ def _skills(listed: dict[str, Any]) -> list[types.Prompt]:
     return [each for each in types.ListPromptsResult.model_validate(listed).prompts if "_" not in each.name]
 
 
-def serve_relay(load_settings: Callable[[], "Settings"], locator: Locator, tools: str) -> None:
-    with closing(Relay(load_settings, locator.start, tools)) as relay:
+def serve_relay(
+    load_settings: Callable[[], "Settings"],
+    locator: Locator,
+    tools: str,
+    beside: Callable[[Service], AbstractContextManager[None]],
+) -> None:
+    with closing(Relay(load_settings, locator.start, tools)) as relay, beside(relay.bank):
         serve_stdio(build_relay(relay, tools), relay.bank, locator, tools)

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from mossbook.core import surroundings
 from mossbook.core.files import private_folder, write_atomically
 
 _FOLDERS = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_ASSETS_CACHE", "HUGGINGFACE_ASSETS_CACHE")
@@ -13,15 +14,15 @@ _PATHS = (*_FOLDERS, "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 def passed_on() -> dict[str, str]:
     """The variables that move those from their usual places, with absolute paths."""
-    named = {name: value for name in _PATHS if (value := os.environ.get(name))}
-    if cache := os.environ.get("XDG_CACHE_HOME"):
+    given = surroundings.variables()
+    named = {name: value for name in _PATHS if (value := given.get(name))}
+    if cache := given.get("XDG_CACHE_HOME"):
         named.setdefault("HF_HOME", str(Path(cache) / "huggingface"))
     return {name: absolute(os.path.expandvars(value)) for name, value in sorted(named.items())}
 
 
 def absolute(path: str | Path) -> str:
-    """Links are kept: a virtual environment's Python is one, and stops being that when resolved."""
-    return str(Path(path).expanduser().absolute())
+    return str(surroundings.absolute(path))
 
 
 def save(state_folder: str) -> None:
@@ -32,7 +33,7 @@ def save(state_folder: str) -> None:
 
 
 def restore(state_folder: str) -> None:
-    os.environ.update(_saved(state_folder))
+    surroundings.variables().update(_saved(state_folder))
 
 
 def _saved(state_folder: str) -> dict[str, str]:

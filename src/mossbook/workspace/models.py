@@ -111,6 +111,13 @@ class Models:
         self._reranker = Lazy(self._load_reranker, settings.offline)
         self._judge = Lazy(self._load_judge, settings.offline)
 
+    def lent(self) -> Models:
+        """The same models, but cold until they are asked for, so that a hook decides alike in any process."""
+        lent = Models(self._settings, self._given, may_download=False)
+        lent._embedder = Lazy(lambda _: self._embedder.get(download=False), offline=True)
+        lent._reranker, lent._judge = self._reranker, self._judge
+        return lent
+
     @property
     def keywords_only(self) -> bool:
         return self._given is None and self._settings.model == NO_MODEL

@@ -1,12 +1,12 @@
 """Settings: arguments, then `MOSSBOOK_*` variables, then one TOML file, then the defaults."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from mossbook.core import surroundings
 from mossbook.core.clock import time_zone
 from mossbook.core.errors import InvalidInput, shown, unknown
 from mossbook.core.files import read_text
@@ -61,15 +61,20 @@ _CHOICES = {"ranking": RANKINGS, "agent_plans": ("review", "apply")}
 
 
 def settings_path() -> Path:
-    named = os.environ.get("MOSSBOOK_CONFIG")
+    named = surroundings.variables().get("MOSSBOOK_CONFIG")
     if named:
-        return Path(named).expanduser()
+        path = Path(named).expanduser()
+        if not path.is_absolute():
+            surroundings.require_own_folder()
+        return path
+    surroundings.require_own("XDG_CONFIG_HOME")
     from platformdirs import user_config_path  # slow to import, and a hook is given its paths
 
     return user_config_path("mossbook", appauthor=False) / "settings.toml"
 
 
 def data_folder() -> Path:
+    surroundings.require_own("XDG_DATA_HOME")
     from platformdirs import user_data_path
 
     return user_data_path("mossbook", appauthor=False)
@@ -88,7 +93,8 @@ def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
 
 def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
     """For what can also work through a team's server, which it must do if `server` is set."""
-    from_environment = {key: os.environ.get(f"MOSSBOOK_{key.upper()}") or None for key in _DEFAULTS}
+    given = surroundings.variables()
+    from_environment = {key: given.get(f"MOSSBOOK_{key.upper()}") or None for key in _DEFAULTS}
     chosen: dict[str, Any] = {}
     saved = settings_in(settings_path())
     variables = checked_settings(from_environment, "a MOSSBOOK_ variable")
