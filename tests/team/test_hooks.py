@@ -10,6 +10,7 @@ import pytest
 from mossbook.setup.settings_file import save_settings, saved_settings
 from mossbook.text.token_budget import estimate_tokens
 from tests.hooks.conftest import Host
+from tests.hooks.test_warm import Processes, at_the_answer, here, interrupted, running
 from tests.support import bytes_beside, contents, fake_key, run_mossbook
 from tests.team.test_relay import relayed
 
@@ -133,6 +134,18 @@ def test_a_repository_that_is_not_covered_is_told_so_and_leaves_nothing(host, re
     private.write("user", "And the zugzwang cake, which no hook saw")
     host().start()
     assert b"zugzwang" not in bytes_beside(store) and not failures()
+
+
+def test_a_running_relay_does_a_hooks_work_and_nothing_is_sent_twice(checkout, open_book, failures):
+    open_book(space="app").remember("To roll back a failed release, page its owner")
+    hooks = Processes()
+    with running("mcp") as relay:
+        injected = Host("claude-code", checkout, hooks).ask(ASKED)
+        assert "amber lever" in injected and "page its owner" in injected
+        assert hooks.were_warm == [True] and not failures()
+        with interrupted(relay.address, at_the_answer):
+            assert "page its owner" not in Host("claude-code", checkout, here).ask(ASKED)
+    assert "not sent again" in failures()
 
 
 def test_hooks_are_paused_on_the_server(host, cli, store):
