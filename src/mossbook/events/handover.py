@@ -66,10 +66,10 @@ class _Guarded:
         return getattr(self._store, name)
 
     @contextmanager
-    def writing(self, *, best_effort: bool = False) -> Iterator[Writer]:
+    def writing(self, *, best_effort: bool = False, **options: Any) -> Iterator[Writer]:
         self._best_efforts += best_effort
         if best_effort and self._best_efforts <= (self._handover.committed or 0):
             raise StoreError("A server has recorded this already.")  # passed over, as on a busy store
-        with self._store.writing(best_effort=best_effort) as writer:
+        with self._store.writing(best_effort=best_effort, **options) as writer:
             yield writer
             self._handover.before_commit(self._best_efforts)
