@@ -28,7 +28,7 @@ PASSED_THROUGH = frozenset(
         *("last_purge", "record", "queries", "lessons", "count_unembedded", "vectors", "statistics"),
         *("index_version", "erase", "put_tombstone", "demand_scrub", "put_embeddings", "drop_embeddings"),
         *("reindex", "count_use", "set_usage", "first_mark", "put_query", "blank_reasons", "put_lesson"),
-        *("put_record", "delete_record", "paths"),
+        *("put_record", "delete_record", "paths", "entries", "unrevised", "purged_keys"),
         "unembedded",  # its revisions go to the model, and never to the holder
     }
 )
@@ -68,14 +68,18 @@ class _Confined:
     def select(self, *arguments: Any, **options: Any) -> list[Revision]:
         return self._own(self._inner.select(*arguments, **options))
 
-    def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
-        return self._own(self._inner.with_content(spaces, content))
+    def with_content(self, spaces: Sequence[str], *contents: str) -> list[Revision]:
+        return self._own(self._inner.with_content(spaces, *contents))
 
     def revisions_holding(self, spaces: Sequence[str], test: Callable[[str, str], bool]) -> list[Revision]:
         return self._own(self._inner.revisions_holding(spaces, test))
 
     def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
         return next(iter(self._own(filter(None, [self._inner.with_source_key(spaces, source_key)]))), None)
+
+    def with_source_keys(self, spaces: Sequence[str], keys: Sequence[str]) -> dict[str, Revision]:
+        found = self._own(self._inner.with_source_keys(spaces, keys).values())
+        return {each.memory.source_key or "": each for each in found}
 
     def edges(self, spaces: Sequence[str], ids: Sequence[str]) -> list[Edge]:
         return self._visible(self._inner.edges(spaces, ids))

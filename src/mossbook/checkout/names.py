@@ -61,10 +61,12 @@ def paths_in(text: str) -> list[str]:
 
 def may_name_code(text: str) -> bool:
     """A quick first look, which most prose fails."""
-    return (
-        re.search(r"\w[./\\_(][\w)]|\w[/(]|[a-z][A-Z]|\s\.\w|^\.\w|[a-z]file\b", text[:CHARACTERS])
-        is not None
-    )
+    start = text[:CHARACTERS]
+    if "file" in start and re.search(r"[a-z]file\b", start):
+        return True
+    # The signs come first, so that the search passes quickly over the rest.
+    signs = r"[./\\_(A-Z](?:(?<=\w[./\\_(])[\w)]|(?<=\w[/(])|(?<=[a-z][A-Z])|(?<=\.)(?<!\S\.)\w)"
+    return re.search(signs, start) is not None
 
 
 def is_file_name(path: str) -> bool:

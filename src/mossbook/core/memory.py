@@ -1,8 +1,11 @@
 """A memory, the closed sets that its fields draw on, and the selection that a read covers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, make_dataclass
 from datetime import datetime
+from functools import cache
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Any
 
 from mossbook.core.clock import local
@@ -112,13 +115,44 @@ REVISED_FIELDS = tuple(
 )
 
 
+_COMPARED = tuple(name for name in REVISED_FIELDS if name not in ("version", "updated_at"))
+_compared = attrgetter(*_COMPARED)
+_values = attrgetter(*(each.name for each in fields(Memory)))
+
+
+@cache
+def _unfrozen() -> Any:
+    """A class of the same layout. A frozen one takes ten times as long to fill."""
+    declared = [
+        (each.name, Any, None if each.default is MISSING else each.default)
+        if each.default_factory is MISSING
+        else (each.name, Any, field(default_factory=each.default_factory))
+        for each in fields(Memory)
+    ]
+    return make_dataclass("Unfrozen", declared, bases=(Plain,), slots=True, eq=False, repr=False)
+
+
+def built(**values: Any) -> Memory:
+    """`Memory(...)`, for what is done to every memory of a long job."""
+    memory: Memory = _unfrozen()(**values)
+    memory.__class__ = Memory
+    return memory
+
+
+def changed(memory: Memory, **changes: Any) -> Memory:
+    """`dataclasses.replace`, likewise."""
+    copy: Memory = _unfrozen()(*_values(memory))
+    for name, value in changes.items():
+        setattr(copy, name, value)
+    copy.__class__ = Memory
+    return copy
+
+
 def differences(before: Memory, after: Memory) -> list[str]:
     """The fields in which two states of a memory differ, bookkeeping aside."""
-    return [
-        name
-        for name in REVISED_FIELDS
-        if name not in ("version", "updated_at") and getattr(before, name) != getattr(after, name)
-    ]
+    if before is after:
+        return []
+    return list(compress(_COMPARED, map(ne, _compared(before), _compared(after))))
 
 
 def is_live(memory: Memory, now: datetime) -> bool:

@@ -2,28 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput
 from mossbook.core.history import Revision
-from mossbook.core.ids import digest
 from mossbook.core.memory import Link
 from mossbook.core.plain import iso
 from mossbook.exchange.formats.importer import Item, Relation, storable
 from mossbook.exchange.tally import KNOWN, PRIVATE, Tally
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
-from mossbook.journal.write import MemoryBatch, NewMemory, draft, redaction_notices
+from mossbook.journal.write import MemoryBatch, NewMemory, draft, purged_among, redaction_notices
 from mossbook.store.protocol import Reader
-from mossbook.text.secrets import data_without_private, redact, without_private
+from mossbook.text.secrets import data_without_private, may_hold_private, redact, without_private
 from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.workspace import Workspace
 
 _BATCH_ITEMS = 500
+_MOST_BATCH_ITEMS = 2_000  # a long import's batches grow, since each commit rewrites much of every index
 _BATCH_CHARACTERS = 500_000
 _EDITED_AT = "source_updated_at"  # in `extra`
 _UPDATE_REASON = "changed in the imported source"
@@ -36,6 +36,7 @@ class Intake:
         self._tally, self._group, self._progress = tally, group, progress
         self._batch: list[Item] = []
         self._characters = self._seen = 0
+        self._batch_items = _BATCH_ITEMS
         self._keys: dict[str, str] = {}  # an item's name -> its key
         self._relations: list[Relation] = []
         self._counted: set[int] = set()  # hashes of the keys that a dry run would have stored
@@ -47,16 +48,17 @@ class Intake:
             kind, reason = without_private(found.kind), without_private(found.reason)
             self._relations.append(replace(found, kind=kind, reason=reason))
             return
-        if (public := data_without_private(found.fields)) != found.fields:
+        if may_hold_private(found.fields) and (public := data_without_private(found.fields)) != found.fields:
             self._tally.notice(PRIVATE)
             found = replace(found, fields={"content": "", **public})
-        self._move_to(found.folder)
+        if found.folder or self._workspace is not self._home:
+            self._move_to(found.folder)
         for name in found.names:
             self._keys.setdefault(name, found.key)
         self._batch.append(found)
         content = found.fields["content"]
         self._characters += len(content) if isinstance(content, str) else 0
-        if len(self._batch) >= _BATCH_ITEMS or self._characters >= _BATCH_CHARACTERS:
+        if len(self._batch) >= self._batch_items or self._characters >= _BATCH_CHARACTERS:
             self.flush()
 
     def flush(self) -> None:
@@ -64,9 +66,9 @@ class Intake:
         if not batch:
             return
         with self._workspace.reading() as (reader, spaces):
-            wanted = [each for each in batch if self._is_wanted(reader, spaces.own, each)]
-            name = spaces.current_name
-        drafts = [(item, new) for item in wanted if (new := self._draft(item))]
+            wanted, name = self._wanted(reader, spaces.own, batch), spaces.current_name
+        now = self._workspace.now().astimezone(UTC)
+        drafts = [(item, new) for item in wanted if (new := self._draft(item, now))]
         if self._tally.dry_run:
             self._count([item for item, _ in drafts])
         elif drafts:
@@ -74,6 +76,7 @@ class Intake:
         if drafts and self._workspace.home != self._home.home:
             self._tally.notice(f"Conversations held in the repository {name} belong to its space.")
         self._seen += len(batch)
+        self._batch_items = min(max(_BATCH_ITEMS, self._seen // 4), _MOST_BATCH_ITEMS)
         if self._progress:
             self._progress(self._seen, None)
 
@@ -97,18 +100,20 @@ class Intake:
             self.flush()
             self._workspace = replace(self._home, home=home)
 
-    def _is_wanted(self, reader: Reader, spaces: Sequence[str], item: Item) -> bool:
+    def _wanted(self, reader: Reader, spaces: Sequence[str], batch: list[Item]) -> list[Item]:
         """Asked before the costly drafting, which is what makes resuming quick."""
-        if stored := reader.with_source_key(spaces, item.key):
-            why = None if _is_newer(item, stored) else KNOWN
-        else:
-            why = "purged" if reader.is_key_purged(spaces, digest(item.key)) else None
-        if why:
-            self._tally.skip(why)
-        return not why
+        keys = [item.key for item in batch]
+        stored, purged = reader.with_source_keys(spaces, keys), purged_among(reader, spaces, keys)
+        wanted = []
+        for item in batch:
+            if _is_newer(item, stored[item.key]) if item.key in stored else item.key not in purged:
+                wanted.append(item)
+            else:
+                self._tally.skip(KNOWN if item.key in stored else "purged")
+        return wanted
 
-    def _draft(self, item: Item) -> NewMemory | None:
-        given: dict[str, Any] = {**item.fields, "source_key": item.key}
+    def _draft(self, item: Item, now: datetime) -> NewMemory | None:
+        given = dict(item.fields)
         if isinstance(given["content"], str):
             given["content"] = storable(given["content"])
             if not given["content"].strip():
@@ -117,7 +122,7 @@ class Intake:
         if item.edited_at:
             given["extra"] = {**given.get("extra", {}), _EDITED_AT: iso(item.edited_at)}
         try:
-            new = draft(given, "imported", self._workspace.now())
+            new = draft(given, "imported", now, source_key=item.key)
         except InvalidInput as error:
             self._tally.problem(item.place, error)
             return None
@@ -138,7 +143,7 @@ class Intake:
     def _store(self, drafts: list[tuple[Item, NewMemory]]) -> None:
         ids: dict[str, str] = {}
         with editing(self._workspace, "import", group=self._group) as edit:
-            remembering = MemoryBatch(edit)
+            remembering = MemoryBatch(edit, [new for _, new in drafts])
             for item, new in drafts:
                 if item.part_of and (whole := ids.get(item.part_of) or _id_of(edit, item.part_of)):
                     new = replace(new, memory=replace(new.memory, related=[Link(whole, "", "part_of")]))

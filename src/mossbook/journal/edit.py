@@ -9,11 +9,11 @@ from itertools import zip_longest
 from mossbook.core.errors import Conflict, Forbidden, InvalidInput
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import new_id
-from mossbook.core.memory import UNJOURNALLED_TYPES, Link, Memory, differences
+from mossbook.core.memory import UNJOURNALLED_TYPES, Link, Memory, changed, differences
 from mossbook.core.space import Space, SpaceEdit
 from mossbook.journal.on_write import weave
 from mossbook.recall.code import note_written
-from mossbook.recall.index import INDEX_VERSION, index_entry
+from mossbook.recall.index import INDEX_VERSION, UNINDEXED, index_entry, kept_entries
 from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Writer
 from mossbook.workspace.spaces import Spaces
@@ -72,7 +72,8 @@ class Edit:
     def create(self, memory: Memory, reason: str | None = None, entry: IndexEntry | None = None) -> Memory:
         """Stage a new memory, in the space that it names or else the current one."""
         space = self.spaces.ensure(self.writer, memory.space or None)
-        memory = replace(memory, space=space.name, related=self.resolved(memory))
+        if memory.related or memory.space != space.name:
+            memory = changed(memory, space=space.name, related=self.resolved(memory))
         self._staged[memory.id] = _Staged(memory, space.id, reason, None, entry)
         return memory
 
@@ -91,7 +92,8 @@ class Edit:
         space = self.spaces.ensure(self.writer, memory.space)
         space_id = base.space_id if base and space.name == base.memory.space else space.id
         reason = reason or (earlier.reason if earlier else None)
-        self._staged[memory.id] = _Staged(replace(memory, space=space.name), space_id, reason, base)
+        memory = memory if memory.space == space.name else changed(memory, space=space.name)
+        self._staged[memory.id] = _Staged(memory, space_id, reason, base)
 
     def resolved(self, memory: Memory, known: list[Link] | None = None) -> list[Link]:
         """The memory's links, each to a whole id that exists. `known` ones are not checked again."""
@@ -128,11 +130,7 @@ class Edit:
         if not self._draft.undoes:  # an undo puts back exactly what was there
             steps = [(each.base.memory if each.base else None, each.memory) for each in self._staged.values()]
             weave(self, self._draft.operation, steps)
-        staged = [
-            each
-            for each in self._staged.values()
-            if not each.base or differences(each.base.memory, each.memory)
-        ]
+        staged = self._differing()
         # A clock that steps back must not put a version before the one that it replaces.
         at = max([self.now.astimezone(UTC), *(each.base.memory.updated_at for each in staged if each.base)])
         journalled = [each for each in staged if each.memory.type not in UNJOURNALLED_TYPES]
@@ -148,10 +146,24 @@ class Edit:
         if len(journalled) < len(staged):
             self._append(None, [each for each in staged if each.memory.type in UNJOURNALLED_TYPES], at)
 
+    def _differing(self) -> list[_Staged]:
+        """What is to be written. A text that stays as it was is not analysed again."""
+        staged, alike = [], {}
+        for each in self._staged.values():
+            if each.base:
+                if not (differing := differences(each.base.memory, each.memory)):
+                    continue
+                if UNINDEXED.issuperset(differing):
+                    alike[each.base.key] = each
+            staged.append(each)
+        for key, entry in kept_entries(self.writer, list(alike)).items():
+            alike[key].entry = entry
+        return staged
+
     def _append(self, change: Change | None, staged: list[_Staged], at: datetime) -> None:
         revisions = [
             Revision(
-                memory=replace(
+                memory=changed(
                     each.memory, version=each.base.memory.version + 1 if each.base else 1, updated_at=at
                 ),
                 space_id=each.space_id,
@@ -162,7 +174,8 @@ class Edit:
         ]
         keys = record(self.writer, change, revisions, [each.entry for each in staged])
         for key, revision in zip(keys, revisions, strict=True):
-            self.written[revision.memory.id] = replace(revision, key=key)
+            object.__setattr__(revision, "key", key)  # nobody else holds it yet
+            self.written[revision.memory.id] = revision
 
     def _check_source_key(self, staged: _Staged) -> None:
         key, base = staged.memory.source_key, staged.base

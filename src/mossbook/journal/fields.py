@@ -14,6 +14,7 @@ from mossbook.core.memory import (
     CATEGORY_OF_TYPE,
     Link,
     Memory,
+    built,
     tag_key,
 )
 from mossbook.text import values
@@ -82,15 +83,16 @@ def check(given: Mapping[str, Any], now: datetime) -> tuple[dict[str, Any], list
         elif name in DATES:
             checked[name] = parse_moment(value, name, now=now)
         else:
-            checked[name] = _without_secrets(name, _CHECKS[FIELDS[name].form](value, name), secrets)
+            form = FIELDS[name].form
+            value = _CHECKS[form](value, name)
+            is_text = value and form not in ("choice", "space")
+            checked[name] = _without_secrets(name, value, secrets) if is_text else value
     if checked.get("related"):
         checked["related"] = [Link(**link) for link in checked["related"]]
     return checked, list(dict.fromkeys(secrets))
 
 
 def _without_secrets(name: str, value: Any, secrets: list[str]) -> Any:
-    if FIELDS[name].form in ("choice", "space"):
-        return value
     clean, found = redact(value) if isinstance(value, str) else redact_data(value)
     secrets += found
     if found and name == "source_key":  # keys that differ only in a secret must stay different
@@ -116,7 +118,7 @@ def new_memory(memory_id: str, checked: Mapping[str, Any], origin: str, now: dat
     given.setdefault("occurred_at", given.setdefault("created_at", now))
     if "summary" not in given:
         given["summary"] = summarise(given["content"])
-    return Memory(id=memory_id, origin=origin, updated_at=now, **given)
+    return built(id=memory_id, origin=origin, updated_at=now, **given)
 
 
 def revised(memory: Memory, checked: Mapping[str, Any]) -> Memory:

@@ -1,13 +1,13 @@
 """Undo appends the opposite change. It is allowed while things still are as the change left them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from mossbook.core.errors import Conflict
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import is_id, new_id
-from mossbook.core.memory import Memory, differences
+from mossbook.core.memory import Memory, changed, differences
 from mossbook.core.space import SpaceEdit
 from mossbook.journal.edit import Edit, editing
 from mossbook.journal.history import changes_named
@@ -73,8 +73,12 @@ class _Undoing:
             raise Conflict(f"{self.name} is a purge, which cannot be undone: the text is gone.")
         self._is_bulk = self._reverses_a_job(reader, spaces)
         purged = undone_by = None
-        is_left = revises = False
-        for memory_id, span in self._spans(reader, self._changes):
+        # Most of an import is as it was made, and can be withdrawn without being read first.
+        fresh = {
+            each.id: reader.unrevised(spaces.reachable, each.id) for each in self._changes if self._is_bulk
+        }
+        is_left, revises = any(fresh.values()), False
+        for memory_id, span in self._spans(reader, self._changes, fresh):
             if span is None:
                 purged = memory_id
             elif not self._why_not(span, spaces):
@@ -115,24 +119,30 @@ class _Undoing:
         yield batch
 
     def revert(self, edit: Edit, changes: list[Change]) -> None:
-        for _, span in self._spans(edit.writer, changes):
+        for _, span in self._spans(edit.writer, changes, {}):
             if why := self._why_not(span, edit.spaces) if span else "purged":
                 self.passed_over[why] += 1
             elif span:
                 # Nothing is deleted but by a purge. The key is given up, so that it can be imported again.
-                withdrawn = replace(edit.adopt(span.current), status="archived", source_key=None)
+                withdrawn = changed(edit.adopt(span.current), status="archived", source_key=None)
                 edit.revise(span.before or withdrawn, self._reason)
         for change in reversed(changes):
             for space_edit in change.space_edits:
                 _revert_space(edit, self.name, space_edit)
 
-    def _spans(self, reader: Reader, changes: list[Change]) -> Iterator[tuple[str, _Span | None]]:
+    def _spans(
+        self, reader: Reader, changes: list[Change], left_out: Mapping[str, set[str]]
+    ) -> Iterator[tuple[str, _Span | None]]:
         """Each memory once, with the first change that touched it. None stands for a purged one."""
         for change in changes:
-            latest = reader.current(change.memory_ids) if self._is_bulk else {}
-            for memory_id in change.memory_ids:
+            ids = [each for each in change.memory_ids if each not in left_out.get(change.id, ())]
+            latest = reader.current(ids) if self._is_bulk else {}
+            for memory_id in ids:
                 only = latest.get(memory_id)  # most of an import has one version, and needs no further query
-                history = [only] if only and only.memory.version == 1 else reader.history(memory_id)
+                if only and only.memory.version == 1 and only.change_id == change.id:
+                    yield memory_id, _Span(None, [only.memory], only, is_interrupted=False)
+                    continue
+                history = reader.history(memory_id)
                 made = [index for index, each in enumerate(history) if each.change_id in self._ids]
                 if not made:
                     yield memory_id, None

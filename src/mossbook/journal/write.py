@@ -13,7 +13,7 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import Conflict, InvalidInput, ModelError, MossbookError, StoreError, shown
 from mossbook.core.history import Revision
 from mossbook.core.ids import digest, new_id
-from mossbook.core.memory import Link, Memory, differences, is_live
+from mossbook.core.memory import Link, Memory, changed, differences, is_live
 from mossbook.core.plain import Plain, strings
 from mossbook.journal import fields, history
 from mossbook.journal.edit import Edit, editing
@@ -24,6 +24,7 @@ from mossbook.recall.changes import HOLDS_WITH, replaced_by
 from mossbook.recall.embeddings import embed, similar
 from mossbook.recall.index import index_entry
 from mossbook.store.index import Floats, IndexEntry
+from mossbook.store.protocol import Reader
 from mossbook.text import values
 from mossbook.text.analyser import keywords
 from mossbook.text.passages import summarise
@@ -55,61 +56,93 @@ class NewMemory:
     secrets: list[str]
 
 
-def draft(given: Mapping[str, Any], origin: str, now: datetime) -> NewMemory:
-    checked, secrets = fields.check(
-        {name: value for name, value in given.items() if name != "supersedes"}, now
-    )
+def draft(given: Mapping[str, Any], origin: str, now: datetime, **known: Any) -> NewMemory:
+    """`known` are fields of our own making, which need no check."""
+    own = dict(given)
+    replaced = own.pop("supersedes", None)
+    checked, secrets = fields.check(own, now)
     if checked.get("type") and KINDS[checked["type"]].from_bank:
         raise InvalidInput("Sections come from the files of a memory bank. Choose another type.")
-    memory = fields.new_memory(new_id("mem"), checked, origin, now)
-    undated = frozenset(name for name in ("created_at", "occurred_at") if not checked.get(name))
-    return NewMemory(
-        memory, index_entry(memory), values.items(given.get("supersedes"), "supersedes"), undated, secrets
-    )
+    memory = fields.new_memory(new_id("mem"), checked | known, origin, now)
+    undated = frozenset([name for name in ("created_at", "occurred_at") if not checked.get(name)])
+    supersedes = [] if replaced is None else values.items(replaced, "supersedes")
+    return NewMemory(memory, index_entry(memory), supersedes, undated, secrets)
+
+
+class _Place:
+    """A space, with what it holds under the keys and texts that have been asked about."""
+
+    def __init__(self, edit: Edit, name: str) -> None:
+        space = edit.spaces.ensure(edit.writer, name or None)
+        self.name, self._members, self._edit = space.name, edit.spaces.members(space), edit
+        self.by_key: dict[str, Memory | None] = {}
+        self.by_content: dict[str, list[Memory]] = {}
+        self.purged: set[str] = set()  # keys
+
+    def look_up(self, memories: Sequence[Memory]) -> None:
+        reader, adopt = self._edit.writer, self._edit.adopt
+        if keys := [key for each in memories if (key := each.source_key) and key not in self.by_key]:
+            found = reader.with_source_keys(self._members, keys)
+            self.by_key |= {key: adopt(found[key]) if key in found else None for key in keys}
+            self.purged |= purged_among(reader, self._members, keys)
+        unkeyed = [each.content for each in memories if not each.source_key and not kind_of(each).is_event]
+        if contents := set(unkeyed).difference(self.by_content):
+            self.by_content |= {content: [] for content in contents}
+            for each in reader.with_content(self._members, *contents):
+                self.by_content[each.memory.content].append(adopt(each))
+
+
+def purged_among(reader: Reader, spaces: Sequence[str], keys: Sequence[str]) -> set[str]:
+    if reader.last_purge() is None:
+        return set()
+    by_digest = {digest(key): key for key in keys}
+    return {by_digest[each] for each in reader.purged_keys(spaces, list(by_digest))}
 
 
 class MemoryBatch:
-    """Stages drafts in an edit, each one seeing those before it."""
+    """Stages drafts in an edit, each one seeing those before it. Those `expected` are looked up together."""
 
-    def __init__(self, edit: Edit) -> None:
+    def __init__(self, edit: Edit, expected: Iterable[NewMemory] = ()) -> None:
         self._edit = edit
-        self._by_key: dict[tuple[str, str], Memory] = {}
-        self._by_content: dict[str, list[Memory]] = {}
+        self._places: dict[str, _Place] = {}
+        self._created: dict[str, list[Memory]] = {}  # by content
+        coming: dict[_Place, list[Memory]] = {}
+        for each in expected:
+            coming.setdefault(self._place(each.memory.space), []).append(each.memory)
+        for place, memories in coming.items():
+            place.look_up(memories)
 
     def add(self, new: NewMemory) -> tuple[Memory, bool] | None:
         """The memory and whether it is new; None for captured or imported text that a person purged."""
-        edit = self._edit
-        space = edit.spaces.ensure(edit.writer, new.memory.space or None)
-        members, key = edit.spaces.members(space), new.memory.source_key
-        wanted = replace(new.memory, space=space.name, related=edit.resolved(new.memory))
-        memory = self._keyed(members, wanted, key) if key else self._equal(members, wanted, new.undated)
+        edit, wanted = self._edit, new.memory
+        place, key = self._place(wanted.space), wanted.source_key
+        if wanted.related or wanted.space != place.name:
+            wanted = changed(wanted, space=place.name, related=edit.resolved(wanted))
+        if key not in place.by_key:
+            place.look_up([wanted])
+        memory = place.by_key[key] if key else self._equal(place, wanted, new.undated)
         created = memory is None
         if memory is None:
-            if (
-                key
-                and wanted.origin in ("captured", "imported")
-                and edit.writer.is_key_purged(members, digest(key))
-            ):
+            if key in place.purged and wanted.origin in ("captured", "imported"):
                 return None
             memory = edit.create(wanted, entry=new.entry)
-            self._by_content.setdefault(memory.content, []).append(memory)
+            self._created.setdefault(memory.content, []).append(memory)
             if key:
-                self._by_key[memory.space, key] = memory
+                place.by_key[key] = memory
         if new.supersedes and (created or is_live(memory, edit.now)):
             memory = supersede(edit, memory, new.supersedes)
         return memory, created
 
-    def _keyed(self, members: Sequence[str], wanted: Memory, key: str) -> Memory | None:
-        if staged := self._by_key.get((wanted.space, key)):
-            return staged
-        found = self._edit.writer.with_source_key(members, key)
-        return self._edit.adopt(found) if found else None
+    def _place(self, name: str) -> _Place:
+        if name not in self._places:
+            place = _Place(self._edit, name)
+            self._places[name] = self._places.setdefault(place.name, place)  # a space has several names
+        return self._places[name]
 
-    def _equal(self, members: Sequence[str], wanted: Memory, undated: frozenset[str]) -> Memory | None:
+    def _equal(self, place: _Place, wanted: Memory, undated: frozenset[str]) -> Memory | None:
         if kind_of(wanted).is_event:
             return None
-        stored = [self._edit.adopt(each) for each in self._edit.writer.with_content(members, wanted.content)]
-        for earlier in (*stored, *self._by_content.get(wanted.content, ())):
+        for earlier in (*place.by_content[wanted.content], *self._created.get(wanted.content, ())):
             memory = self._edit.latest(earlier)
             differing = set(differences(_own_links(memory), _own_links(wanted))) - undated - {"id", "origin"}
             differing -= {name for name in ("expires", "occurred_at") if _as_far_off(name, memory, wanted)}
@@ -190,7 +223,7 @@ def remember_many(
 ) -> list[Memory]:
     drafts = _drafts(workspace, items)
     with editing(workspace, "remember") as edit:
-        remembering = MemoryBatch(edit)
+        remembering = MemoryBatch(edit, drafts)
         memories = [_required(remembering.add(each))[0] for each in drafts]
     secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
     for notice in redaction_notices(secrets) + embed_written(workspace, edit, progress)[1]:

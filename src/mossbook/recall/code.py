@@ -192,13 +192,14 @@ def announce(state_folder: str) -> None:
 
 def note_written(workspace: Workspace, written: Iterable[Revision]) -> None:
     """After a commit, outside the lock. The write has succeeded, and `catch_up` makes good a failure here."""
-    claims = (each for each in written if each.memory.paths or speaks_of_now(each.memory))
-    if workspace.grant or not (revisions := [each for each in claims if _may_name_code(each.memory)]):
+    live = [each for each in written if each.memory.status != "archived"]
+    claims = (each for each in live if each.memory.paths or speaks_of_now(each.memory))
+    if workspace.grant or not any(_may_name_code(each.memory) for each in claims):
         return
     with suppress(StoreError):
         if _has_checkout(workspace):
             with workspace.reading() as (reader, spaces):
-                wanted = unnoted(reader, spaces, revisions, workspace.now())
+                wanted = unnoted(reader, spaces, live, workspace.now())
             keep(workspace, noted_in(_open(workspace, _WRITING_SECONDS), wanted, workspace.folder))
     announce(workspace.settings.state_folder)
 

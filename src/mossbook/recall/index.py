@@ -17,13 +17,19 @@ from mossbook.kinds import (
     wikilink_key,
     wording,
 )
-from mossbook.store.index import IndexEntry
+from mossbook.store.index import IndexEntry, pack
+from mossbook.store.protocol import Reader
 from mossbook.text import language
 from mossbook.text.analyser import is_unspaced, keywords
 from mossbook.text.passages import passages
 
 # Raise it when a memory's entry or passages would come out differently, so that stores index again.
 INDEX_VERSION = 1
+
+# Fields that no entry depends on.
+UNINDEXED = frozenset(
+    {"status", "superseded_by", "source_key", "space", "related", "importance", "confidence", "expires"}
+)
 
 # The bits of `IndexEntry.traits`.
 ASKS = 1
@@ -46,15 +52,32 @@ _OPENING = 5_000
 def index_entry(memory: Memory) -> IndexEntry:
     kind, content = kind_of(memory), keywords(memory.content)
     title = "" if kind.is_speech else _title(memory)
-    labels = keywords(" ".join([*memory.tags, *memory.surface_tags, *filter(None, kind.other_names(memory))]))
-    counts = Counter(content + labels + keywords(f"{memory.context_notes or ''} {explanation(memory)}"))
+    names = [*memory.tags, *memory.surface_tags, *filter(None, kind.other_names(memory))]
+    labels = keywords(" ".join(names)) if names else []
+    words = Counter(content + labels)
+    if memory.context_notes or kind.embedded:
+        words.update(keywords(f"{memory.context_notes or ''} {explanation(memory)}"))
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
-    counts.update(set(keywords(f"{memory.summary} {memory.author or ''}")) - counts.keys())
-    length = counts.total()
-    counts.update(pairs(content[:_PAIRED_TERMS]))
-    counts.update(headlines(keywords(title) + labels))
-    counts.update(set(_glossary_keys(memory)))
-    return IndexEntry(counts, length, _traits(memory.content, titled=bool(title)), _EMBEDDED)
+    for keyword in keywords(f"{_unsaid(memory.summary, memory.content)} {memory.author or ''}"):
+        words.setdefault(keyword, 1)
+    length = words.total()
+    if kind.in_glossary or "[[" in memory.content:
+        words.update(set(_glossary_keys(memory)))
+    phrases = Counter(
+        pairs(content[:_PAIRED_TERMS]) + headlines(keywords(title) + labels if title else labels)
+    )
+    return IndexEntry(pack(words, phrases), length, _traits(memory.content, titled=bool(title)), _EMBEDDED)
+
+
+def _unsaid(summary: str, content: str) -> str:
+    """Nothing, if the summary is only the opening words of the content."""
+    opening = summary.removesuffix("…")
+    return "" if content.startswith(opening) and content[len(opening) : len(opening) + 1] in " " else summary
+
+
+def kept_entries(reader: Reader, keys: Sequence[int]) -> dict[int, IndexEntry]:
+    """Those of stored revisions, for successors that differ only in what is `UNINDEXED`."""
+    return {key: IndexEntry(*held, _EMBEDDED) for key, held in reader.entries(keys).items()} if keys else {}
 
 
 def _glossary_keys(memory: Memory) -> Iterator[str]:
@@ -78,7 +101,8 @@ def passage_texts(memory: Memory) -> list[str]:
 
 def pairs(sequence: Sequence[str]) -> list[str]:
     """Adjacent keywords. Scripts that are indexed by character have their pairs already."""
-    return [f"{one} {other}" for one, other in pairwise(sequence) if not is_unspaced(one + other)]
+    adjacent = list(map(" ".join, pairwise(sequence)))
+    return adjacent if "".join(sequence).isascii() else [each for each in adjacent if not is_unspaced(each)]
 
 
 def headlines(sequence: Iterable[str]) -> list[str]:

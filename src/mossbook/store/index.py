@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
-from mossbook.core.ids import digest
 from mossbook.core.memory import Selection
 from mossbook.store.sql import EACH, Row
 
@@ -25,18 +25,16 @@ if TYPE_CHECKING:
 else:
     Floats = Integers = Bytes = Any
 
+_HASH = blake2b(digest_size=16)
 _COUNT_BITS = 15
 _MOST = (1 << _COUNT_BITS) - 1
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class IndexEntry:
-    """What the analyser makes of one revision, for the store to index.
+    """What the analyser makes of one revision, for the store to index."""
 
-    A keyword with a space is a phrase: it is counted in candidates, but finds none and has no frequency.
-    """
-
-    counts: Mapping[str, int]  # keyword -> occurrences
+    keywords: bytes  # from `pack`
     length: int
     traits: int = 0  # bits that the ranker defines; the store hands them back
     embedded: tuple[str, ...] = ()  # keys of `extra`; a revision that changes one needs new vectors
@@ -95,16 +93,32 @@ class Candidates:
     background: tuple[float, float]  # mean and spread of the cosine over a sample of the whole selection
 
 
+def _hashes(keywords: Iterable[str]) -> list[int]:
+    found, begin, whole = [], _HASH.copy, int.from_bytes
+    for keyword in keywords:
+        hashing = begin()
+        hashing.update(keyword.encode("utf-8", "surrogatepass"))
+        number = whole(hashing.digest()) >> 80
+        found.append(~number if " " in keyword else number)
+    return found
+
+
 @lru_cache(maxsize=50_000)
 def keyword_hash(keyword: str) -> int:
-    """Negative for a phrase, which stays out of the lists and statistics."""
-    number = int(digest(keyword)[:12], 16)
-    return ~number if " " in keyword else number
+    """48 bits. Negative for a phrase, which stays out of the lists and statistics."""
+    return _hashes([keyword])[0]
 
 
-def pack(counts: Mapping[str, int]) -> bytes:
-    """A revision's keywords and how often each occurs, eight bytes apiece."""
-    packed = [keyword_hash(keyword) << _COUNT_BITS | min(count, _MOST) for keyword, count in counts.items()]
+def pack(words: Mapping[str, int], phrases: Mapping[str, int]) -> bytes:
+    """A revision's keywords and how often each occurs, eight bytes apiece.
+
+    A phrase is a keyword with a space: it is counted in candidates, but finds none and has no frequency.
+    """
+    hashes = [*map(keyword_hash, words), *_hashes(phrases)]  # phrases seldom come again, and are not cached
+    packed = [
+        number << _COUNT_BITS | (count if count < _MOST else _MOST)
+        for number, count in zip(hashes, [*words.values(), *phrases.values()], strict=True)
+    ]
     return struct.pack(f"<{len(packed)}q", *packed)
 
 
@@ -126,7 +140,8 @@ def occurrences(packed: Sequence[bytes], keywords: Sequence[str]) -> Floats:
     return counts
 
 
-def listed(packed: bytes) -> list[int]:
+@lru_cache(maxsize=1)  # a revision is listed, and then counted
+def listed(packed: bytes) -> Sequence[int]:
     """The hashes that go into the lists and statistics."""
     if len(packed) % 8:
         raise ValueError("Packed keywords take eight bytes apiece.")
@@ -153,15 +168,23 @@ class WordTally:
     """Edits to the statistics, gathered so that a batch updates each one once."""
 
     def __init__(self) -> None:
-        self.frequencies: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        self._memories: Counter[str] = Counter()
-        self._lengths: Counter[str] = Counter()
+        self._gained: defaultdict[str, list[int]] = defaultdict(list)
+        self._lost: defaultdict[str, list[int]] = defaultdict(list)
+        self._memories: defaultdict[str, int] = defaultdict(int)
+        self._lengths: defaultdict[str, int] = defaultdict(int)
 
     def count(self, space: str, packed: bytes, length: int, *, remove: bool = False) -> None:
-        frequencies = self.frequencies[space]
-        (frequencies.subtract if remove else frequencies.update)(listed(packed))
+        (self._lost if remove else self._gained)[space] += listed(packed)
         self._memories[space] += -1 if remove else 1
         self._lengths[space] += -length if remove else length
+
+    @cached_property
+    def frequencies(self) -> defaultdict[str, Counter[int]]:
+        """By how much each keyword's has changed in each space. Read it after the last `count`."""
+        changes = defaultdict(Counter, {space: Counter(each) for space, each in self._gained.items()})
+        for space, lost in self._lost.items():
+            changes[space].subtract(Counter(lost))
+        return changes
 
     def write_totals(self, run: Callable[[str, Row], object]) -> None:
         for space, memories in self._memories.items():

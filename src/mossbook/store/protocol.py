@@ -53,8 +53,8 @@ class Reader(Protocol):
 
     def count(self, selection: Selection) -> int: ...
 
-    def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
-        """Unarchived memories with exactly this content."""
+    def with_content(self, spaces: Sequence[str], *contents: str) -> list[Revision]:
+        """Unarchived memories whose content is exactly one of these."""
 
     def revisions_holding(self, spaces: Sequence[str], test: Callable[[str, str], bool]) -> list[Revision]:
         """The revisions, past ones too, that pass a test of their content and of all their other text.
@@ -64,6 +64,14 @@ class Reader(Protocol):
 
     def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
         """The memory with this key, in any status."""
+
+    def with_source_keys(self, spaces: Sequence[str], keys: Sequence[str]) -> dict[str, Revision]: ...
+
+    def entries(self, keys: Sequence[int]) -> dict[int, tuple[bytes, int, int]]:
+        """The keywords, length and traits with which these revisions were indexed."""
+
+    def unrevised(self, spaces: Sequence[str], change_id: str) -> set[str]:
+        """The memories that a change made, and that have no later version."""
 
     def ids_starting(self, spaces: Sequence[str], prefix: str, limit: int) -> list[str]:
         """Memory ids for a `mem_` prefix, change ids for a `chg_` one."""
@@ -96,6 +104,8 @@ class Reader(Protocol):
     def is_purged(self, memory_id: str) -> bool: ...
 
     def is_key_purged(self, spaces: Sequence[str], key_digest: str) -> bool: ...
+
+    def purged_keys(self, spaces: Sequence[str], digests: Sequence[str]) -> set[str]: ...
 
     def tombstones(self, spaces: Sequence[str]) -> list[Tombstone]: ...
 

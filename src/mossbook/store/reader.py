@@ -22,6 +22,7 @@ from mossbook.store.rows import micros, moment
 from mossbook.store.sql import EACH, Clause, Row, all_of
 
 _ORDERS = {"newest": "r.occurred DESC, r.key DESC", "oldest": "r.occurred, r.key", "written": "r.key"}
+_KEYS_AT_ONCE = 500
 _LAST = "\U0010ffff"  # sorts after anything that can follow a prefix
 
 _RECORDS = "SELECT space, kind, key, updated_at, quotes, value FROM records"
@@ -136,13 +137,13 @@ class SqlReader(ABC):
         condition, bindings = self._filters.where(selection)
         return int(self._filtered(f"SELECT count(*) FROM revisions r WHERE {condition}", *bindings)[0][0])
 
-    def with_content(self, spaces: Sequence[str], content: str) -> list[Revision]:
-        found = self._load("r.fingerprint = ? AND r.until IS NULL", rows.fingerprint(content))
-        return [
-            each
-            for each in found
-            if each.space_id in spaces and each.memory.content == content and each.memory.status != "archived"
-        ]
+    def with_content(self, spaces: Sequence[str], *contents: str) -> list[Revision]:
+        found = self._load(
+            f"r.fingerprint IN {EACH} AND r.until IS NULL AND +r.space IN {EACH} AND r.status != 'archived'",
+            *(list(map(rows.fingerprint, contents)), spaces),
+        )
+        wanted = set(contents)
+        return [each for each in found if each.memory.content in wanted]
 
     def revisions_holding(self, spaces: Sequence[str], test: Callable[[str, str], bool]) -> list[Revision]:
         # The databases fold neither case nor white space alike, so the test is not theirs.
@@ -159,11 +160,29 @@ class SqlReader(ABC):
         return list(self.revisions(keys).values())
 
     def with_source_key(self, spaces: Sequence[str], source_key: str) -> Revision | None:
-        keyed, bindings = self._filters.one_of("source_key", (source_key,))
-        for space in spaces:
-            if found := self._load(f"r.space = ? AND {keyed} AND r.until IS NULL", space, *bindings):
-                return found[0]
-        return None
+        return self.with_source_keys(spaces, [source_key]).get(source_key)
+
+    def with_source_keys(self, spaces: Sequence[str], keys: Sequence[str]) -> dict[str, Revision]:
+        found: dict[str, Revision] = {}
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
+            keyed, bindings = self._filters.one_of("source_key", tuple(keys[start : start + _KEYS_AT_ONCE]))
+            condition = f"r.space = ? AND {keyed} AND r.source_key IS NOT NULL AND r.until IS NULL"
+            for space in spaces:
+                for each in self._load(condition, space, *bindings):
+                    found.setdefault(each.memory.source_key or "", each)
+        return found
+
+    def entries(self, keys: Sequence[int]) -> dict[int, tuple[bytes, int, int]]:
+        found = self._rows(f"SELECT key, terms, length, traits FROM revisions WHERE key IN {EACH}", keys)
+        return {key: (keywords, length, traits) for key, keywords, length, traits in found}
+
+    def unrevised(self, spaces: Sequence[str], change_id: str) -> set[str]:
+        found = self._rows(
+            "SELECT memory FROM revisions WHERE change = (SELECT seq FROM changes WHERE id = ?)"
+            f" AND +version = 1 AND +until IS NULL AND +space IN {EACH}",
+            *(change_id, spaces),
+        )
+        return {memory_id for (memory_id,) in found}
 
     def ids_starting(self, spaces: Sequence[str], prefix: str, limit: int) -> list[str]:
         if prefix.startswith("chg_"):
@@ -238,8 +257,11 @@ class SqlReader(ABC):
         return bool(self._rows("SELECT 1 FROM tombstones WHERE memory = ?", memory_id))
 
     def is_key_purged(self, spaces: Sequence[str], key_digest: str) -> bool:
-        found = self._rows("SELECT space FROM tombstones WHERE key_digest = ?", key_digest)
-        return any(space in spaces for (space,) in found)
+        return bool(self.purged_keys(spaces, [key_digest]))
+
+    def purged_keys(self, spaces: Sequence[str], digests: Sequence[str]) -> set[str]:
+        found = self._rows(f"SELECT key_digest, space FROM tombstones WHERE key_digest IN {EACH}", digests)
+        return {key_digest for key_digest, space in found if space in spaces}
 
     def tombstones(self, spaces: Sequence[str]) -> list[Tombstone]:
         found = self._rows(f"SELECT * FROM tombstones WHERE space IN {EACH} ORDER BY at, memory", spaces)

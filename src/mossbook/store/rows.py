@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import wraps
+from functools import lru_cache, wraps
+from operator import attrgetter
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from mossbook.core.clock import as_stored, from_stored
@@ -11,7 +12,7 @@ from mossbook.core.errors import ModelError
 from mossbook.core.fields import DATES
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import digest
-from mossbook.core.memory import REVISED_FIELDS, Link, Memory
+from mossbook.core.memory import REVISED_FIELDS, Link, Memory, built
 from mossbook.core.records import LoggedQuery, Record
 from mossbook.core.space import SpaceEdit
 from mossbook.store.checks import DAMAGED, Damaged
@@ -19,13 +20,14 @@ from mossbook.store.index import IndexEntry
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 _READ_FROM_COLUMNS = (
     *("id", "version", "space", "content", "type", "category", "epistemic", "status", "importance"),
     *("author", "session", "source_key", "origin", "updated_at", "occurred_at", "expires"),
 )
 _DETAILS = tuple(name for name in REVISED_FIELDS if name not in _READ_FROM_COLUMNS)
+_details_of = attrgetter(*_DETAILS)
 _DETAILED_DATES = tuple(name for name in _DETAILS if name in DATES)
 # Those that every row has. A field that was added later takes its default in an older row.
 _FIRST_DETAILS = {
@@ -101,6 +103,7 @@ def day_micros(moment: datetime) -> int:
     return (moment.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
 
+@lru_cache(maxsize=16)  # the revisions of one change share their times
 def moment(value: int) -> datetime:
     return from_stored(_EPOCH + timedelta(microseconds=value))
 
@@ -128,7 +131,6 @@ def kept_turn(revision: Revision, previous: Held | None) -> int | None:
 def columns(
     revision: Revision,
     entry: IndexEntry,
-    keywords: bytes,
     change: int | None,
     previous: Held | None,
     turn: int,
@@ -140,17 +142,19 @@ def columns(
         *(micros(memory.updated_at), memory.status, memory.type, memory.category, memory.epistemic),
         *(memory.origin, memory.importance, micros(memory.occurred_at)),
         *(memory.expires and micros(memory.expires), memory.author, memory.session),
-        *(turn, memory.source_key, fingerprint(memory.content), entry.length, entry.traits, keywords),
+        *(turn, memory.source_key, fingerprint(memory.content), entry.length, entry.traits, entry.keywords),
     )
 
 
 def details(memory: Memory) -> str:
     """The fields that have no column of their own."""
-    # `WITH_PATHS` needs them first. Without any, the row is one that format 1 can hold too.
-    held: dict[str, Any] = {"paths": memory.paths} if memory.paths else {}
-    held |= {name: getattr(memory, name) for name in _DETAILS if name != "paths"}
+    held = dict(zip(_DETAILS, _details_of(memory), strict=True))
     held["related"] = [(link.id, link.reason, link.relation) for link in memory.related]
-    return to_json(held | {name: held[name] and micros(held[name]) for name in _DETAILED_DATES})
+    for name in _DETAILED_DATES:
+        held[name] = held[name] and micros(held[name])
+    # `WITH_PATHS` needs them first. Without any, the row is one that format 1 can hold too.
+    paths = held.pop("paths")
+    return _encode({"paths": paths} | held if paths else held)
 
 
 def are_details(stored: str) -> bool:
@@ -182,7 +186,7 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
         del rest[name]
     rest["related"] = [Link(*link) for link in rest["related"]]
     rest |= {name: moment(rest[name]) for name in _DETAILED_DATES if rest.get(name) is not None}
-    memory = Memory(
+    memory = built(
         id=memory_id,
         version=version,
         space=space_names[space],

@@ -30,6 +30,8 @@ _USES = {
 }
 _PAGE = 2_000
 
+Batch = Sequence[tuple[Revision, IndexEntry]]
+
 
 class SqlWriter(SqlReader):
     """See `Writer` for what each method promises."""
@@ -160,6 +162,18 @@ class SqlWriter(SqlReader):
     def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None:
         keyed, bindings = self._record_keys(spaces, kind, [key], "")
         self._write(f"DELETE FROM records WHERE {keyed}", *bindings)
+
+
+def runs(revisions: Batch) -> Iterator[Batch]:
+    """Batches in which no memory occurs twice."""
+    start, seen = 0, set[str]()
+    for index, (revision, _) in enumerate(revisions):
+        if revision.memory.id in seen:
+            yield revisions[start:index]
+            start, seen = index, set()
+        seen.add(revision.memory.id)
+    if revisions:
+        yield revisions[start:]
 
 
 def vector_parts(embeddings: Sequence[Embedding]) -> Iterator[tuple[int, int, Bytes]]:

@@ -7,7 +7,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -45,6 +45,7 @@ BASE_FORMS = {
 
 
 LONGEST_KEYWORD = 120
+_CHUNKS_KEPT = 1 << 15
 
 # Scripts without spaces between words, and Korean, which glues particles to them: Thai, Lao, Myanmar,
 # Khmer, kana, Han and Hangul.
@@ -76,10 +77,7 @@ _stemmer_lock = threading.Lock()
 
 def keywords(text: str) -> list[str]:
     """The search keywords of a text, in order and with repeats. No keyword holds white space."""
-    found: list[str] = []
-    for chunk in unaccented(text).split():
-        found += _short_chunk_keywords(chunk) if len(chunk) <= 40 else _chunk_keywords(chunk)
-    return found
+    return list(chain.from_iterable(map(_keywords_of, unaccented(text).split())))
 
 
 def identifiers(text: str) -> list[str]:
@@ -105,6 +103,9 @@ def unaccented(text: str) -> str:
 
 
 def _chunk_keywords(chunk: str) -> tuple[str, ...]:
+    word = chunk.rstrip(".,:;!?")
+    if word.isascii() and word.isalpha() and (word.islower() or word.istitle()):  # most are one plain word
+        return (stem,) if (stem := _stem(word)) else ()
     found: list[str] = []
     for position, run in enumerate([chunk] if chunk.isascii() else re.split(_UNSPACED_RUN, chunk)):
         if position % 2:
@@ -116,7 +117,17 @@ def _chunk_keywords(chunk: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-_short_chunk_keywords = lru_cache(maxsize=1 << 15)(_chunk_keywords)
+class _KnownChunks(dict[str, tuple[str, ...]]):
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
+        found = _chunk_keywords(chunk)
+        if len(self) >= _CHUNKS_KEPT:
+            self.clear()
+        if len(chunk) <= 40:
+            self[chunk] = found
+        return found
+
+
+_keywords_of = _KnownChunks().__getitem__
 
 
 def _token_keywords(token: str) -> list[str]:
@@ -152,7 +163,8 @@ def _whole(token: str) -> str:
 
 def _stem(word: str) -> str:
     """Empty for a stop word."""
-    word = _ELISION.sub("", CLITIC.sub("", word.casefold()))[:LONGEST_KEYWORD]
+    word = word.casefold()
+    word = (_ELISION.sub("", CLITIC.sub("", word)) if "'" in word else word)[:LONGEST_KEYWORD]
     if word in STOP_WORDS:
         return ""
     with _stemmer_lock:

@@ -107,7 +107,8 @@ def parse_moment(value: object, name: str, *, now: datetime | None = None) -> da
     """
     try:
         moment = _moment(value, now)
-        moment = moment.replace(tzinfo=UTC) if moment.utcoffset() is None else moment.astimezone(UTC)
+        if moment.tzinfo is not UTC:
+            moment = moment.replace(tzinfo=UTC) if moment.utcoffset() is None else moment.astimezone(UTC)
     except _Ambiguous as error:
         readings = " or ".join(map(str, error.args))
         raise InvalidInput(

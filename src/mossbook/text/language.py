@@ -32,16 +32,20 @@ _RELATED_LANGUAGE = 0.5  # an English model still matches the spelling
 
 _UNITS = "night|week|weekend|month|quarter|year|sprint|summer|winter|spring|autumn|fall|morning"
 _NAMES = "|".join(name for name in (*MONTHS, *WEEKDAYS) if len(name) > 4)
+_POINTERS = "yesterday|today|tonight|tomorrow|ago|recently|days|weeks|months|years|june|july"
 _TIME = re.compile(
-    rf"\b(?:yesterday|today|tonight|tomorrow|ago|recently|days|weeks|months|years|(?:{_NAMES})s?|june|july"
+    rf"\b(?:{_POINTERS}|(?:{_NAMES})s?"
     rf"|(?:last|next|this|past) (?:{_UNITS})|(?:19|20)\d\d|\d\d?(?::\d\d| ?[ap]m))\b"
 )
+# That search is slow, and a match has one of these words or a digit.
+_TIME_WORDS = frozenset(f"{_POINTERS}|{_NAMES}|{_NAMES.replace('|', 's|')}s|{_UNITS}".encode().split(b"|"))
+_LETTERS_AND_ZEROS = b" " * 48 + b"0" * 10 + b" " * 39 + bytes(range(97, 123)) + b" " * 133
 _WHEN = re.compile(
     r"^\W{0,8}(?:since )?when\b(?!\s(?:i|we|you|the|a)\b)"
     r"|\bhow long\b|\b(?:what|which) (?:year|month|day|date|time)\b"
 )
-_FIRST_PERSON = re.compile(r"\b(?:i|me|my|we|our)\b")
-_QUESTION_MARK = re.compile(r"\?(?!\w)|[？؟]")
+_FIRST_PERSON = re.compile(r"[imwo](?<!\w.)(?:(?<=i)|(?<=m)[ey]|(?<=w)e|(?<=o)ur)\b")  # I, me, my, we, our
+_QUESTION_MARK = re.compile(r"[?？؟](?!(?<=\?)\w)")
 _NAME = re.compile(r"(?<![A-Za-z\u00c0-\u024f])(?<![.!?] )(?<![\n\"“])[A-ZÀ-Þ][a-z\u00df-\u024f]++(?![A-Z])")
 _TITLE = re.compile(r"\s{0,8}+([^\n]{1,100}+)\n\s*+\S")
 
@@ -145,7 +149,10 @@ def _is_particle(keyword: str) -> bool:
 
 
 def mentions_time(text: str) -> bool:
-    return _TIME.search(text.lower()) is not None
+    lower = text.lower()
+    bare = lower.encode("ascii", "replace").translate(_LETTERS_AND_ZEROS)
+    may = b"0" in bare or not _TIME_WORDS.isdisjoint(bare.split()) or not text.isascii()
+    return may and _TIME.search(lower) is not None
 
 
 def asks_when(text: str) -> bool:

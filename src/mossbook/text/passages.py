@@ -33,6 +33,8 @@ _DECORATION = (
     (r"`([^`]++)`", r"\1"),
 )
 
+_MARKED = re.compile(r"[\[<*~`.!?](?!(?<=[.!?])\Z)")  # what one plain sentence lacks
+
 _compiled = cache(re.compile)
 
 _PIECES = 200
@@ -64,6 +66,8 @@ def sentences(text: str) -> list[tuple[int, int]]:
 def summarise(text: str) -> str:
     """One line: the first sentence or two of a text's prose, in at most `SUMMARY_CHARACTERS`."""
     head = text.lstrip()[:_READ_CHARACTERS]
+    if head[:1].isalpha() and head.isascii() and head.isprintable() and not _MARKED.search(head):
+        return _shortened(" ".join(head.split()))
     prose = "\n".join(_prose(head.lstrip("\ufeff"))).strip() or _bare(head)
     spans = sentences(prose)[:2]
     if not spans:

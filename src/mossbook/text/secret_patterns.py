@@ -10,6 +10,7 @@ class Shape(NamedTuple):
     kind: str
     cues: tuple[str, ...]
     pattern: str
+    needs: str = ""  # what every match holds as well
 
 
 def _starting(prefix: str) -> str:
@@ -105,6 +106,7 @@ def _command(names: str, flag: str) -> Shape:
         "password",
         tuple(each + end for each in programs for end in (" ", ".exe ")),
         rf"{before} {flag}(?!{_PORTS}){_ARGUMENT}",
+        " -" if flag.startswith(("-", "(?:-[")) else "",
     )
 
 
@@ -121,6 +123,7 @@ PLACES = (
         # To the last @ before a plain host. Or else it may hold a slash, unless it starts as a port does.
         r":(?:\\?/){2}[^\s:/\"'<>\[]{0,200}+:(?P<secret>[^\s/\"'<>`]{1,300}(?=@[\w-]{1,63}+(?:\.\w|:\d))"
         rf"|(?!(?:\d{{1,5}}|(?i:port))\\?[/?#,)])(?:(?!\?\w{{1,40}}=|://){_IN_URL}){{1,300}})@(?=[\w\[])",
+        "@",
     ),
     Shape("password", ("@tcp(",), rf"(?<![\w.-])[\w.-]{{1,64}}+:(?P<secret>{_IN_URL}{{3,200}})@tcp\("),
     Shape(

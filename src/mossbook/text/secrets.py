@@ -3,7 +3,7 @@
 import re
 from binascii import a2b_base64
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -22,6 +22,7 @@ _Find = tuple[int, int, str]
 
 _MAX_PASSES = 4
 _MAX_DEPTH = 200
+_LABEL_CHARACTERS = 64
 
 _TOKEN_BYTES = bytes(97 if bytes([byte]).isalnum() or byte in b"_-" else 32 for byte in range(256))
 _LONG_RUN = b"a" * 16
@@ -108,6 +109,9 @@ _VARIABLE_OR_ALGORITHM = (
 _MIXED = r"[!#$%&*+@^~].*\w|[a-z][A-Z].*[#%@^]"
 _PASSPHRASE = r"(?!.*(?:pass|secret|cred|token|key|from|the-|and-|not-|for-))[a-z]{3,12}(?:-[a-z]{3,12}){2,9}"
 
+# Most texts hold none of these, and so no match of any place.
+_PLACE_CUES = tuple({cue for each in PLACES for cue in ([each.needs] if each.needs else each.cues)})
+
 _compiled = cache(lambda pattern: re.compile(pattern, re.ASCII))
 
 # Only a real attribute may follow the name: `<private key>` is a placeholder.
@@ -116,6 +120,8 @@ _TAG = re.compile(r"<\s*+(/?)\s*+private(?:\s++[\w-]++\s*+=[^<>]*+)?\s*+>", re.I
 
 def redact(text: str) -> tuple[str, list[str]]:
     """The text with each credential replaced by `[REDACTED:kind]`, and the kinds that were found."""
+    if len(text) <= _LABEL_CHARACTERS and _is_harmless(text):
+        return text, []
     kinds: dict[str, None] = {}
     # A marker can uncover a neighbour that was glued to the secret, so look again after a find.
     for _ in range(_MAX_PASSES):
@@ -130,6 +136,12 @@ def redact(text: str) -> tuple[str, list[str]]:
             position = max(position, end)
         text = "".join(pieces) + text[position:]
     return text, list(kinds)
+
+
+@lru_cache(maxsize=1024)
+def _is_harmless(label: str) -> bool:
+    """Authors, sources and tags come again and again."""
+    return not any(_finds(label))
 
 
 def redact_data(value: Any) -> tuple[Any, list[str]]:
@@ -151,7 +163,7 @@ def _redacted(value: Any, name: str, kinds: list[str], depth: int) -> Any:
             clean, found = _marker(kind), [kind]
         kinds += found
         return clean
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         items = [_redacted(item, name, kinds, depth + 1) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
     if not isinstance(value, Mapping):
@@ -181,7 +193,8 @@ def _finds(text: str) -> Iterator[_Find]:
     if "PRIVATE KEY" in text:
         yield from ((*found.span(), "private-key") for found in _compiled(_PRIVATE_KEY).finditer(text))
     lower = text.lower()
-    yield from _passwords(text, lower)
+    if any(map(lower.__contains__, _PLACE_CUES)):
+        yield from _passwords(text, lower)
     if "@" in text and "://" in text:
         urls = _compiled(_URL_TOKEN).finditer(text)
         yield from ((*found.span(1), "token") for found in urls if looks_generated(found[1], 20))
@@ -214,7 +227,7 @@ def _is_real_token(token: str) -> bool:
 
 def _passwords(text: str, lower: str) -> Iterator[_Find]:
     for place in PLACES:
-        if not any(map(lower.__contains__, place.cues)) or ("://" in place.cues and "@" not in text):
+        if place.needs not in text or not any(map(lower.__contains__, place.cues)):
             continue
         for found in _compiled(place.pattern).finditer(text):
             if not is_stand_in(found["secret"]):
@@ -402,8 +415,25 @@ def has_private(text: str) -> bool:
     return _TAG.search(text) is not None
 
 
+def may_hold_private(value: list[Any] | dict[str, Any], depth: int = 0) -> bool:
+    """A quick first look at JSON data."""
+    for each in [*value, *value.values()] if isinstance(value, dict) else value:
+        if isinstance(each, str):
+            if "<" in each:
+                return True
+        elif (
+            each
+            and isinstance(each, (list, dict))
+            and (depth > _MAX_DEPTH or may_hold_private(each, depth + 1))
+        ):
+            return True
+    return False
+
+
 def without_private(text: str) -> str:
     """Half a pair still hides: from an opening tag to the end, or from the start to a first closing tag."""
+    if "<" not in text:
+        return text
     kept, position, depth = [], 0, 0
     for tag in _TAG.finditer(text):
         if not depth and (position or not tag[1]):
@@ -429,4 +459,4 @@ def data_without_private(value: Any, depth: int = 0) -> Any:
 
 
 def _is_all_private(value: object) -> bool:
-    return isinstance(value, str) and bool(value) and not without_private(value)
+    return isinstance(value, str) and "<" in value and not without_private(value)

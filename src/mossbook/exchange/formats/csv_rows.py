@@ -88,6 +88,8 @@ def _rows(reading: Reading, header: _Header) -> Rows:
             reading.tally.skip("rows of totals")
         elif len(names) == 1:
             yield line, {names[0]: header.delimiter.join(cells)}
+        elif len(cells) == len(names):
+            yield line, dict(zip(names, cells, strict=True))
         elif any(map(str.strip, cells[len(names) :])):
             reading.problem(
                 line,
@@ -99,8 +101,13 @@ def _rows(reading: Reading, header: _Header) -> Rows:
 
 
 def _is_total(cells: list[str]) -> bool:
-    words = [column_name(each) for each in cells if any(map(str.isalpha, each[:40]))]
-    return len(cells) > 1 and len(words) == 1 and words[0] in _TOTALS
+    words: list[str] = []
+    for each in cells:
+        if any(map(str.isalpha, each[:40])):
+            if words or ("tot" not in (folded := each[:200].casefold()) and "sum" not in folded):
+                return False
+            words.append(each)
+    return len(cells) > 1 and len(words) == 1 and column_name(words[0]) in _TOTALS
 
 
 def _distinct(written: list[str]) -> list[str]:
@@ -113,10 +120,11 @@ def _distinct(written: list[str]) -> list[str]:
 def _cells(reading: Reading, header: _Header) -> Iterator[tuple[int, list[str]]]:
     lines = _Lines(islice(enumerate(_split(reading.document.chunks()), 1), header.line, None))
     is_wide, retries = len(header.names) > 1, 0
+    reader = csv.reader(lines, delimiter=header.delimiter, strict=True, skipinitialspace=is_wide)
     while True:
         lines.start_row()
         try:
-            cells = next(csv.reader(lines, delimiter=header.delimiter, strict=True, skipinitialspace=is_wide))
+            cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
@@ -174,9 +182,10 @@ class _Lines:
     def __next__(self) -> str:
         if self._size > _ROW_CHARACTERS:
             raise csv.Error
-        self.taken.append(self._again.popleft() if self._again else next(self._lines))
-        self._size += len(self.taken[-1][1])
-        return self.taken[-1][1]
+        _, text = line = self._again.popleft() if self._again else next(self._lines)
+        self.taken.append(line)
+        self._size += len(text)
+        return text
 
 
 FORMAT = Format(

@@ -22,7 +22,7 @@ class Item:
     """A memory to be."""
 
     place: str
-    key: str  # its `source_key`: the same whenever this is read again
+    key: str  # its `source_key`: a digest, the same whenever this is read again
     fields: dict[str, Any]
     names: tuple[str, ...] = ()  # by which relations may point at it
     part_of: str | None = None  # the key of an earlier item
@@ -91,17 +91,19 @@ class Format:
 
 def key_of(kind: str, *parts: object) -> str:
     """White space is left out, so that line ends and wrapping make nothing new."""
-    return f"{kind}:" + digest("\n".join(" ".join(str(part).split()) for part in parts))
+    return f"{kind}:" + digest("\n".join([" ".join(str(part).split()) for part in parts]))
 
 
 def storable(text: str) -> str:
     """Exports hold NULs and halves of emoji. Neither is worth losing a message for."""
+    if text.isascii() and "\0" not in text:
+        return text
     return _UNSTORABLE.sub("\ufffd", text.rstrip("\0"))
 
 
 def label(value: object) -> str | None:
     """A title or a name, as far as it fits."""
-    if not isinstance(value, str | int) or isinstance(value, bool):
+    if not isinstance(value, (str, int)) or isinstance(value, bool):
         return None
     return storable(str(value)).strip()[: limits.LABEL_CHARACTERS] or None
 

@@ -44,6 +44,7 @@ _NOTHING = ("", "-", "n/a", "na", "#n/a", "null", "none", "nan", "nat")
 _NUMERIC_DATE = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)", re.DOTALL)
 _SPREADSHEET_DAY = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+_as_json = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False, default=plain).encode
 
 
 @lru_cache(maxsize=1024)
@@ -63,47 +64,63 @@ def text_column(names: Iterable[str], chosen: str | None) -> str | None:
 def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
     """The rows are read twice, since one date far down may settle how all the others are meant."""
     order = reading.date_order or _evident_order(reading, rows(replace(reading, tally=Tally())))
+    source = label(reading.document.path.name)
     for line, row in rows(reading):
         try:
             fields = _fields(*_sorted(row, reading.column), order)
         except InvalidInput as error:
             reading.problem(line, error)
             continue
-        for name in (each for each in ("type", "importance") if each in fields["extra"]):
-            reading.tally.notice(
-                f"{reading.document.name}: a value of {name} that is not one of ours was kept in extra."
-            )
-        key = key_of(
-            "row",
-            fields["content"],
-            json.dumps(plain({**fields, "content": None}), sort_keys=True, ensure_ascii=False),
-        )
-        fields.setdefault("source", label(reading.document.path.name))
+        for name in ("type", "importance"):
+            if name in fields["extra"]:
+                reading.tally.notice(
+                    f"{reading.document.name}: a value of {name} that is not one of ours was kept in extra."
+                )
+        key = key_of("row", fields["content"], _as_json({**fields, "content": None}))
+        fields.setdefault("source", source)
         yield Item(reading.document.place(line), key, fields)
 
 
-def _sorted(row: Mapping[str, Any], chosen: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The values that are a memory's fields, and the others."""
-    others: dict[str, Any] = {}
-    for written, value in row.items():
+@lru_cache(maxsize=16)
+def _layout(columns: tuple[str, ...], chosen: str | None) -> tuple[dict[str, str], dict[str, str]]:
+    """The column of each field that has one, and of each other name. A table's rows all share it."""
+    others: dict[str, str] = {}
+    for written in columns:
         name = column_name(written)
-        others[written if name in others else name] = value.strip() if isinstance(value, str) else value
-    text = text_column(row, chosen)
+        others[written if name in others else name] = written
+    text = text_column(columns, chosen)
     if text is None:
         raise InvalidInput(f"This record has no {chosen or 'text or content'} field. Add one.")
     known = {"content": others.pop(text)}
     for field, names in _COLUMNS.items():
         if field not in known and (found := next((each for each in names if each in others), None)):
-            value = others.pop(found)
-            if value is not None and not (isinstance(value, str) and value.lower() in _NOTHING):
-                known[field] = value
-    return known, {name: value for name, value in others.items() if value not in (None, "")}
+            known[field] = others.pop(found)
+    return known, others
+
+
+def _sorted(row: Mapping[str, Any], chosen: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The values that are a memory's fields, and the others."""
+    fields, others = _layout(tuple(row), chosen)
+    known = {}
+    for field, column in fields.items():
+        value = _stripped(row[column])
+        if field == "content" or (
+            value.lower() not in _NOTHING if isinstance(value, str) else value is not None
+        ):
+            known[field] = value
+    return known, {
+        name: value for name, each in others.items() if (value := _stripped(row[each])) not in (None, "")
+    }
+
+
+def _stripped(value: object) -> Any:
+    return value.strip() if isinstance(value, str) else value
 
 
 def _fields(known: dict[str, Any], others: dict[str, Any], order: str | None) -> dict[str, Any]:
     """A type or importance in another system's terms is kept in `extra`."""
     fields = {name: _date(value, name, order) if name in _DATES else value for name, value in known.items()}
-    if isinstance(fields["content"], int | float | None):
+    if not isinstance(fields["content"], (str, list, dict)):
         fields["content"] = "" if fields["content"] is None else str(fields["content"])
     if "tags" in fields:
         fields["tags"] = tags_in(fields["tags"])
@@ -183,6 +200,10 @@ def _evident_order(reading: Reading, rows: Rows) -> str | None:
 def _written_dates(reading: Reading, rows: Rows) -> Iterator[tuple[int, str]]:
     with suppress(InvalidInput):  # the second reading reports it, having taken what comes before
         for line, row in rows:
-            with suppress(InvalidInput):
-                known, _ = _sorted(row, reading.column)
-                yield from ((line, normalize("NFKC", str(known[name]))) for name in _DATES if name in known)
+            try:
+                fields, _ = _layout(tuple(row), reading.column)
+            except InvalidInput:
+                continue
+            for name in _DATES:
+                if name in fields:
+                    yield line, normalize("NFKC", str(row[fields[name]]).strip())

@@ -8,7 +8,7 @@ from mossbook.core.memory import Memory, tag_key
 from mossbook.core.records import Lesson, LoggedQuery, Record
 from mossbook.core.space import Space
 from mossbook.store import rows
-from mossbook.store.index import Floats, IndexEntry, pack, quantise
+from mossbook.store.index import Floats, IndexEntry, quantise
 from mossbook.store.postgres import vectors
 from mossbook.store.postgres.connection import ASIDE, BUSY, JOURNAL, Connection, Locks
 from mossbook.store.postgres.reader import PostgresReader
@@ -16,21 +16,15 @@ from mossbook.store.postgres.words import WordEdits
 from mossbook.store.protocol import QUERIES_KEPT, Embedding
 from mossbook.store.rows import Held, micros, to_json
 from mossbook.store.sql import Clause, Row
-from mossbook.store.writer import EMBEDDED_THROUGH, SqlWriter, query_values, record_values, vector_parts
-
-Batch = Sequence[tuple[Revision, IndexEntry]]
-
-
-def runs(revisions: Batch) -> Iterator[Batch]:
-    """Batches in which no memory occurs twice."""
-    start, seen = 0, set[str]()
-    for index, (revision, _) in enumerate(revisions):
-        if revision.memory.id in seen:
-            yield revisions[start:index]
-            start, seen = index, set()
-        seen.add(revision.memory.id)
-    if revisions:
-        yield revisions[start:]
+from mossbook.store.writer import (
+    EMBEDDED_THROUGH,
+    Batch,
+    SqlWriter,
+    query_values,
+    record_values,
+    runs,
+    vector_parts,
+)
 
 
 class Reviser:
@@ -51,11 +45,8 @@ class Reviser:
         keys = list(range(last - len(batch) + 1, last + 1))
         values = []
         for key, (revision, entry), turn in zip(keys, batch, self._turns(revisions, ended), strict=True):
-            keywords = pack(entry.counts)
-            values.append(
-                (key, *rows.columns(revision, entry, keywords, change, ended.get(revision.memory.id), turn))
-            )
-            self.index(key, revision, keywords, entry.length, is_current=True)
+            values.append((key, *rows.columns(revision, entry, change, ended.get(revision.memory.id), turn)))
+            self.index(key, revision, entry.keywords, entry.length, is_current=True)
         self._session.copy(f"revisions (key, {rows.COLUMNS})", values)
         self._session.copy("texts", map(_texts, keys, revisions))
         if ended:
@@ -270,7 +261,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
         self._finish_reindexing(index_version)
 
     def _reindex_page(self, page: list[Revision], entries: list[IndexEntry]) -> None:
-        keys, packed = [each.key for each in page], [pack(each.counts) for each in entries]
+        keys, packed = [each.key for each in page], [each.keywords for each in entries]
         self._rows(
             """UPDATE revisions r SET terms = e.terms, length = e.length, traits = e.traits
             FROM unnest(?::bigint[], ?::bytea[], ?::integer[], ?::integer[]) e (key, terms, length, traits)

@@ -13,7 +13,7 @@ from mossbook.store.sqlite.reader import integers
 
 def holders(db: apsw.Connection, spaces: Sequence[str], keyword: str, after: int = 0) -> Integers:
     """The keys of the revisions that hold a keyword."""
-    match = " OR ".join(_token(keyword_hash(keyword), keyword_hash(space)) for space in spaces)
+    match = " OR ".join(_tokens([keyword_hash(keyword)], keyword_hash(space)) for space in spaces)
     return integers(db, "SELECT rowid n FROM words WHERE words MATCH ? AND rowid > ?", (match, after))
 
 
@@ -25,13 +25,15 @@ class WordEdits(WordTally):
 
     def list_revision(self, key: int, space: str, packed: bytes, *, remove: bool = False) -> None:
         salt = keyword_hash(space)
-        tokens = " ".join([_token(each, salt) for each in listed(packed)])
+        tokens = _tokens(listed(packed), salt)
         self._postings.append(("delete" if remove else None, key, tokens))
 
     def flush(self) -> None:
         self._db.executemany("INSERT INTO words (words, rowid, tokens) VALUES (?, ?, ?)", self._postings)
         for space, frequencies in self.frequencies.items():
-            edits = sorted((space, keyword, count) for keyword, count in frequencies.items() if count)
+            edits = [
+                (space, keyword, count) for keyword in sorted(frequencies) if (count := frequencies[keyword])
+            ]
             self._db.executemany(
                 "INSERT INTO frequencies VALUES (?1, ?2, ?3)"
                 " ON CONFLICT DO UPDATE SET memories = memories + ?3",
@@ -44,5 +46,5 @@ class WordEdits(WordTally):
         self.write_totals(self._db.execute)
 
 
-def _token(keyword: int, salt: int) -> str:
-    return f"{keyword ^ salt:x}"
+def _tokens(keywords: Sequence[int], salt: int) -> str:
+    return "%x " * len(keywords) % tuple([each ^ salt for each in keywords])

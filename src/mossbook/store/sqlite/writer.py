@@ -1,6 +1,6 @@
 """Writes within one transaction, with the indexes that follow each revision."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import apsw
@@ -9,75 +9,94 @@ from mossbook.core.history import Change, Revision
 from mossbook.core.memory import Memory, tag_key
 from mossbook.core.records import Lesson, LoggedQuery, Record
 from mossbook.store import rows
-from mossbook.store.index import Floats, IndexEntry, pack, quantise
+from mossbook.store.index import Floats, IndexEntry, quantise
 from mossbook.store.protocol import QUERIES_KEPT, Embedding
 from mossbook.store.rows import Held, micros
-from mossbook.store.sql import EACH
+from mossbook.store.sql import EACH, Row
 from mossbook.store.sqlite import words
 from mossbook.store.sqlite.reader import SqliteReader, model_key
-from mossbook.store.writer import SqlWriter, query_values, record_values, vector_parts
+from mossbook.store.writer import Batch, SqlWriter, query_values, record_values, runs, vector_parts
 
-_HELD = f"SELECT {rows.HELD} FROM revisions WHERE memory = ?"
+_LAST_KEY = """SELECT max(
+    coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'revisions'), 0),
+    coalesce((SELECT max(key) FROM revisions), 0)
+)"""
 
 
 class Reviser:
-    """One batch of edits. `finish` completes the word index."""
+    """One batch of edits. `finish` completes the indexes."""
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
         self._words = words.WordEdits(db)
+        self._tags: list[Row] = []
+        self._links: list[Row] = []
+        self._last_turns: dict[tuple[str, str | None], int] = {}
 
-    def add(self, revision: Revision, entry: IndexEntry, change: int | None) -> int:
-        memory = revision.memory
-        previous = self._end_current(revision, change) if memory.version > 1 else None
-        keywords = pack(entry.counts)
-        values = rows.columns(revision, entry, keywords, change, previous, self._turn(revision, previous))
-        self._db.execute(
-            f"INSERT INTO revisions ({rows.COLUMNS}) VALUES (?{',?' * (len(values) - 1)})", values
-        )
-        key = self._db.last_insert_rowid()
-        self._db.execute(
-            "INSERT INTO texts VALUES (?, ?, ?, ?)",
-            (key, revision.reason, rows.details(memory), memory.content),
-        )
-        self.index(key, revision, keywords, entry.length, is_current=True)
-        if previous:
-            self._share_vectors(previous.key, key, entry.embedded)
+    def add(self, batch: Batch, change: int | None) -> list[int]:
+        ended = self._end_current([each for each, _ in batch if each.memory.version > 1], change)
+        last = self._db.execute(_LAST_KEY).get
+        keys = list(range(last + 1, last + 1 + len(batch)))
+        values, texts = [], []
+        for key, (revision, entry) in zip(keys, batch, strict=True):
+            memory = revision.memory
+            previous = ended.get(memory.id)
+            values.append(
+                (key, *rows.columns(revision, entry, change, previous, self._turn(revision, previous)))
+            )
+            texts.append((key, revision.reason, rows.details(memory), memory.content))
+            self.index(key, revision, entry, is_current=True)
+        self._insert(f"revisions (key, {rows.COLUMNS})", values)
+        self._insert("texts", texts)
+        if ended:
+            self._share_vectors(last, {name for _, entry in batch for name in entry.embedded})
             if change is None:
-                self._delete([previous._replace(until=0)])
-        return key
+                self._delete([each._replace(until=0) for each in ended.values()])
+        return keys
 
-    def index(self, key: int, revision: Revision, keywords: bytes, length: int, *, is_current: bool) -> None:
+    def index(self, key: int, revision: Revision, entry: IndexEntry, *, is_current: bool) -> None:
         memory, space = revision.memory, revision.space_id
-        self._words.list_revision(key, space, keywords)
+        self._words.list_revision(key, space, entry.keywords)
         if memory.tags:
-            tags = [(tag_key(tag), key) for tag in memory.tags]
-            self._db.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tags)
+            self._tags += [(tag, key) for tag in set(map(tag_key, memory.tags))]
         if is_current and memory.status != "archived":
-            self._words.count(space, keywords, length)
+            self._words.count(space, entry.keywords, entry.length)
         if is_current and memory.related:
-            links = [(memory.id, link.id, link.relation, space) for link in memory.related]
-            self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
+            self._links += [(memory.id, link.id, link.relation, space) for link in memory.related]
 
-    def erase(self, memory_id: str) -> None:
-        self._delete([Held(*row) for row in self._db.execute(_HELD, (memory_id,))])
-        self._db.execute("DELETE FROM links WHERE source = ?", (memory_id,))
+    def erase(self, ids: Sequence[str]) -> None:
+        listed = (rows.to_json(ids),)
+        found = self._db.execute(f"SELECT {rows.HELD} FROM revisions WHERE memory IN {EACH}", listed)
+        self._delete([Held(*row) for row in found])
+        self._db.execute(f"DELETE FROM links WHERE source IN {EACH}", listed)
 
     def finish(self) -> None:
         self._words.flush()
+        self._insert("tags", self._tags)
+        self._insert("links", self._links)
 
-    def _end_current(self, revision: Revision, change: int | None) -> Held | None:
-        row = self._db.execute(f"{_HELD} ORDER BY version DESC LIMIT 1", (revision.memory.id,)).get
-        if row is None:
-            return None
-        previous = Held(*row)
-        self._db.execute(
+    def _insert(self, table: str, values: list[Row]) -> None:
+        if values:
+            self._db.executemany(f"INSERT INTO {table} VALUES (?{',?' * (len(values[0]) - 1)})", values)
+
+    def _end_current(self, revisions: list[Revision], change: int | None) -> dict[str, Held]:
+        if not revisions:
+            return {}
+        ids = (rows.to_json([each.memory.id for each in revisions]),)
+        query = f"SELECT memory, {rows.HELD} FROM revisions WHERE memory IN {EACH} ORDER BY memory, version"
+        ended = {row[0]: Held(*row[1:]) for row in self._db.execute(query, ids)}  # the last version stays
+        self._db.executemany(
             "UPDATE revisions SET until = ?, ended_by = ? WHERE key = ?",
-            (micros(revision.memory.updated_at), change, previous.key),
+            [
+                (micros(each.memory.updated_at), change, held.key)
+                for each in revisions
+                if (held := ended.get(each.memory.id))
+            ],
         )
-        self._db.execute("DELETE FROM links WHERE source = ?", (revision.memory.id,))
-        self._uncount(previous)
-        return previous
+        self._db.execute(f"DELETE FROM links WHERE source IN {EACH}", ids)
+        for held in ended.values():
+            self._uncount(held)
+        return ended
 
     def _uncount(self, held: Held) -> None:
         if held.is_counted:
@@ -87,20 +106,24 @@ class Reviser:
         if (turn := rows.kept_turn(revision, previous)) is not None:
             return turn
         place = (revision.space_id, revision.memory.session)
-        last = self._db.execute("SELECT max(turn) FROM revisions WHERE space = ? AND session = ?", place).get
-        return 0 if last is None else int(last) + 1
+        if place not in self._last_turns:
+            query = "SELECT coalesce(max(turn), -1) FROM revisions WHERE space = ? AND session = ?"
+            self._last_turns[place] = self._db.execute(query, place).get
+        self._last_turns[place] += 1
+        return self._last_turns[place]
 
-    def _share_vectors(self, previous: int, key: int, embedded: Sequence[str]) -> None:
+    def _share_vectors(self, after: int, embedded: Iterable[str]) -> None:
         """A revision that changes no embedded text needs no model."""
         self._db.execute(
             """INSERT INTO vectors (revision, model, part, vector)
-            SELECT new.key, model, part, vector FROM vectors, texts old, texts new
-            WHERE revision = ?1 AND old.key = ?1 AND new.key = ?2 AND old.content = new.content
+            SELECT r.key, model, part, vector FROM revisions r CROSS JOIN vectors ON revision = r.previous
+                CROSS JOIN texts old ON old.key = r.previous CROSS JOIN texts new ON new.key = r.key
+            WHERE r.key > ? AND old.content = new.content
                 AND old.details -> 'surface_tags' = new.details -> 'surface_tags'
                 AND NOT EXISTS (
-                    SELECT 1 FROM json_each(?3) WHERE old.details -> value IS NOT new.details -> value
-                ) ORDER BY seq""",
-            (previous, key, rows.to_json([f'$.extra."{name}"' for name in embedded])),
+                    SELECT 1 FROM json_each(?) WHERE old.details -> value IS NOT new.details -> value
+                ) ORDER BY r.key, seq""",
+            (after, rows.to_json([f'$.extra."{name}"' for name in embedded])),
         )
 
     def _delete(self, revisions: list[Held]) -> None:
@@ -125,21 +148,20 @@ class SqliteWriter(SqliteReader, SqlWriter):
     def _lists_any(self, column: str) -> str:
         return f"EXISTS (SELECT 1 FROM json_each({column}) i WHERE i.value IN {EACH})"
 
-    def append(
-        self, change: Change | None, revisions: Sequence[tuple[Revision, IndexEntry]], index_version: int
-    ) -> list[int]:
+    def append(self, change: Change | None, revisions: Batch, index_version: int) -> list[int]:
         self._check_format(revisions)
         seq = self._journal(change) if change else None
-        reviser = Reviser(self.db)
-        keys = [reviser.add(revision, entry, seq) for revision, entry in revisions]
-        reviser.finish()
+        keys = []
+        for batch in runs(revisions):
+            reviser = Reviser(self.db)
+            keys += reviser.add(batch, seq)
+            reviser.finish()
         self._note_index_version(index_version)
         return keys
 
     def erase(self, ids: Sequence[str]) -> None:
         reviser = Reviser(self.db)
-        for memory_id in ids:
-            reviser.erase(memory_id)
+        reviser.erase(ids)
         reviser.finish()
         self._erase_mentions(ids)
 
@@ -168,13 +190,12 @@ class SqliteWriter(SqliteReader, SqlWriter):
             reviser = Reviser(self.db)
             for revision in page:
                 entry = analyse(revision.memory)
-                keywords = pack(entry.counts)
                 is_current = self.db.execute(
                     "UPDATE revisions SET terms = ?, length = ?, traits = ? WHERE key = ?"
                     " RETURNING until IS NULL",
-                    (keywords, entry.length, entry.traits, revision.key),
+                    (entry.keywords, entry.length, entry.traits, revision.key),
                 ).get
-                reviser.index(revision.key, revision, keywords, entry.length, is_current=bool(is_current))
+                reviser.index(revision.key, revision, entry, is_current=bool(is_current))
             reviser.finish()
         self._finish_reindexing(index_version)
         self.db.execute("UPDATE meta SET value = value + 1 WHERE name IN ('erasures', 'scrubs')")
