@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import httpx2
 import pytest
 
 from benchmarks import postgres
@@ -18,6 +17,7 @@ from mossbook import Mossbook
 from mossbook.access import tokens
 from mossbook.book import workspace_of
 from mossbook.web.auth import NO_DATABASE
+from tests.web.served import local_client
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "postgres"
 PATH = os.environ["PATH"]
@@ -46,7 +46,7 @@ def failed(outcome):
 
 
 def readiness(server):
-    with httpx2.Client(base_url=f"http://127.0.0.1:{server.port}", trust_env=False, timeout=60) as client:
+    with local_client(f"http://127.0.0.1:{server.port}") as client:
         return client.get("/healthz").status_code, client.get("/readyz").status_code
 
 

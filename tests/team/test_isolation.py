@@ -5,7 +5,6 @@ import json
 import re
 from dataclasses import replace
 
-import httpx2
 import pytest
 
 from mossbook.book import book_on, workspace_of
@@ -20,6 +19,7 @@ from mossbook.web.pages.request import csrf_token
 from tests.garden.actions import plan, update
 from tests.support import ids_in
 from tests.team import probes
+from tests.web.served import local_client
 
 HIDDEN, ON_DISK = "quokka", "wombat"  # words that only the first space holds, and only the server's files
 
@@ -31,7 +31,7 @@ class Holder:
     def __init__(self, team, secret, **headers):
         self._csrf = csrf_token(secret)
         headers = {"Accept": "application/json", "Authorization": f"Bearer {secret}".strip(), **headers}
-        self._client = httpx2.Client(base_url=team.url, headers=headers, trust_env=False, timeout=120)
+        self._client = local_client(team.url, headers=headers)
 
     def close(self):
         self._client.close()

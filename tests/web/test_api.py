@@ -135,7 +135,7 @@ async def test_concurrent_mcp_clients_each_act_as_their_own_token(site, open_boo
     async def work(name):
         headers = {"Authorization": f"Bearer {site.new_token(name, [name])}"}
         async with (
-            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
+            httpx2.AsyncClient(headers=headers, trust_env=False, verify=False, timeout=60) as http,
             Client(streamable_http_client(f"{site.url}/mcp", http_client=http), mode=mode) as client,
         ):
             ids = [await Agent(client).store(f"{name} {number}") for number in range(4)]

@@ -18,6 +18,7 @@ import httpx2
 
 from mossbook.core.errors import InvalidInput, ModelError, shown
 from mossbook.core.files import decode, private_folder
+from mossbook.inference import endpoints
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import OWN_PROMPT
 from mossbook.text.secrets import redact, without_private
@@ -27,7 +28,6 @@ SECONDS = 180.0
 _CONNECT_SECONDS = 5.0
 _ANSWER_BYTES = 1_000_000
 _ANSWER_TOKENS = 2_000
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ECHO_WORDS = 3
 
 
@@ -67,12 +67,7 @@ class Server:
     def __init__(self, model: str, url: str, key_variable: str) -> None:
         if not model or not url:
             raise ModelError("A language model needs both `llm` and `llm_url`, or `llm_command`. Set them.")
-        try:
-            given = httpx2.URL(url)
-        except httpx2.InvalidURL:
-            given = httpx2.URL()
-        if not given.host or (given.port or 0) > 65535:
-            raise ModelError("`llm_url` is not an address. Write it like http://localhost:11434/v1.")
+        given = endpoints.address(url, "llm_url")
         path = given.path.rstrip("/")
         self._is_anthropic = given.host == "api.anthropic.com" or path.endswith("/messages")
         if self._is_anthropic:
@@ -80,7 +75,7 @@ class Server:
         else:
             path = f"{path.removesuffix('/chat/completions') or '/v1'}/chat/completions"
         self._model, self._url = model, given.copy_with(path=path)
-        self.name = f"{one_line(model, 80)} at {self._url.copy_with(userinfo=b'', query=None, fragment=None)}"
+        self.name = f"{one_line(model, 80)} at {endpoints.without_secrets(self._url)}"
         self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
         if key_variable and not (self._key and self._key.isascii() and self._key.isprintable()):
             raise ModelError(
@@ -124,15 +119,12 @@ class Server:
                 {"x-api-key": self._key} if self._is_anthropic else {"Authorization": f"Bearer {self._key}"}
             )
         content = json.dumps({"model": self._model, **request}).encode()
+        timeout = httpx2.Timeout(SECONDS, connect=_CONNECT_SECONDS)
         deadline, body = time.monotonic() + SECONDS, bytearray()
         try:
             with (
-                httpx2.Client(
-                    timeout=httpx2.Timeout(SECONDS, connect=_CONNECT_SECONDS),
-                    follow_redirects=False,
-                    trust_env=self._url.host not in _LOOPBACK,  # local text must not go to a proxy
-                ) as client,
-                client.stream("POST", self._url, content=content, headers=headers) as response,
+                endpoints.client_for(self._url, headers) as client,
+                client.stream("POST", self._url, content=content, timeout=timeout) as response,
             ):
                 for chunk in response.iter_bytes():
                     body += chunk

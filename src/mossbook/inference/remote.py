@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.core.errors import ModelError, shown
-from mossbook.inference import model_files
+from mossbook.inference import endpoints, model_files
 from mossbook.inference.local import conventional
 from mossbook.inference.protocols import clip
 
@@ -22,24 +22,22 @@ _QUERY_SECONDS = 15
 _BATCH_SECONDS = 120
 _PAUSES = (0.25, 1.0)  # before the second and third attempts
 _LONGEST_PAUSE = 5
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class RemoteEmbedder:
     def __init__(self, model: str, url: str, api_key: str | None) -> None:
         self._model = model
         self._recipe = conventional(model)
-        self._url = _endpoint(url)
-        self._address = str(self._url.copy_with(userinfo=b"", query=None, fragment=None))  # without secrets
+        given = endpoints.address(url, "model_url")
+        self._url = given.copy_with(path=given.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
+        self._address = endpoints.without_secrets(self._url)
         self._key = _checked_key(api_key)
         self._width = 0
         # One name can mean different models on different servers.
         self.name = f"endpoint:{model}@{model_files.fingerprint(self._address)}"
         try:
-            self._client = httpx2.Client(
-                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
-                follow_redirects=False,
-                trust_env=self._url.host not in _LOOPBACK,  # local text must not go to a proxy
+            self._client = endpoints.client_for(
+                self._url, {"Authorization": f"Bearer {self._key}"} if self._key else {}
             )
         except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
             cause = f"cannot be set up ({type(error).__name__})"
@@ -121,19 +119,6 @@ class RemoteEmbedder:
         return ModelError(
             f"The embeddings server at {self._address} (model {shown(self._model)}) {cause}. {remedy}"
         )
-
-
-def _endpoint(url: str) -> httpx2.URL:
-    problem = ModelError(
-        "`model_url` is not an http or https address. Write it like http://localhost:11434/v1."
-    )
-    try:
-        parsed = httpx2.URL(url.strip())
-    except (httpx2.InvalidURL, ValueError):
-        raise problem from None
-    if parsed.scheme not in ("http", "https") or not parsed.host or not 0 <= (parsed.port or 0) < 65536:
-        raise problem
-    return parsed.copy_with(path=parsed.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
 
 
 def _checked_key(api_key: str | None) -> str:
