@@ -14,6 +14,7 @@ from hypothesis import settings
 from benchmarks import postgres
 from mossbook import Mossbook
 from mossbook.cli.app import app
+from mossbook.inference import local
 from mossbook.operations.workspaces import open_full_workspace
 from mossbook.store.location import open_store
 from mossbook.workspace.models import Models
@@ -21,7 +22,7 @@ from mossbook.workspace.settings import load_settings
 from tests.support import Agent, Clock, WordEmbedder
 
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-os.environ.setdefault(
+DOWNLOADED = os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "huggingface")
 )
 
@@ -67,6 +68,26 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MOSSBOOK_SERVE_PAGES", "false")  # or a stdio server would take the real port
     monkeypatch.chdir(folder)
     return folder
+
+
+NETWORKS = {}
+
+
+@pytest.fixture(autouse=True)
+def real_models_load_once(request, monkeypatch):
+    """A downloaded model is read once for all tests in a process, but for those about reading it."""
+    if request.node.nodeid.startswith("tests/inference/"):
+        return
+    load = local.Network
+
+    def loaded(files, max_tokens):
+        if not files.folder.is_relative_to(DOWNLOADED):
+            return load(files, max_tokens)
+        if (key := (files.folder, max_tokens)) not in NETWORKS:
+            NETWORKS[key] = load(files, max_tokens)
+        return NETWORKS[key]
+
+    monkeypatch.setattr(local, "Network", loaded)
 
 
 def pytest_configure(config):
