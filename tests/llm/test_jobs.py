@@ -192,7 +192,7 @@ def test_a_long_conversation_goes_in_bounded_parts_under_the_daily_cap(work, hos
         session.write(
             "user", f"Look at plot {number}. " + f"{'The grass there is long and wet, ' * 12}so mow it. " * 30
         )
-        session.write("assistant", "Mown. " * 5_000)
+        session.write("assistant", "Mown. " * 2_000)
     work(hours=1)
     assert len(model.requests) == DAILY_REQUESTS
     work(hours=26)

@@ -44,6 +44,8 @@ _MODIFIERS = frozenset(
 )
 _COMMENTS = ("# ", "//", "/*", "* ", "-- ", ";", '"', "'")
 _LINE = 400
+# The signs come first, so that the search passes quickly over the rest.
+_SIGNS = r"[./\\_(A-Z](?:(?<=\w[./\\_(])[\w)]|(?<=\w[/(])|(?<=[a-z][A-Z])|(?<=\.)(?<!\S\.)\w)"
 
 
 class Symbol(NamedTuple):
@@ -64,9 +66,7 @@ def may_name_code(text: str) -> bool:
     start = text[:CHARACTERS]
     if "file" in start and re.search(r"[a-z]file\b", start):
         return True
-    # The signs come first, so that the search passes quickly over the rest.
-    signs = r"[./\\_(A-Z](?:(?<=\w[./\\_(])[\w)]|(?<=\w[/(])|(?<=[a-z][A-Z])|(?<=\.)(?<!\S\.)\w)"
-    return re.search(signs, start) is not None
+    return re.search(_SIGNS, start) is not None
 
 
 def is_file_name(path: str) -> bool:

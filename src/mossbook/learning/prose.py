@@ -240,8 +240,8 @@ def _is_machine(line: str) -> bool:
 
 def _introduction_end(line: str) -> int:
     """Where words such as "here is the e-mail:" end, or 0."""
-    hints = (":", "here", "this", "below", "following")  # the pattern is slow to compile
-    found = _compiled(_INTRODUCES).search(line) if any(hint in line for hint in hints) else None
+    is_likely = re.search(r":|\b(?:here|this|below|following)", line)  # the pattern is slow, and to compile
+    found = _compiled(_INTRODUCES).search(line) if is_likely else None
     return found.end() if found else 0
 
 

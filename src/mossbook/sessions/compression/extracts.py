@@ -27,6 +27,11 @@ _ERROR = re.compile(
     r"|\b[1-9]\d{0,5} (?:failed|failing|errors?)\b|\bfailed to\b|\bexit (?:code|status):? [1-9]"
     r"|\b(?:could not|cannot|unable to) (?:find|open|read|load|connect|resolve|import)\b|\bwarning:)|^E {3}"
 )
+# Each match holds one of these, which are many times quicker to look for.
+_ERROR_HINTS = (
+    *("err", "exception", "warning", "fail", "fatal", "critical", "traceback", "panic", "no such", "not "),
+    *("denied", "fault", "timed out", "refused", "exit ", "unable", "e   "),
+)
 _WORD = re.compile(r"(?:\b[A-Za-z]:(?=\\))?[\w.~@+/\\-]++(?::(?=//)[^\s\"'<>()\[\]]*+)?")
 _ESCAPED_BREAK = re.compile(r"\\[nrt](?=\W|$)")
 _EXTENSION = re.compile(r"\w\.([a-z][a-z0-9]{0,5})$")
@@ -75,12 +80,15 @@ def lines(text: str) -> list[str]:
 
 
 def is_error(line: str) -> bool:
-    return _ERROR.search(line) is not None
+    lowered = line.lower()
+    return any(each in lowered for each in _ERROR_HINTS) and _ERROR.search(line) is not None
 
 
 def paths(text: str) -> list[str]:
     """Each file or folder that a text names, once."""
-    words = dict.fromkeys(word.rstrip(".\\-") for word in _WORD.findall(_ESCAPED_BREAK.sub(" ", text)))
+    chunks = dict.fromkeys(_ESCAPED_BREAK.sub(" ", text).split())
+    likely = " ".join([each for each in chunks if "." in each or "/" in each or "\\" in each])
+    words = dict.fromkeys(word.rstrip(".\\-") for word in _WORD.findall(likely))
     return [word for word in words if len(word) <= _LINE_CHARACTERS and _is_path(word)]
 
 
