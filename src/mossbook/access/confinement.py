@@ -15,7 +15,7 @@ from mossbook.core.history import Change, Revision
 from mossbook.core.records import Edge, Record, rules_for
 from mossbook.core.space import Grant
 from mossbook.store.index import IndexEntry
-from mossbook.store.protocol import Reader, Store, Writer
+from mossbook.store.protocol import Reader, Store, Within, Writer
 from mossbook.workspace.spaces import visible_spaces
 
 # Unlike `MEMORY_ID`, it needs no word boundary: an id must be hidden whatever follows it.
@@ -28,7 +28,7 @@ PASSED_THROUGH = frozenset(
         *("last_purge", "record", "queries", "lessons", "count_unembedded", "vectors", "statistics"),
         *("index_version", "erase", "put_tombstone", "demand_scrub", "put_embeddings", "drop_embeddings"),
         *("reindex", "count_use", "set_usage", "first_mark", "put_query", "blank_reasons", "put_lesson"),
-        *("put_record", "delete_record", "paths", "entries", "unrevised", "purged_keys"),
+        *("put_record", "delete_record", "paths", "hold", "entries", "unrevised", "purged_keys"),
         "unembedded",  # its revisions go to the model, and never to the holder
     }
 )
@@ -173,8 +173,8 @@ class ConfinedStore:
             yield cast(Reader, _Confined(reader, *self._holder))
 
     @contextmanager
-    def writing(self, *, best_effort: bool = False) -> Iterator[Writer]:
-        with self._store.writing(best_effort=best_effort) as writer:
+    def writing(self, *, best_effort: bool = False, within: Within | None = None) -> Iterator[Writer]:
+        with self._store.writing(best_effort=best_effort, within=within) as writer:
             yield cast(Writer, _Confined(writer, *self._holder))
 
     def close(self) -> None:

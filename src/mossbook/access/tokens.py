@@ -15,6 +15,7 @@ from mossbook.core.plain import Plain, plain
 from mossbook.core.records import WHOLE_STORE, Record, RecordKind
 from mossbook.core.space import GLOBAL, ROLES, Grant
 from mossbook.store.protocol import Reader, Writer
+from mossbook.store.trips import glance, together
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.workspace.spaces import EVERY_SPACE, Spaces, space_name
@@ -112,8 +113,12 @@ def authenticate(workspace: Workspace, secret: str) -> Workspace | None:
     """The workspace as this token's holder sees it; None for a token that is unknown, revoked or expired."""
     if not (match := _SECRET.fullmatch(secret)):
         return None
-    with workspace.reading() as (reader, known):
-        record = reader.record([WHOLE_STORE], RecordKind.TOKEN, f"tok_{match[1]}")
+
+    def read_record() -> Record | None:
+        with workspace.store.reading() as reader:
+            return reader.record([WHOLE_STORE], RecordKind.TOKEN, f"tok_{match[1]}")
+
+    record, known = glance(lambda: together(read_record, workspace.spaces))
     if not record or not hmac.compare_digest(record.value["digest"], _digest(secret)):
         return None
     token, ids = _token(record, known), record.value["spaces"]

@@ -37,8 +37,9 @@ def folders_of(workspace: Workspace) -> tuple[list[Folder], list[str]]:
     """The project's own banks and then the registered ones, missing or not; and notices."""
     if workspace.grant:
         return [], []
-    with workspace.reading() as (_, spaces):
-        entries = [each for space_id in spaces.in_scope for each in _load(_list_of(workspace, space_id))]
+    entries = [
+        each for space_id in workspace.spaces().in_scope for each in _load(_list_of(workspace, space_id))
+    ]
     registered = [_here(workspace, entry) for entry in entries]
     own = _own(workspace)
     # A cloned repository must not be able to point the bank at the rest of the disk.

@@ -57,7 +57,7 @@ def _withdraw(workspace: Workspace, event: Event) -> None:
         for each in event["rewound"]
         for key in (*each["keys"], f"learned:log:{digest('work:' + each['exchange'])}")
     ]
-    with editing(workspace, "archive") as edit:
+    with editing(workspace, "archive", within=()) as edit:
         found = (edit.writer.with_source_key(edit.spaces.own, key) for key in dict.fromkeys(keys))
         for each in filter(None, found):
             if each.memory.session == event["session"] and each.memory.status != "archived":
@@ -89,7 +89,7 @@ def _capture(workspace: Workspace, event: Event) -> dict[str | None, str]:
         )
         for each in worth_keeping
     ]
-    with editing(replace(workspace, origin="captured"), "capture") as edit:
+    with editing(replace(workspace, origin="captured"), "capture", within=()) as edit:
         added = list(map(MemoryBatch(edit).add, drafts))
     return {memory.source_key: memory.id for memory, _ in filter(None, added)}
 

@@ -142,7 +142,9 @@ class Intake:
 
     def _store(self, drafts: list[tuple[Item, NewMemory]]) -> None:
         ids: dict[str, str] = {}
-        with editing(self._workspace, "import", group=self._group) as edit:
+        with editing(
+            self._workspace, "import", group=self._group, within=[new.memory.space for _, new in drafts]
+        ) as edit:
             remembering = MemoryBatch(edit, [new for _, new in drafts])
             for item, new in drafts:
                 if item.part_of and (whole := ids.get(item.part_of) or _id_of(edit, item.part_of)):
@@ -160,7 +162,7 @@ class Intake:
         self._note(edit)
 
     def _link(self, relations: list[Relation]) -> None:
-        with editing(self._workspace, "import", group=self._group) as edit:
+        with editing(self._workspace, "import", group=self._group, within=()) as edit:
             for relation in relations:
                 source, target = self._ends(edit.writer, edit.spaces.own, relation)
                 if not source or not target or source.memory.id == target.memory.id:

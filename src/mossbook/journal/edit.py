@@ -10,7 +10,7 @@ from mossbook.core.errors import Conflict, Forbidden, InvalidInput
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES, Link, Memory, changed, differences
-from mossbook.core.space import Space, SpaceEdit
+from mossbook.core.space import GLOBAL, Space, SpaceEdit
 from mossbook.journal.on_write import weave
 from mossbook.recall.code import note_written
 from mossbook.recall.index import INDEX_VERSION, UNINDEXED, index_entry, kept_entries
@@ -50,6 +50,8 @@ class Edit:
         if memory.origin == "bank" and self.workspace.bank_indexes:
             place = f"{memory.extra['file']}, line {memory.extra['lines'][0]}"
             raise InvalidInput(f"{memory.id} is a section of a file in the bank. Edit {place}.")
+        if memory.space == GLOBAL:
+            self.writer.hold(self.spaces.in_scope)
         found = self.writer.current([memory.id])[memory.id]
         if found.space_id not in self.spaces.in_scope:
             raise InvalidInput(
@@ -201,10 +203,15 @@ def record(
 
 @contextmanager
 def editing(
-    workspace: Workspace, operation: str, *, group: str | None = None, undoes: str | None = None
+    workspace: Workspace,
+    operation: str,
+    *,
+    group: str | None = None,
+    undoes: str | None = None,
+    within: Sequence[str] | None = None,
 ) -> Iterator[Edit]:
-    """All or nothing, and durable once the block has ended."""
-    with workspace.writing() as (writer, spaces):
+    """All or nothing, and durable once the block has ended. See `Workspace.writing` for `within`."""
+    with workspace.writing(within=within) as (writer, spaces):
         edit = begin(workspace, writer, spaces, operation, group=group, undoes=undoes)
         yield edit
         edit.commit()

@@ -60,7 +60,7 @@ def mark_relevant(workspace: Workspace, ids: object, session: object = None) -> 
     now = workspace.now()
     conversation = fields.check({"session": session or workspace.session}, now)[0]["session"]
     occasion = f"session:{conversation}" if conversation else f"day:{now.date()}"
-    with workspace.writing() as (writer, spaces):
+    with workspace.writing(within=()) as (writer, spaces):
         marked = {
             each.id: each
             for each in (

@@ -25,6 +25,7 @@ from mossbook.recall.embeddings import embed, similar
 from mossbook.recall.index import index_entry
 from mossbook.store.index import Floats, IndexEntry
 from mossbook.store.protocol import Reader
+from mossbook.store.trips import one_snapshot
 from mossbook.text import values
 from mossbook.text.analyser import keywords
 from mossbook.text.passages import summarise
@@ -189,7 +190,7 @@ def supersede(edit: Edit, memory: Memory, replaced: Sequence[object]) -> Memory:
 
 def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
     new = draft(given, workspace.origin, workspace.now())
-    with editing(workspace, "remember") as edit:
+    with editing(workspace, "remember", within=[new.memory.space]) as edit:
         memory, created = _required(MemoryBatch(edit).add(new))
     revision = edit.written.get(memory.id)
     vectors, notices = embed_written(workspace, edit)
@@ -197,10 +198,11 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
     outdated: dict[str, Memory] = {}
     if revision and created:
         try:
-            outdated = {each.earlier.id: each.earlier for each in replaced_by(workspace, [revision])}
-            close = similar(
-                workspace, revision, vectors[revision.key][0] if revision.key in vectors else None
-            )
+            with one_snapshot():
+                close = similar(
+                    workspace, revision, vectors[revision.key][0] if revision.key in vectors else None
+                )
+                outdated = {each.earlier.id: each.earlier for each in replaced_by(workspace, [revision])}
         except (ModelError, StoreError) as error:  # the memory is stored, so the call must not fail
             notices.append(f"Similar memories were not looked for. {error}")
     if not created and memory.content != new.memory.content:
@@ -222,7 +224,7 @@ def remember_many(
     workspace: Workspace, items: Iterable[Mapping[str, Any]], progress: Progress | None
 ) -> list[Memory]:
     drafts = _drafts(workspace, items)
-    with editing(workspace, "remember") as edit:
+    with editing(workspace, "remember", within=[each.memory.space for each in drafts]) as edit:
         remembering = MemoryBatch(edit, drafts)
         memories = [_required(remembering.add(each))[0] for each in drafts]
     secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
@@ -312,7 +314,7 @@ def correct(
     why = fields.reason(reason)
     secrets += redact(reason)[1] if isinstance(reason, str) else []
     expected = None if version is None else values.whole(version, "version", 1, 2**31)
-    with editing(workspace, operation) as edit:
+    with editing(workspace, operation, within=[checked.get("space") or ""]) as edit:
         before = edit.get(memory_id)
         outdated = None
         if "content" in checked and checked.get("summary"):

@@ -131,7 +131,7 @@ def _ends(workspace: Workspace, source: object, target: object) -> list[Memory]:
 
 
 def _relinked(workspace: Workspace, memory_id: str, change: Callable[[list[Link]], list[Link]]) -> Memory:
-    with editing(workspace, "relate") as edit:
+    with editing(workspace, "relate", within=()) as edit:
         before = edit.get(memory_id)
         after = replace(before, related=change(before.related))
         after = replace(after, related=edit.resolved(after, before.related))

@@ -192,7 +192,12 @@ class Learner:
 
         workspace, count = replace(self._workspace, origin=origin), len(self.learned.stored)
         try:
-            with suppress(_DryRun), editing(workspace, "learn", group=self._group) as edit:
+            with (
+                suppress(_DryRun),
+                editing(
+                    workspace, "learn", group=self._group, within=[GLOBAL] * (origin == "person")
+                ) as edit,
+            ):
                 yield edit
                 if self._dry_run:
                     raise _DryRun

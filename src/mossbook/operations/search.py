@@ -17,6 +17,7 @@ from mossbook.recall.query import analyse
 from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hit, Hits
 from mossbook.recall.search import Options, Verdict, search, verdict
+from mossbook.store.trips import one_snapshot
 from mossbook.text import values
 from mossbook.text.prompt_tags import inert
 from mossbook.text.token_budget import estimate_tokens
@@ -53,6 +54,7 @@ _SCOPE_FILTERS: dict[str, dict[str, Any]] = {
 }
 
 
+@one_snapshot()
 def recall(
     workspace: Workspace,
     query: str,
@@ -81,6 +83,7 @@ def recall(
     return hits
 
 
+@one_snapshot()
 def strong_hits(workspace: Workspace, query: object, filters: Mapping[str, Any], most: int, of: int) -> Hits:
     """At most `most` of the best `of`. Finding none is not logged, since another store may answer."""
     found = search(workspace, query, filters, Options(limit=of, cautions=True))
@@ -152,6 +155,7 @@ class Gathered:
             usage.note_search(self._workspace, query, given)
 
 
+@one_snapshot()
 def context(
     workspace: Workspace,
     prompt: str,

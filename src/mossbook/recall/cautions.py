@@ -9,6 +9,7 @@ from mossbook.core.memory import Memory, Selection
 from mossbook.recall import code
 from mossbook.recall.changes import newer_than
 from mossbook.recall.results import Hit
+from mossbook.store.trips import ahead, one_snapshot
 from mossbook.workspace.workspace import Workspace
 
 _SUCCESSIONS = 5  # how far a fact that changed again and again is followed
@@ -36,8 +37,10 @@ def cautions(
     unsearched: Container[str] = (),
 ) -> dict[str, Caution]:
     """For each of these memories, by id. A newer memory must pass the selection, or else be in use."""
-    stale = code.stale(workspace, memories)
-    newer = newer_than(workspace, memories, selection, unsearched)
+    with one_snapshot():
+        ahead(lambda: code.anchors_to_check(workspace, memories))
+        newer = newer_than(workspace, memories, selection, unsearched)
+        stale = code.stale(workspace, memories)
     return {each.id: Caution(newer.get(each.id, ()), stale.get(each.id, ())) for each in memories}
 
 

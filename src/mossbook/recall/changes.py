@@ -7,6 +7,7 @@ for the inbox and for processes that have no model to find it with.
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from mossbook.core.space import GLOBAL
 from mossbook.kinds import kind_of, types_where
 from mossbook.store.index import Candidates, Floats, Probe
 from mossbook.store.protocol import Reader
+from mossbook.store.trips import ahead, together
 from mossbook.text.analyser import keywords
 from mossbook.text.changes import LIKELY, evidence, overlap, said
 from mossbook.workspace.workspace import Workspace
@@ -80,6 +82,11 @@ def is_settled(reader: Reader, spaces: Sequence[str], one: Memory, other: Memory
     return both_hold(one, other) or reader.record(spaces, RecordKind.DECLINED, key) is not None
 
 
+def _unsettled(reader: Reader, spaces: Sequence[str], pairs: list[Pair]) -> list[Pair]:
+    settled = together(*(partial(is_settled, reader, spaces, *each) for each in pairs))
+    return [pair for pair, is_so in zip(pairs, settled, strict=True) if not is_so]
+
+
 def _follows(later: Memory, earlier: Memory) -> bool:
     """Of two from one moment, as in an import without dates, the one that tells of a change is the later."""
     if later.occurred_at != earlier.occurred_at:
@@ -110,7 +117,9 @@ class Finder:
                 embedder = workspace.models.embedder()
                 self._model, self._unrelated = embedder.name, embedder.profile.unrelated
 
-    def successors(self, earlier: Sequence[Revision], known: Container[tuple[str, str]] = ()) -> list[Pair]:
+    def successors(
+        self, earlier: Sequence[Revision], known: Callable[[], Container[tuple[str, str]]] = tuple
+    ) -> list[Pair]:
         """Those for which it is also among the nearest, so that a change marks only what it is about."""
         nears = self._near(earlier, later=True, only=lambda own, other: _is_likely(own, other, 1.0))
         likely = [
@@ -119,7 +128,7 @@ class Finder:
             for each in [n for n in near if _is_likely(own.memory, n.revision.memory, n.closeness)][
                 :_MOST_NEWER
             ]
-            if (own.memory.id, each.revision.memory.id) not in known
+            if (own.memory.id, each.revision.memory.id) not in known()
         ]
         rivals = self._near([each.revision for _, each in likely], later=False)
         return [
@@ -154,6 +163,7 @@ class Finder:
                 frequencies=np.empty(0, np.int64),
                 also=tuple(ids),
                 depth=1,
+                with_usage=False,
             )
         )
         keys = [key for key, each in zip(found.keys.tolist(), found.ids, strict=True) if each in ids]
@@ -219,6 +229,7 @@ class Finder:
                     model=None if vector is None else self._model,
                     vector=vector,
                     depth=depth,
+                    with_usage=False,
                 )
             )
 
@@ -346,25 +357,29 @@ def newer_than(
     with workspace.reading() as (reader, spaces):
         selection = selection or Selection(spaces=spaces.in_scope, now=workspace.now())
         within = selection.spaces
+        stated = [key for key, each in given.items() if is_statement(each)]
+        on_record = cache(partial(noted, reader, within, stated))
+        recorded = (
+            on_record,
+            partial(flagged, reader, within, given),
+            partial(_disputed, reader, given),
+            partial(_outdated_sources, reader, within, given),
+        )
+        ahead(*recorded)
+        finder = Finder(workspace, selection)
         current = reader.current(stating).values() if stating else ()
-        on_record = noted(reader, within, [key for key, each in given.items() if is_statement(each)])
-        guessed = on_record + flagged(reader, within, given)
-        known = _disputed(reader, given) + _outdated_sources(reader, within, given)
-    finder = Finder(workspace, selection)
-    asked = [replace(each, memory=given[each.memory.id]) for each in current]
-    fresh = finder.successors(asked, set(map(_ids, on_record)))
-    if guessed or fresh:
-        with workspace.store.reading() as reader:
-            guessed, fresh = (
-                [pair for pair in pairs if not is_settled(reader, within, *pair)]
-                for pairs in (guessed, fresh)
-            )
-    if not selection.as_of:
-        note(workspace, fresh)
-    pairs = [each for each in known + guessed if each.earlier.id in given]
+        asked = [replace(each, memory=given[each.memory.id]) for each in current]
+        fresh = finder.successors(asked, lambda: set(map(_ids, on_record())))
+        kept, proposed, disputed, sources = together(*recorded)
+        guessed, fresh = together(
+            *(partial(_unsettled, reader, within, each) for each in (kept + proposed, fresh))
+        )
+    pairs = [each for each in disputed + sources + guessed if each.earlier.id in given]
     passing = finder.passing([each.later.id for each in pairs]) | {
         each.later.id: each.later for each in fresh
     }
+    if not selection.as_of:
+        note(workspace, fresh)
     newer: dict[str, dict[str, Memory]] = {}
     for earlier, later in sorted(pairs + fresh, key=lambda each: each.later.occurred_at, reverse=True):
         if later.id in passing:
@@ -385,6 +400,7 @@ def _disputed(reader: Reader, given: Mapping[str, Memory]) -> list[Pair]:
 
 def _outdated_sources(reader: Reader, spaces: Sequence[str], given: Mapping[str, Memory]) -> list[Pair]:
     """A message that a superseded fact was drawn from still says it, and so does a summary of that fact."""
+    ahead(partial(_drawn_in_session, reader, spaces, given.values()))
     ties = [
         (given[own], other)
         for edge in reader.edges(spaces, list(given))
@@ -449,7 +465,7 @@ def replaced_by(workspace: Workspace, revisions: Iterable[Revision]) -> list[Pai
     finder = Finder(workspace, Selection(spaces=within, now=workspace.now()))
     if found := finder.predecessors(stating):
         with workspace.store.reading() as reader:
-            found = [each for each in found if not is_settled(reader, within, *each)]
+            found = _unsettled(reader, within, found)
             on_record = set(map(_ids, noted(reader, within, {each.earlier.id for each in found})))
         note(workspace, [each for each in found if _ids(each) not in on_record])
     return found

@@ -88,14 +88,18 @@ def checking_seconds(count: int) -> float:
     return min(_CHECKING_SECONDS * (count + 1), _MOST_CHECKING_SECONDS)
 
 
+def anchors_to_check(workspace: Workspace, memories: Sequence[Memory]) -> dict[str, Anchor]:
+    if not workspace.project or workspace.grant or not any(map(speaks_of_now, memories)):
+        return {}
+    with workspace.reading() as (reader, spaces):
+        return anchors_of(reader, spaces, memories)
+
+
 def drifts(
     workspace: Workspace, memories: Sequence[Memory], seconds: float | None = None
 ) -> dict[str, tuple[Anchor, list["Drift"]]]:
     """For those that the checkout has moved on from."""
-    if not workspace.project or workspace.grant or not any(map(speaks_of_now, memories)):
-        return {}
-    with workspace.reading() as (reader, spaces):
-        anchors = anchors_of(reader, spaces, memories)
+    anchors = anchors_to_check(workspace, memories)
     if not anchors or not _has_checkout(workspace):
         return {}
     from mossbook.checkout.drift import drift
@@ -162,7 +166,7 @@ def keep(workspace: Workspace, anchors: Mapping[str, Anchor]) -> None:
     """The first anchor of a wording stands. One for a memory that was purged meanwhile is dropped."""
     if not anchors:
         return
-    with workspace.writing() as (writer, spaces):
+    with workspace.writing(within=()) as (writer, spaces):
         for each in writer.current([key.partition(" ")[0] for key in anchors]).values():
             key, kind = key_of(each.memory), RecordKind.ANCHOR
             if (

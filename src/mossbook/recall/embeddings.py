@@ -19,6 +19,7 @@ from mossbook.recall.index import passage_texts
 from mossbook.recall.query import analyse, keyword_weights
 from mossbook.store.index import Floats, Probe
 from mossbook.store.protocol import Embedding, Wanted
+from mossbook.store.trips import glance, together
 from mossbook.text.changes import said
 from mossbook.workspace.models import CheckedEmbedder
 from mossbook.workspace.workspace import Workspace
@@ -41,8 +42,12 @@ def embed(
 ) -> dict[int, Floats]:
     """Embed those of these revisions that need it. Returns the last batch's passage vectors, by key."""
     embedder = workspace.models.embedder()
-    with workspace.store.reading() as reader:
-        vectors = reader.vectors(embedder.name, [each.key for each in revisions])
+
+    def held() -> dict[int, Floats]:
+        with workspace.store.reading() as reader:
+            return reader.vectors(embedder.name, [each.key for each in revisions])
+
+    vectors = glance(held)
     missing = [each for each in revisions if each.key not in vectors]
     done = 0
     for batch in _batches(missing):
@@ -81,8 +86,10 @@ def catch_up(
     """What a search can spare: a small backlog whole, else a little of it. Returns the revisions left."""
     deadline = time.monotonic() + seconds
     with workspace.store.reading() as reader:
-        backlog = reader.count_unembedded(embedder.name, wanted)
-        lessons = reader.lessons(spaces, lacking=embedder.name)
+        backlog, lessons = together(
+            lambda: reader.count_unembedded(embedder.name, wanted),
+            lambda: reader.lessons(spaces, lacking=embedder.name),
+        )
     # A search succeeds on a busy or read-only store, and with a text that the model refuses.
     with suppress(StoreError, ModelError):
         for lesson in takewhile(lambda _: time.monotonic() < deadline, lessons):
@@ -132,7 +139,7 @@ def _embed_batch(
     embeddings = [
         Embedding(each.key, parts[2 * index], parts[2 * index + 1]) for index, each in enumerate(batch)
     ]
-    with workspace.store.writing(best_effort=best_effort) as writer:
+    with workspace.store.writing(best_effort=best_effort, within=lambda _: ()) as writer:
         writer.put_embeddings(embedder.name, embeddings)
     return {each.key: each.passages for each in embeddings}
 
@@ -156,6 +163,7 @@ def similar(workspace: Workspace, revision: Revision, vector: Floats | None) -> 
         model=embedder.name if embedder else None,
         vector=vector,
         depth=_DEPTH,
+        with_usage=False,
     )
     found = workspace.store.candidates(probe)
     shared = np.count_nonzero(found.counts, axis=1) / np.maximum(found.lengths, max(len(query.keywords), 1))

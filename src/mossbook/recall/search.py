@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from mossbook.recall.rank.rescore import RERANKED, VERIFIED_REACH, Classic, rera
 from mossbook.recall.rank.score import Ranked, rank
 from mossbook.recall.results import Hit, Hits, Match
 from mossbook.store.index import Candidates, Floats, Probe, Statistics
+from mossbook.store.trips import ahead, one_snapshot
 from mossbook.text import values
 from mossbook.text.changes import said
 from mossbook.text.display import counted
@@ -189,6 +191,7 @@ class _Meaning:
     lessons: Mapping[str, float] = field(default_factory=dict)
 
 
+@one_snapshot()
 def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], options: Options) -> Search:
     """Find memories, and leave no record of it. An empty query lists by recency."""
     given = values.text("" if asked is None else asked, "The query", limits.QUERY_CHARACTERS)
@@ -356,9 +359,12 @@ def _understand(workspace: Workspace, found: Search, sources: list[Source], opti
         vector = embedder.embed_query(found.query.embedding_text)
         for source in sources:
             spaces = source.selection.spaces
+            learned = partial(source.workspace.store.learned, spaces, embedder.name, vector, _LESSONS)
+            if source.workspace is workspace:
+                ahead(learned, partial(statistics_of, [source], found.query.probe_keywords))
             if (seconds := options.catch_up_seconds) is not None:
                 waiting += catch_up(source.workspace, embedder, spaces, seconds, source.selection)
-            lessons |= source.workspace.store.learned(spaces, embedder.name, vector, _LESSONS)
+            lessons |= learned()
         meaning = _Meaning(embedder.name, vector, embedder.profile, lessons)
     except ModelError as error:
         found.notices.append(f"Searched by keywords only. {error}")

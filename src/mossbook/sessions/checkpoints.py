@@ -84,7 +84,7 @@ def save(
     """With a task and more, this is the whole state. Otherwise it amends the checkpoint at hand."""
     secrets: list[str] = []
     state, is_finished = _checked(given, secrets), values.flag(finished, "finished")
-    with editing(workspace, "checkpoint") as edit:
+    with editing(workspace, "checkpoint", within=()) as edit:
         ledger = OpenLedger(workspace, edit.writer, edit.spaces)
         session = _session(ledger, caller, state.get("task"))
         earlier = _earlier(ledger, session, state.get("task"), finishing=is_finished)

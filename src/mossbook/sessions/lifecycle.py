@@ -47,7 +47,7 @@ def reading(workspace: Workspace) -> Iterator[Ledger]:
 
 @contextmanager
 def writing(workspace: Workspace, *, best_effort: bool = False) -> Iterator[OpenLedger]:
-    with workspace.writing(best_effort=best_effort) as (writer, spaces):
+    with workspace.writing(best_effort=best_effort, within=()) as (writer, spaces):
         yield OpenLedger(workspace, writer, spaces)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from mossbook.core.fields import FILTERS
 from mossbook.core.memory import Selection
+from mossbook.store.index import Integers
 from mossbook.store.rows import day_micros, micros
 from mossbook.store.sql import EACH, Clause, all_of
 
@@ -88,3 +89,10 @@ def compared(column: str, operator: str, moment: datetime) -> Clause:
     bound = f"CASE WHEN {column} / {_DAY} * {_DAY} = {column} THEN ? ELSE ? END"
     looser = max(bounds) if operator == "<" else min(bounds)
     return f"{column} {operator} ? AND {column} {operator} {bound}", (looser, *bounds)
+
+
+def bounds_for(stored: Integers, moment: datetime) -> Integers:
+    """What `compared` compares each of these times with."""
+    import numpy as np
+
+    return np.where(stored % _DAY, micros(moment), day_micros(moment))

@@ -66,6 +66,7 @@ class Probe:
     periods: tuple[tuple[datetime, datetime], ...] = ()
     also: tuple[str, ...] = ()
     depth: int = 100
+    with_usage: bool = True  # otherwise `retrieved` and `relevant` may be left at 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
@@ -120,6 +121,14 @@ def pack(words: Mapping[str, int], phrases: Mapping[str, int]) -> bytes:
         for number, count in zip(hashes, [*words.values(), *phrases.values()], strict=True)
     ]
     return struct.pack(f"<{len(packed)}q", *packed)
+
+
+def hashes_of(packed: Sequence[bytes]) -> tuple[Integers, Integers]:
+    """The keywords of these packed revisions, run together, and the place of the revision that holds each."""
+    import numpy as np
+
+    hashes = np.frombuffer(b"".join(packed), "<i8") >> _COUNT_BITS
+    return hashes, np.repeat(np.arange(len(packed)), [len(each) // 8 for each in packed])
 
 
 def occurrences(packed: Sequence[bytes], keywords: Sequence[str]) -> Floats:

@@ -31,7 +31,7 @@ def open_store(location: str, *, lock_timeout: float, migrate: bool = True) -> S
         from mossbook.store.postgres.store import PostgresStore
     except ImportError as error:
         raise StoreError(
-            "A PostgreSQL store needs its driver. Run `pip install 'psycopg[binary,pool]'` beside Mossbook, "
-            "or with pipx, `pipx inject mossbook 'psycopg[binary,pool]'`."
+            "A PostgreSQL store needs its driver. Run `pip install 'psycopg[binary]'` beside Mossbook, "
+            "or with pipx, `pipx inject mossbook 'psycopg[binary]'`."
         ) from error
     return PostgresStore(f"postgresql://{rest}", lock_timeout=lock_timeout, migrate=migrate)

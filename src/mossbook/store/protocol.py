@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +21,7 @@ LESSONS_USED = 5_000  # the newest, for each search
 
 Use = Literal["retrieved", "accessed", "relevant"]
 Wanted = Selection | Literal["in use", "all"]  # in use: the current version, unless it is archived
+Within = Callable[[Sequence[Space]], Iterable[str]]  # from every space, the ids of those that a write changes
 Order = Literal["newest", "oldest", "written"]  # by `occurred_at`, or by revision key
 
 
@@ -150,7 +151,10 @@ class Reader(Protocol):
 
 
 class Writer(Reader, Protocol):
-    """One transaction, which sees its own writes and excludes other writers."""
+    """One transaction, which sees its own writes and excludes other writers from the spaces that it holds."""
+
+    def hold(self, spaces: Sequence[str]) -> None:
+        """Hold a person's `global` as well, before reading what is to be changed there."""
 
     def put_space(self, space: Space) -> None: ...
 
@@ -210,8 +214,14 @@ class Store(Protocol):
 
     def reading(self) -> AbstractContextManager[Reader]: ...
 
-    def writing(self, *, best_effort: bool = False) -> AbstractContextManager[Writer]:
-        """Commits durably on success. A best-effort write, for what can be lost, neither waits nor syncs."""
+    def writing(
+        self, *, best_effort: bool = False, within: Within | None = None
+    ) -> AbstractContextManager[Writer]:
+        """Commits durably on success. A best-effort write, for what can be lost, neither waits nor syncs.
+
+        It holds the whole store, or with `within`, perhaps only those spaces. Among their ids, `WHOLE_STORE`
+        stands for the list of spaces. Erasing, and renaming or merging spaces, need the whole store.
+        """
 
     def candidates(self, probe: Probe) -> Candidates: ...
 

@@ -25,6 +25,8 @@ _ORDERS = {"newest": "r.occurred DESC, r.key DESC", "oldest": "r.occurred, r.key
 _KEYS_AT_ONCE = 500
 _LAST = "\U0010ffff"  # sorts after anything that can follow a prefix
 
+SPACES = "SELECT id, name, aliases, owner, merged_into FROM spaces ORDER BY rowid"
+LAST_PURGE = "SELECT max(at) FROM tombstones"
 _RECORDS = "SELECT space, kind, key, updated_at, quotes, value FROM records"
 
 REVISIONS = """
@@ -88,11 +90,7 @@ class SqlReader(ABC):
         return found[0][0] if found else None
 
     def spaces(self) -> list[Space]:
-        found = self._rows("SELECT id, name, aliases, owner, merged_into FROM spaces ORDER BY rowid")
-        return [
-            Space(id=space_id, name=name, aliases=json.loads(aliases), owner=owner, merged_into=merged_into)
-            for space_id, name, aliases, owner, merged_into in found
-        ]
+        return list(map(rows.space, self._rows(SPACES)))
 
     @cached_property
     def _space_names(self) -> dict[str, str]:
@@ -268,7 +266,7 @@ class SqlReader(ABC):
         return [Tombstone(memory_id, space, key, moment(at)) for memory_id, space, key, at in found]
 
     def last_purge(self) -> datetime | None:
-        at = self._value("SELECT max(at) FROM tombstones")
+        at = self._value(LAST_PURGE)
         return None if at is None else moment(at)
 
     def record(self, spaces: Sequence[str], kind: str, key: str) -> Record | None:

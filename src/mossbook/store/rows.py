@@ -14,9 +14,10 @@ from mossbook.core.history import Change, Revision
 from mossbook.core.ids import digest
 from mossbook.core.memory import REVISED_FIELDS, Link, Memory, built
 from mossbook.core.records import LoggedQuery, Record
-from mossbook.core.space import SpaceEdit
+from mossbook.core.space import Space, SpaceEdit
 from mossbook.store.checks import DAMAGED, Damaged
 from mossbook.store.index import IndexEntry
+from mossbook.store.sql import Row
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -106,6 +107,11 @@ def day_micros(moment: datetime) -> int:
 @lru_cache(maxsize=16)  # the revisions of one change share their times
 def moment(value: int) -> datetime:
     return from_stored(_EPOCH + timedelta(microseconds=value))
+
+
+def space(row: Row) -> Space:
+    space_id, name, aliases, owner, merged_into = row
+    return Space(id=space_id, name=name, aliases=json.loads(aliases), owner=owner, merged_into=merged_into)
 
 
 def fingerprint(content: str) -> int:

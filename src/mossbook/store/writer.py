@@ -42,6 +42,9 @@ class SqlWriter(SqlReader):
         if any(each.memory.paths for each, _ in revisions) and self.format < 2:
             raise StoreError("The store needs upgrading before it can hold paths. Run `mossbook doctor`.")
 
+    def hold(self, spaces: Sequence[str]) -> None:
+        """Nothing, where writers all take turns."""
+
     def _write(self, sql: str, *bindings: Any) -> list[Row]:
         return self._rows(sql, *bindings)
 

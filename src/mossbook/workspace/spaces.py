@@ -1,12 +1,13 @@
 """The spaces of a store as one principal sees them from one project."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
 from mossbook.core import limits
 from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.ids import new_id
+from mossbook.core.records import WHOLE_STORE
 from mossbook.core.space import DEFAULT, GLOBAL, LOCAL_PRINCIPAL, Grant, Space, merged_roots
 from mossbook.store.protocol import Writer
 from mossbook.text import values
@@ -124,6 +125,17 @@ class Spaces:
             return self.ensure(writer)
         owner = self._principal if name == GLOBAL else None
         return self.put(writer, Space(id=new_id("spc"), name=name, owner=owner))
+
+    def needed(self, names: Sequence[str]) -> Iterator[str]:
+        """What a write to the current space and these must hold: the list too, if `ensure` would alter it."""
+        for space in (self.current, *map(self.named, {*names} - {""})):
+            yield from self.members(space) or [WHOLE_STORE]
+        if (
+            isinstance(self._home, Project)
+            and not self._is_confined
+            and not all(map(self._with_alias, self._home.aliases))
+        ):
+            yield WHOLE_STORE
 
     def counterpart(self, foreign: Space) -> Space | None:
         """The space here that is the same as one from another store: by id, by repository, or by name."""

@@ -13,9 +13,10 @@ from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.history import Revision
 from mossbook.core.ids import CITED_ID, MEMORY_ID, is_id, short_id
 from mossbook.core.memory import LEARNED_TAG, Memory
-from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant
+from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant, Space
 from mossbook.store.location import open_store
 from mossbook.store.protocol import Reader, Store, Writer
+from mossbook.store.trips import glance
 from mossbook.workspace.models import NO_MODEL, Models
 from mossbook.workspace.project import Project, find_project
 from mossbook.workspace.settings import Settings
@@ -117,8 +118,11 @@ class Workspace:
             )
 
     def spaces(self) -> Spaces:
-        with self.reading() as (_, spaces):
-            return spaces
+        def read() -> Spaces:
+            with self.reading() as (_, spaces):
+                return spaces
+
+        return glance(read)
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Reader, Spaces]]:
@@ -126,10 +130,22 @@ class Workspace:
             yield reader, Spaces(reader.spaces(), self.principal, self.home, self.grant)
 
     @contextmanager
-    def writing(self, *, best_effort: bool = False) -> Iterator[tuple[Writer, Spaces]]:
-        """For what lies outside the journal. Memories change through `journal.edit` alone."""
+    def writing(
+        self, *, best_effort: bool = False, within: Sequence[str] | None = None
+    ) -> Iterator[tuple[Writer, Spaces]]:
+        """For what lies outside the journal. Memories change through `journal.edit` alone.
+
+        `within` promises to erase nothing, and to change only the current space and those that it names.
+        Other spaces can then be written meanwhile.
+        """
+
+        def changed(known: Sequence[Space]) -> Iterator[str]:
+            return Spaces(known, self.principal, self.home, self.grant).needed(within or ())
+
         self.require("read" if best_effort else "write")
-        with self.store.writing(best_effort=best_effort) as writer:
+        with self.store.writing(
+            best_effort=best_effort, within=None if within is None else changed
+        ) as writer:
             yield writer, Spaces(writer.spaces(), self.principal, self.home, self.grant)
 
 

@@ -76,7 +76,7 @@ def test_without_the_driver_the_install_command_is_given(monkeypatch, closed_por
     for name in [name for name in sys.modules if name.startswith("mossbook.store.postgres.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(StoreError, match=r"pip install 'psycopg\[binary,pool\]'"):
+    with pytest.raises(StoreError, match=r"pip install 'psycopg\[binary\]'"):
         Mossbook(f"postgresql://127.0.0.1:{closed_port}/team")
 
 

@@ -32,7 +32,7 @@ class Piece:
 
 
 def keep(workspace: Workspace, pieces: Iterable[Piece]) -> None:
-    with workspace.writing() as (writer, spaces):
+    with workspace.writing(within=()) as (writer, spaces):
         space = spaces.ensure(writer)
         for piece in pieces:
             if writer.record(spaces.own, RecordKind.PIECE, piece.pointer) is None:

@@ -5,7 +5,7 @@ import time
 from mossbook.core.records import Finding
 from mossbook.store.checks import COUNTED, INDEX_FAULTS, RECORD_FAULTS, REPAIR, RESTORE, finding
 from mossbook.store.postgres import vectors
-from mossbook.store.postgres.connection import WHOLE_TABLES, Connection, waiting
+from mossbook.store.postgres.connection import WHOLE_TABLES, Connection, Statement, setting, waiting
 from mossbook.store.postgres.migrations import FORMAT
 from mossbook.store.sql import Row
 
@@ -52,20 +52,22 @@ _WAS_ALONE = """SELECT NOT EXISTS (
     SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() AND datname = current_database()
         AND (state = 'idle' AND state_change < ?) IS NOT TRUE
 )"""
-# The tables that are not empty files, with their sizes. A partition stands for itself.
-_USED = """SELECT name, part::regclass::text, pg_total_relation_size(part)
-FROM unnest(?::text[]) name, LATERAL (
+# The tables that are not empty files, each with its size and an index. A partition stands for itself.
+_USED = """SELECT name, format('%s.%I', relnamespace::regnamespace, relname), pg_total_relation_size(part), (
+    SELECT quote_ident(i.relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+    WHERE indrelid = part AND indpred IS NULL AND indisvalid ORDER BY NOT indisunique, indexrelid LIMIT 1
+) FROM unnest(?::text[]) name, LATERAL (
     SELECT name::regclass::oid UNION SELECT relid FROM pg_partition_tree(name::regclass)
-) parts (part) WHERE pg_relation_size(part) > 0"""
+) parts (part) JOIN pg_class ON oid = part WHERE pg_relation_size(part) > 0"""
 _OWNS = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'texts'::regclass"
 
 
 def check(session: Connection) -> list[Finding]:
-    session.script(WHOLE_TABLES)
+    session.send(WHOLE_TABLES)
     version, size = session.value(FORMAT), session.value(_BYTES)
     sound = f"{session.address.shown}: format {version}, {size / 1e6:.1f} MB, sound"
     index_faults = _faults(session, _INDEX_FAULTS)
-    if any(vectors.lacks_index(session, model) for model in vectors.every_model(session)):
+    if any(vectors.lacks_index(session, model) for model in vectors.every_model(session).values()):
         index_faults.append("a model's vectors have no index")
     findings = [
         finding("store", _faults(session, RECORD_FAULTS), sound, RESTORE),
@@ -85,7 +87,8 @@ def check(session: Connection) -> list[Finding]:
 
 
 def _faults(session: Connection, queries: dict[str, str]) -> list[str]:
-    return [fault for fault, query in queries.items() if session.script(query)[0][0]]
+    answers = session.trip([Statement(each, replan=True) for each in queries.values()])
+    return [fault for fault, [(is_found,)] in zip(queries, answers, strict=True) if is_found]
 
 
 def scrub(session: Connection, lock_timeout: float) -> bool:
@@ -94,17 +97,16 @@ def scrub(session: Connection, lock_timeout: float) -> bool:
     is_held, is_at_risk = _outwait_holders(session, patience)
     if is_held or not session.value(_OWNS):  # VACUUM only warns of a table that is another user's
         return False
-    [(started,)] = session.script(f"SET {waiting(patience)}; SELECT now()")
-    try:
-        for table, part, size in session.rows(_USED, _DERIVED_FROM_TEXT):
-            is_small = size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO
-            # A rewrite is itself a transaction that begins here, so it would keep what a plain vacuum frees.
-            if is_at_risk or not is_small:
-                session.script(f"VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) {part}")
-            if is_small:
-                session.script(f"VACUUM FULL {part}")
-    finally:
-        session.script(f"SET {waiting(lock_timeout)}")
+    started, impatient = session.value("SELECT now()"), setting(waiting(patience))
+    for table, part, size, index in session.rows(_USED, _DERIVED_FROM_TEXT):
+        is_small = size * (_GRAPH_COST if table == "vectors" else 1) <= REWRITTEN_UP_TO
+        # A rewrite is itself a transaction that begins here, so it would keep what a plain vacuum frees.
+        if is_at_risk or not is_small:
+            # Behind a pooler VACUUM has no limit on its wait, so see first that it need not wait.
+            session.script(f"{impatient}; LOCK {part} IN SHARE UPDATE EXCLUSIVE MODE")
+            session.script(f"VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) {part}")
+        if is_small:  # as VACUUM FULL does, but within a transaction
+            session.script(f"{impatient}; CLUSTER {part} USING {index}")
     return not is_at_risk or bool(session.value(_WAS_ALONE, started))
 
 
@@ -124,4 +126,4 @@ def analyse_if_grown(session: Connection) -> None:
     )
     if grown:
         names = ", ".join(f'"{name}"' for (name,) in grown if name.isidentifier())
-        session.script(f"ANALYZE (SKIP_LOCKED) {names}")
+        session.at_once(f"ANALYZE (SKIP_LOCKED) {names}")

@@ -2,7 +2,8 @@
 
 from mossbook.core.errors import StoreError
 from mossbook.store.postgres import schema
-from mossbook.store.postgres.connection import ASIDE, JOURNAL, SEARCH_PATH, Connection, waiting
+from mossbook.store.postgres.connection import SEARCH_PATH, WRITING, Connection, Connections, setting, waiting
+from mossbook.store.postgres.locks import ASIDE, STORE, Locks
 from mossbook.store.postgres.schema import SCHEMA
 from mossbook.store.rows import OLDEST_USABLE
 
@@ -15,34 +16,42 @@ _TABLES = f"""SELECT relname::text FROM pg_class JOIN pg_namespace n ON n.oid = 
 WHERE nspname = '{SCHEMA}' AND relkind IN ('r', 'p')"""
 
 
-def prepare(session: Connection, lock_timeout: float, *, migrate: bool) -> None:
-    if _format(session) >= (len(schema.MIGRATIONS) if migrate else OLDEST_USABLE):
-        return
+def prepare(connections: Connections, *, migrate: bool) -> int:
+    """Returns the store's format."""
+    version = _upgraded(connections, migrate=migrate)
+    connections.find_pgvector()
+    return version
+
+
+def _upgraded(connections: Connections, *, migrate: bool) -> int:
+    with Connection(connections) as session:
+        if (version := _format(session)) >= (len(schema.MIGRATIONS) if migrate else OLDEST_USABLE):
+            return version
     if not migrate:
-        raise session.address.failure("is missing or needs upgrading. Run `mossbook doctor`.")
-    session.script(
-        f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL {waiting(max(lock_timeout, _LEAST_WAIT))};"
-        f"SELECT pg_advisory_xact_lock({JOURNAL}); SELECT pg_advisory_xact_lock({ASIDE})"
-    )
-    version = _format(session)  # another server may have got here first
-    if not version:
-        _found(session)
-    session.script(SEARCH_PATH)
-    for number, script in enumerate(schema.MIGRATIONS[version:], version + 1):
-        session.script(f"{script}; INSERT INTO migrations VALUES ({number})")
-    session.script("COMMIT")
+        raise connections.address.failure("is missing or needs upgrading. Run `mossbook doctor`.")
+    with Connection(connections, WRITING) as session:
+        session.send(setting(waiting(max(connections.lock_timeout, _LEAST_WAIT))))
+        Locks(session, best_effort=False).take(STORE, ASIDE)
+        version = _format(session)  # another server may have got here first
+        if not version:
+            _found(session)
+        session.send(SEARCH_PATH)
+        for number, script in enumerate(schema.MIGRATIONS[version:], version + 1):
+            session.script(f"{script}; INSERT INTO migrations VALUES ({number})")
+        session.commit()
+    return len(schema.MIGRATIONS)
 
 
 def _format(session: Connection) -> int:
     """0 when there is no store. Refuses, without writing, another program's tables or a newer format."""
-    tables = {name for (name,) in session.script(_TABLES)}
+    tables = {name for (name,) in session.at_once(_TABLES)}
     if not tables:
         return 0
     if not tables >= {"migrations", "revisions"}:
         raise session.address.failure(
             f"cannot be made: the schema {SCHEMA} holds another program's tables. Name another database."
         )
-    [(version,)] = session.script(FORMAT)
+    [(version,)] = session.at_once(FORMAT)
     if version > len(schema.MIGRATIONS):
         raise session.address.failure(
             f"has format {version}, from a newer Mossbook; this one knows {len(schema.MIGRATIONS)}. "
@@ -52,7 +61,7 @@ def _format(session: Connection) -> int:
 
 
 def _found(session: Connection) -> None:
-    [(encoding,)] = session.script("SHOW server_encoding")
+    [(encoding,)] = session.at_once("SHOW server_encoding")
     if encoding != "UTF8":
         raise session.address.failure(
             f"is in the encoding {encoding}, which cannot hold all text. "
@@ -60,12 +69,12 @@ def _found(session: Connection) -> None:
         )
     _require_pgvector(session)
     # Even with IF NOT EXISTS, creating a schema needs a right that the owner of a ready one may lack.
-    if not session.script(f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'"):
+    if not session.at_once(f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'"):
         session.script(f"CREATE SCHEMA {SCHEMA}")
 
 
 def _require_pgvector(session: Connection) -> None:
-    found = session.script(
+    found = session.at_once(
         "SELECT installed_version, default_version FROM pg_available_extensions WHERE name = 'vector'"
     )
     if not found:
@@ -80,7 +89,7 @@ def _require_pgvector(session: Connection) -> None:
         )
     if not installed:
         try:
-            session.script("CREATE EXTENSION vector")
+            session.script("SET LOCAL search_path TO DEFAULT; CREATE EXTENSION vector")
         except StoreError as error:
             raise session.address.failure(
                 "needs the extension pgvector, which this user could not enable. "

@@ -1,15 +1,22 @@
 """Reads within one snapshot, and PostgreSQL's own conditions."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from mossbook.core.history import Revision
 from mossbook.store.filters import Conditions
-from mossbook.store.index import Floats
+from mossbook.store.index import Floats, Statistics, restore
 from mossbook.store.postgres.connection import Connection
+from mossbook.store.postgres.mirror import Held, Mirrors
+from mossbook.store.postgres.snapshot import Snapshot
 from mossbook.store.postgres.vectors import unit_vectors
 from mossbook.store.reader import SqlReader
 from mossbook.store.rows import fingerprint, to_json
 from mossbook.store.sql import Clause, Row
+from mossbook.store.trips import together
 
 _HASHED = ("author", "session", "source_key")
 
@@ -64,5 +71,58 @@ class PostgresReader(SqlReader):
     def _stream(self, sql: str, *bindings: Any) -> Iterator[Row]:
         return self.session.stream(sql, *bindings)
 
+    def current(self, ids: Sequence[str]) -> dict[str, Revision]:
+        return super().current(ids) if ids else {}
+
+    def revisions(self, keys: Sequence[int]) -> dict[int, Revision]:
+        return super().revisions(keys) if keys else {}
+
     def _unit_vectors(self, stored: Sequence[bytes]) -> Floats:
         return unit_vectors(stored)
+
+
+class SharedReader(PostgresReader):
+    """Within `one_snapshot`. What was read once, or is mirrored, is not asked for again."""
+
+    def __init__(self, snapshot: Snapshot, mirrors: Mirrors) -> None:
+        super().__init__(snapshot)
+        self._snapshot, self._mirrors = snapshot, mirrors
+
+    def current(self, ids: Sequence[str]) -> dict[str, Revision]:
+        keys = self._snapshot.current_keys
+        if not all(each in keys for each in ids):
+            found = super().current(ids)
+            keys |= {memory_id: each.key for memory_id, each in found.items()}
+            self._snapshot.revisions |= {each.key: each for each in found.values()}
+            return found
+        return {each.memory.id: each for each in self.revisions([keys[each] for each in ids]).values()}
+
+    def revisions(self, keys: Sequence[int]) -> dict[int, Revision]:
+        known = self._snapshot.revisions
+        if missing := [each for each in keys if each not in known]:
+            known |= super().revisions(missing)
+        return {each: known[each] for each in sorted(keys) if each in known}
+
+    def statistics(self, spaces: Sequence[str], keywords: Sequence[str]) -> Statistics:
+        mirrored = partial(self._mirrors.of, self._snapshot, spaces)
+        counted = partial(super().statistics, spaces, keywords)
+        if not all(each in self._snapshot.earlier_mirrors for each in spaces) and not self._is_mirrored(
+            spaces
+        ):
+            found: Statistics = together(mirrored, counted)[1]  # a search will ask about the mirrors next
+            return found
+        return held.statistics(keywords) if (held := mirrored()) else counted()
+
+    def _is_mirrored(self, spaces: Sequence[str]) -> bool:
+        return all(self._snapshot.mirrors.get((each, self._mirrors.model)) for each in spaces)
+
+    def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
+        mirrors = [each for (_, name), each in self._snapshot.mirrors.items() if each and name == model]
+        entries = Held(mirrors).entries(np.array(keys, np.int64))
+        if len(entries) < len(set(keys)):
+            return super().vectors(model, keys)
+        return {
+            key: restore(each.vectors[each.surface_tags :])
+            for key, each in sorted(entries.items())
+            if each.vectors is not None
+        }

@@ -193,9 +193,11 @@ CREATE UNIQUE INDEX records_by_key ON records (space, kind, left(key, 200), hash
 ALTER TABLE records ALTER value SET STATISTICS 0;
 """
 
-# Memories may have `paths`, which format 1 cannot read.
+# Memories may have `paths`, which format 1 cannot read. Keys come from a sequence, which locks nobody out.
 _SECOND = """
 CREATE INDEX texts_with_paths ON texts (key) WHERE substr(details, 1, 9) = '{"paths":';
+CREATE SEQUENCE revision_keys;
+SELECT setval('revision_keys', value + 1, false) FROM meta WHERE name = 'last_key';
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)

@@ -7,9 +7,10 @@ reach tells how many there are in all. A survey only steers a search; it never d
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,13 @@ from mossbook.store import candidates
 from mossbook.store.candidates import ABSENT, DESCRIBED, POSTINGS, REACH, SAMPLE, SEEDS, WHOLE, top
 from mossbook.store.index import Candidates, Floats, Integers, Probe, quantise, restore
 from mossbook.store.postgres import vectors, words
-from mossbook.store.postgres.connection import Connection
+from mossbook.store.postgres.connection import Connection, unpacked
+from mossbook.store.postgres.mirror import Entry, Held, is_plain
 from mossbook.store.postgres.reader import where
+from mossbook.store.postgres.snapshot import Snapshot
 from mossbook.store.postgres.vectors import INDEXED_DIMENSIONS, Model, cosines_from, unit_vectors
 from mossbook.store.sql import Row
+from mossbook.store.trips import together
 
 # A walk of the graph passes over `store / selection` vectors for each that it keeps, and a scan reads the
 # selection. They cost the same when the square of the selection's size is this many times the store's.
@@ -38,7 +42,9 @@ _DRIFT = 0.05  # the share of its size that may be written before a survey is ta
 _WELL_EMBEDDED = 0.9
 _PARTS = 16  # of a long memory's vectors, those that stand for it in the sample
 
-STATE = "SELECT value FROM meta WHERE name IN ('last_key', 'scrubs') ORDER BY name"
+_USAGE = (
+    "SELECT memory, retrieved_count, relevant_count FROM usage WHERE memory = ANY(string_to_array(?, ' '))"
+)
 
 _MEASURED = 3  # times the depth: the best matches in words whose cosines are then read
 
@@ -156,19 +162,21 @@ def _scored(rows: Sequence[Row]) -> Scored:
     return scored(np.array([key for key, _ in rows], np.int64), cosines)
 
 
-def word_matches(session: Connection, probe: Probe, *, thorough: bool) -> Iterator[Scored]:
+def word_matches(
+    holders: Callable[[list[str]], list[Integers]], probe: Probe, *, thorough: bool
+) -> Iterator[Scored]:
     """The weight of the rarest keywords that each revision holds; if asked again, of each commoner one.
 
     The filters are not applied.
     """
-    spaces, frequencies = probe.selection.spaces, probe.frequencies
+    frequencies = probe.frequencies
     rising = [keyword for keyword in frequencies.argsort(kind="stable") if " " not in probe.keywords[keyword]]
     affordable = int(np.sum(frequencies[rising].cumsum() <= POSTINGS * (10 if thorough else 1)))
     later = [
         [keyword] for keyword in rising[affordable:] if thorough or frequencies[keyword] <= 10 * POSTINGS
     ]
     for keywords in filter(None, [rising[:affordable], *later]):
-        lists = words.holders(session, spaces, [probe.keywords[keyword] for keyword in keywords])
+        lists = holders([probe.keywords[keyword] for keyword in keywords])
         weights = np.repeat(np.maximum(probe.weights[keywords], 1e-6), [len(each) for each in lists])
         yield scored(np.concatenate(lists), weights.astype(np.float32), np.add)
 
@@ -197,12 +205,11 @@ class StatsCache:
         self._known: dict[str, SelectionStats] = {}
         self._lock = threading.Lock()
 
-    def of(
-        self, session: Connection, selection: Selection, model: Model | None, last_key: int, scrubs: int
-    ) -> SelectionStats:
+    def of(self, session: Snapshot, selection: Selection, model: Model | None) -> SelectionStats:
+        last_key, era, _ = session.state()
         if last_key < SAMPLE:
             return SelectionStats.bare(last_key, last_key)
-        name = repr((replace(selection, now=None), selection.now is None, model, scrubs))
+        name = repr((replace(selection, now=None), selection.now is None, model, era))
         known = self._known.get(name)
         if known and 0 <= last_key - known.last_key <= _DRIFT * known.size:
             return known
@@ -242,64 +249,168 @@ def _survey(session: Connection, selection: Selection, model: Model | None, last
     return replace(survey, vectors=unit_vectors(sent), starts=starts(np.array(keys)))
 
 
-class Gathering:
-    """One search. A small selection is scanned; a large one is reached through the indexes."""
+class Gathering(ABC):
+    """One search."""
 
-    def __init__(
-        self, session: Connection, surveys: StatsCache, probe: Probe, last_key: int, scrubs: int
-    ) -> None:
-        self._session, self._surveys, self._probe = session, surveys, probe
-        self._last_key, self._scrubs = last_key, scrubs
-        self._model = self._query = None
+    def __init__(self, session: Snapshot, probe: Probe) -> None:
+        self._session, self._probe = session, probe
+        self._model = None
         if probe.model and probe.vector is not None:
             self._model = vectors.find_model(session, probe.model, len(probe.vector))
-            self._query = vectors.literal(quantise(probe.vector)) if self._model else None
+        self._query = quantise(probe.vector) if self._model and probe.vector is not None else None
         self._background = (0.0, 0.0)
         self._cosines = self._words = NOTHING  # of the revisions met so far
 
-    def candidates(self) -> Candidates:
-        probe = self._probe
-        survey, finder = self._survey(probe.selection, self._model), self._finder(probe.selection)
-        if survey.size <= WHOLE * probe.depth or is_small(survey.size, self._last_key):
-            self._cosines = everything = finder.everything()
-            self._background = candidates.background_of(everything.values)
-            if len(everything.keys) <= WHOLE * probe.depth:
-                return self._describe(everything.keys)
-            return self._describe(self._pool(finder, everything))
-        if probe.vector is not None and len(survey.starts):
-            self._background = candidates.background_of(
-                survey.cosines(restore(quantise(probe.vector[None]))[0])
-            )
-        self._cosines = finder.nearest(probe.depth)
-        return self._describe(self._pool(finder, None))
+    @abstractmethod
+    def _holders(self, keywords: list[str]) -> list[Integers]: ...
 
-    def _survey(self, selection: Selection, model: vectors.Model | None = None) -> SelectionStats:
-        return self._surveys.of(self._session, selection, model, self._last_key, self._scrubs)
+    @abstractmethod
+    def _within(self, selection: Selection) -> Integers:
+        """The revisions of a period that are worth weighing."""
 
-    def _finder(self, selection: Selection) -> Finder:
-        return Finder(self._session, selection, self._model, self._query)
+    @abstractmethod
+    def _describe(self, keys: Integers, seeds: Integers) -> Candidates:
+        """Of these, the seeds' neighbours and the memories that the probe names, those that pass."""
 
-    def _pool(self, finder: Finder, everything: Scored | None) -> Integers:
+    def _among(self, everything: Scored) -> Candidates:
+        self._cosines, self._background = everything, candidates.background_of(everything.values)
+        if len(everything.keys) <= WHOLE * self._probe.depth:
+            return self._describe(everything.keys, NOTHING.keys)
+        return self._pooled(lambda matches: matches.among(everything.keys))
+
+    def _pooled(self, passing: Callable[[Scored], Integers]) -> Candidates:
         depth = self._probe.depth
         nearest = self._cosines.keys[top(self._cosines.values, depth, above=ABSENT)]
-        matched = self._match_words(finder, everything)
+        matched = self._match_words(passing)
         chosen = [nearest, self._best(union(matched, self._words.among(nearest)), depth)]
-        chosen += [self._best(self._within(*period), depth // 2) for period in self._probe.periods]
+        chosen += [self._best(self._within(each), depth // 2) for each in self._periods()]
         pool = union(*chosen)
-        return union(pool, self._companions(self._best(pool, SEEDS)))
+        return self._describe(pool, self._best(pool, SEEDS))
+
+    def _periods(self) -> list[Selection]:
+        whole = self._probe.selection
+        return [
+            replace(whole, since=max(start, whole.since or start), until=min(end, whole.until or end))
+            for start, end in self._probe.periods
+        ]
 
     def _best(self, keys: Integers, count: int) -> Integers:
         words, cosines = self._words.at(keys, 0), self._cosines.at(keys, ABSENT)
         return keys[top(candidates.promise(words, cosines, self._background), count)]
 
-    def _match_words(self, finder: Finder, everything: Scored | None) -> Integers:
+    def _match_words(self, passing: Callable[[Scored], Integers]) -> Integers:
         """The best revisions that hold a keyword and pass. Scores become shares of the highest of theirs."""
-        for matches in word_matches(self._session, self._probe, thorough=not self._background[1]):
-            passing = matches.among(everything.keys) if everything else self._measure(finder, matches)
-            if len(passing):
-                self._words = Scored(matches.keys, matches.values / matches.at(passing, 0).max())
-                return passing
+        for matches in word_matches(self._holders, self._probe, thorough=not self._background[1]):
+            if len(passed := passing(matches)):
+                self._words = Scored(matches.keys, matches.values / matches.at(passed, 0).max())
+                return passed
         return NOTHING.keys
+
+    def _no_vectors(self, count: int) -> Floats:
+        return np.zeros((count, 0 if self._probe.vector is None else len(self._probe.vector)), np.float32)
+
+
+class FromMirrors(Gathering):
+    """The database is asked only how often the chosen were used, and about filters that are not plain."""
+
+    def __init__(self, session: Snapshot, probe: Probe, held: Held) -> None:
+        super().__init__(session, probe)
+        self._held = held
+        self._keys = np.concatenate([NOTHING.keys, *(part.keys for part, _ in held.parts)])
+
+    def candidates(self) -> Candidates:
+        keys, passing = self._keys, self._passing(self._probe.selection)
+        cosines = np.concatenate(
+            [NOTHING.values, *(part.cosines(self._query) for part, _ in self._held.parts)]
+        )
+        order = np.flatnonzero(passing)[keys[passing].argsort(kind="stable")]
+        return self._among(Scored(keys[order], cosines[order]))
+
+    def _passing(self, selection: Selection) -> NDArray[np.bool_]:
+        if is_plain(selection):
+            masks = [held & part.passing(selection) for part, held in self._held.parts]
+        else:
+            condition, bindings = where(selection)
+            query = f"SELECT array_send(ARRAY(SELECT key FROM revisions r WHERE {condition}))"
+            keys = np.sort(unpacked(self._session.rows(query, *bindings, replan=True)[0][0]))
+            listed = Scored(keys, np.ones(len(keys), np.float32))
+            masks = [held & (listed.at(part.keys, 0) > 0) for part, held in self._held.parts]
+        return np.concatenate([np.empty(0, bool), *masks])
+
+    def _holders(self, keywords: list[str]) -> list[Integers]:
+        return self._held.holders(keywords)
+
+    def _within(self, selection: Selection) -> Integers:
+        timely = Selection(spaces=selection.spaces, since=selection.since, until=selection.until)
+        return self._cosines.among(np.sort(self._keys[self._passing(timely)]))
+
+    def _describe(self, keys: Integers, seeds: Integers) -> Candidates:
+        companions = self._held.neighbours(seeds) + self._held.keys_of(self._probe.also)
+        keys = self._cosines.among(union(keys, np.array(companions, np.int64)))
+        entries = [each for _, each in sorted(self._held.entries(keys).items())]
+        found = [each.described for each in entries]
+        if self._probe.with_usage and found:
+            used = {row[0]: row[1:] for row in self._session.rows(_USAGE, " ".join(row[1] for row in found))}
+            found = [(*row[:12], *used[row[1]], *row[14:]) if row[1] in used else row for row in found]
+        return Candidates(
+            **candidates.described(found, self._probe.keywords),
+            **self._meaning(entries),
+            background=self._background,
+        )
+
+    def _meaning(self, entries: list[Entry]) -> dict[str, Any]:
+        best, units = np.full((2, len(entries)), np.nan, np.float32), self._no_vectors(len(entries))
+        passages = np.zeros(len(entries), np.int64)
+        held = {row: each.vectors for row, each in enumerate(entries) if each.vectors is not None}
+        if held and self._query is not None:
+            rows, sizes = np.array(list(held)), [len(each) for each in held.values()]
+            matrix = restore(np.concatenate(list(held.values())))
+            cosines = np.einsum("ij,j->i", matrix, restore(self._query[None])[0])
+            chosen = np.cumsum(sizes) - sizes
+            for place in np.flatnonzero(np.array(sizes) > 1).tolist():
+                row, own = rows[place], cosines[chosen[place] : chosen[place] + sizes[place]]
+                tags = entries[row].surface_tags
+                passages[row], best[1, row] = own[tags:].argmax(), own[:tags].max() if tags else np.nan
+                chosen[place] += tags + passages[row]
+            best[0, rows], units[rows] = cosines[chosen], matrix[chosen]
+        return {"cosines": best[0], "surface_cosines": best[1], "passages": passages, "vectors": units}
+
+
+class FromTables(Gathering):
+    """A small selection is scanned; a large one is reached through the indexes."""
+
+    def __init__(self, session: Snapshot, probe: Probe, surveys: StatsCache) -> None:
+        super().__init__(session, probe)
+        self._surveys, self._last_key = surveys, session.state().last_key
+        self._literal = None if self._query is None else vectors.literal(self._query)
+
+    def candidates(self) -> Candidates:
+        probe, finder = self._probe, self._finder(self._probe.selection)
+        survey, *_ = together(
+            partial(self._surveys.of, self._session, probe.selection, self._model),
+            *(partial(self._surveys.of, self._session, each, None) for each in self._periods()),
+        )
+        if survey.size <= WHOLE * probe.depth:
+            return self._among(finder.everything())
+        is_scanned = is_small(survey.size, self._last_key)
+        is_thorough = self._model is None
+        near, *_ = together(
+            finder.everything if is_scanned else partial(finder.nearest, probe.depth),
+            lambda: next(word_matches(self._holders, probe, thorough=is_thorough), None),
+            *(partial(self._in_period, each) for each in self._periods()),
+        )
+        if is_scanned:
+            return self._among(near)
+        if self._query is not None and len(survey.starts):
+            self._background = candidates.background_of(survey.cosines(restore(self._query[None])[0]))
+        self._cosines = near
+        return self._pooled(partial(self._measure, finder))
+
+    def _finder(self, selection: Selection) -> Finder:
+        return Finder(self._session, selection, self._model, self._literal)
+
+    def _holders(self, keywords: list[str]) -> list[Integers]:
+        return words.holders(self._session, self._probe.selection.spaces, keywords)
 
     def _measure(self, finder: Finder, matches: Scored) -> Integers:
         falling = matches.keys[matches.values.argsort(kind="stable")[::-1]]
@@ -309,40 +420,37 @@ class Gathering:
         self._cosines = joined(self._cosines, found)
         return found.keys
 
-    def _within(self, start: datetime, end: datetime) -> Integers:
-        """The revisions of a period that are worth weighing."""
-        whole, wanted = self._probe.selection, self._probe.depth // 2
-        selection = replace(whole, since=max(start, whole.since or start), until=min(end, whole.until or end))
-        size, finder = self._survey(selection).size, self._finder(selection)
-        if is_small(size, self._last_key):
-            return self._meet(finder.everything())
-        found = joined(finder.nearest(wanted), finder.newest(wanted))
-        return union(self._meet(found), self._measure(finder, self._words))
+    def _in_period(self, selection: Selection) -> tuple[Scored, bool]:
+        """Those that can be found without the keywords, and whether that is all of them."""
+        finder, wanted = self._finder(selection), self._probe.depth // 2
+        if is_small(self._surveys.of(self._session, selection, None).size, self._last_key):
+            return finder.everything(), True
+        return joined(*together(partial(finder.nearest, wanted), partial(finder.newest, wanted))), False
 
-    def _companions(self, seeds: Integers) -> Integers:
-        """The memories that the probe names, and the seeds' neighbours. The filters are not applied."""
-        return self._session.integers(
-            f"""SELECT near.key FROM revisions seed, LATERAL (
-                SELECT key FROM revisions WHERE space = seed.space AND session = seed.session
-                    AND hashtextextended(session, 0) = hashtextextended(seed.session, 0)
-                    AND turn BETWEEN seed.turn - {REACH} AND seed.turn + {REACH} OFFSET 0
-            ) near WHERE seed.key = ANY(?) UNION ALL SELECT key FROM revisions WHERE memory = ANY(?)""",
-            *(seeds, self._probe.also),
-        )
+    def _within(self, selection: Selection) -> Integers:
+        found, is_whole = self._in_period(selection)
+        keys = self._meet(found)
+        return keys if is_whole else union(keys, self._measure(self._finder(selection), self._words))
 
-    def _describe(self, keys: Integers) -> Candidates:
+    def _describe(self, keys: Integers, seeds: Integers) -> Candidates:
         condition, bindings = where(self._probe.selection)
         parts = f"FROM vectors WHERE revision = r.key AND model = {self._model.key if self._model else 0}"
         found = self._session.rows(
             f"""SELECT {DESCRIBED}, passage.distance, coalesce(passage.part, 0), halfvec_send(passage.vector),
                 (SELECT min(vector <=> ?1::halfvec) {parts} AND part < 0)
-            FROM unnest(?2::bigint[]) given (key)
+            FROM (
+                SELECT unnest(?2::bigint[]) UNION SELECT near.key FROM revisions seed, LATERAL (
+                    SELECT key FROM revisions WHERE space = seed.space AND session = seed.session
+                        AND hashtextextended(session, 0) = hashtextextended(seed.session, 0)
+                        AND turn BETWEEN seed.turn - {REACH} AND seed.turn + {REACH} OFFSET 0
+                ) near WHERE seed.key = ANY(?3) UNION SELECT key FROM revisions WHERE memory = ANY(?4)
+            ) given (key)
             JOIN LATERAL (SELECT * FROM revisions r WHERE r.key = given.key AND {condition} LIMIT 1) r ON true
             LEFT JOIN LATERAL (SELECT * FROM usage WHERE memory = r.memory LIMIT 1) usage ON true
             LEFT JOIN LATERAL (
                 SELECT vector <=> ?1::halfvec distance, part, vector {parts} AND part >= 0 ORDER BY 1 LIMIT 1
             ) passage ON true ORDER BY r.key""",
-            *(self._query, keys, *bindings),
+            *(self._literal, keys, seeds, self._probe.also, *bindings),
         )
         columns: list[Any] = list(zip(*found, strict=True)) or [()] * 4
         distances, passages, sent, surface_distances = columns[-4:]
@@ -356,9 +464,7 @@ class Gathering:
         )
 
     def _unit_vectors(self, sent: tuple[bytes | None, ...]) -> Floats:
-        units = np.zeros(
-            (len(sent), 0 if self._probe.vector is None else len(self._probe.vector)), np.float32
-        )
+        units = self._no_vectors(len(sent))
         if embedded := [each for each in sent if each]:
             units[[bool(each) for each in sent]] = vectors.unit_vectors(embedded)
         return units

@@ -1,39 +1,25 @@
 """The `Store` protocol on PostgreSQL, which any number of servers may share."""
 
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from mossbook.core.errors import StoreError
 from mossbook.core.records import Finding
-from mossbook.store import temp_files
+from mossbook.core.space import Space
+from mossbook.store import temp_files, trips
 from mossbook.store.index import Candidates, Floats, Probe, quantise
-from mossbook.store.postgres import maintenance, migrations, schema, vectors
-from mossbook.store.postgres.connection import (
-    ASIDE,
-    BEST_EFFORT_WAIT,
-    BUSY,
-    JOURNAL,
-    Address,
-    Connection,
-    Connections,
-    waiting,
-)
-from mossbook.store.postgres.reader import PostgresReader
-from mossbook.store.postgres.search import STATE, Gathering, StatsCache
-from mossbook.store.postgres.writer import PostgresWriter
-from mossbook.store.protocol import LESSONS_USED
-from mossbook.store.rows import OLDEST_USABLE
-from mossbook.store.sql import Row
+from mossbook.store.postgres import maintenance, migrations, vectors
+from mossbook.store.postgres.address import Address
+from mossbook.store.postgres.connection import READING, WRITING, Connection, Connections
+from mossbook.store.postgres.locks import Turns, in_order
+from mossbook.store.postgres.mirror import Mirrors
+from mossbook.store.postgres.reader import PostgresReader, SharedReader
+from mossbook.store.postgres.search import FromMirrors, FromTables, StatsCache
+from mossbook.store.postgres.snapshot import Snapshot
+from mossbook.store.postgres.writer import BY_SPACE_FROM, PostgresWriter
+from mossbook.store.protocol import LESSONS_USED, Within
 
-_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-# Each statement sees what was committed before it, so the lock comes first and the reads after.
-_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
-_DURABLE = f"{_WRITING}; SELECT pg_advisory_xact_lock({JOURNAL}); {migrations.FORMAT}"
-_BEST_EFFORT = (
-    f"{_WRITING}; SET LOCAL synchronous_commit = off; SET LOCAL {waiting(BEST_EFFORT_WAIT)};"
-    f"SELECT pg_advisory_xact_lock_shared({ASIDE}); {migrations.FORMAT}"
-)
 _BULK = 200  # rows in one write
 
 
@@ -41,66 +27,115 @@ class PostgresStore:
     """See `Store` for what each method promises."""
 
     def __init__(self, url: str, *, lock_timeout: float, migrate: bool = True) -> None:
-        self._address = address = Address(url)
+        address = Address(url)
         self.location = address.shown
-        with closing(address.connect()) as connection:
-            migrations.prepare(Connection(connection, address), lock_timeout, migrate=migrate)
         self._connections = Connections(address, lock_timeout)
-        self._surveys = StatsCache()
-        self._turn = threading.Lock()
+        try:
+            self._format = migrations.prepare(self._connections, migrate=migrate)
+        except StoreError:
+            self._connections.close()
+            raise
+        self._surveys, self._mirrors = StatsCache(), Mirrors()
+        self._turns = Turns(address, lock_timeout)
+        self._spaces: list[Space] = []  # as the last writer saw them
 
     @contextmanager
-    def _snapshot(self, first: str = "") -> Iterator[tuple[Connection, list[Row]]]:
-        with self._connections.borrow(f"{_READING}; {first}") as (session, found):
-            yield session, found
-            session.script("COMMIT")  # a rollback would make the driver drop its prepared statements
+    def _snapshot(self) -> Iterator[Snapshot]:
+        scope = trips.current.get()
+        snapshot = scope.snapshots.get(self) if scope else None
+        if not isinstance(snapshot, Snapshot) or snapshot.has_failed:
+            self._leave_snapshot()
+            snapshot = Snapshot(self._connections, scope, self._mirrors.latest)
+            if scope:
+                scope.snapshots[self] = snapshot
+        snapshot.readers += 1
+        try:
+            yield snapshot
+        finally:
+            snapshot.readers -= 1
+            if not snapshot.scope:
+                snapshot.close()
+
+    def _leave_snapshot(self, heir: PostgresWriter | None = None) -> None:
+        """So that this thread's next read sees what it writes."""
+        scope = trips.current.get()
+        if scope and isinstance(snapshot := scope.snapshots.pop(self, None), Snapshot):
+            if heir and not snapshot.readers and not snapshot.has_failed:
+                heir.follow(snapshot)
+            snapshot.close()
 
     @contextmanager
     def reading(self) -> Iterator[PostgresReader]:
-        with self._snapshot() as (session, _):
-            yield PostgresReader(session)
+        with self._snapshot() as snapshot:
+            yield SharedReader(snapshot, self._mirrors) if snapshot.scope else PostgresReader(snapshot)
 
     @contextmanager
-    def writing(self, *, best_effort: bool = False) -> Iterator[PostgresWriter]:
-        with (
-            nullcontext() if best_effort else self._taking_turns(),
-            self._connections.borrow(_BEST_EFFORT if best_effort else _DURABLE) as (session, [(version,)]),
-        ):
-            if not OLDEST_USABLE <= version <= len(schema.MIGRATIONS):
-                raise self._address.failure(
-                    "was upgraded by another version of Mossbook. Restart this program to write again."
+    def writing(self, *, best_effort: bool = False, within: Within | None = None) -> Iterator[PostgresWriter]:
+        with ExitStack() as held:
+            held.callback(self._leave_snapshot)
+            if best_effort:
+                writer = PostgresWriter(
+                    held.enter_context(Connection(self._connections, WRITING)), best_effort=True
                 )
-            writer = PostgresWriter(session, best_effort=best_effort)
-            writer.format = version
+                self._leave_snapshot(writer)
+                writer.begin_aside(self._format)
+            else:
+                self._leave_snapshot()
+                writer = self._locked(held, within)
             yield writer
-            session.commit()
+            writer.finish()
         if writer.added >= _BULK:
             self._analyse()
 
-    @contextmanager
-    def _taking_turns(self) -> Iterator[None]:
-        """This process's writers queue here, where they hold no connection that a reader could use."""
-        if not self._turn.acquire(timeout=self._connections.lock_timeout):
-            raise self._address.failure(BUSY)
-        try:
-            yield
-        finally:
-            self._turn.release()
+    def _locked(self, held: ExitStack, within: Within | None) -> PostgresWriter:
+        """Which locks are needed depends on the spaces, which are sure only under those locks."""
+        if within and not self._spaces:
+            with Connection(self._connections) as session:
+                self._spaces = PostgresReader(session).spaces()
+        while True:
+            known, is_narrow = self._spaces, self._format >= BY_SPACE_FROM
+            wanted = in_order(within(known), known) if within and is_narrow else None
+            with ExitStack() as attempt:
+                attempt.enter_context(self._turns.taking(wanted))
+                session = attempt.enter_context(Connection(self._connections, WRITING))
+                writer = PostgresWriter(session, best_effort=False)
+                writer.begin(wanted)
+                self._format, self._spaces = writer.format, (spaces := writer.spaces())
+                if within is None or wanted is None or set(within(spaces)) <= set(wanted):
+                    held.push(attempt.pop_all())
+                    return writer
 
     def candidates(self, probe: Probe) -> Candidates:
-        with self._snapshot(STATE) as (session, [(last_key,), (scrubs,)]):
-            return Gathering(session, self._surveys, probe, last_key, scrubs).candidates()
+        selection = probe.selection
+        self._mirrors.model = probe.model or self._mirrors.model
+        with trips.one_snapshot(), self._snapshot() as snapshot:
+            if (
+                not selection.reaches_back
+                and not selection.held
+                and (held := self._mirrors.of(snapshot, selection.spaces, probe.model, may_load=True))
+            ):
+                found = FromMirrors(snapshot, probe, held).candidates()
+            else:
+                found = FromTables(snapshot, probe, self._surveys).candidates()
+            if not selection.as_of:
+                snapshot.current_keys.update(zip(found.ids, found.keys.tolist(), strict=True))
+        return found
 
     def learned(self, spaces: Sequence[str], model: str, vector: Floats, limit: int) -> dict[str, float]:
-        with self._snapshot() as (session, _):
-            vectors.find_model(session, model, len(vector))
-            found = session.rows(
-                """SELECT memory, vector <=> ?::halfvec distance FROM (
-                    SELECT memory, vector FROM lessons WHERE space = ANY(?) AND model = ?
-                    ORDER BY key DESC LIMIT ?
-                ) newest ORDER BY distance LIMIT ?""",
-                *(vectors.literal(quantise(vector)), spaces, model, LESSONS_USED, limit),
-            )[::-1]
+        self._mirrors.model = model
+        with trips.one_snapshot(), self._snapshot() as snapshot:
+            _, found = trips.together(
+                partial(vectors.find_model, snapshot, model, len(vector)),
+                partial(
+                    snapshot.rows,
+                    """SELECT memory, vector <=> ?::halfvec distance FROM (
+                        SELECT memory, vector FROM lessons WHERE space = ANY(?) AND model = ?
+                        ORDER BY key DESC LIMIT ?
+                    ) newest WHERE vector_dims(vector) = ? ORDER BY distance LIMIT ?""",
+                    *(vectors.literal(quantise(vector)), spaces, model, LESSONS_USED, len(vector), limit),
+                ),
+            )
+        found = found[::-1]
         cosines = vectors.cosines_from([distance for _, distance in found]).tolist()
         return {memory_id: cosine for (memory_id, _), cosine in zip(found, cosines, strict=True)}
 
@@ -109,15 +144,16 @@ class PostgresStore:
 
     def _analyse(self) -> None:
         # What was written is safe whether or not this works.
-        with suppress(StoreError), self._connections.borrow("SELECT") as (session, _):
+        with suppress(StoreError), Connection(self._connections) as session:
             maintenance.analyse_if_grown(session)
 
     def scrub(self) -> bool:
-        self._surveys.forget()
+        self._leave_snapshot()
         try:
-            with self._connections.borrow(maintenance.UNSCRUBBED) as (session, [(owed,)]):
-                if not owed:
+            with Connection(self._connections) as session:
+                if not (owed := session.value(maintenance.UNSCRUBBED)):
                     return True
+                self._forget()
                 are_gone = temp_files.delete(temp_files.leftovers(self.location))
                 if not (maintenance.scrub(session, self._connections.lock_timeout) and are_gone):
                     return False
@@ -128,9 +164,13 @@ class PostgresStore:
         return True
 
     def check(self) -> list[Finding]:
-        with self._snapshot() as (session, _):
+        with Connection(self._connections, READING) as session:
             return maintenance.check(session)
 
-    def close(self) -> None:
+    def _forget(self) -> None:
         self._surveys.forget()
+        self._mirrors.latest.clear()
+
+    def close(self) -> None:
+        self._forget()
         self._connections.close()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mossbook.store.index import Floats, restore
+from mossbook.store.index import Bytes, Floats, restore
 from mossbook.store.postgres.connection import Connection
 from mossbook.store.rows import check_dimensions
 
@@ -31,15 +31,13 @@ class Model(NamedTuple):
 
 
 def find_model(session: Connection, name: str, dimensions: int) -> Model | None:
-    found = session.rows("SELECT key, dimensions FROM models WHERE name = ?", name)
-    if not found:
-        return None
-    check_dimensions(name, found[0][1], dimensions)
-    return Model(*found[0])
+    if model := every_model(session).get(name):
+        check_dimensions(name, model.dimensions, dimensions)
+    return model
 
 
-def every_model(session: Connection) -> list[Model]:
-    return [Model(*row) for row in session.rows("SELECT key, dimensions FROM models")]
+def every_model(session: Connection) -> dict[str, Model]:
+    return {name: Model(*row) for name, *row in session.rows("SELECT name, key, dimensions FROM models")}
 
 
 def lacks_index(session: Connection, model: Model) -> bool:
@@ -71,6 +69,11 @@ def unit_vectors(sent: Sequence[bytes]) -> Floats:
     """From what `halfvec_send` makes of one or more vectors."""
     halves = np.frombuffer(b"".join(sent), ">u2").reshape(len(sent), -1)[:, _HEADER:]
     return restore(_INTEGERS.take(halves))
+
+
+def integers(sent: bytes, model: Model) -> Bytes:
+    """Likewise, run together, and left as they are stored."""
+    return _INTEGERS.take(np.frombuffer(sent, ">u2").reshape(-1, _HEADER + model.dimensions)[:, _HEADER:])
 
 
 def _integers() -> NDArray[np.int8]:

@@ -42,36 +42,33 @@ class WordEdits(WordTally):
             self._add(space)
         for space, lists in self._removed.items():
             self._remove(space, lists)
-        self.write_totals(lambda sql, values: self._session.rows(sql, *values))
+        self.write_totals(lambda sql, values: self._session.send(sql, *values))
 
     def _add(self, space: str) -> None:
         lists, counts = self._added[space], self.frequencies[space]
         keywords = sorted({*lists, *(keyword for keyword, count in counts.items() if count)})
-        long = self._session.rows(
-            f"""WITH written AS (
-                INSERT INTO frequencies SELECT term, memories, ?, keys::bigint[]
-                FROM unnest(?::bigint[], ?::bigint[], string_to_array(?, ' ')) edit (term, memories, keys)
-                ON CONFLICT (term, space) DO UPDATE
-                SET memories = frequencies.memories + excluded.memories,
-                    keys = frequencies.keys || excluded.keys
-                RETURNING term, cardinality(keys) size
-            ) SELECT term FROM written WHERE size > {_SPILL}""",
+        self._session.send(
+            """INSERT INTO frequencies SELECT term, memories, ?, keys::bigint[]
+            FROM unnest(?::bigint[], ?::bigint[], string_to_array(?, ' ')) edit (term, memories, keys)
+            ON CONFLICT (term, space) DO UPDATE
+            SET memories = frequencies.memories + excluded.memories,
+                keys = frequencies.keys || excluded.keys""",
             *(space, keywords, [counts[keyword] for keyword in keywords], _arrays(lists, keywords)),
         )
-        if long:
-            self._session.rows(
-                """WITH moved AS (
-                    INSERT INTO postings SELECT term, keys[cardinality(keys)], space, keys FROM frequencies
-                    WHERE term = ANY(?1) AND space = ?2
-                ) UPDATE frequencies SET keys = '{}' WHERE term = ANY(?1) AND space = ?2""",
-                *([keyword for (keyword,) in long], space),
-            )
+        long = f"term = ANY(?1) AND space = ?2 AND cardinality(keys) > {_SPILL}"
+        self._session.send(
+            f"""WITH moved AS (
+                INSERT INTO postings SELECT term, keys[cardinality(keys)], space, keys
+                FROM frequencies WHERE {long}
+            ) UPDATE frequencies SET keys = '{{}}' WHERE {long}""",
+            *(keywords, space),
+        )
 
     def _remove(self, space: str, lists: defaultdict[int, list[int]]) -> None:
         keywords = sorted(lists)
         least = min(min(keys) for keys in lists.values()) if lists else 0
         for table, narrowed in (("frequencies", ""), ("postings", f"AND last >= {least}")):
-            self._session.rows(
+            self._session.send(
                 f"""UPDATE {table} t SET keys = ARRAY(
                     SELECT unnest(t.keys) EXCEPT SELECT unnest(gone.keys::bigint[]) ORDER BY 1
                 ) FROM unnest(?::bigint[], string_to_array(?, ' ')) gone (term, keys)
@@ -79,7 +76,7 @@ class WordEdits(WordTally):
                 *(keywords, _arrays(lists, keywords), space),
                 replan=True,
             )
-        self._session.rows(
+        self._session.send(
             """WITH emptied AS (DELETE FROM postings WHERE term = ANY(?1) AND space = ?2 AND keys = '{}')
             DELETE FROM frequencies WHERE term = ANY(?1) AND space = ?2 AND keys = '{}' AND memories <= 0""",
             *(keywords, space),

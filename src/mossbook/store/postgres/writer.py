@@ -1,20 +1,29 @@
 """Writes within one transaction, with the indexes that follow each revision."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from mossbook.core.history import Change, Revision
 from mossbook.core.memory import Memory, tag_key
-from mossbook.core.records import Lesson, LoggedQuery, Record
-from mossbook.core.space import Space
+from mossbook.core.records import WHOLE_STORE, Lesson, LoggedQuery, Record
+from mossbook.core.space import Space, merged_roots
 from mossbook.store import rows
 from mossbook.store.index import Floats, IndexEntry, quantise
-from mossbook.store.postgres import vectors
-from mossbook.store.postgres.connection import ASIDE, BUSY, JOURNAL, Connection, Locks
+from mossbook.store.postgres import schema, vectors
+from mossbook.store.postgres.address import BUSY
+from mossbook.store.postgres.connection import Connection, setting, waiting
+from mossbook.store.postgres.locks import ASIDE, BEST_EFFORT_WAIT, MARKS, MODELS, STORE, Locks, in_order
+from mossbook.store.postgres.migrations import FORMAT
 from mossbook.store.postgres.reader import PostgresReader
+from mossbook.store.postgres.snapshot import Snapshot
 from mossbook.store.postgres.words import WordEdits
 from mossbook.store.protocol import QUERIES_KEPT, Embedding
-from mossbook.store.rows import Held, micros, to_json
+from mossbook.store.reader import LAST_PURGE, SPACES
+from mossbook.store.rows import OLDEST_USABLE, Held, micros, to_json
 from mossbook.store.sql import Clause, Row
 from mossbook.store.writer import (
     EMBEDDED_THROUGH,
@@ -26,6 +35,15 @@ from mossbook.store.writer import (
     vector_parts,
 )
 
+BY_SPACE_FROM = 2  # the format; servers of 0.1, which know only the lock on the whole store, can write to 1
+
+_UPGRADED = "was upgraded by another version of Mossbook. Restart this program to write again."
+_KEYS = "SELECT nextval('revision_keys') FROM generate_series(1, ?::bigint)"
+_COUNTED_KEYS = """WITH counted AS (
+    UPDATE meta SET value = value + ?1 WHERE name = 'last_key' RETURNING value
+) SELECT generate_series(value - ?1 + 1, value) FROM counted"""
+_UNHURRIED = setting({"synchronous_commit": "'off'", **waiting(BEST_EFFORT_WAIT)})
+
 
 class Reviser:
     """One batch of edits. `finish` completes the indexes."""
@@ -36,24 +54,19 @@ class Reviser:
         self._tags: list[Row] = []
         self._links: list[Row] = []
 
-    def add(self, batch: Batch, change: int | None) -> list[int]:
+    def add(self, batch: Batch, keys: list[int], change: int | None) -> None:
         revisions = [revision for revision, _ in batch]
         ended = self._end_current([each for each in revisions if each.memory.version > 1], change)
-        last = self._session.value(
-            "UPDATE meta SET value = value + ? WHERE name = 'last_key' RETURNING value", len(batch)
-        )
-        keys = list(range(last - len(batch) + 1, last + 1))
         values = []
         for key, (revision, entry), turn in zip(keys, batch, self._turns(revisions, ended), strict=True):
             values.append((key, *rows.columns(revision, entry, change, ended.get(revision.memory.id), turn)))
             self.index(key, revision, entry.keywords, entry.length, is_current=True)
-        self._session.copy(f"revisions (key, {rows.COLUMNS})", values)
-        self._session.copy("texts", map(_texts, keys, revisions))
+        self._session.insert(f"revisions (key, {rows.COLUMNS})", values)
+        self._session.insert("texts", list(map(_texts, keys, revisions)))
         if ended:
             self._share_vectors(keys, list({name for _, entry in batch for name in entry.embedded}))
             if change is None:
                 self._delete([each._replace(until=0) for each in ended.values()])
-        return keys
 
     def index(self, key: int, revision: Revision, keywords: bytes, length: int, *, is_current: bool) -> None:
         memory, space = revision.memory, revision.space_id
@@ -67,13 +80,12 @@ class Reviser:
     def erase(self, ids: Sequence[str]) -> None:
         found = self._session.rows(f"SELECT {rows.HELD} FROM revisions WHERE memory = ANY(?)", ids)
         self._delete([Held(*row) for row in found])
-        self._session.rows("DELETE FROM links WHERE source = ANY(?)", ids)
+        self._session.send("DELETE FROM links WHERE source = ANY(?)", ids)
 
     def finish(self) -> None:
         self._words.flush()
         for table, values in (("tags", self._tags), ("links", self._links)):
-            if values:
-                self._session.copy(table, values)
+            self._session.insert(table, values)
 
     def _end_current(self, revisions: list[Revision], change: int | None) -> dict[str, Held]:
         if not revisions:
@@ -119,7 +131,7 @@ class Reviser:
 
     def _share_vectors(self, keys: list[int], embedded: list[str]) -> None:
         """A revision that changes no embedded text needs no model."""
-        self._session.rows(
+        self._session.send(
             """INSERT INTO vectors SELECT r.key, model, part, r.space, vector FROM revisions r
             JOIN texts earlier ON earlier.key = r.previous JOIN texts later ON later.key = r.key
             JOIN vectors ON revision = r.previous
@@ -137,12 +149,14 @@ class Reviser:
         for held in revisions:
             self._uncount(held)
             self._words.list_revision(held.key, held.space, held.keywords, remove=True)
-        self._session.rows(
+        keys = [held.key for held in revisions]
+        # This waits for whoever is adding their vectors, which the next statement then sees.
+        self._session.send("DELETE FROM revisions WHERE key = ANY(?)", keys)
+        self._session.send(
             """WITH no_tags AS (DELETE FROM tags WHERE revision = ANY(?1)),
-                no_vectors AS (DELETE FROM vectors WHERE revision = ANY(?1)),
-                no_texts AS (DELETE FROM texts WHERE key = ANY(?1))
-            DELETE FROM revisions WHERE key = ANY(?1)""",
-            [held.key for held in revisions],
+                no_vectors AS (DELETE FROM vectors WHERE revision = ANY(?1))
+            DELETE FROM texts WHERE key = ANY(?1)""",
+            keys,
         )
 
 
@@ -152,6 +166,18 @@ def _texts(key: int, revision: Revision) -> Row:
     return key, revision.space_id, revision.reason, rows.details(memory), memory.content, extra
 
 
+class _Names(dict[str, str]):
+    """Of spaces, by id. Others may make one while this transaction runs."""
+
+    def __init__(self, read: Callable[[], list[Space]], spaces: list[Space]) -> None:
+        super().__init__({space_id: root.name for space_id, root in merged_roots(spaces).items()})
+        self._read = read
+
+    def __missing__(self, space_id: str) -> str:
+        self.update(_Names(self._read, self._read()))
+        return dict(self)[space_id]
+
+
 class PostgresWriter(PostgresReader, SqlWriter):
     """See `Writer` for what each method promises, and `locks` for who waits for whom."""
 
@@ -159,16 +185,85 @@ class PostgresWriter(PostgresReader, SqlWriter):
         super().__init__(session)
         self.added = 0  # revisions and their embeddings
         self._locks = Locks(session, best_effort=best_effort)
-        self._spaces_seen: list[Space] | None = None
+        self._spaces: list[Row] | None = None  # as first read, or last written
+        self._seen_purge: tuple[int | None] | None = None
+        self._is_covered = False
+        self._first_key: int | None = None
+        self._embedded_by: set[str] = set()
+
+    def begin(self, spaces: Sequence[str] | None) -> None:
+        """Durably, holding these spaces or else the whole store."""
+        if spaces is None:
+            self._locks.take(STORE)
+        else:
+            self._locks.take_spaces(spaces)
+        self._spaces = self.session.later(SPACES)
+        self.format = self.session.value(FORMAT)
+        if not OLDEST_USABLE <= self.format <= len(schema.MIGRATIONS):
+            raise self.session.address.failure(_UPGRADED)
+
+    def begin_aside(self, store_format: int) -> None:
+        """For a best-effort write. Nothing is sent yet, so that all of it may take one trip."""
+        self.format = store_format
+        self.session.send(_UNHURRIED)
+        self.session.send("SELECT pg_advisory_xact_lock_shared(?)", ASIDE)
+        usable = f"({FORMAT}) BETWEEN ? AND ?"
+        self.session.require(usable, OLDEST_USABLE, len(schema.MIGRATIONS), otherwise=_UPGRADED)
+
+    def follow(self, snapshot: Snapshot) -> None:
+        """A best-effort write goes by what the search before it saw."""
+        self.session.follow(snapshot)
+        if known := snapshot.known():
+            self._spaces, self._seen_purge = known[0], (known[1].last_purge,)
+
+    def finish(self) -> None:
+        """Commit. A model's mark says that no key up to it lacks vectors, and may have passed keys that were
+        not yet committed. So their writer pulls it back, and until they are, nobody moves it on."""
+        if self._first_key is not None:
+            self._locks.take(sharing=MARKS)
+            query = "UPDATE models SET embedded_through = ?1 WHERE embedded_through > ?1"
+            self.session.send(query, self._first_key - 1)
+        for model in self._embedded_by:
+            self.session.send(
+                "SELECT set_config('mossbook.may_mark', pg_try_advisory_xact_lock(?)::text, true)", MARKS
+            )
+            self.session.send(
+                f"UPDATE models SET embedded_through = {EMBEDDED_THROUGH}"
+                " WHERE name = ?1 AND current_setting('mossbook.may_mark')::boolean",
+                model,
+            )
+        self.session.commit()
+
+    def hold(self, spaces: Iterable[str]) -> None:
+        if not self._locks.covers(wanted := list(spaces)):
+            self._locks.take_spaces(in_order(wanted, self.spaces()))
+
+    @contextmanager
+    def _within(self, spaces: Iterable[str]) -> Iterator[None]:
+        """For statements that change only these spaces. Any other takes the whole store."""
+        self.hold(spaces)
+        before, self._is_covered = self._is_covered, True
+        try:
+            yield
+        finally:
+            self._is_covered = before
 
     def _write(self, sql: str, *bindings: Any) -> list[Row]:
-        self._locks.take(JOURNAL)
-        return self._rows(sql, *bindings)
+        if not self._is_covered:
+            self._locks.take(STORE)
+        return self._sent(sql, *bindings)
 
     def _write_aside(self, sql: str, *bindings: Any) -> list[Row]:
         if not self._locks.best_effort:
             self._locks.take(ASIDE)
-        return self._rows(sql, *bindings)
+        return self._sent(sql, *bindings)
+
+    def _sent(self, sql: str, *bindings: Any) -> list[Row]:
+        """At once only if it gives rows back."""
+        if "RETURNING" in sql and not sql.startswith("WITH"):
+            return self._rows(sql, *bindings)
+        self.session.send(sql, *bindings)
+        return []
 
     def _lists_any(self, column: str) -> str:
         return f"jsonb_exists_any({column}::jsonb, ?)"
@@ -176,39 +271,70 @@ class PostgresWriter(PostgresReader, SqlWriter):
     def _record_keys(
         self, spaces: Sequence[str], kind: str | None, starts: Sequence[str], end: str
     ) -> Clause:
-        self._locks.take(JOURNAL)  # a record that a writer reads may be written back
+        self.hold(spaces)  # a record that a writer reads may be written back
         return super()._record_keys(spaces, kind, starts, end)
 
     def spaces(self) -> list[Space]:
-        self._spaces_seen = super().spaces()
-        return list(self._spaces_seen)
+        if self._spaces is None:
+            self._spaces = self._rows(SPACES)
+        return list(map(rows.space, self._spaces))
+
+    @cached_property
+    def _space_names(self) -> dict[str, str]:
+        return _Names(super().spaces, self.spaces())
+
+    def last_purge(self) -> datetime | None:
+        if self._seen_purge is None:
+            return super().last_purge()
+        (at,) = self._seen_purge
+        self.session.require(f"({LAST_PURGE}) IS NOT DISTINCT FROM ?", at, otherwise=BUSY)
+        return None if at is None else rows.moment(at)
 
     def put_space(self, space: Space) -> None:
-        if self._locks.best_effort and (seen := self._spaces_seen) is not None:
-            # They were read without the lock, so another writer may have changed them.
-            self._locks.take(JOURNAL)
-            if self.spaces() != seen:
+        is_sure = self._locks.covers([WHOLE_STORE])
+        with self._within([WHOLE_STORE]):
+            # If they were read without that lock, another writer may have changed them.
+            if not is_sure and self._spaces != self._rows(SPACES):
                 raise self.session.address.failure(BUSY)
-        super().put_space(space)
-        self._spaces_seen = None
+            super().put_space(space)
+        self._spaces = None
 
     def append(self, change: Change | None, revisions: Batch, index_version: int) -> list[int]:
-        self._note_index_version(index_version)
-        if change is None and any(revision.memory.version > 1 for revision, _ in revisions):
-            self._locks.take(ASIDE)  # what they replace is erased
-        self._check_format(revisions)
-        seq = self._journal(change) if change else None
-        self.added += len(revisions)
-        return [key for batch in runs(revisions) for key in self._add(batch, seq)]
-
-    def _add(self, batch: Batch, change: int | None) -> list[int]:
-        reviser = Reviser(self.session)
-        keys = reviser.add(batch, change)
-        reviser.finish()
+        spaces = {*(change.touched if change else ()), *(each.space_id for each, _ in revisions)}
+        is_sure = self._locks.covers(spaces)
+        with self._within(spaces):
+            if not is_sure:
+                self._check_unchanged([each.memory for each, _ in revisions])
+            self._note_index_version(index_version)
+            if change is None and any(revision.memory.version > 1 for revision, _ in revisions):
+                self._locks.take(ASIDE)  # what they replace is erased
+            self._check_format(revisions)
+            drawn = self.session.later(
+                _KEYS if self.format >= BY_SPACE_FROM else _COUNTED_KEYS, len(revisions)
+            )
+            seq = self._journal(change) if change else self.session.value("SELECT NULL")
+        keys = sorted(key for (key,) in drawn)
+        self.added += len(keys)
+        self._first_key = self._first_key or next(iter(keys), None)
+        unused = iter(keys)
+        for batch in runs(revisions):
+            reviser = Reviser(self.session)
+            reviser.add(batch, list(islice(unused, len(batch))), seq)
+            reviser.finish()
         return keys
 
+    def _check_unchanged(self, memories: list[Memory]) -> None:
+        """For what was read before its space was held."""
+        versions = {each.id: each.version - 1 for each in reversed(memories) if each.version > 1}
+        if {key: each.memory.version for key, each in self.current(list(versions)).items()} != versions:
+            raise self.session.address.failure(BUSY)
+
+    def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None:
+        with self._within(spaces):
+            super().delete_record(spaces, kind, key)
+
     def erase(self, ids: Sequence[str]) -> None:
-        self._locks.take(JOURNAL, ASIDE)
+        self._locks.take(STORE, ASIDE)
         reviser = Reviser(self.session)
         reviser.erase(ids)
         reviser.finish()
@@ -217,30 +343,28 @@ class PostgresWriter(PostgresReader, SqlWriter):
     def put_embeddings(self, model: str, embeddings: Sequence[Embedding]) -> None:
         key = self._model(model, embeddings[0].passages.shape[1]).key
         parts = list(vector_parts(embeddings))
-        self._rows(
+        # A revision that is being erased is passed over, and one that is taken here cannot be erased yet.
+        self.session.send(
             """INSERT INTO vectors SELECT key, ?, part, space, vector::halfvec
             FROM unnest(?::bigint[], ?::integer[], string_to_array(?, ';')) given (revision, part, vector)
-            JOIN revisions ON key = revision ORDER BY key, part ON CONFLICT DO NOTHING""",
+            JOIN revisions ON key = revision ORDER BY key, part FOR KEY SHARE OF revisions SKIP LOCKED
+            ON CONFLICT DO NOTHING""",
             *(key, [each for each, _, _ in parts], [part for _, part, _ in parts]),
             ";".join(vectors.literal(vector) for _, _, vector in parts),
         )
-        # The mark may lag, so a writer that finds another moving it leaves it to them.
-        self._rows(
-            f"""UPDATE models SET embedded_through = {EMBEDDED_THROUGH}
-            WHERE key = (SELECT key FROM models WHERE name = ?1 FOR UPDATE SKIP LOCKED)""",
-            model,
-        )
+        self._embedded_by.add(model)
         self.added += len(embeddings)
 
     def _model(self, name: str, dimensions: int) -> vectors.Model:
         while not (model := vectors.find_model(self.session, name, dimensions)):
             query = "INSERT INTO models (name, dimensions) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING key"
-            for (key,) in self._write(query, name, dimensions):
+            self._locks.take(MODELS, sharing=STORE)
+            for (key,) in self._rows(query, name, dimensions):
                 vectors.ensure_index(self.session, vectors.Model(key, dimensions))
         return model
 
     def drop_embeddings(self, *, keep: str) -> None:
-        self._locks.take(JOURNAL, ASIDE)
+        self._locks.take(STORE, ASIDE)
         for row in self._rows("DELETE FROM models WHERE name != ? RETURNING key, dimensions", keep):
             model = vectors.Model(*row)
             self.session.script(
@@ -248,7 +372,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
             )
 
     def reindex(self, analyse: Callable[[Memory], IndexEntry], index_version: int) -> None:
-        self._locks.take(JOURNAL, ASIDE)
+        self._locks.take(STORE, ASIDE)
         # Unlike TRUNCATE, this leaves readers their snapshots.
         self.session.script(
             "DELETE FROM frequencies; DELETE FROM postings; DELETE FROM totals; DELETE FROM tags;"
@@ -256,7 +380,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
         )
         for page in self._every_revision():
             self._reindex_page(page, [analyse(each.memory) for each in page])
-        for model in vectors.every_model(self.session):
+        for model in vectors.every_model(self.session).values():
             vectors.ensure_index(self.session, model)
         self._finish_reindexing(index_version)
 
@@ -309,7 +433,8 @@ class PostgresWriter(PostgresReader, SqlWriter):
         )
 
     def put_record(self, record: Record) -> None:
-        self._write(
+        self.hold([record.space_id])
+        self.session.send(
             """INSERT INTO records VALUES (DEFAULT, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (space, kind, left(key, 200), hashtextextended(key, 0)) DO UPDATE
             SET seq = DEFAULT, updated_at = excluded.updated_at, quotes = excluded.quotes,

@@ -20,6 +20,7 @@ from mossbook.core.records import Finding
 from mossbook.store import temp_files
 from mossbook.store.checks import Damaged
 from mossbook.store.index import Candidates, Floats, Probe
+from mossbook.store.protocol import Within
 from mossbook.store.rows import OLDEST_USABLE
 from mossbook.store.sqlite import files, schema
 from mossbook.store.sqlite.connection import Connection, Connections
@@ -132,7 +133,7 @@ class SqliteStore:
                 raise apsw.CorruptError from error
 
     @contextmanager
-    def writing(self, *, best_effort: bool = False) -> Iterator[SqliteWriter]:
+    def writing(self, *, best_effort: bool = False, within: Within | None = None) -> Iterator[SqliteWriter]:
         for _ in range(_REOPENINGS):
             with self._borrow() as db:
                 db.execute(f"PRAGMA synchronous = {'NORMAL' if best_effort else 'FULL'}")
