@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ def seconds_to_answer(command: Command, query: str) -> float:
 
 def seconds_to_tools(command: Command) -> float:
     started = time.perf_counter()
-    with _connected(command) as child:
+    with connected(command) as child:
         _request(child, "tools/list")
         return time.perf_counter() - started
 
@@ -81,16 +81,20 @@ def recaller_megabytes(store: Path, queries: Sequence[str]) -> float | None:
 
 
 def server_megabytes(store: Path, queries: Sequence[str]) -> float | None:
-    with _connected(server(store)) as child:
-        for query in queries:
-            _request(child, "tools/call", name="query", arguments={"search_text": query})
+    with connected(server(store)) as child:
+        for each in queries:
+            query(child, each)
         return child.resident_megabytes()
 
 
+def query(server: Child, text: str) -> None:
+    _request(server, "tools/call", name="query", arguments={"search_text": text})
+
+
 @contextmanager
-def _connected(command: Command) -> Iterator[Child]:
+def connected(command: Command, environment: Mapping[str, str] | None = None) -> Iterator[Child]:
     """The handshake by hand, so that no client's own time is counted."""
-    with spawn(command) as child:
+    with spawn(command, environment) as child:
         client = {"name": "benchmarks", "version": "1"}
         _request(child, "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=client)
         child.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
