@@ -21,9 +21,12 @@ def main() -> None:
 
         entry.main(options, words[1:])
 
-    from mossbook.cli.app import app
+    from mossbook.core.generated import compiled_once
 
-    app(prog_name="mossbook", windows_expand_args=False)  # or `*` and `%NAME%` in a memory would be replaced
+    with compiled_once():
+        from mossbook.cli.app import app
+
+        app(prog_name="mossbook", windows_expand_args=False)  # or `*` and `%NAME%` in a memory are replaced
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A hook takes the cheapest way that will do: saying nothing, asking a server, or doing the work itself."""
 
 import _thread
+import gc
 import os
 import sys
 
@@ -16,6 +17,7 @@ _QUICK_SECONDS = 1.0
 
 
 def main(options: dict[str, str], strays: list[str]) -> "NoReturn":
+    gc.disable()  # the process is too short to need it, and imports set it off again and again
     data, given = _input()
     attempt = None
     if data and len(data) < _QUICK_BYTES and (state_folder := _state_folder(options)):
@@ -30,9 +32,13 @@ def main(options: dict[str, str], strays: list[str]) -> "NoReturn":
             attempt = warm.ask(state_folder, options, data)
             if attempt.answer is not None:
                 leave(attempt.answer)
-    from mossbook.hooks import process
+    from mossbook.core.generated import compiled_once
 
-    leave(process.watched_reply(options, strays, given, attempt))
+    with compiled_once():
+        from mossbook.hooks import process
+
+        reply = process.watched_reply(options, strays, given, attempt)
+    leave(reply)
 
 
 def leave(reply: str) -> "NoReturn":

@@ -1,6 +1,5 @@
 """The hook as a process. Whatever goes wrong, it says nothing to its host, logs why, and ends with 0."""
 
-import gc
 import json
 import os
 import sys
@@ -124,7 +123,6 @@ def settings_for(options: Mapping[str, str]) -> Settings:
 def watched_reply(
     options: Mapping[str, str], strays: Sequence[str], given: Callable[[], bytes], attempt: "Attempt | None"
 ) -> str:
-    gc.disable()  # the process is too short to need it, and imports set it off again and again
     run = Run(options, strays, given, attempt)
     threading.Thread(target=run.watch, daemon=True).start()
     try:
