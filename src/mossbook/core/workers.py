@@ -2,8 +2,9 @@
 
 import atexit
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Condition, Thread, current_thread
 
 _MAX_THREADS = 4  # each needs its own working memory
@@ -63,6 +64,15 @@ def for_each(task: Callable[[int], None], count: int, *, threads: int = _MAX_THR
         helper.join()
     if failures:
         raise failures[0]
+
+
+def return_freed_memory() -> None:
+    """The GNU C library keeps what is freed: after a model is loaded, two copies of its weights."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError, OSError):  # another C library
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _start(work: Callable[[], None], count: int) -> list[Thread]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from mossbook.core.errors import ModelError, shown
@@ -35,6 +36,14 @@ def load_embedder(
         with native_call():
             from mossbook.inference.local import LocalEmbedder
         return LocalEmbedder(files)
+
+
+def import_runtime(model: str) -> None:
+    """The part of loading an embedder that cannot run beside other Python code. Raises if it is not here."""
+    with _as_model_error(model):
+        _find(model, _EMBEDDERS, download=False)
+        with native_call():
+            import_module("mossbook.inference.local")
 
 
 def load_reranker(model: str, *, download: bool) -> Reranker:

@@ -171,8 +171,9 @@ class Network:
         self.identity = model_files.fingerprint(
             graph_identity(files), model_files.text_digest(definition), max_tokens
         )
+        self._session = _session(files)  # first, since other threads can run meanwhile
         self._tokenizer = _tokenizer(files, definition, max_tokens)
-        self._session = _session(files)
+        workers.return_freed_memory()
         self._inputs = [each.name for each in self._session.get_inputs()]
         if others := set(self._inputs) - set(_INPUTS):
             raise files.unsupported(

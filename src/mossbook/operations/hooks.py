@@ -17,6 +17,7 @@ from mossbook.core.event import Event, Note
 from mossbook.events.control import Injection, as_injection, is_paused, last_injection, set_paused
 from mossbook.events.handler import handle
 from mossbook.events.handover import Handover
+from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle, state_file
 from mossbook.sessions.state_file import read as read_state_file
 from mossbook.store.location import store_path
@@ -75,6 +76,12 @@ class LocalHooks:
         return handle(workspace, handover.rest_of(workspace, event), self._tell)
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
+        from mossbook.text.language import is_small_talk
+
+        workspace, said = self._workspace, "\n".join(each["text"] for each in event.get("messages", []))
+        may_search = hooks_of(event["host"]).takes_context_on_prompt and not is_small_talk(said)
+        if may_search and not self._handover.lender and workspace.models.is_cold and not is_paused(workspace):
+            self._workspace = replace(workspace, models=workspace.models.loading())
         return self.handle(event), []
 
     def edit(self, event: Event) -> tuple[str, list[int] | None]:

@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -117,6 +118,20 @@ class Models:
         lent._embedder = Lazy(lambda _: self._embedder.get(download=False), offline=True)
         lent._reranker, lent._judge = self._reranker, self._judge
         return lent
+
+    def loading(self) -> Models:
+        """As `lent`, while the embedder loads on another core."""
+        from mossbook.inference import loader
+
+        def load() -> None:
+            with suppress(ModelError):  # whoever asks for it is told
+                self._embedder.get(download=False)
+
+        if self.is_cold and self._given is None and not self._settings.model_url:
+            with suppress(ModelError):
+                loader.import_runtime(self._settings.model)
+                threading.Thread(target=load, daemon=True).start()
+        return self.lent()
 
     @property
     def keywords_only(self) -> bool:
