@@ -54,7 +54,10 @@ class _Methods:
         """As with bytecode, a folder that cannot be written only costs time."""
         if len(self._compiled) == self._known or sys.dont_write_bytecode:
             return
-        body, draft = marshal.dumps(dict([*self._compiled.copy().items()][-_MOST:])), f"{self._path}.{os.getpid()}"
+        body, draft = (
+            marshal.dumps(dict([*self._compiled.copy().items()][-_MOST:])),
+            f"{self._path}.{os.getpid()}",
+        )
         with suppress(OSError):
             with open(draft, "xb") as file:
                 file.write(_head(body) + body)
