@@ -39,7 +39,7 @@ ROWS = [
 
 
 class Hooks:
-    """Those of one state folder. A start or a prompt is a new conversation, so nothing is passed over as seen."""
+    """Those of one state folder. A start or a prompt is a new conversation, which has seen nothing."""
 
     def __init__(self, store: Path, state: Path) -> None:
         self.store, self.state = store, state
@@ -115,7 +115,7 @@ def run(bench: Bench) -> Result:
             "start, warm": timed(beside.start),
             LIBRARIES: timed(partial(cold.python, "import numpy, apsw")),
         }
-        prompts = {  # an edit is the first of the latest prompt's conversation, or in every other turn the second
+        prompts = {  # an edit is in the conversation of the latest prompt
             "prompt, cold": timed(cold.prompt),
             "edit with nothing to say, cold": timed(cold.edit),
             MODEL: partial(cold.seconds_for_model_alone, startup.bare_embedder()),
@@ -130,7 +130,7 @@ def run(bench: Bench) -> Result:
     same = sum(cold.injected[each] == beside.injected[each] for each in queries)
     held = NOT_MEASURED if megabytes is None else f"{megabytes:,.0f} MB"
     notes = [
-        f"{sum(map(bool, cold.injected.values()))} of the {len(queries)} prompts had strong matches to inject. "
+        f"{sum(map(bool, cold.injected.values()))} of the {len(queries)} prompts had strong matches. "
         f"{same} were given the same memories warm and cold. The server's memory afterwards: {held}."
     ]
     return Result([Table("Median time from spawn to exit", columns, rows)], notes)

@@ -2,10 +2,12 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import make_dataclass
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from mossbook.core import generated
 from mossbook.hooks import log
 from mossbook.workspace.settings import load_settings
 from tests.support import run_mossbook
@@ -192,3 +194,22 @@ def test_a_hook_imports_only_what_its_moment_uses(host, book, failures, moment, 
     imported = {each.removeprefix("mossbook.") for each in modules_loaded_by(event)}
     assert "events.handler" in imported and not failures()
     assert not imported & set(unused.split())
+
+
+def test_generated_methods_are_compiled_once_and_a_damaged_copy_is_replaced(tmp_path, monkeypatch):
+    def compiles():
+        compiled = []
+        monkeypatch.setattr(
+            generated, "compile", lambda *a, **k: compiled.append(a) or compile(*a, **k), False
+        )
+        with generated.compiled_once():
+            point = make_dataclass("Point", ["x", ("y", int, 2)], frozen=True)
+        assert point(1) == point(1, 2) != point(2) and repr(point(1)) == "Point(x=1, y=2)"
+        return bool(compiled)
+
+    monkeypatch.setattr(generated, "cache_from_source", lambda _: str(tmp_path / "kept.pyc"))
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    assert [compiles(), compiles()] == [True, False]
+    (kept,) = tmp_path.iterdir()
+    kept.write_bytes(kept.read_bytes()[:-9])
+    assert [compiles(), compiles()] == [True, False]

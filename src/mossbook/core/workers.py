@@ -9,6 +9,7 @@ from threading import Condition, Thread, current_thread
 
 _MAX_THREADS = 4  # each needs its own working memory
 _SECONDS_TO_FINISH = 5
+_M_ARENA_MAX = -8
 
 
 class _Gate:
@@ -68,11 +69,20 @@ def for_each(task: Callable[[int], None], count: int, *, threads: int = _MAX_THR
 
 def return_freed_memory() -> None:
     """The GNU C library keeps what is freed: after a model is loaded, two copies of its weights."""
+    _tell_allocator("malloc_trim", 0)
+
+
+def share_one_heap() -> None:
+    """It also gives each thread a heap, so that a server holds the sum of their peaks."""
+    _tell_allocator("mallopt", _M_ARENA_MAX, 1)
+
+
+def _tell_allocator(function: str, *arguments: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
         with suppress(AttributeError, OSError):  # another C library
-            ctypes.CDLL(None).malloc_trim(0)
+            getattr(ctypes.CDLL(None), function)(*arguments)
 
 
 def _start(work: Callable[[], None], count: int) -> list[Thread]:

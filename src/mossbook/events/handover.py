@@ -15,6 +15,7 @@ from mossbook.core.event import Event
 from mossbook.core.records import RecordKind
 from mossbook.sessions import lifecycle
 from mossbook.store.protocol import Store, Writer
+from mossbook.workspace.models import Models
 from mossbook.workspace.workspace import Workspace
 
 
@@ -25,9 +26,10 @@ class Handover(NamedTuple):
     lender: Workspace | None = None  # whose store and models are used
     before_commit: Callable[[int], None] = lambda _: None  # raises if the hook has stopped waiting
 
-    # In the hook, afterwards.
+    # In the hook, when no server has answered.
     committed: int | None = None  # what `before_commit` was last given; None if nothing can be recorded
     began: float = 0.0
+    models: Models | None = None  # that it has begun to load
 
     def guarding(self, workspace: Workspace) -> Workspace:
         if not self.lender and not self.committed:

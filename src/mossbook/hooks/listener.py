@@ -19,6 +19,7 @@ from mossbook import operations
 from mossbook.core import surroundings
 from mossbook.core.files import private_folder
 from mossbook.hooks import consent, warm
+from mossbook.hooks.host_input import HookInput
 from mossbook.hooks.process import Run
 from mossbook.team.local_bank import bank_settings
 from mossbook.workspace import environment
@@ -179,7 +180,7 @@ class _WarmRun(Run):
         super()._tell(notice)
         self._send(warm.NOTICE, notice)
 
-    def _handover(self, settings: Settings) -> "Handover":
+    def _handover(self, settings: Settings, call: HookInput) -> "Handover":
         own = contextvars.Context().run(_what_counts, self._workspace.settings, settings)
         local = bank_settings(settings) if settings.server else settings
         if _what_counts(local, settings) != own or not operations.hooks.is_open_on(self._workspace, local):

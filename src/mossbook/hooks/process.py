@@ -13,7 +13,7 @@ from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hooks import log
 from mossbook.hooks.arguments import INPUT_BYTES
-from mossbook.hooks.host_input import is_check, parse
+from mossbook.hooks.host_input import HookInput, is_check, parse
 from mossbook.hosts import HOOKS, Json
 from mossbook.text.display import printable
 from mossbook.workspace import environment
@@ -22,6 +22,7 @@ from mossbook.workspace.settings import Settings, data_folder, load_any_settings
 if TYPE_CHECKING:
     from mossbook.hooks.warm import Attempt
     from mossbook.operations.hooks import Handover
+    from mossbook.workspace.models import Models
 
 _PATIENCE_SECONDS = 5.0
 
@@ -80,10 +81,12 @@ class Run:
         if notice not in self._notices:
             self._notices.append(notice)
 
-    def _handover(self, settings: Settings) -> "Handover":
-        if not (attempt := self._attempt):
-            return operations.hooks.Handover()
-        return operations.hooks.Handover(attempt.name, committed=attempt.committed, began=attempt.began)
+    def _handover(self, settings: Settings, call: HookInput) -> "Handover":
+        models = _loading_for(settings, call)  # before the rest is imported, which then runs beside it
+        handover = operations.hooks.Handover(models=models)
+        if attempt := self._attempt:
+            return handover._replace(name=attempt.name, committed=attempt.committed, began=attempt.began)
+        return handover
 
     def _answer(self) -> Json:
         options = self._options
@@ -105,10 +108,11 @@ class Run:
         self._where = f"{call.host} {call.name}"
         if call.moment is None:
             return {}
+        handover = self._handover(settings, call)
         from mossbook.hooks.client import visit
 
         self._notice_key = HOOKS[call.host].notice_key
-        context = visit(settings, call, self.complain, self._tell, self._handover(settings))
+        context = visit(settings, call, self.complain, self._tell, handover)
         return HOOKS[call.host].answer(call.name, context) if context else {}
 
 
@@ -129,6 +133,19 @@ def watched_reply(
         return run.reply()
     except (OSError, KeyboardInterrupt):
         return ""
+
+
+def _loading_for(settings: Settings, call: HookInput) -> "Models | None":
+    """Only for a prompt that is likely to be searched."""
+    if call.moment != "prompt" or settings.server or not HOOKS[call.host].takes_context_on_prompt:
+        return None
+    from mossbook.text.language import is_small_talk
+    from mossbook.workspace.models import Models
+
+    is_hosts_own = call.prompt.lstrip().startswith(("/", "<"))
+    return (
+        None if is_hosts_own or is_small_talk(call.prompt) else Models(settings, may_download=False).loading()
+    )
 
 
 def _usual_state_folder() -> str:

@@ -17,7 +17,6 @@ from mossbook.core.event import Event, Note
 from mossbook.events.control import Injection, as_injection, is_paused, last_injection, set_paused
 from mossbook.events.handler import handle
 from mossbook.events.handover import Handover
-from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle, state_file
 from mossbook.sessions.state_file import read as read_state_file
 from mossbook.store.location import store_path
@@ -62,7 +61,9 @@ class LocalHooks:
         searching: bool,
     ) -> None:
         self._tell, self._handover, lender = tell, handover, handover.lender
-        opened = handover.guarding(_borrowed(lender, settings, folder) if lender else _open(settings, folder))
+        opened = handover.guarding(
+            _borrowed(lender, settings, folder) if lender else _open(settings, folder, handover.models)
+        )
         self._workspace = _with_bank(opened, lender) if searching else opened
 
     def close(self) -> None:
@@ -76,12 +77,6 @@ class LocalHooks:
         return handle(workspace, handover.rest_of(workspace, event), self._tell)
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
-        from mossbook.text.language import is_small_talk
-
-        workspace, said = self._workspace, "\n".join(each["text"] for each in event.get("messages", []))
-        may_search = hooks_of(event["host"]).takes_context_on_prompt and not is_small_talk(said)
-        if may_search and not self._handover.lender and workspace.models.is_cold and not is_paused(workspace):
-            self._workspace = replace(workspace, models=workspace.models.loading())
         return self.handle(event), []
 
     def edit(self, event: Event) -> tuple[str, list[int] | None]:
@@ -163,10 +158,10 @@ def _borrowed(lender: Workspace, settings: Settings, folder: Path) -> Workspace:
     return own.at(folder)
 
 
-def _open(settings: Settings, folder: Path) -> Workspace:
+def _open(settings: Settings, folder: Path, models: Models | None) -> Workspace:
     """A store that is missing is created, but an older one is never upgraded."""
     settings = replace(settings, lock_timeout=min(settings.lock_timeout, _LOCK_SECONDS))
-    models = Models(settings, may_download=False)
+    models = models or Models(settings, may_download=False)
     opener = partial(open_workspace, settings, folder=folder, origin="agent", models=models)
     path = None if "://" in settings.store else Path(settings.store).expanduser()
     try:

@@ -121,13 +121,14 @@ class Models:
 
     def loading(self) -> Models:
         """As `lent`, while the embedder loads on another core."""
-        from mossbook.inference import loader
 
         def load() -> None:
             with suppress(ModelError):  # whoever asks for it is told
                 self._embedder.get(download=False)
 
         if self.is_cold and self._given is None and not self._settings.model_url:
+            from mossbook.inference import loader
+
             with suppress(ModelError):
                 loader.import_runtime(self._settings.model)
                 threading.Thread(target=load, daemon=True).start()
