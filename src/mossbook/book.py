@@ -272,9 +272,13 @@ class Mossbook:
         column: str | None = None,
         date_order: str | None = None,
         embed: bool = True,
+        purge: bool = False,
         progress: Progress | None = None,
     ) -> operations.memories.ImportReport:
-        """Import a file, folder, zip or binary stream. Importing it again adds only what is new."""
+        """Import a file, folder, zip or binary stream. Importing it again adds only what is new.
+
+        With `purge`, what was purged in an exported store is purged here too.
+        """
         values.function(progress, "progress")
         return operations.memories.import_from(
             self._workspace,
@@ -285,6 +289,7 @@ class Mossbook:
             column=column,
             date_order=date_order,
             embed=embed,
+            purge=values.flag(purge, "purge"),
         )
 
     def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> list[Finding]:

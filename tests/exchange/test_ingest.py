@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.exchange.native.test_replay import exported, imported
+from tests.exchange.native.test_export import exported, imported
 from tests.support import contents
 
 

@@ -66,6 +66,13 @@ def test_a_field_of_a_later_version_does_not_stop_an_import(open_book, tmp_path)
     report = book.import_from(tmp_path / "later.jsonl")
     assert (report.problems, report.skipped) == ([], {})
     assert "mood" in report.notices[0]
+    book.update("mem_zr45fjpt3xwv", "Edited by a version that knows no mood")
+    book.export_to(file := io.StringIO())
+    assert all(
+        '"mood":"calm"' in line
+        for line in file.getvalue().splitlines()
+        if '"memory":{' in line and '"trace"' not in line
+    )
     assert [hit.memory.paths for hit in book.recall("", space="shop")] == [["billing/**"]]
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
+from mossbook.core.errors import Forbidden
 from mossbook.core.history import Change, Revision
 from mossbook.core.records import Edge, Record, rules_for
 from mossbook.core.space import Grant
@@ -29,6 +30,7 @@ PASSED_THROUGH = frozenset(
         *("index_version", "erase", "put_tombstone", "demand_scrub", "put_embeddings", "drop_embeddings"),
         *("reindex", "count_use", "set_usage", "first_mark", "put_query", "blank_reasons", "put_lesson"),
         *("put_record", "delete_record", "paths", "hold", "entries", "unrevised", "purged_keys"),
+        *("source_keys", "has_records", "usage"),
         "unembedded",  # its revisions go to the model, and never to the holder
     }
 )
@@ -52,6 +54,12 @@ class _Confined:
     def put_space(self, space: Any) -> None:
         self._inner.put_space(space)
         vars(self).pop("_spaces", None)
+
+    def _refused(self, *arguments: Any, **options: Any) -> None:
+        raise Forbidden("Stores are merged where the store itself can be reached, not with a token.")
+
+    histories = replica = positions = changes_after = records_after = lessons_after = _refused
+    add_usage = note_sent = become_new_replica = _refused
 
     def current(self, ids: Sequence[str]) -> dict[str, Revision]:
         return {each.memory.id: each for each in self._own(self._inner.current(ids).values())}
@@ -131,7 +139,7 @@ def _references(revision: Revision) -> Iterator[str]:
     memory = revision.memory
     yield from (link.id for link in memory.related)
     yield from filter(None, [memory.superseded_by, *memory.disputed_by])
-    yield from _ANY_ID.findall(revision.reason or "")
+    yield from _ANY_ID.findall(" ".join([revision.reason or "", *(revision.lineage or {}).get("sets", ())]))
 
 
 def _masked(revision: Revision, hidden: set[str]) -> Revision:
@@ -142,7 +150,10 @@ def _masked(revision: Revision, hidden: set[str]) -> Revision:
         superseded_by=None if revision.memory.superseded_by in hidden else revision.memory.superseded_by,
         superseded_at=None if revision.memory.superseded_by in hidden else revision.memory.superseded_at,
     )
-    return replace(revision, memory=memory, reason=_without(revision.reason, hidden))
+    lineage = revision.lineage
+    if lineage and "sets" in lineage:
+        lineage = lineage | {"sets": [each for each in lineage["sets"] if _without(each, hidden) == each]}
+    return replace(revision, memory=memory, reason=_without(revision.reason, hidden), lineage=lineage)
 
 
 def _restored(revision: Revision, held: Revision | None, hidden: set[str]) -> Revision:

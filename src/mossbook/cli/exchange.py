@@ -69,6 +69,7 @@ def _new_file(path: Path) -> Iterator[TextIO]:
 )
 @click.option("--date-order", metavar="ORDER", help="How a table's 01/02/2024 is meant: dmy, mdy or ymd.")
 @click.option("--no-embed", is_flag=True, help="Leave embedding for later. Keywords find it meanwhile.")
+@click.option("--purge", is_flag=True, help="Purge here, for good, what was purged in an exported store.")
 @common_options
 def import_command(path: str, no_embed: bool, **options: Any) -> None:
     """Import conversations or memories from a file, folder or zip.

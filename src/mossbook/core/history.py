@@ -55,6 +55,7 @@ class Revision:
     reason: str | None = None
     change_id: str | None = None
     key: int = 0  # given by the store
+    lineage: dict[str, Any] | None = None  # of one that came from another store; see `journal.lineage`
 
 
 @dataclass(frozen=True, slots=True)

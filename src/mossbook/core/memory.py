@@ -110,6 +110,7 @@ USAGE_FIELDS = (
     "priority",
     "sleep_cycles",
 )
+USE_COUNTS = ("retrieved_count", "relevant_count", "access_count")
 REVISED_FIELDS = tuple(
     each.name for each in fields(Memory) if each.name not in (*USAGE_FIELDS, "disputed_by", "superseded_at")
 )

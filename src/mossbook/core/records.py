@@ -11,6 +11,9 @@ from mossbook.core.ids import digest
 from mossbook.core.plain import Plain
 
 WHOLE_STORE = "store"  # in place of a space's id, which also keeps tokens out of exports
+CLASH = "sync"  # the origin of a proposal to take the other of two edits
+ELSEWHERE = "elsewhere"  # a key of a checkpoint that was saved on another machine
+EARLIER_USE = "before"  # the replica of what was counted in format 1, which may have been copied anywhere
 
 _NUMBER = (int, float)
 _AT_WORK = {"principal": str, "host?": (str, None), "worktree": str, "branch": (str, None)}
@@ -78,6 +81,8 @@ class Rules(NamedTuple):
 
     shape: Any = object
     is_exported: bool = True
+    is_synced: bool = True  # if it is exported. Then a deletion is noted too, so that it travels
+    deletion_wins: bool = False  # over what another store wrote meanwhile
     is_private: Callable[[Any], bool] = lambda value: False  # then it is not listed to a token's holder
 
 
@@ -91,15 +96,21 @@ class RecordKind(StrEnum):
         kind._value_, kind.rules = name, rules
         return kind
 
-    SESSION = "session", Rules(_SESSION)
+    SESSION = "session", Rules(_SESSION, is_synced=False)
     CHECKPOINT = "checkpoint", Rules(_CHECKPOINT)
     # A proposed document holds the path and some lines of a file on its proposer's machine.
-    PROPOSAL = "proposal", Rules(_PROPOSAL, is_private=lambda value: bool(value.get("document")))
+    PROPOSAL = (
+        "proposal",
+        Rules(_PROPOSAL, deletion_wins=True, is_private=lambda value: bool(value.get("document"))),
+    )
     PIECE = "blob", Rules(({"json": str}, {"messages": [dict], "json?": str}))
-    GARDEN = "garden", Rules([datetime])
+    GARDEN = "garden", Rules([datetime], is_synced=False)
     MERGED_COUNTS = "merged-counts", Rules({"*": int})
-    PAUSE = "hook-pause", Rules({"since": datetime, "until": (datetime, None)})
-    INJECTION = "hook-injection", Rules(dict.fromkeys(("at", "host", "session", "moment", "text"), str))
+    PAUSE = "hook-pause", Rules({"since": datetime, "until": (datetime, None)}, is_synced=False)
+    INJECTION = (
+        "hook-injection",
+        Rules(dict.fromkeys(("at", "host", "session", "moment", "text"), str), is_synced=False),
+    )
     STORE_OWNER = "store-owner", Rules(str)
     MEMORY_TOOL = "memory-tool", Rules(dict)
     LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))
@@ -107,14 +118,18 @@ class RecordKind(StrEnum):
         "anchor",
         Rules(_ANCHOR),
     )  # under a memory's id and a digest of its text
-    ENDED_SESSION = "ended-session", Rules()  # left for forgetting, which deletes it
+    ENDED_SESSION = "ended-session", Rules(is_synced=False)  # left for forgetting, which deletes it
     LEARNED = "learned", Rules({"id": str, "version": int, "in_bulk": bool, "occurrences": [str]})
     CANDIDATE = "candidate", Rules(is_exported=False)
     DECLINED = "declined", Rules()
     LIKELY_CHANGE = "likely-change", Rules(str, is_exported=False)  # it can be found again
     TOKEN = "token", Rules(is_exported=False)
-    BANK_FILE = "file", Rules()  # in a bank's index: what was read of each file
-    BANK_SCAN = "scan", Rules()  # and of which scan that is all
+    DELETED = "deleted", Rules(None)  # in the place of a record, under its `deletion_key`
+    ALIAS = "alias", Rules(str)  # under another store's id for a memory, its id here
+    SPACE_ALIAS = "space-alias", Rules(str, is_exported=False)  # likewise
+    SYNC = "sync", Rules(is_exported=False)  # how far this store has got with a folder
+    BANK_FILE = "file", Rules(is_synced=False)  # in a bank's index: what was read of each file
+    BANK_SCAN = "scan", Rules(is_synced=False)  # and of which scan that is all
 
 
 def mark(*parts: object) -> str:
@@ -128,7 +143,19 @@ def pair_mark(what: str, one: str, other: str) -> str:
 
 def rules_for(kind: str) -> Rules:
     """An unknown kind may be a later version's, and is kept as it is."""
-    return next((each.rules for each in RecordKind if each == kind), Rules())
+    return _RULES.get(kind) or Rules()
+
+
+_RULES: dict[str, Rules] = {each: each.rules for each in RecordKind}
+
+
+def is_synced(kind: str) -> bool:
+    return (rules := rules_for(kind)).is_exported and rules.is_synced
+
+
+def deletion_key(kind: str, key: str) -> str:
+    """A key may be someone's words, which must go with the record."""
+    return f"{kind} {digest(key)}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -164,6 +191,29 @@ class Lesson(Plain):
     space_id: str
     memory_id: str
     text: str
+
+
+class Usage(NamedTuple):
+    """A memory's usage fields, and how much of each count every store has contributed."""
+
+    id: str
+    values: dict[str, Any]
+    shares: dict[str, list[int]]  # by replica, in the order of `USE_COUNTS`
+
+
+class Replica(NamedTuple):
+    """A store as one among its copies."""
+
+    id: str
+    purges: tuple[int, int]  # it changes whenever something is erased, or known to be
+
+
+class Position(NamedTuple):
+    """How far one space has been written. Each number only grows."""
+
+    change: int = 0
+    record: int = 0
+    lesson: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -133,7 +133,9 @@ class Job:
         progress: Progress | None,
         *,
         dry_run: bool,
+        purge: bool = False,
     ) -> None:
+        self._purge = purge
         self._workspace, self._source, self._progress = workspace, source, progress
         self._passed_over: list[str] = []
         self.tally = Tally(dry_run=dry_run)
@@ -194,7 +196,9 @@ class Job:
         try:
             if name == OWN:
                 self._intake.flush()
-                import_export(self._workspace, reading, self._bookmark.group, self._progress)
+                import_export(
+                    self._workspace, reading, self._bookmark.group, self._progress, purge=self._purge
+                )
                 return
             for found in FORMATS[name].read(reading):
                 is_started = True

@@ -37,11 +37,12 @@ def import_from(
     column: str | None = None,
     date_order: str | None = None,
     embed: bool = True,
+    purge: bool = False,
 ) -> ImportReport:
     """Progress runs twice: through the records, with no total, and then through the embedding."""
     from mossbook.exchange.job import Job
 
-    job = Job(workspace, source, progress, dry_run=dry_run)
+    job = Job(workspace, source, progress, dry_run=dry_run, purge=purge)
     job.read(format, column, date_order)
     job.finish(embed=embed)
     return ImportReport(**asdict(job.tally))

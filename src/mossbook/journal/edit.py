@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
 
 from mossbook.core.errors import Conflict, Forbidden, InvalidInput
@@ -115,6 +115,9 @@ class Edit:
         self.workspace.require("admin")
         if self.workspace.grant and self.workspace.grant.spaces:  # it could not tell which names are free
             raise Forbidden("Renaming and merging spaces needs a token for every space.")
+        # Between stores the later edit holds, so it must be later whatever the clocks say.
+        earlier = self.writer.changes([after.id], of_spaces=True)
+        self.now = max([self.now, *(each.at + timedelta(microseconds=1) for each in earlier)])
         self.spaces.put(self.writer, after)
         self._draft.space_edits.append(SpaceEdit(before, after))
         self.mention(after.id)

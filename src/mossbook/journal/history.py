@@ -202,10 +202,8 @@ def effects(workspace: Workspace, name: object, *, offset: int, limit: int) -> E
 
 
 def _effect(reader: Reader, spaces: Spaces, memory_id: str, change_id: str) -> Effect:
-    for before, each in _with_earlier(reader, spaces, memory_id):
-        if each.change_id == change_id:
-            return Effect(memory_id, before, each.memory)
-    return Effect(memory_id)
+    made = [pair for pair in _with_earlier(reader, spaces, memory_id) if pair[1].change_id == change_id]
+    return Effect(memory_id, made[0][0], made[-1][1].memory) if made else Effect(memory_id)
 
 
 def changes_named(reader: Reader, spaces: Spaces, given: object) -> list[Change]:

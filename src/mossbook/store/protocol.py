@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.memory import Memory, Selection
-from mossbook.core.records import Edge, Finding, Lesson, LoggedQuery, Record
+from mossbook.core.records import Edge, Finding, Lesson, LoggedQuery, Position, Record, Replica, Usage
 from mossbook.core.space import Space
 
 if TYPE_CHECKING:
@@ -97,8 +97,12 @@ class Reader(Protocol):
         before: str | None = None,
         named: str | None = None,
         oldest_first: bool = False,
+        of_spaces: bool = False,
     ) -> Iterator[Change]:
-        """The journal as these spaces see it. `before` is a change id; `named`, a change or group id."""
+        """The journal as these spaces see it. `before` is a change id; `named`, a change or group id.
+
+        `of_spaces` keeps the renames and merges.
+        """
 
     def revisions_of(self, change_id: str) -> list[Revision]: ...
 
@@ -148,6 +152,28 @@ class Reader(Protocol):
 
     def index_version(self) -> int | None:
         """The version of the analyser that built the word index; None while the store has no memories."""
+
+    def histories(self, ids: Sequence[str]) -> dict[str, list[Revision]]: ...
+
+    def source_keys(self, spaces: Sequence[str]) -> list[tuple[str, str, str]]:
+        """The space, source key and id of every memory that has one."""
+
+    def has_records(self, spaces: Sequence[str], kind: str) -> bool: ...
+
+    def replica(self) -> Replica: ...
+
+    def positions(self) -> dict[str, Position]:
+        """Of every space. The three reads below give what some have gained since, oldest first."""
+
+    def changes_after(self, after: Mapping[str, Position]) -> Iterator[Change]: ...
+
+    def records_after(self, after: Mapping[str, Position], kind: str | None = None) -> Iterator[Record]: ...
+
+    def lessons_after(self, after: Mapping[str, Position], spaces: Sequence[str]) -> Iterator[Lesson]:
+        """Those about memories in `spaces`, other than traces."""
+
+    def usage(self, spaces: Sequence[str], *, unsent: bool = False, traces: bool = True) -> Iterator[Usage]:
+        """With `unsent`, of the memories whose counts have changed since `note_sent`."""
 
 
 class Writer(Reader, Protocol):
@@ -202,9 +228,19 @@ class Writer(Reader, Protocol):
 
     def put_lesson(self, lesson: Lesson, model: str | None = None, vector: Floats | None = None) -> None: ...
 
-    def put_record(self, record: Record) -> None: ...
+    def put_record(self, record: Record, *, as_given: bool = False) -> None:
+        """One of a kind that is synced is dated after what it replaces, unless it is to stay `as_given`."""
 
-    def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None: ...
+    def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None:
+        """One of a kind that is synced leaves a record of its deletion."""
+
+    def add_usage(self, usage: Sequence[Usage]) -> None:
+        """Another store's. Each replica's share is the larger of the two, and a count is their sum."""
+
+    def note_sent(self, usage: Sequence[Usage]) -> None: ...
+
+    def become_new_replica(self) -> None:
+        """What has been counted and not yet noted as sent becomes the new one's share."""
 
 
 class Store(Protocol):

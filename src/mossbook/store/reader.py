@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -10,9 +10,9 @@ from itertools import groupby
 from typing import Any
 
 from mossbook.core.history import Change, Revision, Tombstone
-from mossbook.core.memory import Selection
+from mossbook.core.memory import UNJOURNALLED_TYPES, USAGE_FIELDS, Selection
 from mossbook.core.plain import strings
-from mossbook.core.records import Edge, Lesson, LoggedQuery, Record
+from mossbook.core.records import Edge, Lesson, LoggedQuery, Position, Record, Replica, Usage
 from mossbook.core.space import Space, merged_roots
 from mossbook.store import rows
 from mossbook.store.filters import Conditions
@@ -44,6 +44,17 @@ FROM revisions r CROSS JOIN texts t ON t.key = r.key
     LEFT JOIN changes c ON c.seq = r.change LEFT JOIN usage u ON u.memory = r.memory
 """
 
+_CHANGES = """
+SELECT c.id, c.at, c.operation, c.origin, c.principal, c.undoes, c.group_id, c.space_edits,
+    j.space, j.memories,
+    (SELECT reason FROM revisions r CROSS JOIN texts USING (key)
+        WHERE r.change = c.seq AND +r.space = j.space AND reason IS NOT NULL ORDER BY key LIMIT 1), j.number
+FROM changes c CROSS JOIN journal j ON j.change = c.seq WHERE {} ORDER BY c.seq {}, +j.space
+"""
+
+USES = "retrieved_count + relevant_count + access_count"
+USAGE = f"{', '.join(USAGE_FIELDS)}, shares"
+
 _NO_VECTORS = """(
     SELECT 1 FROM vectors WHERE revision = r.key AND model = (SELECT key FROM models WHERE name = ?1) LIMIT 1
 ) IS NULL"""
@@ -53,6 +64,10 @@ UNEMBEDDED = f"""
 FROM revisions r WHERE r.key > coalesce((SELECT embedded_through FROM models WHERE name = ?1), 0)
     AND +r.until IS NULL AND r.status != 'archived' AND {_NO_VECTORS}
 """
+
+
+def _changes(found: Iterable[Row]) -> Iterator[Change]:
+    return (rows.change(list(parts)) for _, parts in groupby(found, key=lambda row: row[0]))
 
 
 def _unescaped(data: str) -> str:
@@ -225,8 +240,9 @@ class SqlReader(ABC):
         before: str | None = None,
         named: str | None = None,
         oldest_first: bool = False,
+        of_spaces: bool = False,
     ) -> Iterator[Change]:
-        conditions = [f"+j.space IN {EACH}"]
+        conditions = [f"+j.space IN {EACH}", *["c.space_edits IS NOT NULL"] * of_spaces]
         bindings: list[Any] = [spaces]
         if since:
             conditions.append("c.at >= ?")
@@ -237,16 +253,8 @@ class SqlReader(ABC):
         if named:
             conditions.append("c.group_id = ?" if named.startswith("grp_") else "c.id = ?")
             bindings.append(named)
-        found = (self._rows if named else self._stream)(
-            f"""SELECT c.id, c.at, c.operation, c.origin, c.principal, c.undoes, c.group_id, c.space_edits,
-                j.space, j.memories,
-                (SELECT reason FROM revisions r CROSS JOIN texts USING (key)
-                    WHERE r.change = c.seq AND +r.space = j.space AND reason IS NOT NULL ORDER BY key LIMIT 1)
-            FROM changes c CROSS JOIN journal j ON j.change = c.seq
-            WHERE {" AND ".join(conditions)} ORDER BY c.seq {"" if oldest_first else "DESC"}, +j.space""",
-            *bindings,
-        )
-        return (rows.change(list(parts)) for _, parts in groupby(found, key=lambda row: row[0]))
+        query = _CHANGES.format(" AND ".join(conditions), "" if oldest_first else "DESC")
+        return _changes((self._rows if named else self._stream)(query, *bindings))
 
     def revisions_of(self, change_id: str) -> list[Revision]:
         return self._load("r.change = (SELECT seq FROM changes WHERE id = ?) ORDER BY r.key", change_id)
@@ -363,3 +371,69 @@ class SqlReader(ABC):
     def index_version(self) -> int | None:
         version: int | None = self._value("SELECT value FROM meta WHERE name = 'index_version'")
         return version
+
+    def histories(self, ids: Sequence[str]) -> dict[str, list[Revision]]:
+        found = self._load(f"r.memory IN {EACH} ORDER BY r.memory, r.version", ids) if ids else []
+        return {memory_id: list(own) for memory_id, own in groupby(found, key=lambda each: each.memory.id)}
+
+    def source_keys(self, spaces: Sequence[str]) -> list[tuple[str, str, str]]:
+        return self._rows(
+            "SELECT space, source_key, memory FROM revisions"
+            f" WHERE space IN {EACH} AND until IS NULL AND source_key IS NOT NULL",
+            spaces,
+        )
+
+    def has_records(self, spaces: Sequence[str], kind: str) -> bool:
+        return bool(
+            self._rows(f"SELECT 1 FROM records WHERE space IN {EACH} AND kind = ? LIMIT 1", spaces, kind)
+        )
+
+    def replica(self) -> Replica:
+        [(number, scrubs, tombstones)] = self._rows(
+            "SELECT value, (SELECT value FROM meta WHERE name = 'scrubs'), (SELECT count(*) FROM tombstones)"
+            " FROM meta WHERE name = 'replica'"
+        )
+        return Replica(f"{number:012x}", (scrubs, tombstones))
+
+    def positions(self) -> dict[str, Position]:
+        found = self._rows(
+            """SELECT id, (SELECT max(number) FROM journal WHERE space = s.id),
+                (SELECT max(seq) FROM records WHERE space = s.id),
+                (SELECT max(key) FROM lessons WHERE space = s.id)
+            FROM spaces s"""
+        )
+        return {space: Position(*(each or 0 for each in numbers)) for space, *numbers in found}
+
+    def changes_after(self, after: Mapping[str, Position]) -> Iterator[Change]:
+        query = "SELECT change FROM journal WHERE space = ? AND number > ? ORDER BY number LIMIT 1"
+        firsts = list(filter(None, (self._value(query, space, each.change) for space, each in after.items())))
+        if not firsts:
+            return iter(())
+        found = self._stream(
+            _CHANGES.format(f"+j.space IN {EACH} AND c.seq >= ?", ""), list(after), min(firsts)
+        )
+        return _changes(row for row in found if row[-1] > after[row[8]].change)
+
+    def records_after(self, after: Mapping[str, Position], kind: str | None = None) -> Iterator[Record]:
+        query = f"{_RECORDS} WHERE space = ? AND seq > ? {'AND +kind = ?' * bool(kind)} ORDER BY seq"
+        for space, position in after.items():
+            yield from map(rows.record, self._stream(query, space, position.record, *[kind] * bool(kind)))
+
+    def lessons_after(self, after: Mapping[str, Position], spaces: Sequence[str]) -> Iterator[Lesson]:
+        query = f"""SELECT l.space, l.memory, l.text, r.type
+            FROM lessons l CROSS JOIN revisions r ON r.memory = l.memory
+            WHERE l.space = ? AND l.key > ? AND +r.until IS NULL AND +r.space IN {EACH} ORDER BY l.key"""
+        for space, position in after.items():
+            found = self._rows(query, space, position.lesson, spaces)
+            yield from (Lesson(*row) for *row, kind in found if kind not in UNJOURNALLED_TYPES)
+
+    def usage(self, spaces: Sequence[str], *, unsent: bool = False, traces: bool = True) -> Iterator[Usage]:
+        replica = self.replica().id
+        found = self._stream(
+            f"""SELECT u.memory, {USAGE} FROM usage u CROSS JOIN revisions r ON r.memory = u.memory
+            WHERE +r.until IS NULL AND +r.space IN {EACH} {"AND r.type != 'trace'" * (not traces)}
+                {f"AND coalesce(sent, 0) != {USES}" * unsent}
+            ORDER BY u.memory""",
+            spaces,
+        )
+        return (rows.usage(row, replica) for row in found)

@@ -12,8 +12,8 @@ from mossbook.core.errors import ModelError
 from mossbook.core.fields import DATES
 from mossbook.core.history import Change, Revision
 from mossbook.core.ids import digest
-from mossbook.core.memory import REVISED_FIELDS, Link, Memory, built
-from mossbook.core.records import LoggedQuery, Record
+from mossbook.core.memory import REVISED_FIELDS, USAGE_FIELDS, USE_COUNTS, Link, Memory, built
+from mossbook.core.records import LoggedQuery, Record, Usage
 from mossbook.core.space import Space, SpaceEdit
 from mossbook.store.checks import DAMAGED, Damaged
 from mossbook.store.index import IndexEntry
@@ -152,12 +152,14 @@ def columns(
     )
 
 
-def details(memory: Memory) -> str:
+def details(memory: Memory, lineage: dict[str, Any] | None) -> str:
     """The fields that have no column of their own."""
     held = dict(zip(_DETAILS, _details_of(memory), strict=True))
     held["related"] = [(link.id, link.reason, link.relation) for link in memory.related]
     for name in _DETAILED_DATES:
         held[name] = held[name] and micros(held[name])
+    if lineage is not None:
+        held["lineage"] = lineage
     # `WITH_PATHS` needs them first. Without any, the row is one that format 1 can hold too.
     paths = held.pop("paths")
     return _encode({"paths": paths} | held if paths else held)
@@ -188,6 +190,7 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
     epistemic, status, importance, author, session, source_key, origin, since, occurred, expires = row[10:20]
     retrieved, relevant, last_relevant, accessed, last_accessed, priority, sleep_cycles, disputed = row[20:]
     rest = json.loads(stored)
+    lineage = rest.get("lineage")
     for name in rest.keys() - _DETAILS:  # a later version's
         del rest[name]
     rest["related"] = [Link(*link) for link in rest["related"]]
@@ -219,7 +222,9 @@ def revision(row: tuple[Any, ...], space_names: Mapping[str, str]) -> Revision:
         disputed_by=sorted(set(disputed.split(","))) if disputed else [],
         **rest,
     )
-    return Revision(key=key, memory=memory, space_id=space, change_id=change_id, reason=reason)
+    return Revision(
+        key=key, memory=memory, space_id=space, change_id=change_id, reason=reason, lineage=lineage
+    )
 
 
 @decoding
@@ -266,3 +271,20 @@ def logged_query(row: tuple[Any, ...]) -> LoggedQuery:
         relevant=json.loads(relevant),
         text=text,
     )
+
+
+@decoding
+def usage(row: tuple[Any, ...], replica: str) -> Usage:
+    """This replica's share is whatever the others' leave of each count."""
+    memory_id, *stored, shared = row
+    values: dict[str, Any] = {
+        name: moment(each) if name.startswith("last_") and each is not None else each
+        for name, each in zip(USAGE_FIELDS, stored, strict=True)
+    }
+    shares = json.loads(shared or "{}")
+    own = shares.get(replica, [0] * len(USE_COUNTS))
+    shares[replica] = [
+        own[index] + max(0, (values[name] or 0) - sum(each[index] for each in shares.values()))
+        for index, name in enumerate(USE_COUNTS)
+    ]
+    return Usage(memory_id, values, {name: shares[name] for name in sorted(shares) if any(shares[name])})

@@ -1,5 +1,6 @@
 """The writes that are the same on either database."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,14 +9,15 @@ from typing import Any
 
 from mossbook.core.errors import StoreError
 from mossbook.core.history import Change, Revision, Tombstone
-from mossbook.core.memory import USAGE_FIELDS
+from mossbook.core.memory import USAGE_FIELDS, USE_COUNTS
 from mossbook.core.plain import plain
-from mossbook.core.records import LoggedQuery, Record
+from mossbook.core.records import LoggedQuery, Record, RecordKind, Usage, deletion_key, is_synced, rules_for
 from mossbook.core.space import Space
+from mossbook.store import rows
 from mossbook.store.index import Bytes, IndexEntry, quantise
 from mossbook.store.protocol import Embedding, Use
-from mossbook.store.reader import UNEMBEDDED, SqlReader
-from mossbook.store.rows import details, micros, to_json
+from mossbook.store.reader import UNEMBEDDED, USAGE, USES, SqlReader
+from mossbook.store.rows import details, micros, moment, to_json
 from mossbook.store.sql import EACH, Row
 
 EMBEDDED_THROUGH = f"""coalesce(
@@ -29,6 +31,9 @@ _USES = {
     "relevant": ("relevant_count", "last_relevant_date"),
 }
 _PAGE = 2_000
+_HEAD_START = 100 * 86_400_000_000  # microseconds, for a deletion that wins
+_LAST_MOMENT = 253_402_000_000_000_000  # late in the year 9999
+_MOST_USES = 2**53
 
 Batch = Sequence[tuple[Revision, IndexEntry]]
 
@@ -118,17 +123,17 @@ class SqlWriter(SqlReader):
 
     def count_use(self, ids: Sequence[str], use: Use, at: datetime) -> None:
         counter, time = _USES[use]
-        self._update_usage(ids, {counter: 1} | ({time: at} if time else {}), added=counter)
+        self._update_usage(ids, {counter: 1} | ({time: at} if time else {}), counter)
 
     def set_usage(self, memory_id: str, values: Mapping[str, Any]) -> None:
         self._update_usage([memory_id], {name: values[name] for name in USAGE_FIELDS if name in values})
 
-    def _update_usage(self, ids: Sequence[str], values: Mapping[str, Any], added: str | None = None) -> None:
+    def _update_usage(self, ids: Sequence[str], values: Mapping[str, Any], *added: str) -> None:
         """Rows are taken in order, so that two writers cannot each wait for the other."""
         if not ids or not values:
             return
         assignments = (
-            f"{name} = excluded.{name}" + (f" + usage.{name}" if name == added else "") for name in values
+            f"{name} = excluded.{name}" + (f" + usage.{name}" if name in added else "") for name in values
         )
         self._write_aside(
             f"""INSERT INTO usage (memory, {", ".join(values)}) SELECT memory{", ?" * len(values)}
@@ -149,7 +154,7 @@ class SqlWriter(SqlReader):
             links = [replace(link, reason=blanked(link.reason)) for link in each.memory.related]
             reason = each.reason and blanked(each.reason)
             if (reason, links) != (each.reason, each.memory.related):
-                stored = details(replace(each.memory, related=links))
+                stored = details(replace(each.memory, related=links), each.lineage)
                 self._write(
                     "UPDATE texts SET reason = ?, details = ? WHERE key = ?", reason, stored, each.key
                 )
@@ -162,9 +167,75 @@ class SqlWriter(SqlReader):
             ]
             self._write_aside(f"DELETE FROM {table} WHERE key IN {EACH}", keys)
 
+    @abstractmethod
+    def _put_record(self, record: Record) -> None: ...
+
+    def put_record(self, record: Record, *, as_given: bool = False) -> None:
+        if is_synced(record.kind):
+            deletion = deletion_key(record.kind, record.key)
+            keyed, bindings = self._record_keys([record.space_id], record.kind, [record.key], "")
+            earlier = self._rows(f"SELECT updated_at FROM records WHERE {keyed}", *bindings)
+            keyed, bindings = self._record_keys([record.space_id], RecordKind.DELETED, [deletion], "")
+            earlier = earlier or self._write(
+                f"DELETE FROM records WHERE {keyed} RETURNING updated_at", *bindings
+            )
+            if earlier and not as_given and earlier[0][0] >= micros(record.updated_at):
+                record = replace(record, updated_at=moment(min(earlier[0][0] + 1, _LAST_MOMENT)))
+        self._put_record(record)
+
     def delete_record(self, spaces: Sequence[str], kind: str, key: str) -> None:
         keyed, bindings = self._record_keys(spaces, kind, [key], "")
-        self._write(f"DELETE FROM records WHERE {keyed}", *bindings)
+        query = f"DELETE FROM records WHERE {keyed}" + " RETURNING space, updated_at" * is_synced(kind)
+        for space, at in self._write(query, *bindings):
+            after = min(at + (_HEAD_START if rules_for(kind).deletion_wins else 1), _LAST_MOMENT)
+            place = {"space_id": space, "kind": RecordKind.DELETED, "key": deletion_key(kind, key)}
+            self._put_record(Record(**place, value=None, updated_at=moment(after)))
+
+    def add_usage(self, usage: Sequence[Usage]) -> None:
+        replica = self.replica().id
+        found = self._rows(
+            f"SELECT r.memory, {USAGE} FROM revisions r LEFT JOIN usage u ON u.memory = r.memory"
+            f" WHERE r.memory IN {EACH} AND +r.until IS NULL",
+            [each.id for each in usage],
+        )
+        held = {row[0]: rows.usage(row, replica) for row in found}
+        for theirs in sorted((each for each in usage if each.id in held), key=lambda each: each.id):
+            ours = held[theirs.id]
+            held[theirs.id] = both = _combined(ours, theirs)
+            if both != ours:  # counts are raised, not set, since a search may be raising them too
+                added = {name: both.values[name] - (ours.values[name] or 0) for name in USE_COUNTS}
+                self._update_usage([both.id], both.values | added | {"shares": to_json(both.shares)}, *added)
+
+    def note_sent(self, usage: Sequence[Usage]) -> None:
+        for each in usage:
+            self._write_aside(
+                f"UPDATE usage SET sent = ?1, shares = ?2 WHERE memory = ?3 AND {USES} = ?1",
+                *(sum(each.values[name] for name in USE_COUNTS), to_json(each.shares), each.id),
+            )
+
+    def become_new_replica(self) -> None:
+        self._write("UPDATE meta SET value = ? WHERE name = 'replica'", int.from_bytes(os.urandom(6)))
+
+
+def _combined(ours: Usage, theirs: Usage) -> Usage:
+    """Priority is worked out in each store, so another's only fills a gap."""
+    shares = {
+        name: list(
+            map(max, zip(*(each.shares[name] for each in (ours, theirs) if name in each.shares), strict=True))
+        )
+        for name in sorted({*ours.shares, *theirs.shares})
+    }
+    values = {
+        name: max(
+            (each.values[name] for each in (ours, theirs) if each.values[name] is not None), default=None
+        )
+        for name in USAGE_FIELDS
+    }
+    for index, name in enumerate(USE_COUNTS):
+        values[name] = min(sum(each[index] for each in shares.values()), _MOST_USES)
+    if ours.values["priority"] is not None:
+        values["priority"] = ours.values["priority"]
+    return Usage(ours.id, values, shares)
 
 
 def runs(revisions: Batch) -> Iterator[Batch]:

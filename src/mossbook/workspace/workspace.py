@@ -13,6 +13,7 @@ from mossbook.core.errors import Forbidden, InvalidInput, NotFound, shown
 from mossbook.core.history import Revision
 from mossbook.core.ids import CITED_ID, MEMORY_ID, is_id, short_id
 from mossbook.core.memory import LEARNED_TAG, Memory
+from mossbook.core.records import RecordKind
 from mossbook.core.space import DEFAULT, LOCAL_PRINCIPAL, Grant, Space
 from mossbook.store.location import open_store
 from mossbook.store.protocol import Reader, Store, Writer
@@ -210,10 +211,21 @@ def known_ids(reader: Reader, spaces: Spaces, given: Iterable[str]) -> list[str]
     return [each for each in dict.fromkeys(ids) if each in found and found[each].space_id in spaces.reachable]
 
 
+def id_here(reader: Reader, spaces: Sequence[str], memory_id: str) -> str:
+    """Another store's id for a memory leads to this one's."""
+    seen = {memory_id}
+    while (alias := reader.record(spaces, RecordKind.ALIAS, memory_id)) and alias.value not in seen:
+        seen.add(memory_id := alias.value)
+    return memory_id
+
+
 def find(reader: Reader, spaces: Spaces, given: object) -> Revision:
     """The latest revision of a memory, in any status and any space that may be read."""
     memory_id = full_id(reader, spaces, given)
     found = reader.current([memory_id]).get(memory_id) if memory_id else None
+    if memory_id and not found:
+        memory_id = id_here(reader, spaces.reachable, memory_id)
+        found = reader.current([memory_id]).get(memory_id)
     if found and found.space_id in spaces.reachable:
         return found
     for tombstone in reader.tombstones(spaces.reachable):

@@ -3,13 +3,13 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 
 from mossbook.core.clock import Progress
 from mossbook.exchange.formats.importer import Reading
 from mossbook.exchange.native.export import Line, export
-from mossbook.exchange.native.replay import replay
+from mossbook.exchange.native.merge import Merge
 from mossbook.exchange.tally import Tally
 from mossbook.store.location import open_store
 from mossbook.store.temp_files import scratch
@@ -18,14 +18,15 @@ from mossbook.workspace.workspace import Workspace
 _LINES_BETWEEN_REPORTS = 500
 
 
-def import_export(workspace: Workspace, reading: Reading, group: str, progress: Progress | None) -> None:
+def import_export(
+    workspace: Workspace, reading: Reading, group: str, progress: Progress | None, *, purge: bool = False
+) -> None:
     name, tally = reading.document.name, reading.tally
-    if not tally.dry_run:
-        replay(workspace, _lines(reading, progress), name, group, tally)
-        return
-    with _copy_of(workspace, group) as copy:  # what a replay does depends on every step before it
-        replay(copy, _lines(reading, progress), name, group, tally)
-    tally.group = None
+    # What a merge does depends on every step before it, so a dry run makes one in a copy.
+    with _copy_of(workspace, group) if tally.dry_run else nullcontext(workspace) as target:
+        Merge(target, tally, group=group, purges=purge).take(_lines(reading, progress), name)
+    if tally.dry_run:
+        tally.group = None
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def _copy_of(workspace: Workspace, group: str) -> Iterator[Workspace]:
             copy = replace(workspace, store=store, bank_indexes=None)
             export(workspace, file)
             file.seek(0)
-            replay(copy, enumerate(map(json.loads, file), 1), "the store", group, Tally())
+            Merge(copy, Tally(), group=group).take(enumerate(map(json.loads, file), 1), "the store")
             yield copy
 
 

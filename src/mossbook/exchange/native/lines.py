@@ -11,17 +11,20 @@ from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.fields import DATES, FIELDS
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import is_id
-from mossbook.core.memory import ORIGINS, USAGE_FIELDS
-from mossbook.core.records import Lesson, Record, rules_for
+from mossbook.core.memory import ORIGINS, REVISED_FIELDS, USAGE_FIELDS, USE_COUNTS
+from mossbook.core.records import EARLIER_USE, Lesson, Record, RecordKind, Usage, rules_for
 from mossbook.core.space import Space, SpaceEdit
 from mossbook.exchange.native.export import Line
 from mossbook.journal import fields
+from mossbook.journal.lineage import Event, event_id
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact, redact_data
 from mossbook.workspace.spaces import space_name
 
-_SET_BY_US = ("id", "version", "origin", "updated_at", "superseded_by")
+_KNOWN = frozenset((*FIELDS, *REVISED_FIELDS))
+_NAMED = {"change": str, "memory": {"id": str}, "lineage?": {"id?": str}}
+_REPLICAS = 1_000
 
 
 def fits(value: object, shape: Any) -> bool:
@@ -54,28 +57,79 @@ def _is_moment(value: object) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
-    id: str
-    values: dict[str, Any]
+class Arrival:
+    """An event from another store."""
+
+    event: Event
+    is_placed: bool  # format 1 does not say what an event followed or set
 
 
-Item = Space | Tombstone | Change | Revision | Usage | Lesson | Record
+@dataclass(frozen=True, slots=True)
+class Purge:
+    tombstone: Tombstone
+    spares: str | None  # the memory that has its source key now
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    record: Record
+    outlives_purge: bool  # a piece that was purged there, and then made again
+    planned_on: dict[str, list[str]] | None  # for a proposal, the latest events of each of its memories
+
+
+Item = Space | Purge | Change | Arrival | Usage | Lesson | Entry
+KINDS = ("space", "tombstone", "change", "revision", "usage", "lesson", "record")
 
 
 def read_item(line: Line, secrets: set[str]) -> Item:
     """`secrets` collects the kinds that were redacted."""
-    kind = values.choice(line.get("kind"), "kind of line", (*_READERS, "revision", "record"))
+    kind = values.choice(line.get("kind"), "kind of line", KINDS)
+    outlives_purge = line.get("outlives_purge") is True
     if kind == "revision":
-        return _revision(line, secrets)
+        return Arrival(_event(line, secrets), "lineage" in line)
     if kind == "record":
-        return _record(values.mapping(line.get("record"), "record"), secrets)
+        if not fits(planned_on := line.get("planned_on"), (None, {"*": [str]})):
+            raise InvalidInput("planned_on must list events for each memory. Export the store again.")
+        return Entry(
+            _record(values.mapping(line.get("record"), "record"), secrets), outlives_purge, planned_on
+        )
     return _READERS[kind](line)
 
 
-def unknown_fields(line: Line) -> set[str]:
-    """Those of a revision's memory that a later version has added."""
-    memory = line.get("memory")
-    return memory.keys() - {*FIELDS, *_SET_BY_US} if isinstance(memory, dict) else set()
+def named_event(line: Line) -> tuple[str, str] | None:
+    """The ids of a revision's memory and event, which are far quicker to read than the rest."""
+    if line.get("kind") != "revision" or not fits(line, _NAMED):
+        return None
+    memory_id = line["memory"]["id"]
+    noted = line.get("lineage", {}).get("id")
+    return (memory_id, noted or event_id(memory_id, line["change"])) if is_id(memory_id, "mem") else None
+
+
+def _event(line: Line, secrets: set[str]) -> Event:
+    revision, noted = _revision(line, secrets), values.mapping(line.get("lineage"), "lineage")
+    given = values.mapping(line["memory"], "memory")
+    later = {name: given[name] for name in given if name not in _KNOWN and name.isidentifier()}
+    unknown, found = redact_data(values.data(later, "The fields of a later version")) if later else ({}, [])
+    secrets.update(found)
+    if not fits(noted, {"parents?": [str], "sets?": [str]}):
+        raise InvalidInput("The lineage of this revision is damaged. Export the store again.")
+    return Event(
+        revision,
+        id=_optional_id(noted, "id", "rev") or event_id(revision.memory.id, revision.change_id),
+        at=_time(noted, "at") if "at" in noted else revision.memory.updated_at,
+        parents=tuple(_checked_id(each, "A parent", "rev") for each in noted.get("parents", ())),
+        sets=tuple(map(_part, noted.get("sets", ()))),
+        unknown=unknown,
+        outlives_purge=noted.get("outlives_purge") is True,
+    )
+
+
+def _part(name: str) -> str:
+    return (
+        redact(values.text(name, "A part", limits.NOTE_CHARACTERS))[0]
+        if "/" in name
+        else values.label(name, "A part")
+    )
 
 
 def _id(line: Line, name: str, *prefixes: str) -> str:
@@ -114,9 +168,12 @@ def _space(line: Line) -> Space:
     )
 
 
-def _tombstone(line: Line) -> Tombstone:
+def _purge(line: Line) -> Purge:
     key = values.filled(line["key_digest"], "key_digest") if line.get("key_digest") else None
-    return Tombstone(_id(line, "id", "mem", "blob"), _id(line, "space_id", "spc"), key, _time(line, "at"))
+    tombstone = Tombstone(
+        _id(line, "id", "mem", "blob"), _id(line, "space_id", "spc"), key, _time(line, "at")
+    )
+    return Purge(tombstone, _optional_id(line, "spares", "mem"))
 
 
 def _change(line: Line) -> Change:
@@ -171,7 +228,19 @@ def _usage(line: Line) -> Usage:
             return None
         return values.number(line[name], name) if name == "priority" else _time(line, name)
 
-    return Usage(_id(line, "id", "mem"), {name: read(name) for name in USAGE_FIELDS})
+    used = {name: read(name) for name in USAGE_FIELDS}
+    shares = line.get("shares", {EARLIER_USE: [used[name] for name in USE_COUNTS]})
+    if (
+        not fits(shares, {"*": [int]})
+        or len(shares) > _REPLICAS
+        or any(not name.isalnum() or len(counts) < len(USE_COUNTS) for name, counts in shares.items())
+    ):
+        raise InvalidInput("shares must give three counts for each replica. Export the store again.")
+    checked = {
+        name: [values.whole(each, "A share", 0, 2**53) for each in counts[: len(USE_COUNTS)]]
+        for name, counts in shares.items()
+    }
+    return Usage(_id(line, "id", "mem"), used, checked)
 
 
 def _lesson(line: Line) -> Lesson:
@@ -183,6 +252,8 @@ def _record(line: Line, secrets: set[str]) -> Record:
     kind = _word(line, "kind")
     if not fits(line.get("value"), rules_for(kind).shape):
         raise InvalidInput(f"This record of the kind {kind} is damaged. Export the store again.")
+    if kind == RecordKind.ALIAS:
+        _id(line, "key", "mem"), _id(line, "value", "mem")
     value, found = redact_data(line.get("value"))
     secrets.update(found)
     return Record(
@@ -197,7 +268,7 @@ def _record(line: Line, secrets: set[str]) -> Record:
 
 _READERS: dict[str, Callable[[Line], Item]] = {
     "space": _space,
-    "tombstone": _tombstone,
+    "tombstone": _purge,
     "change": _change,
     "usage": _usage,
     "lesson": _lesson,

@@ -11,7 +11,7 @@ from mossbook.bank.drafts import Draft
 from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.ids import derived_id
 from mossbook.core.plain import Plain, iso, plain
-from mossbook.core.records import Record, RecordKind
+from mossbook.core.records import CLASH, Record, RecordKind
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action, Plan, named
 from mossbook.garden.plans.parse import parse_action, parse_plan
@@ -36,7 +36,7 @@ class Proposal(Plain):
     """A plan or a document. Actions keep their numbers while others are accepted or rejected."""
 
     id: str
-    origin: str  # person, agent or garden
+    origin: str  # person, agent, garden or sync
     filed_at: datetime
     summary: str
     actions: dict[int, Action] = field(default_factory=dict)  # those that still wait
@@ -58,7 +58,11 @@ def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
 
 def _records(reader: Reader, spaces: Spaces, prefix: str = "") -> list[Record]:
     found = reader.records(spaces.in_scope, RecordKind.PROPOSAL, prefix=prefix, oldest_first=True)
-    return [each for each in found if (each.value.get("filed_in") or each.space_id) in spaces.own]
+    return [
+        each
+        for each in found
+        if (each.value.get("filed_in") or each.space_id) in spaces.own or each.value["origin"] == CLASH
+    ]
 
 
 def find_proposal(reader: Reader, spaces: Spaces, given: object) -> Proposal:

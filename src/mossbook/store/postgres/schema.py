@@ -193,8 +193,18 @@ CREATE UNIQUE INDEX records_by_key ON records (space, kind, left(key, 200), hash
 ALTER TABLE records ALTER value SET STATISTICS 0;
 """
 
-# Memories may have `paths`, which format 1 cannot read. Keys come from a sequence, which locks nobody out.
+# Memories may have `paths`, which format 1 cannot read, and stores can be merged.
+# Keys come from a sequence, which locks nobody out.
 _SECOND = """
+INSERT INTO meta VALUES ('replica', floor(random() * 2 ^ 48));
+-- Unsent counts have no index here, since every search would then have to update it.
+ALTER TABLE usage ADD COLUMN shares text, ADD COLUMN sent bigint;
+UPDATE usage
+    SET shares = '{"before":[' || concat_ws(',', retrieved_count, relevant_count, access_count) || ']}';
+CREATE INDEX records_in_order ON records (space, seq);
+CREATE INDEX lessons_in_order ON lessons (space, key);
+CREATE INDEX changes_of_spaces ON changes (seq) WHERE space_edits IS NOT NULL;
+
 CREATE INDEX texts_with_paths ON texts (key) WHERE substr(details, 1, 9) = '{"paths":';
 CREATE SEQUENCE revision_keys;
 SELECT setval('revision_keys', value + 1, false) FROM meta WHERE name = 'last_key';

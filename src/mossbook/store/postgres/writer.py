@@ -163,7 +163,14 @@ class Reviser:
 def _texts(key: int, revision: Revision) -> Row:
     memory = revision.memory
     extra = to_json(memory.extra) if memory.extra else None
-    return key, revision.space_id, revision.reason, rows.details(memory), memory.content, extra
+    return (
+        key,
+        revision.space_id,
+        revision.reason,
+        rows.details(memory, revision.lineage),
+        memory.content,
+        extra,
+    )
 
 
 class _Names(dict[str, str]):
@@ -432,9 +439,12 @@ class PostgresWriter(PostgresReader, SqlWriter):
             None if vector is None else vectors.literal(quantise(vector)),
         )
 
-    def put_record(self, record: Record) -> None:
-        self.hold([record.space_id])
-        self.session.send(
+    def put_record(self, record: Record, *, as_given: bool = False) -> None:
+        with self._within([record.space_id]):
+            super().put_record(record, as_given=as_given)
+
+    def _put_record(self, record: Record) -> None:
+        self._write(
             """INSERT INTO records VALUES (DEFAULT, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (space, kind, left(key, 200), hashtextextended(key, 0)) DO UPDATE
             SET seq = DEFAULT, updated_at = excluded.updated_at, quotes = excluded.quotes,

@@ -44,7 +44,7 @@ class Reviser:
             values.append(
                 (key, *rows.columns(revision, entry, change, previous, self._turn(revision, previous)))
             )
-            texts.append((key, revision.reason, rows.details(memory), memory.content))
+            texts.append((key, revision.reason, rows.details(memory, revision.lineage), memory.content))
             self.index(key, revision, entry, is_current=True)
         self._insert(f"revisions (key, {rows.COLUMNS})", values)
         self._insert("texts", texts)
@@ -212,5 +212,5 @@ class SqliteWriter(SqliteReader, SqlWriter):
             (lesson.space_id, lesson.memory_id, lesson.text, model, stored),
         )
 
-    def put_record(self, record: Record) -> None:
+    def _put_record(self, record: Record) -> None:
         self._write("REPLACE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?)", *record_values(record))

@@ -71,24 +71,6 @@ def test_an_import_into_a_used_store_joins_its_spaces_and_can_be_undone(source, 
     assert sorted(contents(book.recall("", type="fact"))) == ["Also mine", "Mine"]
 
 
-def test_later_versions_follow_unless_both_sides_edited(open_book, book, tmp_path, clock):
-    source = open_book(tmp_path / "source.db")
-    theirs, both = source.remember_many([{"content": "Theirs"}, {"content": "Both"}])
-    imported(book, exported(source))
-    book.update(both.id, "Both, edited here")
-    clock.advance(hours=1)
-    for text in ("edited there", "edited there again"):
-        source.update(theirs.id, f"Theirs, {text}")
-        source.update(both.id, f"Both, {text}")
-    report = imported(book, exported(source))
-    assert sorted(contents(book.recall(""))) == ["Both, edited here", "Theirs, edited there again"]
-    assert (report.updated, report.skipped["changed on both sides"], both.id in report.notices[0]) == (
-        2,
-        2,
-        True,
-    )
-
-
 def test_one_space_can_be_exported_alone(source, open_book):
     book = open_book(space="main")
     imported(book, exported(source, only="global"))
