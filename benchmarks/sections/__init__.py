@@ -2,6 +2,7 @@
 
 # The largest store is filled in the background until `speed`, so whatever is timed goes after that.
 SECTIONS = (
+    "rules",
     "quality",
     "feedback",
     "context",

@@ -42,4 +42,8 @@ def data(tmp_path):
     suites = {"home": [store(HOME[:count], **talk) for count in (2, 2, 3, 4)], "work": [store(WORK)]}
     for name, stores in suites.items():
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, stores)) + "\n", encoding="utf-8")
+    rules = store(WORK)
+    rules["questions"].append({"query": "rename this variable", "evidence": [], "fine": []})
+    (folder.parent / "coding").mkdir()
+    (folder.parent / "coding" / "rules.jsonl").write_text(json.dumps(rules), encoding="utf-8")
     return folder.parent

@@ -11,7 +11,7 @@ QUESTION = "How do we deploy the billing service?"
 
 @pytest.fixture
 def deploys(book):
-    texts = [f"We deploy the billing service to region {n} with script {n}" for n in range(5)]
+    texts = [f"We deploy the billing service to region {n} with script {n}" for n in range(14)]
     return [each.id for each in book.remember_many(texts)]
 
 
@@ -19,17 +19,16 @@ def captured(book):
     return sorted((hit.memory.author, hit.memory.content) for hit in book.recall("", 100, origin="captured"))
 
 
-def test_a_prompt_gets_three_matches_that_it_has_not_seen_since_compaction(host, deploys):
+def test_a_prompt_gets_the_matches_that_fit_and_that_it_has_not_seen_since_compaction(host, deploys):
     claude = host()
     first, second = claude.ask(QUESTION), claude.ask(QUESTION)
-    assert len(given_in(first)) == 3 and estimate_tokens(first) <= 400
+    assert len(given_in(first)) >= 8 and estimate_tokens(first) <= 400
     assert sorted(given_in(first) + given_in(second)) == sorted(short(*deploys))
+    assert ("Cite as" in first, "Cite as" in second) == (True, False)
     assert claude.ask(QUESTION) == ""
-    assert len(given_in(host().ask(QUESTION))) == 3
-    restored = given_in(claude.compact())
-    assert sorted(restored + given_in(claude.ask(QUESTION)) + given_in(claude.ask(QUESTION))) == sorted(
-        short(*deploys)
-    )
+    assert given_in(host().ask(QUESTION)) == given_in(first)
+    restored = given_in(claude.compact()) + given_in(claude.ask(QUESTION)) + given_in(claude.ask(QUESTION))
+    assert sorted(restored) == sorted(short(*deploys))
 
 
 def test_pitfall_12_the_real_model_answers_a_paraphrase_and_nothing_off_topic(host, open_book, monkeypatch):

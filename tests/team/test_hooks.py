@@ -68,7 +68,7 @@ def test_a_prompt_gets_memories_and_sections_once_and_within_the_budget(host, op
         open_book(space="app").remember(f"To roll back a failed release of service {number}, page its owner")
     conversation = host()
     injected = conversation.ask(ASKED)
-    assert "amber lever" in injected and len(re.findall(r"(?m)^\[", injected)) == 2
+    assert "amber lever" in injected and len(re.findall(r"(?m)^\[", injected)) == 5
     assert injected.count("<knowledge_base_context>") == 1 and estimate_tokens(injected) <= 400
     assert "amber lever" not in conversation.ask(ASKED)
     conversation.compact()

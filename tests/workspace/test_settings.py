@@ -12,7 +12,7 @@ def test_the_file_is_read_however_it_was_saved(home, encoding, newline):
     with Mossbook() as book:
         memory = book.remember("The cache is Redis").memory
         assert memory.space == "café"
-        assert f"(https://memory.example.invalid/memory/{memory.id})" in book.context("Redis cache").text
+        assert "(https://memory.example.invalid/memory/ID)" in book.context("Redis cache").text
 
 
 def test_arguments_beat_variables_which_beat_the_file(home, monkeypatch):

@@ -15,6 +15,7 @@ from mossbook.text.prompt_tags import merged
 from mossbook.workspace.project import Place
 from mossbook.workspace.workspace import Workspace
 
+_RECALLED_CHARACTERS, _RECALLED_FILES = 160, 2
 _CHARACTERS = 9_000  # Claude Code shows only a preview of more than 10,000
 
 
@@ -87,16 +88,18 @@ def _prompt(
     work = _named_work(workspace, caller, event, prompt) if hooks.takes_context_on_prompt else ""
     with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
         _record(workspace, caller, event)
-    if is_small_talk(prompt):
+    is_idle = is_small_talk(prompt)
+    earlier = _referred_to(workspace, session, prompt, is_idle) if session and not work else ""
+    if is_idle and not earlier:
         return _restore(workspace, caller, event) if restores else work
     found, lines = None, []
     try:
         if hooks.takes_context_on_prompt and not restores:
             from mossbook.events.prompt import context_for, found_for
 
-            found = found_for(workspace, prompt)
+            found = found_for(workspace, earlier) if is_idle else found_for(workspace, prompt, earlier)
     finally:  # a search that fails must not cost the person a rule
-        if event.get("learn"):
+        if event.get("learn") and not is_idle:
             from mossbook.events.learning import at_prompt
 
             lines = at_prompt(workspace, caller, event, tell)
@@ -108,6 +111,26 @@ def _prompt(
         taken = event.get("taken", {})
         event = {**event, "taken": {**taken, "tokens": taken.get("tokens", 0) + estimate_tokens(work)}}
     return merged(work, context_for(workspace, caller, event, found, lines, session.seen if session else []))
+
+
+def _referred_to(workspace: Workspace, session: Session, prompt: str, is_idle: bool) -> str:
+    """What "yes" agrees to, or the work in hand for a prompt such as "now add tests for it"."""
+    from mossbook.text.requests import is_assent, leans_on_earlier, proposal_in
+
+    if not (is_assent(prompt) if is_idle else leans_on_earlier(prompt)):
+        return ""
+    with lifecycle.reading(workspace) as ledger:
+        checkpoint = ledger.checkpoint(session.handle, automatic=True)
+    if not checkpoint or checkpoint.finished:
+        return ""
+    if is_idle:
+        return "" if checkpoint.awaits_reply else proposal_in(checkpoint.quick_resume)
+    said = [each["text"] for each in checkpoint.prompts if each["kind"] != "constraint"]
+    before = [each for each in (checkpoint.task, *said) if each != " ".join(prompt.split())]
+    requests = [each[:_RECALLED_CHARACTERS] for each in dict.fromkeys(before[-1:] + before[:1])]
+    proposal = proposal_in(checkpoint.quick_resume) if is_assent(prompt) else ""
+    names = [each.rpartition("/")[2] for each in checkpoint.files[:_RECALLED_FILES]]
+    return " ".join(filter(None, [proposal, *requests, *names]))
 
 
 def _named_work(workspace: Workspace, caller: Caller, event: Event, prompt: str) -> str:

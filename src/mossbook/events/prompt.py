@@ -21,17 +21,18 @@ from mossbook.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
 
-MOST, BUDGET = 3, PROMPT_TOKENS
+MOST, BUDGET = 12, PROMPT_TOKENS
 _END_CHARACTERS = 2_000
 
 
-def found_for(workspace: Workspace, prompt: str) -> Search:
+def found_for(workspace: Workspace, prompt: str, earlier: str = "") -> Search:
     prompt = without_private(prompt)  # as an earlier version sends it to a team's server
     # A long prompt is mostly pasted material, with the request before or after it.
     is_long = len(prompt) > 2 * _END_CHARACTERS
     asked = f"{prompt[:_END_CHARACTERS]}\n{prompt[-_END_CHARACTERS:]}" if is_long else prompt
     return _within(
-        workspace.settings.prompt_seconds, lambda: find_context(workspace, asked, {}, catch_up_seconds=0)
+        workspace.settings.prompt_seconds,
+        lambda: find_context(workspace, asked, {}, unasked=True, earlier=earlier),
     )
 
 
@@ -52,7 +53,7 @@ def context_for(
         usage.note_search(workspace, found.query.text if event["capture"] and is_whole else "", given)
         with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
             # A timeline gives only a line of each.
-            whole = [] if found.is_timeline else context.ids
+            whole = [] if found.is_timeline else [each for each in context.ids if each not in found.glimpsed]
             lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), whole))
             note_injection(ledger, event, context.text, context.ids)
     return text

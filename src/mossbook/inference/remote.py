@@ -54,6 +54,9 @@ class RemoteEmbedder:
     def embed_query(self, text: str) -> NDArray[np.float32]:
         return self._embed(self._recipe.query_prefix, [text], _QUERY_SECONDS).ravel()
 
+    def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._embed(self._recipe.query_prefix, texts, _QUERY_SECONDS)
+
     def _embed(self, prefix: str, texts: Sequence[str], seconds: float) -> NDArray[np.float32]:
         inputs = [prefix + clip(text, _MAX_CHARACTERS) or " " for text in texts]  # "" is refused
         body = self._ask(inputs, seconds)

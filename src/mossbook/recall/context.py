@@ -1,26 +1,39 @@
-"""What to put before a prompt: strong matches only, without repeats, within a budget."""
+"""What to put before a prompt: the matches for each thing that it asks, without repeats, within a budget."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from typing import Any
 
+from mossbook.core import limits
 from mossbook.core.memory import Memory, protection
 from mossbook.kinds import explanation
 from mossbook.recall import timeline
-from mossbook.recall.excerpts import best_passage
+from mossbook.recall.changes import SMALL_STORE
+from mossbook.recall.excerpts import best_passage, opening
 from mossbook.recall.filters import INJECTABLE
+from mossbook.recall.gate import judged
 from mossbook.recall.glossary import named_terms, renderings
 from mossbook.recall.packer import Packer, is_section
+from mossbook.recall.query import analyse
 from mossbook.recall.results import Context, Hit, Match
-from mossbook.recall.search import Options, Search, search
+from mossbook.recall.search import Options, Search, search_each
+from mossbook.text import values
 from mossbook.text.analyser import keywords
 from mossbook.text.prompt_tags import inert
+from mossbook.text.requests import MOST_QUERIES, queries_in
+from mossbook.text.secrets import redact
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
 _CONSIDERED = 30
+_CATCH_UP_SECONDS = 3.0
+_CHECKED = _WHOLE = 3
+_USUAL_TOKENS = 50  # of an entry; a section's length is not held against it
+_ALIKE = 1.5  # how fast a match loses its worth as it nears one that is given
 _LOGS = {name: INJECTABLE[name] for name in ("epistemic", "origin")}
 _GLOSSARY_SHARE = 3  # this part of the budget is kept for named terms that do not fit in full
 _FEW_DOCUMENTS, _MOST_DOCUMENTS = 3, 5
@@ -44,19 +57,62 @@ class _Piece:
 
 
 def find_context(
-    workspace: Workspace, prompt: object, filters: Mapping[str, Any], *, catch_up_seconds: float = 3.0
+    workspace: Workspace,
+    prompt: object,
+    filters: Mapping[str, Any],
+    *,
+    unasked: bool = False,
+    earlier: str = "",
 ) -> Search:
+    """`unasked` is for a hook, which does not wait for vectors, and gives weaker matches with the strong.
+
+    `earlier` is what the prompt refers to, from the conversation.
+    """
     given = {name: value for name, value in filters.items() if value}
-    options = Options(limit=_CONSIDERED, catch_up_seconds=catch_up_seconds)
-    found = search(workspace, prompt, {**INJECTABLE, **given}, options)
+    text = redact(values.text("" if prompt is None else prompt, "The query", limits.QUERY_CHARACTERS))[
+        0
+    ].strip()
+    texts = [*queries_in(text), *[f"{text} {earlier}"] * bool(earlier)][-MOST_QUERIES:]
+    options = Options(limit=_CONSIDERED, catch_up_seconds=0 if unasked else _CATCH_UP_SECONDS)
+    searches = search_each(workspace, texts, {**INJECTABLE, **given}, options)
+    found = _merged(searches, unasked)
+    if found.query.text != text:
+        found.query = analyse(text, workspace.now())
     if logs := timeline.asked_for(workspace, found.query, {**_LOGS, **given}, _CONSIDERED):
         found.matches, found.is_timeline = [Match(Hit(each, 0.0, True)) for each in logs], True
         return found
     named = named_terms(workspace, found.query.text, {**INJECTABLE, **given})
-    strong = {match.hit.memory.id: match for match in found.matches if match.hit.strong}
-    leading = [strong.pop(term.id, Match(Hit(term, 0.0, True))) for term in named]
-    found.matches, found.named = [*leading, *strong.values()], [term.id for term in named]
+    others = {match.hit.memory.id: match for match in found.matches}
+    leading = [others.pop(term.id, Match(Hit(term, 0.0, True))) for term in named]
+    found.named = [term.id for term in named]
+    found.matches = [
+        *(replace(each, hit=replace(each.hit, strong=True)) for each in leading),
+        *others.values(),
+    ]
     return found
+
+
+def _merged(searches: list[Search], unasked: bool) -> Search:
+    """The best of each query in turn, so that none crowds out another."""
+    reasons: list[Match] = []
+    lists = []
+    for each in searches:
+        strong = [match for match in each.matches if match.hit.strong]
+        own, worthy = judged(each) if unasked else (strong, strong)
+        reasons += own
+        lists += [worthy] * bool(own)
+    matches: dict[str, Match] = {}
+    for match in filter(None, chain(*zip_longest(*lists))):
+        known = matches.setdefault(match.hit.memory.id, match)
+        if match.hit.strong and not known.hit.strong:
+            matches[match.hit.memory.id] = match
+    return replace(
+        searches[0],
+        matches=list(matches.values()),
+        notices=list(dict.fromkeys(said for each in searches for said in each.notices)),
+        reasons=[each.hit.memory.id for each in reasons] if unasked else None,
+        queries=max(len(lists), 1),
+    )
 
 
 def pack(
@@ -75,14 +131,22 @@ def pack(
     packer.seen = seen
     every = _focused(_distinct(found))
     pieces = [piece for piece in every if piece.memory.id not in seen]
+    if found.reasons is not None:
+        pieces = _worthiest(pieces, found, packer)
     guarded = [piece for piece in pieces if protection(piece.memory)]
     unguarded = [piece for piece in pieces if not protection(piece.memory)]
     # What the reader has already may have been replaced since.
     known = [piece for piece in every[:most] if piece.memory.id in seen]
     best = (guarded + _terms_first(unguarded, found.named, most))[:most]
-    ordered = packer.cautions.newer_first(piece.memory for piece in known + best)
+    # In a large store, a search for what may replace a memory costs as much as the prompt's own.
+    unsearched = [piece.memory.id for piece in best[_CHECKED:] + known[_CHECKED:]] * (
+        found.memories > SMALL_STORE
+    )
+    ordered = packer.cautions.newer_first(
+        (piece.memory for piece in known + best), unsearched if found.reasons is not None else ()
+    )
     chosen = _first([each for each in ordered if each.id not in seen], most)
-    texts = {piece.memory.id: piece.text for piece in every}
+    texts = {piece.memory.id: piece.text for piece in every + pieces}
     named = [piece.memory for piece in unguarded if piece.memory.id in found.named]
     for_terms = estimate_tokens(renderings(named[1:], budget // _GLOSSARY_SHARE))
     # Room is kept for the summary of each protected memory that is still to come.
@@ -99,10 +163,50 @@ def pack(
             packer.add_cut(memory, text, spare=spare)
     if glossary := renderings([each for each in named if each.id not in packer.ids], packer.room - 1):
         packer.add_element(glossary)
-    listed = [match.hit.memory.id for match in found.matches]
+    listed = [match.hit.memory.id for match in found.matches if match.hit.strong]
     omitted = [each for each in listed if each not in packer.ids and each not in seen]
     notices = list(map(inert, found.notices))  # they go beside the text, and may quote a file's name
     return Context(packer.text, estimate_tokens(packer.text), packer.ids, omitted, notices)
+
+
+def _worthiest(pieces: list[_Piece], found: Search, packer: Packer) -> list[_Piece]:
+    """Those that fill the room best, in their order, and none unless one of them is a reason to speak.
+
+    The chance that a match is wanted falls with its place, and with its likeness to one that is chosen. Past
+    the first few, a long one is given by its opening, unless room is left.
+    """
+    reasons = {*(found.reasons or ()), *found.named}
+    if not any(each.memory.id in reasons for each in pieces):
+        return []
+    texts, costs, worth = {}, {}, {}
+    for place, piece in enumerate(pieces):
+        memory, turn = piece.memory, place // found.queries
+        is_owed = not turn or memory.id in found.named or (protection(memory) and piece.match.hit.strong)
+        is_whole = is_owed or place < _WHOLE or protection(memory) or is_section(memory)
+        texts[piece] = piece.text if is_whole else opening(piece.text)
+        costs[piece] = packer.cost(memory, texts[piece])
+        cost = min(costs[piece], _USUAL_TOKENS) if is_section(memory) else costs[piece]
+        worth[piece] = math.inf if is_owed else 1 / (turn + 1) / cost
+    likeness = dict.fromkeys(pieces, 0.0)
+    chosen, room = set[_Piece](), packer.room
+    while worth:
+        piece = max(worth, key=lambda each: worth[each] * math.exp(-_ALIKE * likeness[each]))
+        if worth.pop(piece) == math.inf or costs[piece] <= room:
+            chosen.add(piece)
+            room -= costs[piece]
+            for other in worth:
+                if piece.match.vector is not None and other.match.vector is not None:
+                    likeness[other] = max(likeness[other], float(piece.match.vector @ other.match.vector))
+    given = []
+    for piece in (each for each in pieces if each in chosen):
+        more = packer.cost(piece.memory, piece.text) - costs[piece]
+        if texts[piece] == piece.text or more <= room:
+            given.append(piece)
+            room -= more
+        else:
+            given.append(replace(piece, text=texts[piece]))
+            found.glimpsed.add(piece.memory.id)
+    return given
 
 
 def _first(memories: list[Memory], most: int) -> list[Memory]:

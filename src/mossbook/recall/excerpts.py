@@ -1,5 +1,6 @@
 """The part of a long memory that answers a question."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,10 +9,12 @@ from mossbook.recall.query import Query
 from mossbook.recall.results import Match
 from mossbook.text.analyser import keywords
 from mossbook.text.passages import passages
-from mossbook.text.token_budget import GAP, blocks, estimate_tokens
+from mossbook.text.token_budget import GAP, blocks, estimate_tokens, fit_tokens
 
 _CLOSEST_IN_MEANING = 0.5  # worth half of the question's words
 _SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this only for whole code
+_OPENING_LEAST, _OPENING_MOST = 15, 30  # tokens
+_SENTENCE_END = r"(?<![A-Z])[.!?][*_`)]{0,3}(?=\s)|。|[^:\s](?=\n)"
 
 _Span = tuple[int, int]
 
@@ -28,6 +31,15 @@ def best_passage(query: Query, match: Match) -> str:
     start, end = spans[fits.index(max(fits))]
     before, after = ("… " * bool(content[:start].strip())), (" …" * bool(content[end:].strip()))
     return before + content[start:end].strip() + after
+
+
+def opening(text: str) -> str:
+    """Enough of a text to tell whether the rest is worth fetching. It ends with a sentence where it can."""
+    if estimate_tokens(text) <= _OPENING_MOST:
+        return text
+    starts = (f"{text[: end.end()]} {GAP}" for end in re.finditer(_SENTENCE_END, text[: 8 * _OPENING_MOST]))
+    fitting = [each for each in starts if _OPENING_LEAST <= estimate_tokens(each) <= _OPENING_MOST]
+    return fitting[-1] if fitting else fit_tokens(text, (_OPENING_LEAST + _OPENING_MOST) // 2)
 
 
 def _best_blocks(query: Query, match: Match) -> str:

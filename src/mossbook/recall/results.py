@@ -26,6 +26,8 @@ class Match:
     row: int = 0  # among the candidates
     passage: int | None = None  # the closest in meaning
     vector: Floats | None = None  # of that passage
+    cosine: float | None = None  # between that and the query
+    counts: Floats | None = None  # of each probe keyword in it
 
 
 class Hits(list[Hit]):

@@ -36,6 +36,7 @@ from mossbook.workspace.workspace import Workspace
 _DEPTH, _DEEPER = 100, 4  # of the first pool, and the factor to each next one
 _QUERIES_READ = 200
 _LESSONS = 20
+_BY_KEYWORDS = "Searched by keywords only."
 _ALWAYS_CHECKED = 3  # below these, what may replace a weak hit is not searched for
 _RECENT_FOR_CLASSIC = 100
 _FROM_BANK = types_where(lambda kind: kind.from_bank)
@@ -166,6 +167,7 @@ class Options:
     classic: Classic | None = None
     cautions: bool = False  # for a reader: mark the hits, and put before each what may replace it
     catch_up_seconds: float | None = 3.0  # None does not even count what lacks vectors
+    vector: Floats | None = None  # the query's, if it has been embedded already
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -178,6 +180,12 @@ class Search:
     notices: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # for a prompt, the ids of the terms that it names
     is_timeline: bool = False  # the matches are the log of work, oldest first
+    reasons: list[str] | None = None  # for a hook, the ids that are reason to speak; the rest only go along
+    glimpsed: set[str] = field(default_factory=set)  # once packed, the ids given only by their opening
+    queries: int = 1  # that the matches are of, taken in turn
+    profile: Profile | None = None  # of the model, if one was used
+    memories: int = 0  # in the spaces searched
+    holders: Sequence[int] = ()  # for each of the query's keywords, the memories that hold it
 
     def hits(self) -> Hits:
         return Hits((match.hit for match in self.matches), self.notices)
@@ -222,6 +230,28 @@ def search(workspace: Workspace, asked: object, filters: Mapping[str, Any], opti
     return found
 
 
+def search_each(
+    workspace: Workspace, texts: Sequence[str], filters: Mapping[str, Any], options: Options
+) -> list[Search]:
+    """Several queries that are free of secrets, with one call of the model."""
+    if len(texts) == 1:
+        return [search(workspace, texts[0], filters, options)]
+    try:
+        embedded = [analyse(each, workspace.now()).embedding_text for each in texts]
+        vectors = list(workspace.models.embedder().embed_queries(embedded))
+    except ModelError as error:  # each search would wait for the same failure
+        found = [search(workspace.by_keywords(), each, filters, options) for each in texts]
+        for each in found:
+            each.notices[:] = [said for said in each.notices if not said.startswith(_BY_KEYWORDS)]
+        found[0].notices.append(f"{_BY_KEYWORDS} {error}")
+        return found
+    later = replace(options, catch_up_seconds=None)
+    return [
+        search(workspace, text, filters, replace(later if at else options, vector=vector))
+        for at, (text, vector) in enumerate(zip(texts, vectors, strict=True))
+    ]
+
+
 def _newest(source: Source, options: Options) -> list[Match]:
     with source.workspace.store.reading() as reader:
         listed = reader.select(source.selection, limit=options.limit, offset=options.offset)
@@ -236,6 +266,8 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
         meaning = _understand(workspace, found, sources, options)
     parts = statistics_of(sources, query.probe_keywords)
     statistics = summed(parts)
+    found.profile, found.memories = meaning.profile, statistics.memories
+    found.holders = statistics.frequencies[: len(query.keywords)].tolist()
     recent = _newest(sources[0], Options(limit=_RECENT_FOR_CLASSIC)) if options.classic else []
     probe = Probe(
         selection=sources[0].selection,
@@ -356,7 +388,8 @@ def _understand(workspace: Workspace, found: Search, sources: list[Source], opti
     lessons: dict[str, float] = {}
     try:
         embedder = workspace.models.embedder()
-        vector = embedder.embed_query(found.query.embedding_text)
+        given = options.vector
+        vector = embedder.embed_query(found.query.embedding_text) if given is None else given
         for source in sources:
             spaces = source.selection.spaces
             learned = partial(source.workspace.store.learned, spaces, embedder.name, vector, _LESSONS)
@@ -367,7 +400,7 @@ def _understand(workspace: Workspace, found: Search, sources: list[Source], opti
             lessons |= learned()
         meaning = _Meaning(embedder.name, vector, embedder.profile, lessons)
     except ModelError as error:
-        found.notices.append(f"Searched by keywords only. {error}")
+        found.notices.append(f"{_BY_KEYWORDS} {error}")
         return _Meaning()
     if waiting:
         found.notices.append(
@@ -385,6 +418,8 @@ def _load(pool: Pool, ranked: list[Ranked]) -> list[Match]:
             row=each.row,
             passage=None if np.isnan(candidates.cosines[each.row]) else int(candidates.passages[each.row]),
             vector=candidates.vectors[each.row],
+            cosine=None if np.isnan(cosine := float(candidates.cosines[each.row])) else cosine,
+            counts=candidates.counts[each.row],
         )
         for each in ranked
         if each.row in revisions

@@ -44,6 +44,13 @@ class CheckedEmbedder:
         vector: Floats = self._checked(lambda: [self._embedder.embed_query(text)], 1)[0]
         return vector
 
+    def embed_queries(self, texts: Sequence[str]) -> Floats:
+        """In one request, if the embedder has a way to do that."""
+        together = getattr(self._embedder, "embed_queries", None)
+        return self._checked(
+            lambda: together(texts) if together else list(map(self._embedder.embed_query, texts)), len(texts)
+        )
+
     def _checked(self, embed: Callable[[], object], count: int) -> Floats:
         import numpy as np
 

@@ -197,7 +197,9 @@ def full_id(reader: Reader, spaces: Spaces, given: object, kind: str = "mem") ->
         return None
     matches = reader.ids_starting(spaces.reachable, f"{kind}_{prefix}", 6)
     if len(matches) > 1:
-        raise InvalidInput(f"{shown(given)} starts several ids: {', '.join(matches)}. Give more of it.")
+        raise InvalidInput(
+            f"{shown(given)} starts several ids: {', '.join(sorted(matches))}. Give more of it."
+        )
     return matches[0] if matches else None
 
 
