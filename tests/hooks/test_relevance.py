@@ -1,5 +1,7 @@
 """What a prompt is given, beyond the strong matches for its own words."""
 
+import pytest
+
 from tests.support import given_in
 
 NOTES = [
@@ -57,3 +59,14 @@ def test_a_match_that_was_given_by_its_opening_is_given_whole_later(host, book):
     assert f"[{given_in(first)[-1]}]" in claude.ask("Deploy the billing service") + claude.ask(
         "Deploy billing"
     )
+
+
+@pytest.mark.anyio
+async def test_a_captured_match_is_named_though_it_is_not_given(host, connect, cli, monkeypatch):
+    monkeypatch.setenv("MOSSBOOK_CAPTURE", "true")
+    claude = host()
+    claude.ask("The staging database listens on port 5433")
+    claude.answer("Noted for later")
+    assert "(captured)" in cli("context", "staging database port").stderr
+    async with connect() as agent:
+        assert "(captured)" in await agent.call("retrieve_context", query="staging database port")

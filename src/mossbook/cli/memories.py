@@ -180,9 +180,8 @@ def context_command(
     prompt: tuple[str, ...], budget: int, limit: int, with_prompt: bool, **filters: Any
 ) -> None:
     """Print what an agent should know for a prompt."""
-    context = book().context(
-        text_or_stdin(prompt, "prompt"), budget, with_prompt, limit=limit, **given(filters)
-    )
+    text = text_or_stdin(prompt, "prompt")
+    context = book().context(text, budget, with_prompt, limit=limit, **given(filters))
     if printed_json(context):
         return
     if context.text:
@@ -190,7 +189,8 @@ def context_command(
     if context.omitted:
         remark(f"Left out: {counted(len(context.omitted), 'strong match')}. `mossbook recall` lists them.")
     elif not context.ids:
-        remark("Nothing relevant is stored.")
+        elsewhere = operations.search.passed_over(shared.workspace(), text)
+        remark(f"{elsewhere} `mossbook show` prints one." if elsewhere else "Nothing relevant is stored.")
 
 
 @click.command("list")

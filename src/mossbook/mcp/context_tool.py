@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from mossbook import operations
 from mossbook.core import limits
+from mossbook.core.ids import short_id
 from mossbook.mcp.render import lines, listing
 from mossbook.mcp.session_tools import resumed
 from mossbook.mcp.tool import Facts, Reply, SessionHandle, Tools, integer, string
@@ -47,8 +48,10 @@ def retrieve_context(
         *context.notices, owner and f"The owner of the {chosen} store is {inert(one_line(owner, 80))}."
     )
     matched = bool(context.text or context.omitted)
-    left_out = listing("Left out (see get_chunks)", context.omitted)
+    elsewhere = "" if matched else operations.search.passed_over(workspace, query)
+    preface = lines(preface, elsewhere and f"{elsewhere} get_chunks reads them.")
+    left_out = listing("Left out (see get_chunks)", map(short_id, context.omitted))
     return Reply(
-        lines(preface, context.text if matched else _NOTHING, left_out),
+        lines(preface, context.text if matched or elsewhere else _NOTHING, left_out),
         Facts(matched=matched, memories=len(context.ids), tokens=context.tokens, preface=preface),
     )

@@ -64,7 +64,7 @@ def store_chunk(
             + inert(one_line(each.summary))
             for each in stored.similar
         ),
-        *stored.notices,
+        *map(inert, stored.notices),
     )
 
 
@@ -82,7 +82,7 @@ def update_chunk(
     corrected = operations.memories.correct(workspace, id, given, version=version)
     memory, changed = corrected.after, differences(corrected.before, corrected.after)
     outcome = f"Updated {', '.join(changed)} of {memory.id}" if changed else f"{memory.id} was so already"
-    return lines(f"{outcome}; it is at version {memory.version}.", *corrected.notices)
+    return lines(f"{outcome}; it is at version {memory.version}.", *map(inert, corrected.notices))
 
 
 @TOOLS.add("Read memories in full, each with the citation to use for it.", read_only=True, always_load=True)
@@ -95,7 +95,7 @@ def get_chunks(workspace: "Workspace", ids: Ids) -> str:
     }
     shown = [full(each, now, read.backlinks[each.id], base_url, told[each.id]) for each in read.memories]
     pieces = [f"{pointer}\n{fenced(text)}" for pointer, text in read.pieces]
-    return "\n\n".join(shown + pieces + read.failures)
+    return "\n\n".join([*shown, *pieces, *map(inert, read.failures)])
 
 
 @TOOLS.add(
@@ -122,7 +122,7 @@ def query(
     found = f"{counted(len(hits), 'memory')}, {'best' if search_text.strip() else 'newest'} first."
     verdict = operations.search.verdict(workspace, search_text, chosen, hits)
     text = lines(
-        *hits.notices,
+        *map(inert, hits.notices),
         verdict.text if verdict else found if hits else "No memories here pass the filters.",
         *(
             brief(
@@ -167,7 +167,7 @@ def mark_obsolete(
         if corrected.before.status == "archived"
         else f"Archived {memory_id}."
     )
-    return lines(outcome, *corrected.notices)
+    return lines(outcome, *map(inert, corrected.notices))
 
 
 @TOOLS.add("List changes to memory, newest first.", read_only=True)

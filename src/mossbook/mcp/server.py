@@ -19,6 +19,7 @@ from mossbook.mcp.questions import ask
 from mossbook.mcp.roots import follow_projects
 from mossbook.mcp.service import Service
 from mossbook.mcp.tool import FACTS_KEY, Facts, Question, Reply, Tool
+from mossbook.text.prompt_tags import inert
 
 Result = TypeVar("Result")
 
@@ -71,7 +72,7 @@ class _Handlers:
             result = await anyio.to_thread.run_sync(run)
             reply = await ask(context, params, result) if isinstance(result, Question) else result
         except MossbookError as error:
-            return text_result(str(error), failed=True)
+            return text_result(inert(str(error)), failed=True)
         if isinstance(reply, Reply):
             return text_result(reply.text, reply.facts)
         return text_result(reply) if isinstance(reply, str) else reply
@@ -93,7 +94,7 @@ class _Handlers:
         if params.name != prompt.name and self._offered.serves_skills:
             return await _answer(skill)
         if params.name != prompt.name:
-            raise MCPError(types.INVALID_PARAMS, str(unknown("prompt", params.name, [prompt.name])))
+            raise MCPError(types.INVALID_PARAMS, inert(str(unknown("prompt", params.name, [prompt.name]))))
         message = types.PromptMessage(
             role="user", content=types.TextContent(type="text", text=self._offered.prompt_text)
         )
@@ -129,7 +130,7 @@ async def _answer(work: Callable[[], Result], about: dict[str, str] | None = Non
         return await anyio.to_thread.run_sync(work)
     except MossbookError as error:
         code = types.INVALID_PARAMS if isinstance(error, NotFound | InvalidInput) else types.INTERNAL_ERROR
-        raise MCPError(code, str(error), about) from None
+        raise MCPError(code, inert(str(error)), about) from None
 
 
 def build_server(service: Service, tools: str = "memory") -> Server[Any]:

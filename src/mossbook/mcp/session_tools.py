@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from mossbook import operations
+from mossbook.core.ids import short_id
 from mossbook.mcp.render import lines, listing
 from mossbook.mcp.tool import SessionHandle, Tools, array, boolean, present, string
 from mossbook.text.display import one_line
@@ -39,13 +40,19 @@ def checkpoint(
     )
     outcome = "Finished" if saved.finished else "Checkpoint saved"
     title = inert(one_line(saved.task, 80))
-    return lines(f"{outcome}: {title} | session: {saved.session}", *saved.notices)
+    return lines(f"{outcome}: {title} | session: {saved.session}", *map(inert, saved.notices))
 
 
 def resumed(workspace: "Workspace", task: object, budget: int) -> str:
     result, score = operations.sessions.resume(workspace, task, budget)
     had_saved_state = score.factors["continuity"] is not None
     if not (result.text or result.omitted or had_saved_state):
-        return lines(*result.notices, "There is nothing to resume: no open checkpoint, and no memory for it.")
-    left_out = listing("Left out (see get_chunks)", result.omitted)
-    return lines(*result.notices, result.text, left_out, score.message)
+        return lines(
+            *map(inert, result.notices),
+            "There is nothing to resume: no open checkpoint, and no memory for it.",
+        )
+    left_out = listing("Left out (see get_chunks)", map(short_id, result.omitted))
+    # A factor with nothing to measure counts as 1, which tells an agent nothing.
+    is_measured = any(each is not None for each in score.factors.values())
+    advice = score.message.partition(" Nothing to measure")[0] * is_measured
+    return lines(*map(inert, result.notices), result.text, left_out, advice)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 from mcp import types
 from pydantic import BaseModel
 
-from mossbook.core.errors import InvalidInput
+from mossbook.core.errors import InvalidInput, MossbookError
 from mossbook.core.fields import FIELDS, FILTERS, LISTS, Field
 from mossbook.text import values
 
@@ -89,6 +89,10 @@ class Facts(BaseModel):
     memories: int = 0  # in its context
     tokens: int = 0  # of its context
     preface: str = ""  # the lines before its context, which hold even when nothing matched
+
+
+class PartlyAnswered(MossbookError):
+    """A failure that comes with the part of the answer that there is. Its text is inert already."""
 
 
 class Reply(NamedTuple):

@@ -10,7 +10,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.memory import Memory
 from mossbook.journal import usage
 from mossbook.recall import timeline as work_log
-from mossbook.recall.context import find_context, pack
+from mossbook.recall.context import find_context, pack, passed_over
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import select
 from mossbook.recall.query import analyse
@@ -35,6 +35,7 @@ __all__ = [
     "browse",
     "context",
     "count",
+    "passed_over",
     "recall",
     "retrieve",
     "strong_hits",

@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import chain, zip_longest
 from typing import Any
 
 from mossbook.core import limits
-from mossbook.core.memory import Memory, protection
+from mossbook.core.ids import short_id
+from mossbook.core.memory import Memory, is_live, protection
 from mossbook.kinds import explanation
 from mossbook.recall import timeline
 from mossbook.recall.changes import SMALL_STORE
@@ -20,7 +22,7 @@ from mossbook.recall.glossary import named_terms, renderings
 from mossbook.recall.packer import Packer, is_section
 from mossbook.recall.query import analyse
 from mossbook.recall.results import Context, Hit, Match
-from mossbook.recall.search import Options, Search, search_each
+from mossbook.recall.search import Options, Search, search, search_each
 from mossbook.text import values
 from mossbook.text.analyser import keywords
 from mossbook.text.prompt_tags import inert
@@ -31,7 +33,9 @@ from mossbook.workspace.workspace import Workspace
 
 _CONSIDERED = 30
 _CATCH_UP_SECONDS = 3.0
-_CHECKED = _WHOLE = 3
+_WHOLE = 3  # the best matches, which are never given by their opening
+_CHECKED = 3
+_NAMED = 8
 _USUAL_TOKENS = 50  # of an entry; a section's length is not held against it
 _ALIKE = 1.5  # how fast a match loses its worth as it nears one that is given
 _LOGS = {name: INJECTABLE[name] for name in ("epistemic", "origin")}
@@ -90,6 +94,26 @@ def find_context(
         *others.values(),
     ]
     return found
+
+
+def passed_over(workspace: Workspace, prompt: str) -> str:
+    """For an empty context: the strong matches that it may not hold. It gives their ids, never their text."""
+    options = Options(limit=_CONSIDERED, catch_up_seconds=None)
+    hits = search(workspace, prompt, {"status": "all"}, options).hits()
+    groups: dict[str, list[str]] = {}
+    for memory in [hit.memory for hit in hits if hit.strong][:_NAMED]:
+        groups.setdefault(_why_passed_over(memory, workspace.now()), []).append(short_id(memory.id))
+    listed = "; ".join(f"{' '.join(ids)} ({why})" for why, ids in groups.items())
+    return listed and f"These match strongly, but are not given as context: {listed}."
+
+
+def _why_passed_over(memory: Memory, now: datetime) -> str:
+    if not is_live(memory, now):
+        return "archived" if memory.status == "archived" else "expired"
+    barred = (
+        getattr(memory, name) for name, allowed in INJECTABLE.items() if getattr(memory, name) not in allowed
+    )
+    return next(barred, "outside this scope")
 
 
 def _merged(searches: list[Search], unasked: bool) -> Search:

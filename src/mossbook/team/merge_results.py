@@ -10,9 +10,9 @@ from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound
 from mossbook.mcp import context_tool, memory_tools
 from mossbook.mcp.render import brief, lines, listing
-from mossbook.mcp.tool import Facts, Reply, present
+from mossbook.mcp.tool import Facts, PartlyAnswered, Reply, present
 from mossbook.text import values
-from mossbook.text.prompt_tags import CLOSING, OPENING, entries, merged
+from mossbook.text.prompt_tags import CLOSING, OPENING, entries, inert, merged
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
@@ -85,7 +85,7 @@ def _by_id(bank: Workspace, ask: Ask, given: Arguments, answer: Callable[[list[A
     try:
         return f"{sections}\n\n{ask({**given, 'ids': others}).text}" if others else sections
     except MossbookError as error:  # as when some of the ids in one store are unknown
-        return f"{sections}\n\n{error}"
+        return f"{sections}\n\n{inert(str(error))}"
 
 
 def _is_section(bank: Workspace, given: object) -> bool:
@@ -99,7 +99,7 @@ def _beside(ask: Ask, given: Arguments, sections: str) -> Reply:
     try:
         return ask(given)
     except MossbookError as error:
-        raise MossbookError(lines(str(error), sections)) from None
+        raise PartlyAnswered(lines(inert(str(error)), sections)) from None
 
 
 # A server of version 0.1 sends no facts, so they are read from its wording.

@@ -19,8 +19,9 @@ from mossbook.mcp.catalogue import TOOLS
 from mossbook.mcp.projects import Locator, callers_folder
 from mossbook.mcp.server import build_server, serve_stdio, text_result
 from mossbook.mcp.service import Service
-from mossbook.mcp.tool import FACTS_KEY, Facts, Reply, present
+from mossbook.mcp.tool import FACTS_KEY, Facts, PartlyAnswered, Reply, present
 from mossbook.text import values
+from mossbook.text.prompt_tags import inert
 
 if TYPE_CHECKING:
     from mossbook.team.client import Connection
@@ -64,7 +65,7 @@ class Relay:
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         answer = self._connection().ask("POST", "/mcp", message)
         if "error" in answer:
-            raise MCPError(answer["error"]["code"], answer["error"]["message"])
+            raise MCPError(answer["error"]["code"], inert(str(answer["error"]["message"])))
         result: dict[str, Any] = answer["result"]
         return result
 
@@ -131,8 +132,10 @@ async def _call_tool(relay: Relay, locally: Any, context: Any, params: types.Cal
         return await locally(context, params)
     try:
         return text_result(await anyio.to_thread.run_sync(relay.call, params.name, arguments))
-    except MossbookError as error:
+    except PartlyAnswered as error:
         return text_result(str(error), failed=True)
+    except MossbookError as error:
+        return text_result(inert(str(error)), failed=True)
 
 
 async def _forward(method: str, relay: Relay, locally: Any, context: Any, params: BaseModel) -> Any:
@@ -145,7 +148,7 @@ async def _forward(method: str, relay: Relay, locally: Any, context: Any, params
     except MossbookError as error:
         if method == "prompts/list":  # hosts ask as they start, and some give up on a server that fails
             return await locally(context, params)
-        raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+        raise MCPError(types.INTERNAL_ERROR, inert(str(error))) from None
     if method == "prompts/list":
         own = await locally(context, params)
         return own.model_copy(update={"prompts": own.prompts + _skills(result)})

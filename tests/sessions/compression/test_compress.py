@@ -345,6 +345,16 @@ def test_pitfall_11_an_erased_piece_or_purged_memory_leaves_no_bytes(workspace, 
     assert b"quetzalcoatl" not in on_disk and b"zanzibar" not in on_disk
 
 
+def test_a_purge_erases_a_piece_that_holds_a_memory_by_its_short_id(workspace, keyword_book):
+    memory = keyword_book.remember("The vault is behind the zanzibar painting.").memory
+    messages = run()
+    messages[3] = {"role": "user", "content": f"{output(0)}\n[{memory.id[4:10]}] The vault is behind…"}
+    first, *_ = compress(workspace, messages, target_reduction=5000).persisted_items
+    keyword_book.purge(memory.id)
+    with pytest.raises(NotFound):
+        fetch(workspace, first)
+
+
 def nested(depth):
     return {"inner": nested(depth - 1)} if depth else {}
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from mossbook.core.errors import InvalidInput, NotFound, shown
 from mossbook.core.history import Tombstone
-from mossbook.core.ids import MEMORY_ID, derived_id
+from mossbook.core.ids import CITED_ID, MEMORY_ID, derived_id
 from mossbook.core.records import Record, RecordKind
 from mossbook.sessions.compression import messages
 from mossbook.sessions.compression.messages import Message
 from mossbook.store.protocol import Reader
 from mossbook.text import values
-from mossbook.workspace.workspace import Workspace
+from mossbook.text.prompt_tags import entries
+from mossbook.workspace.workspace import Workspace, known_ids
 
 POINTER = re.compile(r"\bblob_[a-z2-7]{12}\b")
 
@@ -36,13 +37,15 @@ def keep(workspace: Workspace, pieces: Iterable[Piece]) -> None:
         space = spaces.ensure(writer)
         for piece in pieces:
             if writer.record(spaces.own, RecordKind.PIECE, piece.pointer) is None:
+                text = "\n".join(map(messages.text, piece.messages))
+                short = known_ids(writer, spaces, [*entries(text), *CITED_ID.findall(text)])
                 record = Record(
                     space_id=space.id,
                     kind=RecordKind.PIECE,
                     key=piece.pointer,
                     value=_stored(piece.messages),
                     updated_at=workspace.now(),
-                    quotes=sorted(set(MEMORY_ID.findall("\n".join(map(messages.text, piece.messages))))),
+                    quotes=sorted({*MEMORY_ID.findall(text), *short}),
                 )
                 writer.put_record(record)
 
