@@ -432,7 +432,7 @@ class SqlReader(ABC):
         found = self._stream(
             f"""SELECT u.memory, {USAGE} FROM usage u CROSS JOIN revisions r ON r.memory = u.memory
             WHERE +r.until IS NULL AND +r.space IN {EACH} {"AND r.type != 'trace'" * (not traces)}
-                {f"AND coalesce(sent, 0) != {USES}" * unsent}
+                {f"AND coalesce(synced, 0) != {USES}" * unsent}
             ORDER BY u.memory""",
             spaces,
         )

@@ -209,7 +209,7 @@ class SqlWriter(SqlReader):
     def note_sent(self, usage: Sequence[Usage]) -> None:
         for each in usage:
             self._write_aside(
-                f"UPDATE usage SET sent = ?1, shares = ?2 WHERE memory = ?3 AND {USES} = ?1",
+                f"UPDATE usage SET synced = ?1, shares = ?2 WHERE memory = ?3 AND {USES} = ?1",
                 *(sum(each.values[name] for name in USE_COUNTS), to_json(each.shares), each.id),
             )
 

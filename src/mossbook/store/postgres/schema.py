@@ -198,7 +198,7 @@ ALTER TABLE records ALTER value SET STATISTICS 0;
 _SECOND = """
 INSERT INTO meta VALUES ('replica', floor(random() * 2 ^ 48));
 -- Unsent counts have no index here, since every search would then have to update it.
-ALTER TABLE usage ADD COLUMN shares text, ADD COLUMN sent bigint;
+ALTER TABLE usage ADD COLUMN shares text, ADD COLUMN synced bigint;
 UPDATE usage
     SET shares = '{"before":[' || concat_ws(',', retrieved_count, relevant_count, access_count) || ']}';
 CREATE INDEX records_in_order ON records (space, seq);

@@ -179,12 +179,12 @@ _SECOND = """
 CREATE INDEX texts_with_paths ON texts (key) WHERE substr(details, 1, 9) = '{"paths":';
 
 INSERT INTO meta VALUES ('replica', random() & 0xffffffffffff);
--- `shares` holds each replica's part of the counts, and `sent` their sum when a sync last passed them on.
+-- `shares` holds each replica's part of the counts, and `synced` their sum when a sync last passed them on.
 ALTER TABLE usage ADD COLUMN shares TEXT;
-ALTER TABLE usage ADD COLUMN sent INTEGER;
+ALTER TABLE usage ADD COLUMN synced INTEGER;
 UPDATE usage SET shares = json_object('before', json_array(retrieved_count, relevant_count, access_count));
 CREATE INDEX usage_unsent ON usage (memory)
-    WHERE coalesce(sent, 0) != retrieved_count + relevant_count + access_count;
+    WHERE coalesce(synced, 0) != retrieved_count + relevant_count + access_count;
 CREATE INDEX records_in_order ON records (space);
 CREATE INDEX lessons_in_order ON lessons (space);
 CREATE INDEX changes_of_spaces ON changes (seq) WHERE space_edits IS NOT NULL;
