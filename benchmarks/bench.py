@@ -22,7 +22,7 @@ from benchmarks.embedders import Memoised
 from benchmarks.errors import BenchmarkError
 from benchmarks.kept import kept
 from benchmarks.peers import mem0
-from benchmarks.suites import Record, Suite, load_suites, shortened
+from benchmarks.suites import Record, Suite, load_suites, shortened, work_suites
 from mossbook import Context, Embedder, Hits, Mossbook
 from mossbook.inference.loader import load_embedder
 
@@ -32,7 +32,7 @@ SPACE = "bench"
 STORE = "store.db"
 SYNTHETIC_FROM = 100_000  # smaller stores are embedded by the real model
 VECTORS_KEPT_UP_TO = 100_000
-K_BY_FAMILY = {"docs": 3, "preferences": 3}
+K_BY_FAMILY = {"docs": 3, "preferences": 3, "rules": 3, "assistant": 3, "channel": 1}
 DEFAULT_K = 10
 
 
@@ -61,7 +61,13 @@ class Bench:
 
     @cached_property
     def suites(self) -> list[Suite]:
-        suites = load_suites(self.data)
+        return self._sampled(load_suites(self.data))
+
+    @cached_property
+    def work_suites(self) -> list[Suite]:
+        return self._sampled(work_suites(self.data))
+
+    def _sampled(self, suites: list[Suite]) -> list[Suite]:
         return (
             [shortened(each, stores=5, questions=10, memories=20) for each in suites]
             if self.quick

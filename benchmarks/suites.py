@@ -1,6 +1,7 @@
 """Recall suites: stores of memories, with questions whose evidence is known."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,10 @@ Record = dict[str, Any]  # the arguments of `remember`
 T = TypeVar("T")
 
 FIELDS = ("type", "author", "session", "occurred_at")
+RULES = Path("coding", "rules.jsonl")
+DIALOGUES = Path(__file__).with_name("dialogues")
+
+_TURN = re.compile(r"(?P<author>\w+)(?: \[(?P<key>\w+)\])?: (?P<content>.+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +78,31 @@ def load_suites(data: Path) -> list[Suite]:
     return [_read_suite(path) for path in paths]
 
 
-def _read_suite(path: Path) -> Suite:
+def work_suites(data: Path) -> list[Suite]:
+    """Suites that only ranking is measured on: the rules of coding projects, if given, and our dialogues."""
+    rules = [_read_suite(data / RULES, answerable_only=True)] if (data / RULES).is_file() else []
+    return rules + [_read_dialogues(path) for path in sorted(DIALOGUES.glob("*.txt"))]
+
+
+def _read_dialogues(path: Path) -> Suite:
+    stores: list[dict[str, Any]] = []
+    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines()):
+        mark, _, rest = line.partition(" ")
+        if mark == "=":
+            stores.append({"memories": [], "questions": []})
+        elif mark == "@":
+            session = {"type": "message", "session": rest, "occurred_at": f"{rest}T12:00:00Z"}
+        elif mark == "?":
+            keys, _, query = rest.partition(": ")
+            stores[-1]["questions"].append({"query": query, "evidence": keys.split()})
+        elif turn := _TURN.fullmatch(line):
+            stores[-1]["memories"].append(session | turn.groupdict(str(number)))
+        elif mark != "#":
+            raise BenchmarkError(f"Line {number + 1} of {path} is neither a turn nor marked with = @ ? or #.")
+    return Suite(path.stem, [_store(each, index) for index, each in enumerate(stores)])
+
+
+def _read_suite(path: Path, *, answerable_only: bool = False) -> Suite:
     raw, stores, number = path.read_bytes(), [], 1
     try:
         text = raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").replace("\r", "\n")
@@ -81,7 +110,10 @@ def _read_suite(path: Path) -> Suite:
         if not lines:
             raise ValueError("it is empty")
         for index, number in enumerate(lines):
-            stores.append(_store(json.loads(lines[number]), index if len(lines) > 1 else None))
+            line = json.loads(lines[number])
+            if answerable_only:
+                line["questions"] = [each for each in line["questions"] if each["evidence"]]
+            stores.append(_store(line, index if len(lines) > 1 else None))
     except (ValueError, KeyError, TypeError) as error:
         raise BenchmarkError(
             f"{path} is not a suite: line {number} gives {error!r}. docs/benchmarks.md shows the format."

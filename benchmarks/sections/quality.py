@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from itertools import product
 from typing import Any
 
 from benchmarks import chart
@@ -10,11 +11,13 @@ from benchmarks.bench import DEFAULT_K, K_BY_FAMILY, Bench, sources
 from benchmarks.peers import mem0
 from benchmarks.peers.bm25 import BM25
 from benchmarks.results import MISSING, NOT_MEASURED, Result, Scores, Table, Target, verdict
-from benchmarks.suites import Record, Suite, in_one_store, without_fields
+from benchmarks.suites import RULES, Record, Suite, in_one_store, without_fields
 from mossbook.inference.loader import load_reranker
 
 Search = Callable[[str, int], list[Any]]  # a query and k, to sources
 System = Callable[[list[Record]], AbstractContextManager[Search]]
+
+RULES_AT = (3, 10)
 
 # By suite and model: the least that is acceptable, and the aim.
 TARGETS = {
@@ -28,13 +31,15 @@ TARGETS = {
 
 
 def run(bench: Bench) -> Result:
+    suites = [*bench.work_suites, *bench.suites]
     with bench.peer() as peer:
         systems = _systems(bench, peer)
         scores = {
             suite.name: {name: _score(bench, suite, name, system) for name, system in systems.items()}
-            for suite in bench.suites
+            for suite in suites
         }
-    labels = [_label(bench, suite) for suite in bench.suites]
+        rules = _rules(bench, systems)
+    labels = [_label(bench, suite) for suite in suites]
     names = list(dict.fromkeys([*systems, "mem0"]))
     rows = [
         [label, *(str(row.get(name, NOT_MEASURED)) for name in names)]
@@ -47,7 +52,8 @@ def run(bench: Bench) -> Result:
     }
     return Result(
         [
-            _against_targets(bench, {name: row["Mossbook"] for name, row in scores.items()}),
+            Table("Tasks with a needed rule in the top k: all (held out)", ["suite", *names], rules),
+            _against_targets(bench, suites, {name: row["Mossbook"] for name, row in scores.items()}),
             Table("Recall@k beside others: all (held out)", ["suite", *names], rows),
             _harder_cases(bench),
         ],
@@ -99,9 +105,23 @@ def _label(bench: Bench, suite: Suite) -> str:
     return f"{suite.name} @{bench.k_for(suite)}"
 
 
-def _against_targets(bench: Bench, defaults: Mapping[str, Scores]) -> Table:
+def _rules(bench: Bench, systems: Mapping[str, System]) -> list[list[str]]:
+    """One needed rule is enough here, as it is for the prompt hook."""
     rows = []
-    for suite in bench.suites:
+    for suite in (each for each in bench.work_suites if each.name == RULES.stem):
+        scores = {k: {name: Scores() for name in systems} for k in RULES_AT}
+        for (name, system), store in product(systems.items(), suite.stores):
+            with system(store.memories) as search:
+                for question, k in product(store.questions, RULES_AT):
+                    scores[k][name].add(question.recall(search(question.query, k)[:k]) > 0, question.held_out)
+        absent = [NOT_MEASURED] * ("mem0" not in systems)
+        rows += [[f"{suite.name} @{k}", *map(str, row.values()), *absent] for k, row in scores.items()]
+    return rows
+
+
+def _against_targets(bench: Bench, suites: list[Suite], defaults: Mapping[str, Scores]) -> Table:
+    rows = []
+    for suite in suites:
         rows.append(_target_row(bench, suite, "default", defaults[suite.name]))
         if not suite.is_latin:
             system = partial(_mossbook, bench, settings={"model": "multilingual"})
