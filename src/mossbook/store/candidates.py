@@ -52,6 +52,7 @@ def described(found: Sequence[Row], keywords: Sequence[str]) -> dict[str, Any]:
     return {
         "keys": np.array(keys, np.int64),
         "ids": list(ids),
+        "terms": list(packed),
         "counts": occurrences(packed, keywords),
         "lengths": np.array(lengths, np.float32),
         "traits": np.array(traits, np.int64),

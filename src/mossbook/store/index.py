@@ -75,6 +75,7 @@ class Candidates:
 
     keys: Integers  # revisions; within a store, a larger key was written later
     ids: list[str]
+    terms: list[bytes]  # all its keywords, as `pack` gives them
     counts: Floats  # candidates x probe keywords
     lengths: Floats
     traits: Integers

@@ -195,3 +195,42 @@ def test_an_english_model_counts_for_little_in_a_script_that_it_cannot_read(real
     assert best.memory.content == "我们的数据库每天晚上备份"
     assert best.why["words"] > 2 * best.why["meaning"]
     assert not any(hit.strong for hit in real_book.recall("我的猫不吃东西怎么办"))
+
+
+@pytest.mark.parametrize(
+    "mention",
+    [
+        "I looked at the staging database yesterday",
+        "We talked about the staging database last week",
+        "Did you check the staging database?",
+        "Thanks, I'll try the staging database tomorrow",
+    ],
+)
+def test_a_message_that_states_a_fact_beats_one_that_mentions_its_subject(either_book, mention):
+    fact = "The staging database listens on port 5433"
+    for order, turns in {"before": (mention, fact), "after": (fact, mention)}.items():
+        either_book.remember_many({"content": turn, "type": "message", "session": order} for turn in turns)
+        assert contents(either_book.recall("staging database", session=order)) == [fact, mention]
+
+
+def test_a_message_is_found_by_its_own_words(either_book):
+    turns = ("The staging database listens on port 5433", "The test database listens on port 5434 at night")
+    either_book.remember_many({"content": turn, "type": "message"} for turn in turns)
+    assert [contents(either_book.recall(turn))[0] for turn in turns] == list(turns)
+
+
+def test_long_replies_stand_below_the_person_unless_they_are_asked_for(real_book):
+    statement = "Mine is a 2016 Corolla, by the way"
+    replies = [
+        f"When you drive a car, {advice}. Whatever make or model of car you drive, the owner's manual gives "
+        "the right intervals, a trusted garage can explain each item on the invoice, and keeping receipts in "
+        "a folder helps the resale value. Regular care makes a vehicle safer, cheaper to run, more pleasant "
+        "on long journeys and far less likely to strand its driver on a cold winter morning."
+        for advice in ("change the oil yearly", "rotate the tyres", "test the battery", "top up the coolant")
+    ]
+    turns = [*(("assistant", reply) for reply in replies), ("user", statement)]
+    real_book.remember_many({"content": text, "author": author, "type": "message"} for author, text in turns)
+    first, second, *_ = real_book.recall("What car do I drive?")
+    assert first.memory.content == statement and second.why["assistant"] < 0
+    best = real_book.recall("What did you tell me about my car's battery?")[0]
+    assert best.memory.content == replies[2] and "assistant" not in best.why

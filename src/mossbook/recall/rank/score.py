@@ -1,49 +1,66 @@
-"""Orders candidates by the sum of their signals, and says which are strong matches.
+"""Orders candidates by the sum of their weighted signals, and says which are strong matches.
 
 It is pure: the same columns always give the same order.
 """
 
-import math
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.inference.protocols import Profile
-from mossbook.kinds import types_where
-from mossbook.recall.index import MENTIONS_TIME, TITLED
-from mossbook.recall.query import Query, rarity
-from mossbook.recall.rank import signals
-from mossbook.recall.rank.signals import Flags, Scale, among
-from mossbook.recall.rank.weights import Weights
+from mossbook.recall.index import ASKS, TITLED
+from mossbook.recall.query import Query
+from mossbook.recall.rank.signals import Flags, Scale, Signals, among
+from mossbook.recall.rank.strength import strong_by_content
 from mossbook.store.index import Candidates, Floats, Statistics
 
 Rows = NDArray[np.intp]
 
+WEIGHTS = Path(__file__).with_name("weights.json")  # `python -m benchmarks.ranker` writes it
+
+# What a user is promised, where no suite has the cases to fit. In points.
+_IDENTIFIER = 12.0
+_FEEDBACK = 8.0
+_SURFACE_TAG = 4.0
+_TIE_BREAK = 0.1
+_CAPTURED = 0.25  # the share of its relevance that it loses
+
+_STRONG_IDENTIFIER, _STRONG_FEEDBACK = 0.3, 0.4  # shares of their full points
+
+# Two statements of one fact
+_SAME_FACT = 0.72  # their least closeness to each other
+_SAME_FACT_IN_MESSAGES = 0.85  # the turns of one conversation are alike anyway
+_SAME_FACT_GAP = 0.15  # how much further from the query the later may be
 _LONGEST_STATEMENT = 60  # keywords; longer texts can be alike and still hold different facts
 _SIMILAR_LENGTH = 3.0
 _NEAR_TIE = 0.35  # of the earlier statement's score
 _NEGLIGIBLE = 0.2  # points
 _STEP = 0.001
-
-_FEW, _MANY = 30, 300  # memories
-_ENOUGH_WORDS = 1.5  # rare words; one alone is often a coincidence
-_NEARLY_ALL = 0.95
-_NOTABLE = 0.15
-_STRAY_CHARACTERS = 0.15
-
-_DEFAULT_WEIGHTS = Weights()
 _COMPARED = 30  # the best rows, among which restatements are looked for
+
+_DAY, _RECENT_DAYS = 86_400, 90
 # A memory needs one of these, or a vector, to be returned at all.
 _REASONS = ("words", "surface_tags", "date", "feedback")
 # A later statement does not overtake an earlier one that these favour.
-_FAVOURING = ("identifier", "surface_tags", "date", "author", "feedback", "captured")
+_FAVOURING = ("identifier", "surface_tags", "date", "author", "feedback", "captured", "assistant")
 
 
-def statements(rows: Rows, candidates: Candidates) -> Rows:
+@cache
+def fitted_weights() -> Mapping[str, float]:
+    weights: dict[str, float] = json.loads(WEIGHTS.read_bytes())
+    return weights
+
+
+def statements(rows: Rows, candidates: Candidates, messages: Flags) -> Rows:
     """Those of the rows that could each state a single fact, oldest first."""
-    rows = rows[(candidates.lengths[rows] <= _LONGEST_STATEMENT) & (candidates.traits[rows] & TITLED == 0)]
+    barred = candidates.traits[rows] & (TITLED + ASKS * messages[rows])
+    rows = rows[(candidates.lengths[rows] <= _LONGEST_STATEMENT) & (barred == 0)]
     return np.take(rows, np.lexsort((candidates.keys[rows], candidates.occurred[rows])))
 
 
@@ -52,23 +69,20 @@ def answers_as_well(held: Flags, favour: Floats) -> Flags:
 
     So "Bob's number" never displaces "Alice's number" when Alice is asked for, however alike they are.
     """
-    counted = held.astype(np.float32)
-    lacks_nothing = (1 - counted) @ counted.T == 0
+    lacks_nothing = ~(~held @ held.T)
     result: Flags = (
         np.tri(len(held), k=-1, dtype=bool) & lacks_nothing & (favour[:, None] >= favour - _NEGLIGIBLE)
     )
     return result
 
 
-def alike(
-    rows: Rows, scores: Floats, candidates: Candidates, messages: Flags, scale: Scale, weights: Weights
-) -> Flags:
+def alike(rows: Rows, scores: Floats, candidates: Candidates, messages: Flags, scale: Scale) -> Flags:
     """For each pair of statements, whether they seem to be about the same thing."""
     closeness, vectors = scale.closeness(candidates.cosines[rows]), candidates.vectors[rows]
     spoken = messages[rows, None] | messages[rows]
-    needed = np.where(spoken, weights.same_fact_in_messages, weights.same_fact)
+    needed = np.where(spoken, _SAME_FACT_IN_MESSAGES, _SAME_FACT)
     by_meaning: Flags = scale.closeness(vectors @ vectors.T) >= needed
-    by_meaning &= closeness - closeness[:, None] <= weights.same_fact_gap
+    by_meaning &= closeness - closeness[:, None] <= _SAME_FACT_GAP
     unjudged = np.isnan(closeness) | (scale.readable < 0.5)
     if not unjudged.any():
         return by_meaning
@@ -88,73 +102,6 @@ def lifts(scores: Floats, restates: Flags) -> Floats:
     return np.array(lifted, np.float32) - scores
 
 
-def strong_by_content(
-    query: Query,
-    candidates: Candidates,
-    statistics: Statistics,
-    scale: Scale,
-    messages: Flags,
-    weights: Weights,
-) -> Flags:
-    """Close in meaning, helped by words; or by words alone where no vector can say."""
-    worth = _subject_worth(query, statistics)
-    asked = max(float(worth.sum()), 1e-6)
-    shared = (candidates.counts[:, : len(worth)] > 0) @ worth
-    coverage = shared / asked
-    support = coverage * np.minimum(shared / _ENOUGH_WORDS, 1)
-
-    bar = _bar(query, statistics, scale, weights) + weights.strong_message * messages
-    # To a model that cannot read a language, everything written in it looks alike.
-    by_meaning = (
-        scale.closeness(candidates.cosines) * scale.readable + weights.strong_coverage * support >= bar
-    )
-    by_tag = scale.closeness(candidates.surface_cosines) * scale.readable >= weights.strong_surface_tag
-
-    # Support says how much of the query is in the memory. This also asks how much of the memory it is.
-    mutual = shared / np.sqrt(max(asked, 1) * (candidates.lengths * _words_per_keyword(query) + 1))
-    unjudged = np.isnan(candidates.cosines) | (scale.readable < _NEARLY_ALL)
-    needed = weights.strong_words + query.discursive * (
-        weights.strong_words_discursive - weights.strong_words
-    )
-    by_words = unjudged & (support + 2 * mutual >= needed)
-    # One word of a request, somewhere in a long text, is no answer. One word searched for alone is.
-    complete = (coverage >= _NEARLY_ALL) & (
-        all(query.topical) | (shared >= _ENOUGH_WORDS) | (mutual >= _NOTABLE)
-    )
-    strong: Flags = by_meaning | by_tag | by_words | complete
-    return strong
-
-
-def _bar(query: Query, statistics: Statistics, scale: Scale, weights: Weights) -> float:
-    """The more memories, the closer the nearest of them comes by chance."""
-    growth = math.log(min(max(statistics.memories, _FEW), _MANY) / _FEW) / math.log(_MANY / _FEW)
-    unknown = sum(not statistics.frequencies[name] for name in query.names) / max(len(query.names), 1)
-    return (
-        weights.strong_among_few
-        + growth
-        * (weights.strong_among_many - weights.strong_among_few + weights.strong_unknown_name * unknown)
-        + weights.strong_discursive * query.discursive
-        + weights.strong_multilingual * scale.multilingual
-    )
-
-
-def _subject_worth(query: Query, statistics: Statistics) -> Floats:
-    """1 for a word that at most one memory holds, less for a common one, and 0 if it names no subject."""
-    holders = statistics.frequencies[: len(query.keywords)]
-    # In a store of a few memories every word is in a large share of them, and none is common.
-    rarities = rarity(np.maximum(np.append(1, holders), 1), statistics.memories + _FEW)
-    # A lone character, or a pair that no memory holds, is mostly a piece of some other word.
-    length = np.array(query.unspaced)
-    stray = (length == 1) | ((length == 2) & (holders == 0))
-    worth = rarities[1:] / rarities[0] * query.topical * np.where(stray, _STRAY_CHARACTERS, 1)
-    return np.asarray(worth, np.float32)
-
-
-def _words_per_keyword(query: Query) -> float:
-    """Judged from the query, which is in the same script as whatever it matches."""
-    return 0.5 if 2 * query.unspaced.count(0) < len(query.unspaced) else 1.0
-
-
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Ranked:
     row: int
@@ -172,7 +119,7 @@ def rank(
     limit: int,
     profile: Profile | None,
     feedback: Floats,
-    weights: Weights = _DEFAULT_WEIGHTS,
+    weights: Mapping[str, float] | None = None,
 ) -> list[Ranked]:
     """The best candidates, best first.
 
@@ -181,10 +128,10 @@ def rank(
     """
     if not candidates.ids:
         return []
-    sheet = _Sheet(query, candidates, statistics, profile, weights)
-    sheet.add_content()
-    sheet.add_conversation()
-    sheet.add_circumstances(feedback, now)
+    signals = Signals(query, candidates, statistics, profile)
+    sheet = _Sheet(signals, fitted_weights() if weights is None else weights)
+    sheet.add_promises(feedback)
+    sheet.add_tie_breaks(now)
     sheet.put_later_statements_first()
     return sheet.best(limit)
 
@@ -192,87 +139,63 @@ def rank(
 class _Sheet:
     """One query's shares of score, as columns. Each step builds on those before it."""
 
-    def __init__(
-        self,
-        query: Query,
-        candidates: Candidates,
-        statistics: Statistics,
-        profile: Profile | None,
-        weights: Weights,
-    ) -> None:
-        self.query, self.candidates = query, candidates
-        self.statistics, self.weights = statistics, weights
-        self.match = signals.match_words(query, candidates, statistics, weights)
-        self.scale = signals.scale_for(query, candidates, profile, weights)
-        self.messages = among(candidates.types, *types_where(lambda kind: kind.is_speech))
-        self.strong = strong_by_content(query, candidates, statistics, self.scale, self.messages, weights)
-        self.eligible = ~np.isnan(candidates.cosines)
+    def __init__(self, signals: Signals, weights: Mapping[str, float]) -> None:
+        self.signals, self.query, self.candidates = signals, signals.query, signals.candidates
+        self.meaning_weight = weights["meaning"]
         self.shares: dict[str, NDArray[np.floating]] = {}
-        self.relevance = np.zeros_like(candidates.lengths)  # content's points above the average memory's
+        for name, column in signals.columns.items():
+            share, points = name.partition(".")[0], weights[name] * column
+            self.shares[share] = self.shares[share] + points if share in self.shares else points
+        self.shares["words"] += self.meaning_weight * signals.presumed
 
-    def add_content(self) -> None:
-        query, candidates, scale, weights = self.query, self.candidates, self.scale, self.weights
-        by_words = signals.word_points(self.match.total, weights)
-        by_words *= 1 + weights.words_alone * (1 - scale.readable)
-        by_words += signals.presumed_meaning(by_words, candidates, scale)
-        by_meaning = signals.meaning_points(candidates, scale, weights)
-        self.shares |= {"words": by_words, "meaning": by_meaning}
-        self.relevance = np.maximum(by_words + by_meaning - scale.points * scale.average, 0)
-        if not np.isnan(candidates.surface_cosines).all():
-            self.shares["surface_tags"] = signals.surface_points(candidates, by_meaning, scale, weights)
-        if query.identifiers:
-            exact = signals.identifier_match(query, self.match, self.statistics)
-            self.shares["identifier"] = weights.identifier * exact
-            self.strong |= exact >= weights.strong_identifier
-        if query.names:
-            points = weights.names + weights.names_discursive * query.discursive
-            self.shares["names"] = points * signals.name_match(query, self.match, self.statistics)
-
-    def add_conversation(self) -> None:
-        if threads := signals.find_threads(self.candidates):
-            self.shares["neighbours"] = signals.neighbour_points(
-                threads, self.match, self.relevance, self.weights
-            )
+        self.strong = strong_by_content(
+            self.query, self.candidates, signals.statistics, signals.scale, signals.messages
+        )
+        if self.query.identifiers:
+            exact = signals.identifier_fit()
+            self.shares["identifier"] = _IDENTIFIER * exact
+            self.strong |= exact >= _STRONG_IDENTIFIER
+        self.eligible = ~np.isnan(self.candidates.cosines)
+        if threads := signals.threads:
             self.strong |= threads.replies_to(self.strong)
-            self.eligible |= threads.beside(self.relevance > 0)
-        if self.messages.any():
-            self.shares["substance"] = signals.substance_points(self.candidates, self.messages, self.weights)
+            if not self.eligible.all():
+                self.eligible |= threads.beside(signals.relevance > 0)
+        if self.query.periods and not any(self.query.topical):  # "what happened yesterday?"
+            self.strong |= signals.columns["date"] > 0
 
-    def add_circumstances(self, feedback: Floats, now: datetime) -> None:
-        query, candidates, weights = self.query, self.candidates, self.weights
-        share = self.relevance / max(float(self.relevance.max()), 1e-6)
-        earned = weights.unconditional + (1 - weights.unconditional) * share
-        if query.periods:
-            fit = signals.date_fit(query, candidates, weights)
-            self.shares["date"] = weights.date * earned * fit
-            if not any(query.topical):  # "what happened yesterday?"
-                self.strong |= fit == 1
-        if query.asks_when:
-            self.shares["when"] = (
-                weights.when * earned * (self.messages & (candidates.traits & MENTIONS_TIME > 0))
-            )
-        if any(candidates.authors):
-            self.shares["author"] = weights.author * earned * signals.author_fit(query, candidates)
+    def add_promises(self, feedback: Floats) -> None:
+        signals, candidates = self.signals, self.candidates
+        if not np.isnan(candidates.surface_cosines).all():
+            # A surface tag that fits the query speaks for its memory, and adds to a content that fits too.
+            meaning, fit = signals.surface_fit()
+            beyond_content = np.maximum(self.meaning_weight * meaning - self.shares["meaning"], 0)
+            self.shares["surface_tags"] = beyond_content * (fit > 0) + _SURFACE_TAG * fit
         if not np.isnan(feedback).all():
-            fit = signals.feedback_fit(query, feedback, self.scale, weights)
-            self.shares["feedback"] = weights.feedback * fit
-            self.strong |= fit >= weights.strong_feedback
+            fit = signals.feedback_fit(feedback)
+            self.shares["feedback"] = _FEEDBACK * fit
+            self.strong |= fit >= _STRONG_FEEDBACK
         if "captured" in candidates.origins:
-            self.shares["captured"] = (
-                -weights.captured * (self.relevance + 1) * among(candidates.origins, "captured")
-            )
-        self.shares |= signals.tie_breaks(candidates, now, weights)
+            captured = among(candidates.origins, "captured")
+            self.shares["captured"] = -_CAPTURED * (signals.relevance + 1) * captured
         for name in self.shares.keys() & _REASONS:
             self.eligible |= self.shares[name] > 0
 
+    def add_tie_breaks(self, now: datetime) -> None:
+        candidates = self.candidates
+        days_old = np.maximum(now.timestamp() - candidates.occurred, 0).astype(np.float32) / _DAY
+        useful = candidates.relevant / (np.maximum(candidates.retrieved, candidates.relevant) + 2)
+        self.shares["importance"] = _TIE_BREAK * (candidates.importance - 0.5)
+        self.shares["usefulness"] = _TIE_BREAK * useful
+        self.shares["recency"] = _TIE_BREAK / 5 / (1 + days_old / _RECENT_DAYS)
+
     def put_later_statements_first(self) -> None:
-        scores = np.add.reduce(list(self.shares.values()))
-        rows = statements(self._order(scores)[:_COMPARED], self.candidates)
-        restates = alike(rows, scores, self.candidates, self.messages, self.scale, self.weights)
+        scores, signals = np.add.reduce(list(self.shares.values())), self.signals
+        rows = statements(self._order(scores)[:_COMPARED], self.candidates, signals.messages)
+        restates = alike(rows, scores, self.candidates, signals.messages, signals.scale)
         if np.count_nonzero(restates) == np.count_nonzero(restates.diagonal()):
             return
         favour = sum((self.shares[name] for name in _FAVOURING if name in self.shares), np.zeros_like(scores))
-        held = self.match.held[rows] & np.array(self.query.topical, bool)
+        held = signals.held[rows] & np.array(self.query.topical, bool)
         restates &= answers_as_well(held, favour[rows])
         self.shares["later"] = np.zeros_like(scores)
         self.shares["later"][rows] = lifts(scores[rows], restates)

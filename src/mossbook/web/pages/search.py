@@ -18,6 +18,8 @@ SIGNALS = {
     "surface_tags": "Meant for this situation",
     "neighbours": "Nearby messages match",
     "substance": "Says little by itself",
+    "assistant": "A reply by an assistant",
+    "length": "Long, so it may match by chance",
     "date": "From the time named",
     "when": "Mentions a time",
     "author": "By the author named",
