@@ -1,10 +1,11 @@
 import unicodedata
+from collections import Counter
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mossbook.text.analyser import LONGEST_KEYWORD, identifiers, keywords
+from mossbook.text.analyser import LONGEST_KEYWORD, counted_keywords, identifiers, keywords
 
 
 @pytest.mark.parametrize(
@@ -69,3 +70,9 @@ def test_ordinary_compounds_are_not_identifiers():
 def test_any_text_gives_terms_without_white_space(text):
     found = keywords(text)
     assert all(term.split() == [term] and len(term) <= LONGEST_KEYWORD for term in found)
+
+
+@given(st.text("ab Z9_./'’é中文かなไท한\n", max_size=60), st.sampled_from([1, 400]))
+def test_counting_agrees_with_listing(text, times):
+    listed = keywords(text * times)
+    assert counted_keywords(text * times) == (Counter(listed), len(listed))

@@ -20,7 +20,7 @@ from mossbook.kinds import (
 from mossbook.store.index import IndexEntry, pack
 from mossbook.store.protocol import Reader
 from mossbook.text import language
-from mossbook.text.analyser import is_unspaced, keywords
+from mossbook.text.analyser import counted_keywords, is_unspaced, keywords
 from mossbook.text.passages import passages
 
 # Raise it when a memory's entry or passages would come out differently, so that stores index again.
@@ -38,6 +38,8 @@ FIRST_PERSON = 4
 TITLED = 8
 
 _OPENING_CHARACTERS = 4_000  # traits are read from these
+_LONG_CHARACTERS = 50_000
+_SPOKEN_PASSAGES = 32  # the rest of a message, mostly something pasted, is found by its keywords
 _PAIRED_TERMS = 2_000  # pairs are kept for these, which bounds what a very long memory costs
 
 # Of every kind, since a revision may change a memory's type.
@@ -50,17 +52,22 @@ _OPENING = 5_000
 
 
 def index_entry(memory: Memory) -> IndexEntry:
-    kind, content = kind_of(memory), keywords(memory.content)
+    kind, content = kind_of(memory), keywords(memory.content[:_LONG_CHARACTERS])
     title = "" if kind.is_speech else _title(memory)
     names = [*memory.tags, *memory.surface_tags, *filter(None, kind.other_names(memory))]
     labels = keywords(" ".join(names)) if names else []
-    words = Counter(content + labels)
+    if len(memory.content) <= _LONG_CHARACTERS:
+        words, left_out = Counter(content + labels), 0
+    else:
+        words, total = counted_keywords(memory.content)
+        left_out = total - words.total()
+        words.update(labels)
     if memory.context_notes or kind.embedded:
         words.update(keywords(f"{memory.context_notes or ''} {explanation(memory)}"))
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
     for keyword in keywords(f"{_unsaid(memory.summary, memory.content)} {memory.author or ''}"):
         words.setdefault(keyword, 1)
-    length = words.total()
+    length = words.total() + left_out
     if kind.in_glossary or "[[" in memory.content:
         words.update(set(_glossary_keys(memory)))
     phrases = Counter(
@@ -94,7 +101,8 @@ def _glossary_keys(memory: Memory) -> Iterator[str]:
 def passage_texts(memory: Memory) -> list[str]:
     """One text to embed for each span of `passages(memory.content)`. Each carries the title, if any."""
     title = _title(memory)[:40]
-    first, *rest = (memory.content[start:end] for start, end in passages(memory.content))
+    spans = passages(memory.content)[: _SPOKEN_PASSAGES if kind_of(memory).is_speech else None]
+    first, *rest = (memory.content[start:end] for start, end in spans)
     first = "\n".join(filter(None, (first, explanation(memory))))
     return [first, *(f"{title}\n{text}" if title else text for text in rest)]
 

@@ -6,6 +6,7 @@ A change in its output needs a new `INDEX_VERSION` in `recall/index.py`.
 import re
 import threading
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
@@ -45,6 +46,8 @@ BASE_FORMS = {
 
 
 LONGEST_KEYWORD = 120
+MOST_DERIVED = 50_000
+_LONG_CHUNK = 1_000  # characters without a space
 _CHUNKS_KEPT = 1 << 15
 
 # Scripts without spaces between words, and Korean, which glues particles to them: Thai, Lao, Myanmar,
@@ -67,9 +70,8 @@ _ELISION = re.compile(r"^(?:[cdjlmnst]|qu)'")
 _MARKS = "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d\ufe00-\ufe0f]"
 # Normalising takes quadratic time in a run of combining marks, and so long a run of symbols holds no word.
 _SYMBOL_RUN = r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){32,}+"
-_PLAIN_LETTERS = str.maketrans(
-    dict(zip("øØłŁđĐı’ʼ‐‑", "oOlLdDi''--", strict=True)) | {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
-)
+_PLAIN_LETTERS = dict(zip("øØłŁđĐı’ʼ‐‑", "oOlLdDi''--", strict=True))
+_PLAIN_LETTERS |= {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -78,6 +80,41 @@ _stemmer_lock = threading.Lock()
 def keywords(text: str) -> list[str]:
     """The search keywords of a text, in order and with repeats. No keyword holds white space."""
     return list(chain.from_iterable(map(_keywords_of, unaccented(text).split())))
+
+
+def counted_keywords(text: str) -> tuple[Counter[str], int]:
+    """How often a long text has each keyword, and how many it has in all.
+
+    Each distinct keyword is costly to store, and text without spaces makes one at nearly every character.
+    So every character and word is kept, but only `MOST_DERIVED` of the pairs and parts that are made of them.
+    """
+    plain = unaccented(text)
+    pieces = [plain] if plain.isascii() else re.split(_UNSPACED_RUN, plain)
+    chunks = " ".join(pieces[::2]).split()
+    counts = Counter(chain.from_iterable(_keywords_of(each) for each in chunks if len(each) <= _LONG_CHUNK))
+    most = len(counts) + MOST_DERIVED
+    for token in chain.from_iterable(_COMPOUND.findall(each) for each in chunks if len(each) > _LONG_CHUNK):
+        counts.update(_keywords_of(token) if len(counts) < most else _bare_keywords(token))
+    total = counts.total()
+    if runs := pieces[1::2]:
+        counts.update(_counted_characters(runs))
+        total += 2 * sum(map(len, runs)) - len(runs)
+    return counts, total
+
+
+def _counted_characters(runs: list[str]) -> dict[str, int]:
+    """Each character, and the commonest pairs: a word comes again, and a chance meeting of two seldom."""
+    import numpy as np
+
+    codes = np.frombuffer("\0".join(runs).encode("utf-32-le"), "<u4").astype(np.int64)
+    singles = np.bincount(codes)
+    found = {chr(code): int(singles[code]) for code in np.flatnonzero(singles).tolist() if code}
+    first, second = codes[:-1], codes[1:]
+    pairs, times = np.unique((first << 21 | second)[(first > 0) & (second > 0)], return_counts=True)
+    kept = (-times).argsort(kind="stable")[:MOST_DERIVED]
+    for pair, count in zip(pairs[kept].tolist(), times[kept].tolist(), strict=True):
+        found[chr(pair >> 21) + chr(pair & 0x1FFFFF)] = count
+    return found
 
 
 def identifiers(text: str) -> list[str]:
@@ -99,7 +136,10 @@ def unaccented(text: str) -> str:
     if text.isascii():
         return text
     bare = re.sub(_MARKS, "", unicodedata.normalize("NFKD", re.sub(_SYMBOL_RUN, " ", text)))
-    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+    bare = unicodedata.normalize("NFC", bare)
+    for letter, plain in _PLAIN_LETTERS.items():  # `translate` is far slower on a long text
+        bare = bare.replace(letter, plain)
+    return bare
 
 
 def _chunk_keywords(chunk: str) -> tuple[str, ...]:
@@ -137,6 +177,12 @@ def _token_keywords(token: str) -> list[str]:
     if token in parts:
         return [stem] if (stem := _stem(token)) else []
     found = [_whole(token), *_inner_names(token), *map(_stem, words), *map(_stem, parts)]
+    return [keyword for keyword in dict.fromkeys(found) if keyword]
+
+
+def _bare_keywords(token: str) -> list[str]:
+    """As a whole, and its words."""
+    found = [_stem(token)] if token.isalnum() else [_whole(token), *map(_stem, _WORD.findall(token))]
     return [keyword for keyword in dict.fromkeys(found) if keyword]
 
 
