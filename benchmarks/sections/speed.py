@@ -21,11 +21,11 @@ Row = list[str]
 SMALL, MEDIUM, LARGE = 10_000, 100_000, 1_000_000
 # By measure and store size. A size of None means any.
 TARGETS = {
-    ("`recall`", SMALL): Target("≤", 3, "×"),
+    ("`recall`", SMALL): Target("≤", 1.8, "×"),
     ("`recall`", MEDIUM): Target("≤", 1.5, "×"),
     ("`recall`", LARGE): Target("≤", 1, "×"),
     ("`recall`, speed-up", SMALL): Target("≥", 20, "×"),
-    ("`remember`, speed-up", SMALL): Target(">", 1, "×"),
+    ("`remember`, speed-up", SMALL): Target("≥", 2, "×"),
     ("`remember_many`, throughput", None): Target("≥", 0.7, "×"),
     ("new process, first `recall`", MEDIUM): Target("≤", 1.75, "×"),
     ("`mossbook mcp`, spawn to `tools/list`", None): Target("≤", 1.25, "×"),

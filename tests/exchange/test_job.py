@@ -195,6 +195,34 @@ def test_keywords_find_an_import_before_it_is_embedded(open_book, keyword_book, 
     assert len(embedder.embedded) == 2
 
 
+def test_the_command_says_the_time_left_and_leaves_the_rest_to_the_background(cli, tmp_path, monkeypatch):
+    embedder, clock = WordEmbedder(), [0.0]
+    embed_documents = embedder.embed_documents
+
+    def a_minute_each(texts):
+        if clock[0] >= 180:
+            raise KeyboardInterrupt
+        clock[0] += 60
+        return embed_documents(texts)
+
+    monkeypatch.delenv("MOSSBOOK_MODEL")
+    monkeypatch.setattr("mossbook.inference.loader.load_embedder", lambda *_, **__: embedder)
+    monkeypatch.setattr("mossbook.cli.output.monotonic", lambda: clock[0])
+    monkeypatch.setattr("mossbook.recall.embeddings._FIRST_BATCH_CHARACTERS", 1)
+    monkeypatch.setattr("mossbook.recall.embeddings._BATCH_CHARACTERS", 1)
+    monkeypatch.setattr(embedder, "embed_documents", a_minute_each)
+    path = many(tmp_path, 65)
+
+    stopped = cli("import", path, status=130)
+
+    assert "Added 65 memories" in stopped.stdout and "mossbook undo grp_" in stopped.stdout
+    assert "2 of 65, about 1 h 3 min left." in stopped.stderr and "embed the rest" in stopped.stderr
+    assert "embed the rest" in json.loads(cli("import", path, "--no-embed", "--json").stdout)["notices"][0]
+    monkeypatch.setattr(embedder, "embed_documents", embed_documents)
+    assert cli("import", path).stderr == ""
+    assert len(embedder.embedded) == 65
+
+
 def test_a_dry_run_of_our_own_format_counts_against_the_store_and_writes_nothing(open_book, tmp_path):
     source, target = open_book(tmp_path / "a.db"), open_book(tmp_path / "b.db")
 

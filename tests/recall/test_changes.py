@@ -1,8 +1,13 @@
+import json
+from pathlib import Path
+
 import pytest
 
+import benchmarks
 from mossbook import Conflict
 from mossbook.access import tokens
 from mossbook.book import book_on, workspace_of
+from mossbook.text.changes import evidence, may_replace
 from tests.support import contents, ids_in, short
 
 OLD, NEW = "CI runs on CircleCI.", "CI moved to GitHub Actions."
@@ -234,3 +239,14 @@ def test_a_token_learns_nothing_of_a_newer_memory_in_a_space_that_it_cannot_read
     holder = book_on(tokens.authenticate(owner, tokens.create(owner, "ann", spaces="default")[1]))
     assert [(hit.memory.id, hit.newer) for hit in holder.recall("CI")] == [(old.id, [])]
     assert holder.garden.conflicts() == []
+
+
+def test_the_first_look_at_a_pair_turns_away_only_what_has_no_evidence():
+    labelled = Path(benchmarks.__file__).parent / "sections" / "changes.jsonl"
+    rows = list(map(json.loads, labelled.read_text(encoding="utf-8").splitlines()))
+    pairs = [(row[one], row[other]) for row in rows for one, other in (("old", "new"), ("new", "old"))]
+    pairs += [("We don't ship logs, traces, metrics, dumps or keys", "We ship logs, traces, metrics, dumps")]
+
+    turned_away = [pair for pair in pairs if not may_replace(*pair)]
+
+    assert turned_away and [pair for pair in turned_away if evidence(*pair, 1.0)] == []

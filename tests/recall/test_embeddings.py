@@ -1,3 +1,9 @@
+import threading
+
+from mossbook.book import workspace_of
+from mossbook.inference.local import LocalEmbedder
+from mossbook.operations.admin import keep_up
+from mossbook.recall.embeddings import embed_backlog
 from tests.support import WordEmbedder, contents
 
 
@@ -60,3 +66,80 @@ def test_a_decision_is_embedded_again_when_its_reasoning_changes(open_book):
     book.update(memory.id, extra={"reasoning": "needs no daemon"})
 
     assert embedder.embedded[-1] == "Use SQLite\nneeds no daemon"
+
+
+def dated(book, years):
+    """Each fills a batch by itself, or nearly."""
+    book.remember_many({"content": f"{year} " * 2_500, "occurred_at": f"{year}-01-01"} for year in years)
+
+
+def years_in(embedder):
+    return list(dict.fromkeys(int(text[:4]) for text in embedder.embedded if text[:4].isdigit()))
+
+
+def test_the_backlog_goes_from_the_newest_backwards_and_a_server_goes_on_with_it(keyword_book, open_book):
+    dated(keyword_book, [2021, 2024, 2019, 2023, 2020])
+    first, second = WordEmbedder(), WordEmbedder()
+
+    assert embed_backlog(workspace_of(open_book(embedder=first)), seconds=0) == 1
+    keep_up(workspace_of(open_book(embedder=second)), tends=False)
+
+    assert (years_in(first), years_in(second)) == ([2024], [2023, 2021, 2020, 2019])
+
+
+def test_background_work_gives_way_to_another_process_that_is_embedding(keyword_book, open_book):
+    dated(keyword_book, range(2019, 2025))
+    server, command = WordEmbedder(), WordEmbedder()
+    embed_documents = server.embed_documents
+
+    def overtaken(texts):
+        embed_backlog(workspace_of(open_book(embedder=command)), seconds=0)
+        return embed_documents(texts)
+
+    server.embed_documents = overtaken
+    keep_up(workspace_of(open_book(embedder=server)), tends=False)
+
+    assert years_in(server) == years_in(command) == [2024]
+
+
+def test_a_long_message_is_embedded_in_part_and_a_repeated_text_once(open_book):
+    embedder = WordEmbedder()
+    book, text = open_book(embedder=embedder), " ".join(f"Line {n} of the log." for n in range(2_000))
+
+    book.remember_many([{"content": f"{text} Quokka.", "type": "message"}] * 2)
+    assert len(embedder.embedded) == 32
+    assert [hit.memory.type for hit in book.recall("quokka")] == ["message"] * 2
+
+    book.remember(f"{text} Wombat.")
+    assert any("Wombat" in each for each in embedder.embedded)
+
+
+def test_a_callers_embedder_is_used_on_their_thread_after_the_write(open_book, keyword_book):
+    embedder, seen = WordEmbedder(), []
+    book = open_book(embedder=embedder)
+    book.remember("Lunch is at noon")
+    embed_documents = embedder.embed_documents
+
+    def watched(texts):
+        seen.append((threading.current_thread(), keyword_book.count()))
+        return embed_documents(texts)
+
+    embedder.embed_documents = watched
+    book.remember("We deploy on Fridays")
+
+    assert seen == [(threading.current_thread(), 2)]
+
+
+def test_our_model_works_beside_the_write_and_its_failure_loses_nothing(real_book, clock, monkeypatch):
+    old = real_book.remember("CI runs on CircleCI.").memory
+    clock.advance(days=1)
+    stored = real_book.remember("CI moved to GitHub Actions.")
+    assert (stored.may_replace, stored.notices) == ([old.id], [])
+    assert embed_backlog(workspace_of(real_book)) == 0
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalEmbedder, "embed_documents", lambda *_: 1 / 0)
+        [notice] = real_book.remember("Lunch is at noon").notices
+
+    assert notice.startswith("Saved, and found by keywords") and "ZeroDivisionError" in notice
+    assert embed_backlog(workspace_of(real_book)) == 1

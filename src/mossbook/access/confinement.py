@@ -26,7 +26,16 @@ _ANY_ID = re.compile(r"mem_[a-z2-7]{12}")
 PASSED_THROUGH = frozenset(
     {
         *("spaces", "count", "ids_starting", "tag_counts", "is_purged", "is_key_purged", "tombstones"),
-        *("last_purge", "record", "queries", "lessons", "count_unembedded", "vectors", "statistics"),
+        *(
+            "last_purge",
+            "record",
+            "queries",
+            "lessons",
+            "count_unembedded",
+            "has_unembedded",
+            "vectors",
+            "statistics",
+        ),
         *("index_version", "erase", "put_tombstone", "demand_scrub", "put_embeddings", "drop_embeddings"),
         *("reindex", "count_use", "set_usage", "first_mark", "put_query", "blank_reasons", "put_lesson"),
         *("put_record", "delete_record", "paths", "hold", "entries", "unrevised", "purged_keys"),

@@ -4,18 +4,25 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from mossbook import operations
-from mossbook.cli.output import progress_bar, remark, report
-from mossbook.cli.shared import TEXT, book, common_options, settings, store_options, workspace
+from mossbook.cli.output import printed_json, progress_bar, remark, say
+from mossbook.cli.shared import TEXT, book, common_options, settings, store_options, wants_json, workspace
 from mossbook.text.display import counted
 
 if TYPE_CHECKING:
     from mossbook.operations.admin import ImportReport
+
+
+_LEFT = (
+    "Keywords find all of it. `mossbook mcp` and `mossbook web` embed the rest while they run, newest first, "
+    "and each search does a little. To finish it now, import it again."
+)
 
 
 @click.command("export")
@@ -68,7 +75,9 @@ def _new_file(path: Path) -> Iterator[TextIO]:
     "--column", type=TEXT, metavar="NAME", help="The column or field of a table that holds the text."
 )
 @click.option("--date-order", metavar="ORDER", help="How a table's 01/02/2024 is meant: dmy, mdy or ymd.")
-@click.option("--no-embed", is_flag=True, help="Leave embedding for later. Keywords find it meanwhile.")
+@click.option(
+    "--no-embed", is_flag=True, help="Leave embedding to the background. Keywords find it meanwhile."
+)
 @click.option("--purge", is_flag=True, help="Purge here, for good, what was purged in an exported store.")
 @common_options
 def import_command(path: str, no_embed: bool, **options: Any) -> None:
@@ -85,14 +94,33 @@ def import_command(path: str, no_embed: bool, **options: Any) -> None:
     try:
         with progress_bar("Importing") as progress:
             source = sys.stdin.buffer if path == "-" else path
-            done = book().import_from(source, embed=not no_embed, progress=progress, **options)
+            done = book().import_from(source, embed=False, progress=progress, **options)
     except KeyboardInterrupt:
         remark("Stopped. What was imported is kept; run the same command again to finish.")
         sys.exit(130)
-    report(done, _summary(done))
-    remark(*done.notices, *done.problems)
+    if not wants_json():  # at once, since embedding may take hours
+        say(_summary(done))
+        remark(*done.notices, *done.problems)
+    notices, is_stopped = list[str](), False
+    if operations.admin.awaits_embedding(workspace(), done):
+        try:
+            notices = [_LEFT] if no_embed else _embedded()
+        except KeyboardInterrupt:
+            notices, is_stopped = [_LEFT], True
+    if printed_json(replace(done, notices=done.notices + notices)):
+        remark(*done.notices, *done.problems)
+    remark(*notices)
+    if is_stopped:
+        sys.exit(130)
     if done.problems:
         sys.exit(1)
+
+
+def _embedded() -> list[str]:
+    with progress_bar(
+        "Embedding, newest first (Ctrl-C leaves it to the background)", logged=True
+    ) as progress:
+        return operations.admin.embed_imported(workspace(), progress)
 
 
 def _summary(done: "ImportReport") -> str:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import click
@@ -16,6 +17,8 @@ from mossbook.text.display import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_SECONDS_BETWEEN_LINES = 30
 
 
 def say(text: str) -> None:
@@ -70,25 +73,43 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: Seque
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Progress]:
-    """Shown on a terminal only, and cleared afterwards."""
+def progress_bar(label: str, *, logged: bool = False) -> Iterator[Progress]:
+    """Shown on a terminal, and cleared afterwards. Elsewhere, one that is `logged` is a line now and then."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
     from rich.progress import Progress as Bar
 
     terminal = Console(stderr=True)
-    columns = (*Bar.get_default_columns(), MofNCompleteColumn())
+    columns = (TextColumn(label), BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[left]}"))
     bar = Bar(
         *columns, console=terminal, transient=True, disable=not terminal.is_terminal, redirect_stdout=False
     )
-    task = bar.add_task(label, total=None)
+    task = bar.add_task(label, total=None, left="")
+    first: tuple[float, int] | None = None  # the pace is taken from here, when any model has been loaded
+    last_line = monotonic()
 
     def advance(done: int, total: int | None) -> None:
-        bar.update(task, completed=done, total=total)
+        nonlocal first, last_line
+        now, left = monotonic(), ""
+        if not total or not first or done <= first[1]:
+            first = (now, done) if total else None
+        elif done < total:
+            left = _time_left((now - first[0]) * (total - done) / (done - first[1]))
+        bar.update(task, completed=done, total=total, left=left)
         bar.start()  # not before: a model's download draws a bar of its own
+        if logged and left and not terminal.is_terminal and now - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = now
+            remark(f"{label}: {done:,} of {total:,}, {left}.")
 
     try:
         yield advance
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def _time_left(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if seconds < 60:
+        return "under a minute left"
+    return f"about {hours} h {minutes} min left" if hours else f"about {minutes} min left"

@@ -6,6 +6,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Condition, Thread, current_thread
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _MAX_THREADS = 4  # each needs its own working memory
 _SECONDS_TO_FINISH = 5
@@ -65,6 +68,29 @@ def for_each(task: Callable[[int], None], count: int, *, threads: int = _MAX_THR
         helper.join()
     if failures:
         raise failures[0]
+
+
+def begun(task: Callable[[], T]) -> Callable[[], T]:
+    """Start a task on another core. What is returned waits for its result, or does it if no core was free."""
+    results: list[T] = []
+    failures: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            results.append(task())
+        except BaseException as error:  # noqa: BLE001 - raised by whoever waits
+            failures.append(error)
+
+    helpers = _start(work, min(_cores() - 1, 1))
+
+    def result() -> T:
+        for helper in helpers:
+            helper.join()
+        if failures:
+            raise failures[0]
+        return results[0]
+
+    return result if helpers else task
 
 
 def return_freed_memory() -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mossbook.core.clock import Progress
-from mossbook.core.errors import InvalidInput, ModelError, shown
+from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest, is_id, new_id
 from mossbook.exchange.files import SourceFile
@@ -33,8 +33,7 @@ from mossbook.exchange.formats.rows import DATE_ORDERS
 from mossbook.exchange.ingest import Intake
 from mossbook.exchange.json_stream import Bad
 from mossbook.exchange.sources import documents
-from mossbook.exchange.tally import KNOWN, Tally
-from mossbook.recall.embeddings import embed_backlog
+from mossbook.exchange.tally import Tally
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
 
@@ -158,13 +157,13 @@ class Job:
             causes = [*(self.tally.problems[:3] or [f"It holds no file in {kind}."]), *self.tally.notices]
             raise InvalidInput(f"Nothing in {given} can be imported. {' '.join(causes)} {known_formats()}")
 
-    def finish(self, *, embed: bool) -> None:
+    def finish(self) -> None:
         self._intake.finish()
-        if self.tally.dry_run:
-            return
-        if embed and not self._workspace.models.keywords_only:
-            self._embed()
-        self._bookmark.remove()
+
+    def end(self) -> None:
+        """Until this, running it again joins its group."""
+        if not self.tally.dry_run:
+            self._bookmark.remove()
 
     def _format_of(self, document: SourceFile, chosen: str | None, column: str | None) -> str | None:
         try:
@@ -219,16 +218,6 @@ class Job:
             if self._bookmark.is_resumed:
                 tally.group = self._bookmark.group
                 tally.notice("This finishes an interrupted import. Undoing it takes back both parts.")
-
-    def _embed(self) -> None:
-        """Also when nothing was new, since an earlier run may have left its embedding for later."""
-        if self.tally.added or self.tally.updated or self.tally.skipped.get(KNOWN):
-            try:
-                embed_backlog(self._workspace, self._progress)
-            except ModelError as error:
-                self.tally.notices.append(
-                    f"Imported, and found by keywords until it can be embedded. {error}"
-                )
 
 
 def _passed_over(names: list[str]) -> str:

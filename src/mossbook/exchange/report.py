@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import BinaryIO
 
 from mossbook.core.clock import Progress
+from mossbook.core.errors import ModelError
 from mossbook.core.plain import Plain
 from mossbook.workspace.workspace import Workspace
 
@@ -44,5 +45,28 @@ def import_from(
 
     job = Job(workspace, source, progress, dry_run=dry_run, purge=purge)
     job.read(format, column, date_order)
-    job.finish(embed=embed)
-    return ImportReport(**asdict(job.tally))
+    job.finish()
+    report = ImportReport(**asdict(job.tally))
+    if embed and awaits_embedding(workspace, report):
+        report.notices.extend(embed_imported(workspace, progress))
+    job.end()
+    return report
+
+
+def awaits_embedding(workspace: Workspace, report: ImportReport) -> bool:
+    """Also when nothing was new, since an earlier run may have left its embedding for later."""
+    from mossbook.exchange.tally import KNOWN
+
+    is_here = bool(report.added or report.updated or report.skipped.get(KNOWN))
+    return is_here and not report.dry_run and not workspace.models.keywords_only
+
+
+def embed_imported(workspace: Workspace, progress: Progress | None) -> list[str]:
+    """A model's failure is a notice."""
+    from mossbook.recall.embeddings import embed_backlog
+
+    try:
+        embed_backlog(workspace, progress)
+    except ModelError as error:
+        return [f"Imported, and found by keywords until it can be embedded. {error}"]
+    return []

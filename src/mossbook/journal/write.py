@@ -20,12 +20,11 @@ from mossbook.journal.edit import Edit, editing
 from mossbook.journal.on_write import LINKS_TO, consequences
 from mossbook.journal.tags import tag_notices
 from mossbook.kinds import KINDS, kind_of
-from mossbook.recall.changes import HOLDS_WITH, replaced_by
-from mossbook.recall.embeddings import embed, similar
+from mossbook.recall.changes import HOLDS_WITH
+from mossbook.recall.embeddings import NewVectors, embed, neighbours
 from mossbook.recall.index import index_entry
-from mossbook.store.index import Floats, IndexEntry
+from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Reader
-from mossbook.store.trips import one_snapshot
 from mossbook.text import values
 from mossbook.text.analyser import keywords
 from mossbook.text.passages import summarise
@@ -34,6 +33,7 @@ from mossbook.workspace.workspace import Workspace
 
 log = logging.getLogger("mossbook")
 
+_UNEMBEDDED = "Saved, and found by keywords until it can be embedded."
 _KEEP = "To set a summary, give it by itself."
 
 
@@ -190,21 +190,12 @@ def supersede(edit: Edit, memory: Memory, replaced: Sequence[object]) -> Memory:
 
 def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
     new = draft(given, workspace.origin, workspace.now())
+    vectors = NewVectors(workspace, new.memory)
     with editing(workspace, "remember", within=[new.memory.space]) as edit:
         memory, created = _required(MemoryBatch(edit).add(new))
-    revision = edit.written.get(memory.id)
-    vectors, notices = embed_written(workspace, edit)
-    close: list[Memory] = []
-    outdated: dict[str, Memory] = {}
-    if revision and created:
-        try:
-            with one_snapshot():
-                close = similar(
-                    workspace, revision, vectors[revision.key][0] if revision.key in vectors else None
-                )
-                outdated = {each.earlier.id: each.earlier for each in replaced_by(workspace, [revision])}
-        except (ModelError, StoreError) as error:  # the memory is stored, so the call must not fail
-            notices.append(f"Similar memories were not looked for. {error}")
+    others = dict(edit.written)
+    close, outdated, notices = _met(workspace, others.pop(memory.id), vectors) if created else ([], [], [])
+    notices = list(dict.fromkeys(notices + _embedded(workspace, list(others.values()))))
     if not created and memory.content != new.memory.content:
         notices.append(
             f"{memory.id} already has this source_key, and was left as it is. Update it to change its text."
@@ -216,8 +207,25 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
         )
     memory = as_written(edit, memory)
     notices += remarks(workspace, None, memory) if created else []
-    close = [*outdated.values(), *(each for each in close if each.id not in outdated)]
-    return Stored(memory, created, close, redaction_notices(new.secrets) + notices, list(outdated))
+    close = list({each.id: each for each in outdated + close}.values())
+    notices = redaction_notices(new.secrets) + notices
+    return Stored(memory, created, close, notices, [each.id for each in outdated])
+
+
+def _met(
+    workspace: Workspace, new: Revision, vectors: NewVectors
+) -> tuple[list[Memory], list[Memory], list[str]]:
+    """What a stored memory is close to, what it may replace, and notices in place of any failure."""
+    close, outdated, notices = list[Memory](), list[Memory](), list[str]()
+    try:
+        close, outdated = neighbours(workspace, new, vectors)
+    except (ModelError, StoreError) as error:
+        notices.append(f"Similar memories were not looked for. {error}")
+    try:
+        vectors.store(new.key)
+    except (ModelError, StoreError) as error:
+        notices.insert(0, f"{_UNEMBEDDED} {error}")
+    return close, outdated, notices
 
 
 def remember_many(
@@ -228,7 +236,7 @@ def remember_many(
         remembering = MemoryBatch(edit, drafts)
         memories = [_required(remembering.add(each))[0] for each in drafts]
     secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
-    for notice in redaction_notices(secrets) + embed_written(workspace, edit, progress)[1]:
+    for notice in redaction_notices(secrets) + embed_written(workspace, edit, progress):
         log.warning(notice)
     return [as_written(edit, each) for each in memories]
 
@@ -276,17 +284,18 @@ def _required(added: tuple[Memory, bool] | None) -> tuple[Memory, bool]:
     return added
 
 
-def embed_written(
-    workspace: Workspace, edit: Edit, progress: Progress | None = None
-) -> tuple[dict[int, Floats], list[str]]:
+def embed_written(workspace: Workspace, edit: Edit, progress: Progress | None = None) -> list[str]:
     """Embed what a committed edit wrote. A failure is a notice: the text is safe, and vectors can wait."""
-    revisions: list[Revision] = list(edit.written.values())
-    if not revisions or workspace.models.keywords_only:
-        return {}, []
+    return _embedded(workspace, list(edit.written.values()), progress)
+
+
+def _embedded(workspace: Workspace, revisions: list[Revision], progress: Progress | None = None) -> list[str]:
     try:
-        return embed(workspace, revisions, progress), []
+        if revisions and not workspace.models.keywords_only:
+            embed(workspace, revisions, progress)
     except (ModelError, StoreError) as error:
-        return {}, [f"Saved, and found by keywords until it can be embedded. {error}"]
+        return [f"{_UNEMBEDDED} {error}"]
+    return []
 
 
 def redaction_notices(secrets: Sequence[str]) -> list[str]:
@@ -329,7 +338,7 @@ def correct(
                 "Read it again, and redo the edit on that version."
             )
         edit.revise(after, why)
-    notices = redaction_notices(secrets) + embed_written(workspace, edit)[1]
+    notices = redaction_notices(secrets) + embed_written(workspace, edit)
     after = as_written(edit, after) if before.id in edit.written else before
     notices += stale_notices(before, after)
     if outdated and outdated.split() != before.summary.split() and outdated != after.summary:

@@ -231,7 +231,7 @@ def read_log(workspace: Workspace, source: str | os.PathLike[str] | BinaryIO) ->
                 edit.revise(replace(earlier, extra={**earlier.extra, "result": result}))
                 counts["completed"] += 1
     secrets = list(dict.fromkeys(kind for each in drafts for kind in each.secrets))
-    notices = write.redaction_notices(secrets) + write.embed_written(workspace, edit)[1]
+    notices = write.redaction_notices(secrets) + write.embed_written(workspace, edit)
     return LogReport(counts["added"], counts["completed"], len(drafts) - counts.total(), edit.change, notices)
 
 

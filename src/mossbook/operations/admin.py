@@ -19,7 +19,7 @@ from mossbook.core.records import Finding
 from mossbook.core.space import Membership
 from mossbook.events.control import is_paused
 from mossbook.exchange.native import export
-from mossbook.exchange.report import ImportReport
+from mossbook.exchange.report import ImportReport, awaits_embedding, embed_imported
 from mossbook.operations.workspaces import open_full_workspace
 from mossbook.recall import code
 from mossbook.recall.embeddings import embed_backlog
@@ -38,11 +38,13 @@ __all__ = [
     "ImportReport",
     "RestoredBackup",
     "authenticate",
+    "awaits_embedding",
     "back_up",
     "check_absent_store",
     "check_bank_store",
     "check_store",
     "create_token",
+    "embed_imported",
     "export_readable",
     "keep_up",
     "list_tokens",
@@ -53,6 +55,7 @@ __all__ = [
 ]
 
 _NOTING_SECONDS = 5.0
+_EMBEDDING_SECONDS = 120.0  # in one round, so that a long import holds up neither the backup nor the bank
 
 Opener = Callable[[], Workspace]  # for operations that have something to do when a store does not open
 
@@ -147,7 +150,7 @@ def keep_up(workspace: Workspace, *, tends: bool) -> None:
     code.catch_up(workspace, _NOTING_SECONDS)  # first, since a model may be out of reach
     if not workspace.models.keywords_only:
         workspace.models.embedder(download=True)
-        embed_backlog(workspace)
+        embed_backlog(workspace, seconds=_EMBEDDING_SECONDS)
     workspace.models.reranker(download=True)
     open_indexes.keep_up(workspace)
     if tends:

@@ -101,5 +101,5 @@ class Shelf:
         with editing(self._workspace, self._kind) as edit:
             shelving = Shelving(self._kind, edit)
             yield shelving
-        for notice in shelving.notices + embed_written(self._workspace, edit)[1]:
+        for notice in shelving.notices + embed_written(self._workspace, edit):
             log.warning(notice)

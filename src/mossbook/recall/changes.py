@@ -23,7 +23,7 @@ from mossbook.store.index import Candidates, Floats, Probe
 from mossbook.store.protocol import Reader
 from mossbook.store.trips import ahead, together
 from mossbook.text.analyser import keywords
-from mossbook.text.changes import LIKELY, evidence, overlap, said
+from mossbook.text.changes import LIKELY, evidence, may_replace, overlap, said
 from mossbook.workspace.workspace import Workspace
 
 HOLDS_WITH = "holds_with"  # the relation of a link that says "both hold"
@@ -41,6 +41,9 @@ _ALIKE = 1.3  # nearness
 _MOST_NEWER = 2
 _RETIRED_READ, _SOURCE_READ = 200, 20_000  # memories of some sessions, and characters of a message
 _REPEATED = 0.75  # of a fact's keywords
+
+
+Unstored = Callable[[], Mapping[int, Floats]]  # waits for vectors that the store does not have yet, by key
 
 
 class Pair(NamedTuple):
@@ -109,8 +112,8 @@ def _is_likely(earlier: Memory, later: Memory, closeness: float | None) -> bool:
 class Finder:
     """Looks within one selection. It uses the embedder only if that is loaded already."""
 
-    def __init__(self, workspace: Workspace, selection: Selection) -> None:
-        self._store, self._selection = workspace.store, selection
+    def __init__(self, workspace: Workspace, selection: Selection, unstored: Unstored = dict) -> None:
+        self._store, self._selection, self._unstored = workspace.store, selection, unstored
         self._model, self._unrelated = "", 0.0
         if not workspace.models.is_cold:
             with suppress(ModelError):  # the search or the write has said so
@@ -139,9 +142,10 @@ class Finder:
 
     def predecessors(self, later: Sequence[Revision]) -> list[Pair]:
         """For each, the likeliest first."""
+        nears = self._near(later, later=False, one=lambda own, other: may_replace(other.content, own.content))
         return [
             Pair(each.revision.memory, own.memory)
-            for own, near in zip(later, self._near(later, later=False), strict=True)
+            for own, near in zip(later, nears, strict=True)
             for each in near[:_RIVALS]
             if _is_among_nearest(each, near) and _is_likely(each.revision.memory, own.memory, each.closeness)
         ]
@@ -177,8 +181,12 @@ class Finder:
         later: bool | None,
         most: int = _READ,
         only: Callable[[Memory, Memory], bool] = lambda own, other: True,
+        one: Callable[[Memory, Memory], bool] = lambda own, other: True,
     ) -> list[list[_Near]]:
-        """For each, the statements after it, before it or of any time most like it, the nearest first."""
+        """For each, the statements after it, before it or of any time most like it, the nearest first.
+
+        All of them pass `only`. Unless at least one passes `one`, there are none.
+        """
         asked = [each for each in given if is_statement(each.memory) and said(each.memory.content).topic]
         vectors: dict[int, Floats] = {}
         keys = {own.key: found[:most] for own, found in self._likest(asked, later, vectors)}
@@ -196,6 +204,10 @@ class Finder:
                     and only(own.memory, each.memory)
                 ]
                 for own in given
+            ]
+            others = [
+                near if any(one(own.memory, each.memory) for each in near) else []
+                for own, near in zip(given, others, strict=True)
             ]
             pairs = [(own, each) for own, near in zip(given, others, strict=True) for each in near]
             vectors |= self._vectors(
@@ -266,7 +278,11 @@ class Finder:
         return _Near(other, closeness, shared + closeness)
 
     def _vectors(self, reader: Reader, keys: list[int]) -> dict[int, Floats]:
-        found = reader.vectors(self._model, keys) if self._model and keys else {}
+        if not self._model or not keys:
+            return {}
+        unstored = self._unstored()
+        stored = [key for key in keys if key not in unstored]
+        found = {**unstored, **(reader.vectors(self._model, stored) if stored else {})}
         return {key: passages[0] for key, passages in found.items()}
 
     def _scaled(self, cosines: Floats) -> Floats:
@@ -456,13 +472,13 @@ def _is_drawn_from(memory: Memory, source: Memory) -> bool:
     return any((link.id, link.relation) == (source.id, "derived_from") for link in memory.related)
 
 
-def replaced_by(workspace: Workspace, revisions: Iterable[Revision]) -> list[Pair]:
+def replaced_by(workspace: Workspace, revisions: Iterable[Revision], unstored: Unstored = dict) -> list[Pair]:
     """What these may replace, here or in `global`. The pairs are put on record."""
     stating = [each for each in revisions if is_statement(each.memory)]
     if not stating:
         return []
     within = tuple(dict.fromkeys((*workspace.spaces().in_scope, *(each.space_id for each in stating))))
-    finder = Finder(workspace, Selection(spaces=within, now=workspace.now()))
+    finder = Finder(workspace, Selection(spaces=within, now=workspace.now()), unstored)
     if found := finder.predecessors(stating):
         with workspace.store.reading() as reader:
             found = _unsettled(reader, within, found)

@@ -4,9 +4,10 @@ Text is stored first, so embedding can fail, stop and resume at any point.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import chain, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +15,19 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES, Memory, Selection
-from mossbook.recall.changes import is_statement
+from mossbook.core.workers import begun
+from mossbook.recall.changes import CLAIMS, Pair, is_statement, replaced_by
 from mossbook.recall.index import passage_texts
 from mossbook.recall.query import analyse, keyword_weights
-from mossbook.store.index import Floats, Probe
+from mossbook.store.index import Floats, Probe, quantise, restore
 from mossbook.store.protocol import Embedding, Wanted
-from mossbook.store.trips import glance, together
-from mossbook.text.changes import said
+from mossbook.store.trips import glance, one_snapshot, together
+from mossbook.text.changes import LIKELY, evidence, has_cue, may_replace, said
 from mossbook.workspace.models import CheckedEmbedder
 from mossbook.workspace.workspace import Workspace
 
 _BATCH_CHARACTERS = 100_000
+_FIRST_BATCH_CHARACTERS = 12_500
 _PAGE = 2_000
 _SMALL_PAGE = 32
 _SMALL_BACKLOG = 2_000
@@ -35,45 +38,96 @@ _OPENING = 2_000
 _CLOSE_IN_MEANING = 0.6
 _CLOSE_IN_WORDS = 0.5
 _LEEWAY = 0.25  # for the nearest, since a change is seldom told in the words of what it changes
+_RIVALS_LEEWAY = 0.15
 
 
-def embed(
-    workspace: Workspace, revisions: Sequence[Revision], progress: Progress | None = None
-) -> dict[int, Floats]:
-    """Embed those of these revisions that need it. Returns the last batch's passage vectors, by key."""
+class NewVectors:
+    """Those of one new memory. Our own model makes them on another core, while the text goes to disk.
+
+    Any other embedder is called only when they are first asked for.
+    """
+
+    def __init__(self, workspace: Workspace, memory: Memory) -> None:
+        self._workspace, models = workspace, workspace.models
+        self._make: Callable[[], tuple[Floats, Floats]] = lambda: _embedded(models.embedder(), [memory])[0]
+        self._made: tuple[Floats, Floats] | ModelError | None = None
+        self.is_begun = models.is_at_hand and len(memory.content) <= _OPENING
+        if self.is_begun:
+            self._make = begun(self._make)
+
+    def passages(self) -> Floats | None:
+        """As the store will give them back. None without a model that works."""
+        made = self._result()
+        return restore(quantise(made[0])) if isinstance(made, tuple) else None
+
+    def store(self, key: int) -> None:
+        if isinstance(made := self._result(), ModelError):
+            raise made
+        if made:
+            embedder = self._workspace.models.embedder()
+            _store(self._workspace, embedder, [Embedding(key, *made)], best_effort=True)
+
+    def _result(self) -> tuple[Floats, Floats] | ModelError | None:
+        if self._made is None and not self._workspace.models.keywords_only:
+            try:
+                self._made = self._make()
+            except ModelError as error:
+                self._made = error
+        return self._made
+
+
+def embed(workspace: Workspace, revisions: Sequence[Revision], progress: Progress | None = None) -> None:
+    """Embed those of these revisions that need it."""
     embedder = workspace.models.embedder()
-
-    def held() -> dict[int, Floats]:
-        with workspace.store.reading() as reader:
-            return reader.vectors(embedder.name, [each.key for each in revisions])
-
-    vectors = glance(held)
-    missing = [each for each in revisions if each.key not in vectors]
+    missing = _lacking(workspace, embedder, revisions)
     done = 0
     for batch in _batches(missing):
-        vectors = _embed_batch(workspace, embedder, batch, best_effort=len(missing) == 1)
+        _embed_batch(workspace, embedder, batch, best_effort=len(missing) == 1)
         done += len(batch)
         if progress:
             progress(done, len(missing))
     if done > _SMALL_BACKLOG:
         workspace.store.warm(embedder.name)
-    return vectors
 
 
-def embed_backlog(workspace: Workspace, progress: Progress | None = None, wanted: Wanted = "in use") -> int:
-    """Embed what lacks vectors from the current model. Returns how many revisions that was."""
+def embed_backlog(
+    workspace: Workspace,
+    progress: Progress | None = None,
+    wanted: Wanted = "in use",
+    *,
+    seconds: float | None = None,
+) -> int:
+    """Embed what lacks vectors from the current model, the newest first. Returns how many revisions that was.
+
+    With `seconds` it is background work, which also stops on finding that another process is doing it.
+    """
     embedder = workspace.models.embedder()
     with workspace.store.reading() as reader:
         total = reader.count_unembedded(embedder.name, wanted)
-    done = 0
-    while page := _unembedded(workspace, embedder, _PAGE, wanted):
-        for batch in _batches(page):
-            _embed_batch(workspace, embedder, batch, best_effort=False)
-            done += len(batch)
-            if progress:
-                progress(done, max(done, total))
+    done, started = 0, time.monotonic()
+    for batch in _waiting(workspace, embedder, wanted):
+        embeddings = (
+            _embeddings(embedder, missing) if (missing := _lacking(workspace, embedder, batch)) else []
+        )
+        is_alone = seconds is None or len(_lacking(workspace, embedder, batch)) == len(batch)
+        if embeddings:
+            _store(workspace, embedder, embeddings, best_effort=False)
+        done += len(batch)
+        if progress:
+            progress(done, max(done, total))
+        if not is_alone or (seconds is not None and time.monotonic() - started >= seconds):
+            break
     workspace.store.warm(embedder.name)
     return done
+
+
+def _waiting(workspace: Workspace, embedder: CheckedEmbedder, wanted: Wanted) -> Iterator[list[Revision]]:
+    """The first batches are small, so that the newest are soon found and little is done twice."""
+    characters = _FIRST_BATCH_CHARACTERS
+    while page := _unembedded(workspace, embedder, _PAGE, wanted):
+        while page:
+            yield (batch := next(_batches(page, characters)))
+            page, characters = page[len(batch) :], min(2 * characters, _BATCH_CHARACTERS)
 
 
 def catch_up(
@@ -117,13 +171,24 @@ def _unembedded(
         return reader.unembedded(embedder.name, limit, wanted)
 
 
-def _batches(revisions: Sequence[Revision]) -> Iterator[list[Revision]]:
+def _lacking(
+    workspace: Workspace, embedder: CheckedEmbedder, revisions: Sequence[Revision]
+) -> list[Revision]:
+    def held() -> dict[int, Floats]:
+        with workspace.store.reading() as reader:
+            return reader.vectors(embedder.name, [each.key for each in revisions])
+
+    vectors = glance(held)
+    return [each for each in revisions if each.key not in vectors]
+
+
+def _batches(revisions: Sequence[Revision], characters: int = _BATCH_CHARACTERS) -> Iterator[list[Revision]]:
     batch: list[Revision] = []
     size = 0
     for revision in revisions:
         batch.append(revision)
         size += len(revision.memory.content)
-        if size >= _BATCH_CHARACTERS:
+        if size >= characters:
             yield batch
             batch, size = [], 0
     if batch:
@@ -132,49 +197,120 @@ def _batches(revisions: Sequence[Revision]) -> Iterator[list[Revision]]:
 
 def _embed_batch(
     workspace: Workspace, embedder: CheckedEmbedder, batch: list[Revision], *, best_effort: bool
-) -> dict[int, Floats]:
-    groups = [texts for each in batch for texts in (passage_texts(each.memory), each.memory.surface_tags)]
-    vectors = embedder.embed_documents([text for texts in groups for text in texts])
-    parts = np.split(vectors, np.cumsum([len(texts) for texts in groups]))
-    embeddings = [
-        Embedding(each.key, parts[2 * index], parts[2 * index + 1]) for index, each in enumerate(batch)
-    ]
+) -> None:
+    _store(workspace, embedder, _embeddings(embedder, batch), best_effort=best_effort)
+
+
+def _embeddings(embedder: CheckedEmbedder, batch: list[Revision]) -> list[Embedding]:
+    made = _embedded(embedder, [each.memory for each in batch])
+    return [Embedding(each.key, *vectors) for each, vectors in zip(batch, made, strict=True)]
+
+
+def _embedded(embedder: CheckedEmbedder, memories: Sequence[Memory]) -> list[tuple[Floats, Floats]]:
+    """The vectors of each one's passages and surface tags. A text that comes twice is embedded once."""
+    groups = [texts for each in memories for texts in (passage_texts(each), each.surface_tags)]
+    rows = {text: row for row, text in enumerate(dict.fromkeys(chain.from_iterable(groups)))}
+    vectors = embedder.embed_documents(list(rows))
+    parts = [vectors[[rows[text] for text in texts]] for texts in groups]
+    return list(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _store(
+    workspace: Workspace, embedder: CheckedEmbedder, embeddings: list[Embedding], *, best_effort: bool
+) -> None:
     with workspace.store.writing(best_effort=best_effort, within=lambda _: ()) as writer:
         writer.put_embeddings(embedder.name, embeddings)
-    return {each.key: each.passages for each in embeddings}
 
 
-def similar(workspace: Workspace, revision: Revision, vector: Floats | None) -> list[Memory]:
+def neighbours(workspace: Workspace, new: Revision, vectors: NewVectors) -> tuple[list[Memory], list[Memory]]:
+    """The memories that are close to one just written, and those that it may replace."""
+
+    def unstored() -> dict[int, Floats]:
+        return {} if (passages := vectors.passages()) is None else {new.key: passages}
+
+    if not vectors.is_begun:
+        vectors.passages()  # it may take long, so before anything is held open
+    content = new.memory.content
+    pairs: list[Pair] | None = None if is_statement(new.memory) else []
+    with one_snapshot():
+        if pairs is None and has_cue(content):  # this search is mostly by words, so it leaves the model time
+            pairs = replaced_by(workspace, [new], unstored)
+        near = _nearest(workspace, new, vectors)
+        # Without a cue it can replace only what has most of its words, and that is near in meaning too.
+        keys, rivals = _close(near, new.memory), near.rivals() if pairs is None else []
+        loaded = _loaded(workspace, keys + (rivals or []))
+        if rivals is None or any(_may_yield(loaded[key].content, content) for key in rivals if key in loaded):
+            pairs = replaced_by(workspace, [new], unstored)
+    return [loaded[key] for key in keys if key in loaded], [each.earlier for each in pairs or ()]
+
+
+class _Nearest(NamedTuple):
+    """The nearest first."""
+
+    keys: list[int]
+    margins: list[float]  # by how much each is close
+    types: list[str]
+    is_by_meaning: bool  # every memory was compared by its vector
+
+    def rivals(self) -> list[int] | None:
+        """The statements that may have most of its words. None if there could be others."""
+        if not self.is_by_meaning or sum(each >= 0 for each in self.margins) >= _DEPTH:
+            return None
+        listed = zip(self.keys, self.margins, self.types, strict=True)
+        return [key for key, margin, kind in listed if margin >= -_RIVALS_LEEWAY and kind in CLAIMS][:_DEPTH]
+
+
+def _nearest(workspace: Workspace, new: Revision, vectors: NewVectors) -> _Nearest:
     """By the vector of its first passage, or without one by the words that they share."""
     now = workspace.now()
-    query = analyse(revision.memory.content[:_OPENING] if vector is None else "", now)
-    embedder = None if vector is None else workspace.models.embedder()
     with workspace.reading() as (reader, spaces):
         kinds = tuple(kind for kind in TYPES if kind not in UNJOURNALLED_TYPES)
         selection = Selection(
-            spaces=tuple(dict.fromkeys((*spaces.in_scope, revision.space_id))), now=now, types=kinds
+            spaces=tuple(dict.fromkeys((*spaces.in_scope, new.space_id))), now=now, types=kinds
         )
-        statistics = reader.statistics(selection.spaces, query.keywords)
+        passages = vectors.passages()
+        embedder = None if passages is None else workspace.models.embedder()
+        if embedder:
+            keywords, weights, frequencies = tuple[str, ...](), np.empty(0, np.float32), np.empty(0, np.int64)
+        else:
+            query = analyse(new.memory.content[:_OPENING], now)
+            statistics = reader.statistics(selection.spaces, query.keywords)
+            keywords, weights = query.keywords, keyword_weights(query, statistics)
+            frequencies = statistics.frequencies
+        is_by_meaning = embedder is not None and not reader.has_unembedded(embedder.name, new.key)
     probe = Probe(
         selection=selection,
-        keywords=query.keywords,
-        weights=keyword_weights(query, statistics),
-        frequencies=statistics.frequencies,
+        keywords=keywords,
+        weights=weights,
+        frequencies=frequencies,
         model=embedder.name if embedder else None,
-        vector=vector,
+        vector=None if passages is None else passages[0],
         depth=_DEPTH,
         with_usage=False,
     )
     found = workspace.store.candidates(probe)
-    shared = np.count_nonzero(found.counts, axis=1) / np.maximum(found.lengths, max(len(query.keywords), 1))
+    shared = np.count_nonzero(found.counts, axis=1) / np.maximum(found.lengths, max(len(keywords), 1))
     unrelated = embedder.profile.unrelated if embedder else 0.0
     closeness = (found.cosines - unrelated) / (1 - unrelated + 1e-6)
     margins = np.where(np.isnan(closeness), shared - _CLOSE_IN_WORDS, closeness - _CLOSE_IN_MEANING)
-    others = [row for row in (-margins).argsort() if found.ids[row] != revision.memory.id]
-    rows = [row for row in others if margins[row] >= 0]
-    if not rows and is_statement(revision.memory) and said(revision.memory.content).change:
-        rows = [row for row in others[:1] if margins[row] >= -_LEEWAY]
-    keys = found.keys[rows[:_MOST]].tolist()
+    rows = [row for row in (-margins).argsort().tolist() if found.ids[row] != new.memory.id]
+    types = [found.types[row] for row in rows]
+    return _Nearest(found.keys[rows].tolist(), margins[rows].tolist(), types, is_by_meaning)
+
+
+def _close(near: _Nearest, memory: Memory) -> list[int]:
+    count = sum(each >= 0 for each in near.margins[:_MOST])
+    if not count and near.keys and is_statement(memory) and said(memory.content).change:
+        count = near.margins[0] >= -_LEEWAY
+    return near.keys[:count]
+
+
+def _loaded(workspace: Workspace, keys: list[int]) -> dict[int, Memory]:
+    if not keys:
+        return {}
     with workspace.store.reading() as reader:
-        revisions = reader.revisions(keys)
-    return [revisions[key].memory for key in keys if key in revisions]
+        return {key: each.memory for key, each in reader.revisions(keys).items()}
+
+
+def _may_yield(earlier: str, later: str) -> bool:
+    return may_replace(earlier, later) and evidence(earlier, later, 1.0) >= LIKELY

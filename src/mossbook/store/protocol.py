@@ -141,9 +141,12 @@ class Reader(Protocol):
         """All lessons, or those that have no vector from the model `lacking`."""
 
     def unembedded(self, model: str, limit: int, wanted: Wanted = "in use") -> list[Revision]:
-        """Revisions with no vectors from this model, newest first."""
+        """Revisions with no vectors from this model, newest first by when they occurred."""
 
     def count_unembedded(self, model: str, wanted: Wanted = "in use") -> int: ...
+
+    def has_unembedded(self, model: str, besides: int = 0) -> bool:
+        """Whether any in use lacks them, other than the revision with this key."""
 
     def vectors(self, model: str, keys: Sequence[int]) -> dict[int, Floats]:
         """The passage vectors of those revisions that have any."""

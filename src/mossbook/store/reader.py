@@ -332,15 +332,18 @@ class SqlReader(ABC):
 
     def unembedded(self, model: str, limit: int, wanted: Wanted = "in use") -> list[Revision]:
         source, bindings = self._lacking_vectors(wanted)
-        keys = f"SELECT r.key {source} ORDER BY r.key DESC LIMIT ?"
-        return self._load(f"r.key IN ({keys}) ORDER BY r.key DESC", model, *bindings, limit)
+        keys = f"SELECT r.key {source} ORDER BY {_ORDERS['newest']} LIMIT ?"
+        return self._load(f"r.key IN ({keys}) ORDER BY {_ORDERS['newest']}", model, *bindings, limit)
 
     def count_unembedded(self, model: str, wanted: Wanted = "in use") -> int:
         # Every search asks, and usually nothing is waiting, so its filters need not be run.
-        if isinstance(wanted, Selection) and not wanted.reaches_back and not self.count_unembedded(model):
+        if isinstance(wanted, Selection) and not wanted.reaches_back and not self.has_unembedded(model):
             return 0
         source, bindings = self._lacking_vectors(wanted)
         return int(self._value(f"SELECT count(*) {source}", model, *bindings))
+
+    def has_unembedded(self, model: str, besides: int = 0) -> bool:
+        return bool(self._rows(f"SELECT 1 {UNEMBEDDED} AND r.key != ?2 LIMIT 1", model, besides))
 
     def _lacking_vectors(self, wanted: Wanted) -> Clause:
         """The model is bound first."""

@@ -269,6 +269,26 @@ def overlap(one: Said, other: Said) -> float:
     return len(one.topic & other.topic) / max(1.0, float(len(one.topic) * len(other.topic)) ** 0.5)
 
 
+def has_cue(later: str) -> bool:
+    """Without one, with or without its heading, it can replace only a text that has most of its words."""
+    return any(map(_is_cued, map(said, (later, later.partition(": ")[2] or later))))
+
+
+def _is_cued(told: Said) -> bool:
+    return not told.is_aside and bool(told.change or told.denied or told.passed_over)
+
+
+def may_replace(earlier: str, later: str) -> bool:
+    """A first look, which does not take the earlier apart. What fails it has no `evidence`."""
+    old, new = _without_heading(earlier, later)
+    if said(new).is_aside or _is_cued(said(new)):
+        return _is_cued(said(new))
+    if not _DENIALS.isdisjoint(re.findall(r"\w+", re.sub(r"n['’]t\b", " not", old.casefold()))):
+        return True
+    own = said(later).topic - said(later).numbers
+    return len(own.difference(keywords(earlier))) <= _VALUE_WORDS + 1  # "won't" is cut otherwise here
+
+
 def evidence(earlier: str, later: str, closeness: float | None) -> int:
     """Points for the later replacing the earlier. `closeness` is in meaning, from 0 to 1, if it is known."""
     old, new = map(said, _without_heading(earlier, later))

@@ -150,6 +150,11 @@ class Models:
         """Whether the next search must first load the embedder."""
         return not self.keywords_only and not self._embedder.is_loaded
 
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether the embedder is our own, in this process and loaded, so that any thread may use it."""
+        return self._embedder.is_loaded and self._given is None and not self._settings.model_url
+
     def embedder(self, *, download: bool = False) -> CheckedEmbedder:
         if self.keywords_only:
             raise ModelError('The setting `model` is "none".')

@@ -126,7 +126,7 @@ class Applying:
         note_written(self._workspace, self.edit.written.values())
         notices = (
             self._report.notices
-            + embed_written(self._workspace, self.edit)[1]
+            + embed_written(self._workspace, self.edit)
             + kept_notices(self._report.copies)
         )
         if self._report.purged and not self._workspace.store.scrub():

@@ -194,7 +194,8 @@ def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings
             integers(db, f"SELECT key n FROM revisions WHERE memory IN {EACH}", (to_json(probe.also),))
         )
     pool = _distinct(chosen)
-    pool = _distinct([pool, _neighbours(db, best(pool, SEEDS))])
+    if probe.keywords or probe.with_usage:  # otherwise only the nearest are wanted, and nothing is ranked
+        pool = _distinct([pool, _neighbours(db, best(pool, SEEDS))])
     return pool[passing[pool]]
 
 
