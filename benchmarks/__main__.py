@@ -31,6 +31,15 @@ def _sizes(_context: click.Context, _option: click.Parameter, text: str | None) 
     return sorted({allowed(click.INT(each)) for each in text.split(",")}) if text else []
 
 
+def _package(_context: click.Context, _option: click.Parameter, folder: Path | None) -> Path | None:
+    for each in (folder / "src", folder) if folder else ():
+        if (each / "mossbook" / "__init__.py").exists():
+            return each
+    if folder:
+        raise click.BadParameter(f"{folder} holds neither mossbook nor src/mossbook.")
+    return None
+
+
 @click.command()
 @click.option("--data", type=_FOLDER, required=True, help="The folder that holds recall/*.jsonl.")
 @click.option("--only", callback=_sections, metavar="SECTION,...", help=f"Some of: {', '.join(SECTIONS)}.")
@@ -38,6 +47,9 @@ def _sizes(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.option("--sizes", callback=_sizes, metavar="N,...", help="Store sizes [10000,100000,1000000].")
 @click.option("--k", type=click.IntRange(1, 100), help="One k for every suite.")
 @click.option("--reranker", is_flag=True, help="Also measure quality with the reranker (slow).")
+@click.option(
+    "--earlier", type=_FOLDER, callback=_package, help="A release's checkout, to compare servers with."
+)
 @click.option("--quick", is_flag=True, help="A small trial. It writes no page unless --docs is given.")
 @click.option("--docs", type=_FOLDER, help="Where benchmarks.md and benchmarks.svg are [docs].")
 def main(
@@ -47,6 +59,7 @@ def main(
     sizes: list[int],
     k: int | None,
     reranker: bool,
+    earlier: Path | None,
     quick: bool,
     docs: Path | None,
 ) -> None:
@@ -55,6 +68,7 @@ def main(
         f"--sizes {','.join(map(str, sizes))}": sizes,
         f"--k {k}": k,
         "--reranker": reranker,
+        "--earlier": earlier,
         "--quick": quick,
     }
     options = " ".join(f"`{flag}`" for flag, value in given.items() if value) or "the default options"
@@ -71,6 +85,7 @@ def main(
             k=k,
             quick=quick,
             reranker=reranker,
+            earlier=earlier,
         )
         largest = max(bench.sizes)
         try:

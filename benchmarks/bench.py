@@ -45,6 +45,7 @@ class Bench:
     k: int | None = None
     quick: bool = False
     reranker: bool = False
+    earlier: Path | None = None  # holds another version's package `mossbook`
     _embedders: dict[str, Memoised] = field(default_factory=dict, init=False)
     _filling: dict[int, BaseProcess] = field(default_factory=dict, init=False)
     _started: float = field(default_factory=time.monotonic)

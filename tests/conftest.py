@@ -94,6 +94,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "postgres_only: about PostgreSQL, so not run on SQLite")
     if os.environ.get("TEST_POSTGRES_REQUIRED") and not postgres.SERVER:
         raise pytest.UsageError(f"The PostgreSQL tests would be skipped. {postgres.ABSENT}")
+    if os.environ.get("TEST_POSTGRES_REQUIRED") and not postgres.PGBOUNCER:
+        raise pytest.UsageError(f"The test behind a pooler would be skipped. {postgres.NO_PGBOUNCER}")
 
 
 @pytest.hookimpl(wrapper=True)

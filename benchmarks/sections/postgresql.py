@@ -19,7 +19,6 @@ TIMED_SIZE = 100_000
 SLOWER = Target("≤", 3, "×")
 DIFFERENCE = Target("≤", 0.01)
 
-_GRAPHS = "SELECT indexname, indexdef FROM pg_indexes WHERE indexdef LIKE '%USING hnsw%'"
 _BYTES = """SELECT relname::text, pg_table_size(oid), pg_indexes_size(oid) FROM pg_class
 WHERE relnamespace = 'mossbook'::regnamespace AND relkind = 'r'"""
 
@@ -82,9 +81,7 @@ def fill(bench: Bench, url: str, size: int) -> None:
             embedder.documents = dict(zip(batch.texts, vectors[batch.start :], strict=False))
             for records in (batch.records[:1], batch.records[1:]):
                 book.remember_many(records)
-                for name, definition in postgres.run(url, _GRAPHS):
-                    postgres.run(url, f"DROP INDEX mossbook.{name}")
-                    graphs.append(definition)
+                graphs += postgres.drop_graphs(url)
         if book.count() != size:
             raise BenchmarkError(f"PostgreSQL holds {book.count():,} of the {size:,} memories given.")
     for statement in (*graphs, "VACUUM ANALYZE", "CHECKPOINT"):

@@ -11,6 +11,7 @@ from mossbook.core.history import Change, Revision, Version
 from mossbook.core.ids import is_id
 from mossbook.core.memory import Link, Memory
 from mossbook.store.protocol import Reader
+from mossbook.store.trips import glance
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.workspace.spaces import Spaces
@@ -26,13 +27,17 @@ def get(workspace: Workspace, memory_id: object) -> Memory:
 
 def backlinks(workspace: Workspace, ids: list[str]) -> dict[str, list[Link]]:
     """For each memory, the links that others hold to it. Each link's `id` is the memory that holds it."""
+
+    def holders() -> dict[str, Revision]:
+        with workspace.reading() as (reader, spaces):
+            edges = reader.edges(spaces.reachable, ids)
+            return reader.current(sorted({edge.source for edge in edges if edge.target in found}))
+
     found: dict[str, list[Link]] = {each: [] for each in ids}
-    with workspace.reading() as (reader, spaces):
-        sources = {edge.source for edge in reader.edges(spaces.reachable, ids) if edge.target in found}
-        for source, revision in reader.current(sorted(sources)).items():
-            for link in revision.memory.related:
-                if link.id in found:
-                    found[link.id].append(Link(source, link.reason, link.relation))
+    for source, revision in glance(holders).items():
+        for link in revision.memory.related:
+            if link.id in found:
+                found[link.id].append(Link(source, link.reason, link.relation))
     return found
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from mossbook.core import limits
 from mossbook.core.errors import ModelError, MossbookError, StoreError
 from mossbook.core.history import Revision
-from mossbook.core.memory import Selection, is_live
+from mossbook.core.memory import TYPES, Selection, is_live
 from mossbook.inference.protocols import Profile
 from mossbook.kinds import types_where
 from mossbook.recall.cautions import Cautions, cautions
@@ -25,7 +25,7 @@ from mossbook.recall.rank.rescore import RERANKED, VERIFIED_REACH, Classic, rera
 from mossbook.recall.rank.score import Ranked, rank
 from mossbook.recall.results import Hit, Hits, Match
 from mossbook.store.index import Candidates, Floats, Probe, Statistics
-from mossbook.store.trips import ahead, one_snapshot
+from mossbook.store.trips import ahead, one_snapshot, together
 from mossbook.text import values
 from mossbook.text.changes import said
 from mossbook.text.display import counted
@@ -34,6 +34,7 @@ from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
 _DEPTH, _DEEPER = 100, 4  # of the first pool, and the factor to each next one
+_COUNTED = 20_000  # memories
 _QUERIES_READ = 200
 _LESSONS = 20
 _BY_KEYWORDS = "Searched by keywords only."
@@ -460,10 +461,11 @@ class Verdict(NamedTuple):
     retired: Sequence[str] = ()  # the ids of archived or expired memories that would be strong
 
 
+@one_snapshot()
 def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: Hits) -> Verdict | None:
     if not query.strip() or any(hit.strong for hit in hits):
         return None
-    if not filters.get("status"):
+    if not filters.get("status") and _may_hold_retired(workspace, filters):
         archive = search(
             workspace, query, {**filters, "status": "all"}, Options(limit=3, catch_up_seconds=None)
         )
@@ -473,3 +475,16 @@ def verdict(workspace: Workspace, query: str, filters: Mapping[str, Any], hits: 
             return Verdict(f"Only archived or expired memories match strongly: {', '.join(ids)}.", ids)
     # A team's relay of version 0.1 matches the first two words.
     return Verdict("Nothing matches strongly; these are the closest." if hits else "Nothing matches.")
+
+
+def _may_hold_retired(workspace: Workspace, filters: Mapping[str, Any]) -> bool:
+    """Whether any archived or expired memory may pass. In a large store, searching is quicker."""
+    with workspace.reading() as (reader, spaces):
+        live = select(filters, spaces, workspace.now(), workspace)
+        unarchived = reader.statistics(live.spaces, ()).memories
+        if live.as_of or not live.spaces or unarchived > _COUNTED:
+            return True
+        in_use = Selection(spaces=live.spaces, now=live.now)
+        archive = Selection(spaces=live.spaces, statuses=("archived",), types=TYPES)
+        counts = together(partial(reader.count, in_use), partial(reader.count, archive))
+    return counts != [unarchived, 0]

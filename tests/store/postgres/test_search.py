@@ -10,6 +10,7 @@ from benchmarks import postgres
 from mossbook import Mossbook
 from mossbook.book import workspace_of
 from mossbook.core.records import Edge, Record
+from mossbook.store.postgres import mirror
 from tests.support import Clock, WordEmbedder, contents
 
 pytestmark = pytest.mark.postgres_only
@@ -18,8 +19,16 @@ SIZE = 3_000  # past the size that is scanned whole
 WORDS = [f"word{number}" for number in range(600)]
 
 
+@pytest.fixture(params=["tables", "mirror"])
+def both(request, filled, monkeypatch):
+    monkeypatch.setattr(mirror, "_AT_ONCE", SIZE)
+    if request.param == "tables":
+        monkeypatch.setattr(mirror, "MOST_BYTES", 0)
+    return filled
+
+
 @pytest.fixture(scope="module")
-def both(tmp_path_factory):
+def filled(tmp_path_factory):
     chance, clock = random.Random(0), Clock()
     memories = [
         {
@@ -88,7 +97,9 @@ def test_exact_ranking_and_deep_pages_cover_the_selection(both):
     assert len(both[1].recall("common", limit=100, offset=900)) == 100
 
 
-def test_a_filter_that_starves_the_graph_still_finds_by_meaning(store, open_book):
+def test_a_filter_that_starves_the_graph_still_finds_by_meaning(store, open_book, monkeypatch):
+    monkeypatch.setattr(mirror, "MOST_BYTES", 0)
+
     class Synonyms(WordEmbedder):
         def embed_query(self, text):
             return super().embed_query(text.replace("feline", "cat"))
@@ -100,7 +111,8 @@ def test_a_filter_that_starves_the_graph_still_finds_by_meaning(store, open_book
     assert "cat barks dog" in contents(book.recall("feline", type="fact", limit=30))
 
 
-def test_long_lists_of_holders_lose_only_what_is_erased(keyword_book):
+def test_long_lists_of_holders_lose_only_what_is_erased(keyword_book, monkeypatch):
+    monkeypatch.setattr(mirror, "MOST_BYTES", 0)
     stored = [
         memory
         for batch in range(3)
@@ -165,7 +177,8 @@ def test_a_dispute_is_listed_and_marks_both_sides(book):
         assert reader.disputes(spaces.own) == [Edge(other.id, one.id, "contradicts")]
 
 
-def test_a_model_too_wide_for_the_graph_is_scanned(open_book):
+def test_a_model_too_wide_for_the_graph_is_scanned(open_book, monkeypatch):
+    monkeypatch.setattr(mirror, "MOST_BYTES", 0)
     book = open_book(embedder=WordEmbedder(dimensions=4_096))
     assert not book.remember("We deploy on Fridays").notices
     assert "meaning" in book.recall("deploy")[0].why

@@ -59,6 +59,8 @@ _SETTINGS = {
     "search_path": f"""concat_ws(', ', '{SCHEMA}',
         (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'vector'))""",
 }
+# Planning costs more than most reads do. A writer's statements, which may be large, are left to the planner.
+_KEPT_PLANS = {"plan_cache_mode": "'force_generic_plan'"}
 _KEEPALIVES = {"tcp_keepalives_idle": "'15'", "tcp_keepalives_interval": "'5'", "tcp_keepalives_count": "'3'"}
 
 
@@ -91,6 +93,8 @@ READING = Statement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", replan=Tr
 # Each statement sees what was committed before it, so locks come first and reads after.
 WRITING = Statement("BEGIN ISOLATION LEVEL READ COMMITTED", replan=True)
 _COMMIT = Statement("COMMIT", replan=True)
+_ANY_PLAN = Statement(setting({"plan_cache_mode": "'auto'"}))
+_KEPT_PLAN = Statement(setting(_KEPT_PLANS))
 
 
 class _Wire:
@@ -109,8 +113,11 @@ class _Wire:
     def configure(self, lock_timeout: float) -> None:
         """A pooler greets its client with a process number that it made up, which gives it away."""
         settings = _SETTINGS | waiting(lock_timeout)
-        lasting = f"{setting(settings | _KEEPALIVES, is_local=False)} WHERE pg_backend_pid() = ?"
-        [made] = self.trip([statement(lasting, self.driver.pgconn.backend_pid, replan=True)])
+        lasting = (
+            f"{setting(settings | _KEPT_PLANS | _KEEPALIVES, is_local=False)} WHERE pg_backend_pid() = ?"
+        )
+        asked = [statement(lasting, self.driver.pgconn.backend_pid, replan=True)]
+        [made] = self.attempt(lambda: self._trip(asked))
         self.lacks_pgvector = any(SCHEMA in values for values in made)
         self.each_time = [] if made else [Statement(setting(settings))]
 
@@ -121,8 +128,16 @@ class _Wire:
             failure = self.address.explain(error, is_lost=self.driver.closed)
         raise failure
 
-    def trip(self, statements: Sequence[Statement]) -> list[list[Row]]:
-        return self.attempt(lambda: self._trip(statements))
+    def trip(self, statements: Sequence[Statement], *, keeps_plans: bool = False) -> list[list[Row]]:
+        if self.each_time or not keeps_plans or not any(each.replan and each.values for each in statements):
+            return self.attempt(lambda: self._trip(statements))
+        sent, places = list[Statement](), []
+        for each in statements:
+            is_planned = bool(each.replan and each.values)
+            places.append(len(sent) + is_planned)
+            sent += [_ANY_PLAN, each, _KEPT_PLAN] if is_planned else [each]
+        answers = self.attempt(lambda: self._trip(sent))
+        return [answers[each] for each in places]
 
     def _trip(self, statements: Sequence[Statement]) -> list[list[Row]]:
         dumped = [self._dumped(each) for each in statements]
@@ -276,6 +291,7 @@ class Connection:
         self.address, self._connections, self._begin = connections.address, connections, begin
         self._wire: _Wire | None = None
         self._waiting: list[Statement] = [begin] if begin else []
+        self._keeps_plans = begin is READING
         self._is_fresh = True  # nothing of it has reached the server
         self._has_ended = self.has_failed = False
         self._promised: dict[int, list[Row]] = {}  # by place among those waiting
@@ -340,9 +356,12 @@ class Connection:
         start = given.index(self._begin) + 1 if self._begin and is_first else 0
         while True:
             wire = self._wire = self._wire or self._connections.take()
-            settings = wire.each_time if is_first or not self._begin else []
+            settings = wire.each_time or ([] if self._keeps_plans else [_ANY_PLAN])
+            settings = settings if is_first or not self._begin else []
             try:
-                answers = wire.trip([*given[:start], *settings, *given[start:]])
+                answers = wire.trip(
+                    [*given[:start], *settings, *given[start:]], keeps_plans=self._keeps_plans
+                )
                 return answers[:start] + answers[start + len(settings) :]
             except StoreError:
                 if not (may_repeat and wire.driver.closed):

@@ -9,11 +9,12 @@ A mirror is never changed, only followed by another, so threads at different sna
 
 import threading
 import time
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import compress, product
+from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,9 +38,8 @@ _SEARCHES_FIRST = 6
 _RECENT = 200  # rows, before the two parts are made one
 _UNUSED_SECONDS = 600
 _MOST_NEW = 2_000  # rows; after more it is read afresh, if it still fits
-_NEVER = 2**62
 
-_ROWS = f"""SELECT {DESCRIBED}, status, coalesce(expires, {_NEVER}), coalesce(-surface, 0), sent
+_ROWS = f"""SELECT {DESCRIBED}, status, expires, coalesce(-surface, 0), sent
 FROM revisions r LEFT JOIN usage ON false, LATERAL (
     SELECT min(part) surface, string_agg(halfvec_send(vector), '' ORDER BY part) sent FROM vectors
     WHERE revision = r.key AND model = (SELECT key FROM models WHERE name = ?1)
@@ -70,7 +70,7 @@ class Totals(NamedTuple):
 class Entry(NamedTuple):
     described: Row
     status: str
-    expires: int
+    expires: int | None
     surface_tags: int  # so many of its vectors come before those of its passages
     vectors: Bytes | None
 
@@ -92,12 +92,13 @@ class Part:
         columns: list[Any] = list(zip(*(each.described for each in entries), strict=True))
         keys, ids, packed, types, _, _, sessions, _, _, turns, occurred = columns[:11]
         self.keys, self.occurred = np.array(keys, np.int64), np.array(occurred, np.int64)
-        self.expires = np.array([each.expires for each in entries], np.int64)
+        self._expiring = np.flatnonzero([each.expires is not None for each in entries])
+        self._expires = np.array([each.expires for each in entries if each.expires is not None], np.int64)
         self.rows = {memory_id: row for row, memory_id in enumerate(ids)}
         self.turns: dict[tuple[str, int], list[int]] = {}
-        for key, session, turn in zip(keys, sessions, turns, strict=True):
+        for row, (session, turn) in enumerate(zip(sessions, turns, strict=True)):
             if session is not None:
-                self.turns.setdefault((session, turn), []).append(key)
+                self.turns.setdefault((session, turn), []).append(row)
         self._sorts: dict[tuple[str, str], int] = {}
         self._sort = np.array(
             [
@@ -127,10 +128,12 @@ class Part:
             best[self.is_embedded] = np.maximum.reduceat(dots * scales, firsts) * inverse_norms(query[None])
         return best
 
-    def holders(self, hashes: Sequence[int]) -> Iterator[NDArray[np.int32]]:
-        """For each keyword, the rows that hold it."""
-        starts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
-        return (self._holders[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
+    def holders(self, hashes: Integers) -> Iterator[tuple[int, NDArray[np.int32]]]:
+        """The place of each keyword that is held here, and the rows that hold it."""
+        starts, ends = self._hashes.searchsorted(np.stack([hashes, hashes + 1])).tolist()
+        for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
+            if start < end:
+                yield place, self._holders[start:end]
 
     def passing(self, selection: Selection) -> Mask:
         """For a selection that `is_plain`."""
@@ -140,8 +143,8 @@ class Part:
                 for status, kind in self._sorts
             ]
         )[self._sort]
-        if selection.now:
-            passes &= self.expires > bounds_for(self.expires, selection.now)
+        if selection.now and len(self._expiring):
+            passes[self._expiring] &= self._expires > bounds_for(self._expires, selection.now)
         if selection.since:
             passes &= self.occurred >= bounds_for(self.occurred, selection.since)
         if selection.until:
@@ -269,42 +272,59 @@ def _standing(snapshot: Snapshot, space: str, name: str | None) -> tuple[tuple[s
 
 
 class Held:
-    """The memories of some mirrors."""
+    """The memories of some mirrors. A row is a place among all their parts, laid end to end."""
 
     def __init__(self, mirrors: Sequence[Mirror]) -> None:
         self._mirrors = mirrors
         self.parts = [each for mirror in mirrors for each in mirror.parts]
+        self._spaces = [number for number, mirror in enumerate(mirrors) for _ in mirror.parts]
+        *self._starts, self.size = accumulate((len(part.keys) for part, _ in self.parts), initial=0)
 
     def statistics(self, keywords: Sequence[str]) -> Statistics:
-        frequencies = np.array([len(each) for each in self.holders(keywords)], np.int64)
-        totals = [each.totals for each in self._mirrors]
-        return Statistics(
-            sum(each.memories for each in totals), sum(each.length for each in totals), frequencies
-        )
-
-    def holders(self, keywords: Sequence[str]) -> list[Integers]:
-        hashes = [keyword_hash(each) for each in keywords]
-        found = [[np.empty(0, np.int64)] for _ in keywords]
+        frequencies, hashes = [0] * len(keywords), _hashes(keywords)
         for part, held in self.parts:
-            for lists, rows in zip(found, part.holders(hashes), strict=True):
-                if len(rows):
-                    lists.append(part.keys[rows[held[rows]]])
-        return [np.concatenate(each) for each in found]
+            is_whole = held.all()
+            for place, rows in part.holders(hashes):
+                frequencies[place] += len(rows) if is_whole else int(np.count_nonzero(held[rows]))
+        totals = [each.totals for each in self._mirrors]
+        memories, length = sum(each.memories for each in totals), sum(each.length for each in totals)
+        return Statistics(memories, length, np.array(frequencies, np.int64))
 
-    def keys_of(self, ids: Sequence[str]) -> list[int]:
-        return [
-            int(part.keys[part.rows[each]]) for part, _ in self.parts for each in ids if each in part.rows
-        ]
+    def weigh(self, keywords: Sequence[str], weights: Floats) -> Floats:
+        """For each row, the weight of those that it holds."""
+        scores, hashes = np.zeros(self.size, np.float32), _hashes(keywords)
+        for (part, _), start in zip(self.parts, self._starts, strict=True):
+            if found := list(part.holders(hashes)):
+                places, lists = zip(*found, strict=True)
+                each = np.repeat(weights[list(places)], list(map(len, lists)))
+                scores[start : start + len(part.keys)] = np.bincount(
+                    np.concatenate(lists), each, len(part.keys)
+                )
+        return scores
 
-    def neighbours(self, keys: Integers) -> list[int]:
+    def rows_of(self, ids: Sequence[str]) -> list[int]:
+        parts = zip(self.parts, self._starts, strict=True)
+        return [start + part.rows[each] for (part, _), start in parts for each in ids if each in part.rows]
+
+    def neighbours(self, rows: Integers) -> list[int]:
         """In their sessions, whether or not they are still in use."""
         found: list[int] = []
-        for mirror in self._mirrors:
-            for entry in Held([mirror]).entries(keys).values():
-                session, turn = entry.described[6], entry.described[9]
-                for (part, _), near in product(mirror.parts, range(turn - REACH, turn + REACH + 1)):
-                    found += part.turns.get((session, near), ())
+        for row, entry in zip(rows.tolist(), self.at(rows), strict=True):
+            space = self._spaces[bisect(self._starts, row) - 1]
+            session, turn = entry.described[6], entry.described[9]
+            for (part, _), start, owner in zip(self.parts, self._starts, self._spaces, strict=True):
+                for near in (
+                    range(turn - REACH, turn + REACH + 1) if session is not None and owner == space else ()
+                ):
+                    found += [start + each for each in part.turns.get((session, near), ())]
         return found
+
+    def at(self, rows: Integers) -> list[Entry]:
+        numbers = (np.searchsorted(self._starts, rows, "right") - 1).tolist()
+        return [
+            self.parts[number][0].entries[row - self._starts[number]]
+            for number, row in zip(numbers, rows.tolist(), strict=True)
+        ]
 
     def entries(self, keys: Integers) -> dict[int, Entry]:
         found = {}
@@ -313,3 +333,7 @@ class Held:
             rows = rows[(part.keys[rows] == keys) & held[rows]]
             found.update({part.entries[row].described[0]: part.entries[row] for row in rows.tolist()})
         return found
+
+
+def _hashes(keywords: Sequence[str]) -> Integers:
+    return np.array([keyword_hash(each) for each in keywords], np.int64)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from mossbook.core.history import Revision
+from mossbook.core.memory import Selection
 from mossbook.store.filters import Conditions
 from mossbook.store.index import Floats, Statistics, restore
 from mossbook.store.postgres.connection import Connection
-from mossbook.store.postgres.mirror import Held, Mirrors
+from mossbook.store.postgres.mirror import Held, Mirrors, is_plain
 from mossbook.store.postgres.snapshot import Snapshot
 from mossbook.store.postgres.vectors import unit_vectors
 from mossbook.store.reader import SqlReader
@@ -112,6 +113,14 @@ class SharedReader(PostgresReader):
             found: Statistics = together(mirrored, counted)[1]  # a search will ask about the mirrors next
             return found
         return held.statistics(keywords) if (held := mirrored()) else counted()
+
+    def count(self, selection: Selection) -> int:
+        if selection.reaches_back or not is_plain(selection) or not self._is_mirrored(selection.spaces):
+            return super().count(selection)
+        mirrors = [self._snapshot.mirrors[each, self._mirrors.model] for each in selection.spaces]
+        return sum(
+            int(np.count_nonzero(held & part.passing(selection))) for part, held in Held(mirrors).parts
+        )
 
     def _is_mirrored(self, spaces: Sequence[str]) -> bool:
         return all(self._snapshot.mirrors.get((each, self._mirrors.model)) for each in spaces)

@@ -7,7 +7,6 @@ reach tells how many there are in all. A survey only steers a search; it never d
 """
 
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -162,21 +161,19 @@ def _scored(rows: Sequence[Row]) -> Scored:
     return scored(np.array([key for key, _ in rows], np.int64), cosines)
 
 
-def word_matches(
-    holders: Callable[[list[str]], list[Integers]], probe: Probe, *, thorough: bool
-) -> Iterator[Scored]:
-    """The weight of the rarest keywords that each revision holds; if asked again, of each commoner one.
-
-    The filters are not applied.
-    """
+def _rarest_first(probe: Probe, *, thorough: bool) -> list[list[int]]:
+    """The rarest keywords, by place; then, in case nothing that passes holds those, each commoner one."""
     frequencies = probe.frequencies
-    rising = [keyword for keyword in frequencies.argsort(kind="stable") if " " not in probe.keywords[keyword]]
+    rising = [each for each in frequencies.argsort(kind="stable").tolist() if " " not in probe.keywords[each]]
     affordable = int(np.sum(frequencies[rising].cumsum() <= POSTINGS * (10 if thorough else 1)))
-    later = [
-        [keyword] for keyword in rising[affordable:] if thorough or frequencies[keyword] <= 10 * POSTINGS
-    ]
-    for keywords in filter(None, [rising[:affordable], *later]):
-        lists = holders([probe.keywords[keyword] for keyword in keywords])
+    later = [[each] for each in rising[affordable:] if thorough or frequencies[each] <= 10 * POSTINGS]
+    return list(filter(None, [rising[:affordable], *later]))
+
+
+def word_matches(session: Connection, probe: Probe, *, thorough: bool) -> Iterator[Scored]:
+    """The weight of the keywords that each revision holds. The filters are not applied."""
+    for keywords in _rarest_first(probe, thorough=thorough):
+        lists = words.holders(session, probe.selection.spaces, [probe.keywords[each] for each in keywords])
         weights = np.repeat(np.maximum(probe.weights[keywords], 1e-6), [len(each) for each in lists])
         yield scored(np.concatenate(lists), weights.astype(np.float32), np.add)
 
@@ -249,7 +246,7 @@ def _survey(session: Connection, selection: Selection, model: Model | None, last
     return replace(survey, vectors=unit_vectors(sent), starts=starts(np.array(keys)))
 
 
-class Gathering(ABC):
+class Gathering:
     """One search."""
 
     def __init__(self, session: Snapshot, probe: Probe) -> None:
@@ -259,33 +256,6 @@ class Gathering(ABC):
             self._model = vectors.find_model(session, probe.model, len(probe.vector))
         self._query = quantise(probe.vector) if self._model and probe.vector is not None else None
         self._background = (0.0, 0.0)
-        self._cosines = self._words = NOTHING  # of the revisions met so far
-
-    @abstractmethod
-    def _holders(self, keywords: list[str]) -> list[Integers]: ...
-
-    @abstractmethod
-    def _within(self, selection: Selection) -> Integers:
-        """The revisions of a period that are worth weighing."""
-
-    @abstractmethod
-    def _describe(self, keys: Integers, seeds: Integers) -> Candidates:
-        """Of these, the seeds' neighbours and the memories that the probe names, those that pass."""
-
-    def _among(self, everything: Scored) -> Candidates:
-        self._cosines, self._background = everything, candidates.background_of(everything.values)
-        if len(everything.keys) <= WHOLE * self._probe.depth:
-            return self._describe(everything.keys, NOTHING.keys)
-        return self._pooled(lambda matches: matches.among(everything.keys))
-
-    def _pooled(self, passing: Callable[[Scored], Integers]) -> Candidates:
-        depth = self._probe.depth
-        nearest = self._cosines.keys[top(self._cosines.values, depth, above=ABSENT)]
-        matched = self._match_words(passing)
-        chosen = [nearest, self._best(union(matched, self._words.among(nearest)), depth)]
-        chosen += [self._best(self._within(each), depth // 2) for each in self._periods()]
-        pool = union(*chosen)
-        return self._describe(pool, self._best(pool, SEEDS))
 
     def _periods(self) -> list[Selection]:
         whole = self._probe.selection
@@ -293,18 +263,6 @@ class Gathering(ABC):
             replace(whole, since=max(start, whole.since or start), until=min(end, whole.until or end))
             for start, end in self._probe.periods
         ]
-
-    def _best(self, keys: Integers, count: int) -> Integers:
-        words, cosines = self._words.at(keys, 0), self._cosines.at(keys, ABSENT)
-        return keys[top(candidates.promise(words, cosines, self._background), count)]
-
-    def _match_words(self, passing: Callable[[Scored], Integers]) -> Integers:
-        """The best revisions that hold a keyword and pass. Scores become shares of the highest of theirs."""
-        for matches in word_matches(self._holders, self._probe, thorough=not self._background[1]):
-            if len(passed := passing(matches)):
-                self._words = Scored(matches.keys, matches.values / matches.at(passed, 0).max())
-                return passed
-        return NOTHING.keys
 
     def _no_vectors(self, count: int) -> Floats:
         return np.zeros((count, 0 if self._probe.vector is None else len(self._probe.vector)), np.float32)
@@ -316,15 +274,40 @@ class FromMirrors(Gathering):
     def __init__(self, session: Snapshot, probe: Probe, held: Held) -> None:
         super().__init__(session, probe)
         self._held = held
-        self._keys = np.concatenate([NOTHING.keys, *(part.keys for part, _ in held.parts)])
 
     def candidates(self) -> Candidates:
-        keys, passing = self._keys, self._passing(self._probe.selection)
-        cosines = np.concatenate(
-            [NOTHING.values, *(part.cosines(self._query) for part, _ in self._held.parts)]
-        )
-        order = np.flatnonzero(passing)[keys[passing].argsort(kind="stable")]
-        return self._among(Scored(keys[order], cosines[order]))
+        probe, held, passing = self._probe, self._held, self._passing(self._probe.selection)
+        rows = np.flatnonzero(passing)
+        cosines = np.concatenate([NOTHING.values, *(part.cosines(self._query) for part, _ in held.parts)])[
+            rows
+        ]
+        self._background = candidates.background_of(cosines)
+        if len(rows) <= WHOLE * probe.depth:
+            return self._describe(rows)
+        words = self._words(rows)
+        promise = candidates.promise(words, cosines, self._background)
+
+        def best(among: Integers, count: int) -> Integers:
+            return among[top(promise[among], count)]
+
+        chosen = [top(cosines, probe.depth, above=ABSENT), best(np.flatnonzero(words), probe.depth)]
+        for each in self._periods():
+            timely = self._passing(Selection(spaces=each.spaces, since=each.since, until=each.until))
+            chosen.append(best(np.flatnonzero(timely[rows]), probe.depth // 2))
+        pool = union(*chosen)
+        companions = held.neighbours(rows[best(pool, SEEDS)]) + held.rows_of(probe.also)
+        found = union(rows[pool], np.array(companions, np.int64))
+        return self._describe(found[passing[found]])
+
+    def _words(self, rows: Integers) -> Floats:
+        """The weight of the keywords that each holds, as a share of the highest."""
+        probe = self._probe
+        for places in _rarest_first(probe, thorough=not self._background[1]):
+            weights = np.maximum(probe.weights[places], 1e-6)
+            scores = self._held.weigh([probe.keywords[each] for each in places], weights)[rows]
+            if highest := scores.max():
+                return np.asarray(scores / highest)
+        return np.zeros(len(rows), np.float32)
 
     def _passing(self, selection: Selection) -> NDArray[np.bool_]:
         if is_plain(selection):
@@ -337,17 +320,8 @@ class FromMirrors(Gathering):
             masks = [held & (listed.at(part.keys, 0) > 0) for part, held in self._held.parts]
         return np.concatenate([np.empty(0, bool), *masks])
 
-    def _holders(self, keywords: list[str]) -> list[Integers]:
-        return self._held.holders(keywords)
-
-    def _within(self, selection: Selection) -> Integers:
-        timely = Selection(spaces=selection.spaces, since=selection.since, until=selection.until)
-        return self._cosines.among(np.sort(self._keys[self._passing(timely)]))
-
-    def _describe(self, keys: Integers, seeds: Integers) -> Candidates:
-        companions = self._held.neighbours(seeds) + self._held.keys_of(self._probe.also)
-        keys = self._cosines.among(union(keys, np.array(companions, np.int64)))
-        entries = [each for _, each in sorted(self._held.entries(keys).items())]
+    def _describe(self, rows: Integers) -> Candidates:
+        entries = sorted(self._held.at(rows), key=lambda each: each.described[0])
         found = [each.described for each in entries]
         if self._probe.with_usage and found:
             used = {row[0]: row[1:] for row in self._session.rows(_USAGE, " ".join(row[1] for row in found))}
@@ -383,6 +357,7 @@ class FromTables(Gathering):
         super().__init__(session, probe)
         self._surveys, self._last_key = surveys, session.state().last_key
         self._literal = None if self._query is None else vectors.literal(self._query)
+        self._cosines = self._words = NOTHING  # of the revisions met so far
 
     def candidates(self) -> Candidates:
         probe, finder = self._probe, self._finder(self._probe.selection)
@@ -396,7 +371,7 @@ class FromTables(Gathering):
         is_thorough = self._model is None
         near, *_ = together(
             finder.everything if is_scanned else partial(finder.nearest, probe.depth),
-            lambda: next(word_matches(self._holders, probe, thorough=is_thorough), None),
+            lambda: next(word_matches(self._session, probe, thorough=is_thorough), None),
             *(partial(self._in_period, each) for each in self._periods()),
         )
         if is_scanned:
@@ -409,8 +384,32 @@ class FromTables(Gathering):
     def _finder(self, selection: Selection) -> Finder:
         return Finder(self._session, selection, self._model, self._literal)
 
-    def _holders(self, keywords: list[str]) -> list[Integers]:
-        return words.holders(self._session, self._probe.selection.spaces, keywords)
+    def _among(self, everything: Scored) -> Candidates:
+        self._cosines, self._background = everything, candidates.background_of(everything.values)
+        if len(everything.keys) <= WHOLE * self._probe.depth:
+            return self._describe(everything.keys, NOTHING.keys)
+        return self._pooled(lambda matches: matches.among(everything.keys))
+
+    def _pooled(self, passing: Callable[[Scored], Integers]) -> Candidates:
+        depth = self._probe.depth
+        nearest = self._cosines.keys[top(self._cosines.values, depth, above=ABSENT)]
+        matched = self._match_words(passing)
+        chosen = [nearest, self._best(union(matched, self._words.among(nearest)), depth)]
+        chosen += [self._best(self._within(each), depth // 2) for each in self._periods()]
+        pool = union(*chosen)
+        return self._describe(pool, self._best(pool, SEEDS))
+
+    def _best(self, keys: Integers, count: int) -> Integers:
+        words, cosines = self._words.at(keys, 0), self._cosines.at(keys, ABSENT)
+        return keys[top(candidates.promise(words, cosines, self._background), count)]
+
+    def _match_words(self, passing: Callable[[Scored], Integers]) -> Integers:
+        """The best revisions that hold a keyword and pass. Scores become shares of the highest of theirs."""
+        for matches in word_matches(self._session, self._probe, thorough=not self._background[1]):
+            if len(passed := passing(matches)):
+                self._words = Scored(matches.keys, matches.values / matches.at(passed, 0).max())
+                return passed
+        return NOTHING.keys
 
     def _measure(self, finder: Finder, matches: Scored) -> Integers:
         falling = matches.keys[matches.values.argsort(kind="stable")[::-1]]
@@ -428,11 +427,13 @@ class FromTables(Gathering):
         return joined(*together(partial(finder.nearest, wanted), partial(finder.newest, wanted))), False
 
     def _within(self, selection: Selection) -> Integers:
+        """The revisions of a period that are worth weighing."""
         found, is_whole = self._in_period(selection)
         keys = self._meet(found)
         return keys if is_whole else union(keys, self._measure(self._finder(selection), self._words))
 
     def _describe(self, keys: Integers, seeds: Integers) -> Candidates:
+        """Of these, the seeds' neighbours and the memories that the probe names, those that pass."""
         condition, bindings = where(self._probe.selection)
         parts = f"FROM vectors WHERE revision = r.key AND model = {self._model.key if self._model else 0}"
         found = self._session.rows(
