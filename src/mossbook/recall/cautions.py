@@ -24,6 +24,8 @@ class Caution(NamedTuple):
         return [each.id for each in self.newer]
 
     def on(self, hit: Hit) -> Hit:
+        if not (self.newer or self.stale or hit.newer or hit.stale):
+            return hit
         return replace(hit, newer=self.newer_ids, stale=list(self.stale))
 
 

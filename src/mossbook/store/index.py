@@ -27,6 +27,7 @@ else:
 
 _HASH = blake2b(digest_size=16)
 _COUNT_BITS = 15
+_SIEVE = 4_096
 _MOST = (1 << _COUNT_BITS) - 1
 
 
@@ -140,9 +141,12 @@ def occurrences(packed: Sequence[bytes], keywords: Sequence[str]) -> Floats:
     if not keywords or not packed:
         return counts
     entries = np.frombuffer(b"".join(packed), "<i8")
-    owners = np.repeat(np.arange(len(packed)), [len(each) // 8 for each in packed])
     wanted = np.array([keyword_hash(keyword) for keyword in keywords])
-    order = wanted.argsort()
+    sieve = np.zeros(_SIEVE, bool)  # by a hash's last bits, which rule out most entries with no search
+    sieve[wanted & _SIEVE - 1] = True
+    places = np.flatnonzero(sieve[entries >> _COUNT_BITS & _SIEVE - 1])
+    owners = np.searchsorted(np.cumsum(list(map(len, packed))), 8 * places, side="right")
+    entries, order = entries[places], wanted.argsort()
     hashes = entries >> _COUNT_BITS
     columns = order[np.searchsorted(wanted[order], hashes).clip(max=len(keywords) - 1)]
     found = wanted[columns] == hashes
