@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from mossbook.hooks.edits import is_idle
 from tests.repository import NOTE, UTILS, Repository
 from tests.support import given_in, run_mossbook
 
@@ -81,3 +82,11 @@ def test_a_prompt_is_told_what_has_moved(repo, host, book):
     repo.move("app/_utils.py", "app/helpers.py")
     given = host().ask("How is the length of an upload computed?")
     assert "\n! Stale: app/_utils.py has moved to app/helpers.py.\n" in given
+
+
+def test_after_a_prompt_not_even_the_first_edit_needs_the_store(host, book, home):
+    book.remember("Migrations are never edited", paths=["db/*.sql"])
+    agent = host()
+    agent.ask("Tidy the README")
+    events = [agent.event("edit", tool_input={"file_path": each}) for each in ("README.md", "db/1.sql")]
+    assert [is_idle(json.dumps(each).encode(), str(home / "state")) for each in events] == [True, False]

@@ -436,3 +436,14 @@ def test_the_web_server_answers_too_until_its_code_is_replaced(project, book, fa
             source.write("context_for = lambda *_: 'A later version'\n")
         assert Host("claude-code", project, hooks).ask(ASKED) == "A later version"
         assert hooks.were_warm == [True, False] and not addresses()
+
+
+@pytest.mark.postgres_only
+def test_on_postgresql_too(store, project, book, fact):
+    hooks = Processes(PGAPPNAME="another")  # such a variable may name another database
+    with running_here() as address:
+        agent = Host("claude-code", project, here)
+        with interrupted(address, at_the_answer):
+            assert FACT in agent.ask(ASKED)
+        assert Host("claude-code", project, hooks).send("end") == "" and hooks.were_warm == [False]
+    assert recorded(book, agent) == ONCE

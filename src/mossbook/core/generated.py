@@ -42,13 +42,15 @@ class _Methods:
                 self._compiled = marshal.loads(body)
         self._known = len(self._compiled)
 
-    def run(self, source: str, *scopes: Any) -> None:
-        if source in self._compiled:
-            code: CodeType = marshal.loads(self._compiled[source])
+    def run(self, source: str | CodeType, *scopes: Any, **named: Any) -> None:
+        if not isinstance(source, str):
+            code = source
+        elif source in self._compiled:
+            code = marshal.loads(self._compiled[source])
         else:
             code = compile(source, "<string>", "exec", dont_inherit=True)
             self._compiled[source] = marshal.dumps(code)
-        exec(code, *scopes)
+        exec(code, *scopes, **named)
 
     def save(self) -> None:
         """As with bytecode, a folder that cannot be written only costs time."""

@@ -4,72 +4,77 @@ import _thread
 import gc
 import os
 import sys
+import time
 
 from mossbook.hooks.arguments import INPUT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import NoReturn
 
 _QUICK_BYTES = 2_000_000
 _QUICK_SECONDS = 1.0
+_UNWATCHED_SECONDS = 30  # no host waits longer
 
 
 def main(options: dict[str, str], strays: list[str]) -> "NoReturn":
     gc.disable()  # the process is too short to need it, and imports set it off again and again
-    data, given = _input()
-    attempt = None
+    try:
+        if reply := _reply(options, strays):
+            print(reply, flush=True)
+    except (OSError, KeyboardInterrupt):  # the host has stopped listening
+        pass
+    os._exit(0)  # a search that was given up may still be running
+
+
+def _reply(options: dict[str, str], strays: list[str]) -> str:
+    given, attempt = _Input(), None
+    data = given.read(_QUICK_SECONDS)
     if data and len(data) < _QUICK_BYTES and (state_folder := _state_folder(options)):
         if b'"tool_input"' in data:
             from mossbook.hooks import edits
 
             if edits.is_idle(data, state_folder):
-                leave("")
+                return ""
         if not strays and b"MossbookCheck" not in data:  # `doctor` asks whether this command can work alone
             from mossbook.hooks import warm
 
             attempt = warm.ask(state_folder, options, data)
             if attempt.answer is not None:
-                leave(attempt.answer)
+                return attempt.answer
     from mossbook.core.generated import compiled_once
 
     with compiled_once():
         from mossbook.hooks import process
 
-        reply = process.watched_reply(options, strays, given, attempt)
-    leave(reply)
+        given.is_watched = True
+        return process.watched_reply(options, strays, given.read, attempt)
 
 
-def leave(reply: str) -> "NoReturn":
-    try:
-        if reply:
-            print(reply, flush=True)
-    finally:  # though the host has stopped listening, or a search that was given up still runs
-        os._exit(0)
+class _Input:
+    """Read by a thread, since a host may never close it. It also ends a hook that hangs unwatched."""
 
+    def __init__(self) -> None:
+        self.is_watched = False
+        self._data, self._reading = b"", _thread.allocate_lock()
+        self._reading.acquire()
+        _thread.start_new_thread(self._run, ())
 
-def _input() -> "tuple[bytes | None, Callable[[], bytes]]":
-    """All of it if it comes promptly, and a function that waits for it."""
-    data, reading = [], _thread.allocate_lock()
+    def read(self, seconds: float = -1) -> bytes:
+        """Nothing, if it has not all come by then."""
+        if self._reading.acquire(timeout=seconds):
+            self._reading.release()
+        return self._data
 
-    def read() -> None:
+    def _run(self) -> None:
         try:
-            data.append(sys.stdin.buffer.read(INPUT_BYTES + 1))
+            self._data = sys.stdin.buffer.read(INPUT_BYTES + 1)
         except (OSError, AttributeError):
-            data.append(b"")
-        reading.release()
-
-    def waited() -> bytes:
-        with reading:
-            return data[0]
-
-    reading.acquire()
-    _thread.start_new_thread(read, ())  # a host may never close it, and the watchdog is not running yet
-    if not reading.acquire(timeout=_QUICK_SECONDS):
-        return None, waited
-    reading.release()
-    return data[0], waited
+            self._data = b""
+        self._reading.release()
+        time.sleep(_UNWATCHED_SECONDS)
+        if not self.is_watched:
+            os._exit(0)
 
 
 def _state_folder(options: dict[str, str]) -> str | None:

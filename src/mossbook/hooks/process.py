@@ -129,10 +129,7 @@ def watched_reply(
 ) -> str:
     run = Run(options, strays, given, attempt)
     threading.Thread(target=run.watch, daemon=True).start()
-    try:
-        return run.reply()
-    except (OSError, KeyboardInterrupt):
-        return ""
+    return run.reply()
 
 
 def _loading_for(settings: Settings, call: HookInput) -> "Models | None":

@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from mossbook.core.errors import InvalidInput
@@ -24,11 +26,16 @@ def loaded_by(host: str, folder: Path, root: Path) -> list[list[int]]:
     texts = [(file, text) for file in files if (text := _read(file))]
     if not texts:
         return []
-    from mossbook.text.sketch import sketches
-
     included = [file.parent / name for file, text in texts for name in re.findall(_INCLUDED, text)]
     whole = [*(text for _, text in texts), *map(_read, included[:_MOST_INCLUDED])]
-    return [line for text in whole for line in sketches(text)][:LINES]
+    return [line for text in whole for line in _sketched(text)][:LINES]
+
+
+@lru_cache(maxsize=16)  # a server that does the work of hooks meets the same files at each one
+def _sketched(text: str) -> list[list[int]]:
+    from mossbook.text.sketch import sketches
+
+    return list(islice(sketches(text), LINES))
 
 
 def _read(file: Path) -> str:
