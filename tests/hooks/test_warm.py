@@ -155,7 +155,7 @@ def at_commit(number):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     """One `mossbook mcp`, in a folder and an environment of its own."""
-    folder = tmp_path_factory.mktemp("w", numbered=False)
+    folder = tmp_path_factory.mktemp("w")
     variables = {
         **dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(folder)),
         "MOSSBOOK_CONFIG": str(folder / "settings.toml"),
