@@ -6,6 +6,7 @@ SECTIONS = (
     "quality",
     "feedback",
     "context",
+    "start",
     "compression",
     "pairs",
     "changes",

@@ -39,6 +39,7 @@ _USUAL_EVENTS = {
     "PreCompact": "compact",
     "SessionEnd": "end",
     "PreToolUse": "edit",
+    "SubagentStart": "subagent",
 }
 _NOTHING: Json = {}
 _STDIO = {"type": "stdio"}

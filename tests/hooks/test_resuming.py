@@ -177,6 +177,20 @@ def test_naming_open_work_brings_it_up_and_takes_it_over(host):
     assert "Task: Migrate billing" in restored and CONSTRAINT in restored and "earlier work" not in restored
 
 
+def test_only_a_request_to_go_on_takes_work_over(host):
+    first = host()
+    first.ask(TASK)
+    plan(first, "Copy the invoices")
+    first.answer("Planned.")
+    heir, other = host(), host()
+    assert TASK in heir.start() and TASK in other.start()
+    talk(other, "Add a button to resume billing")
+    assert "Task: Add a button" in other.compact()
+    talk(heir, "continue the migration")
+    assert f"Task: {TASK}" in heir.compact()
+    assert "checkpoint" not in heir.ask("finish the button")  # that conversation has no steps left
+
+
 def test_a_side_question_does_not_hide_work_that_has_no_plan(host):
     talk(host("gemini"), TASK)
     talk(host(), "What does the linter check?", "and the formatter?")

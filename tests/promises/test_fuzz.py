@@ -400,6 +400,7 @@ def arguments_for(ids):
         "metadata": FIELDS | {"space": None, "related": [{"id": ids[1]}]},
         "filters": FILTERS,
         "depth": 3,
+        "pinned": None,
         "since": "2024-05-08",
         "cursor": None,
         "budget": 500,

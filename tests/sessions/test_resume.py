@@ -32,10 +32,10 @@ def test_each_kind_of_memory_has_its_quota(book, clock):
 
     resumed = book.sessions.resume()
     loaded = set(resumed.ids)
-    assert [len(loaded & set(each)) for each in (facts, logs[2:], liked, rules)] == [5, 3, 2, 1]
+    assert [len(loaded & set(each)) for each in (facts, logs[2:], liked, rules)] == [5, 3, 3, 1]
     assert short(*resumed.ids) == given_in(resumed.text) and resumed.ids[0] == rules[0]
     report = resumed.to_dict()
-    assert (report["memories_loaded"], report["categories"]) == (11, {"factual": 8, "episodic": 3})
+    assert (report["memories_loaded"], report["categories"]) == (12, {"factual": 9, "episodic": 3})
     assert report["context_tokens_used"] == estimate_tokens(resumed.text)
     assert report["relevance_scores"][rules[0]] == 0 and max(report["relevance_scores"].values()) == 1
     assert report["M_x_initial"] == 1 and resumed.protected == {rules[0]: "tagged safety-critical"}

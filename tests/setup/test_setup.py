@@ -202,7 +202,7 @@ def test_another_store_updates_our_entries_and_keeps_the_users_additions(cli, ho
     server = read(config)["mcp_servers"]["mossbook"]
     assert server["args"][4:] == ["--store", str(home / "other.db"), "--space", "work"]
     assert config.read_bytes().endswith(b'MINE = "1" # mine\n')
-    assert hooks.read_text().count("other.db") == 5 and "memory.db" not in hooks.read_text()
+    assert hooks.read_text().count("other.db") == 6 and "memory.db" not in hooks.read_text()
 
     cli("setup", "--remove", "--yes")
     assert hooks.read_text() == json.dumps(own) and read(config) == tomllib.loads(TOML)
@@ -333,12 +333,15 @@ def test_plain_json_may_be_large(cli, home, write):
     assert "mossbook" in json.loads(path.read_bytes())["mcpServers"]
 
 
-def test_the_hook_for_edits_is_added_to_an_earlier_set_up_and_changes_no_other(cli, hosts):
+def test_newer_hooks_are_added_to_an_earlier_set_up_and_change_no_other(cli, hosts):
     cli("setup", "codex", "--yes")
     path = hosts["codex"].path("hooks.json")
     now = read(path)
     assert [each["matcher"] for each in now["hooks"]["PreToolUse"]] == ["apply_patch"]
-    earlier = {event: each for event, each in now["hooks"].items() if event != "PreToolUse"}
+    assert now["hooks"]["SubagentStart"] == now["hooks"]["SessionStart"]
+    earlier = {
+        event: each for event, each in now["hooks"].items() if event not in ("PreToolUse", "SubagentStart")
+    }
     path.write_text(json.dumps({"hooks": earlier}))
     cli("setup", "codex", "--yes")
     assert read(path) == now

@@ -119,7 +119,7 @@ ROUTES = {
     "POST /member/code": ("read", {"ids": ["<mem>"], "written": True}, {"after": 0}),
     "POST /member/hooks": (
         "read",
-        *map(hook, ("start", "prompt", "edit", "compact", "catch-up", "end")),
+        *map(hook, ("start", "subagent", "prompt", "edit", "compact", "catch-up", "end")),
         hook("reply", "assistant", "See [ref:<mem>]."),
     ),
     "POST /member/hooks/pause": ("write", {"paused": False}),
@@ -135,6 +135,8 @@ ROUTES = {
             for said, old in (("The pier opens at nine", None), ("Pier <mem> is shut", "<mem>"))
         ),
     ),
+    "GET /member/profile": ("read", {}),
+    "POST /member/pin": ("write", {"id": "<mem>", "pinned": False}),
     "GET /member/hooks/last": ("read", {}),
     "GET /": (
         "read",

@@ -63,6 +63,28 @@ async def test_a_checkpoint_saved_without_a_handle_is_restored_at_the_next_start
     assert "Next: Tell the vendor" in host().start()
 
 
+def test_a_member_pins_and_their_subagents_and_rewinds_reach_the_server(host, open_book, cli, failures):
+    fact = open_book(space="app").remember("The pier opens at nine").memory.id
+    assert "is pinned" in cli("pin", fact).stdout
+    member = host()
+    assert (
+        cli("profile").stdout.strip() == (given := member.send("subagent", agent_id="a1")) and "pier" in given
+    )
+    cli("unpin", fact)
+    for prompt in ("Move the billing tables", "drop the quokka", "keep the names"):
+        if prompt.startswith("keep"):
+            member.rewind(1)
+        member.ask(prompt)
+        member.answer("Begun.")
+    restored = member.compact()
+    assert (
+        "keep the names" in restored
+        and "quokka" not in restored
+        and "pier" not in restored
+        and not failures()
+    )
+
+
 def test_a_prompt_gets_memories_and_sections_once_and_within_the_budget(host, open_book, team, failures):
     for number in range(5):
         open_book(space="app").remember(f"To roll back a failed release of service {number}, page its owner")

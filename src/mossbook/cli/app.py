@@ -35,6 +35,9 @@ def _commands() -> Iterator[click.Command]:
     from mossbook.cli import admin, exchange, hook, setup
 
     yield from (*exchange.COMMANDS, *admin.COMMANDS, *setup.COMMANDS, *hook.COMMANDS)
+    from mossbook.cli import profile
+
+    yield from profile.COMMANDS
     from mossbook.cli import bank, knowledge, session
     from mossbook.cli.demo import tour
     from mossbook.cli.garden import commands as garden

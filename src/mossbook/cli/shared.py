@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ONLY_READING = ("recall", "context", "show", "list", "log", "export")  # commands
+_ONLY_READING = ("recall", "context", "show", "list", "log", "export", "profile")  # commands
 # These make sense on a new store. Any other command reads, or changes what must be there already.
 _MAKING = {
     *("remember", "import", "setup", "mcp", "web", "hook pause", "hook resume", "token create", "skill add"),

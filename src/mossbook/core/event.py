@@ -42,7 +42,7 @@ class Note(TypedDict):
 
 
 class Event(TypedDict):
-    moment: str  # start, prompt, edit, reply, compact or end; or catch-up, for what a killed session left
+    moment: str  # start, subagent, prompt, edit, reply, compact or end; or catch-up, after a killed session
     host: str
     session: str  # the handle
     worktree: str

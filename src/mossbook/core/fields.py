@@ -24,6 +24,9 @@ Form = Literal[
 ]
 LISTS: tuple[Form, ...] = ("labels", "tags", "links")
 
+# Asked for as types, and stored as a fact with that tag. The values are their categories.
+TAGGED_TYPES = {"preference": "factual", "rule": "procedural"}
+
 Text = str | None
 Label = str | int | None
 Labels = Iterable[str] | None  # one bare string will do too
@@ -57,7 +60,10 @@ class Fields(TypedDict, total=False):
             often_revised=True,
         ),
     ]
-    type: Annotated[Text, Field("choice", "", GIVEN_TYPES, for_agents="Default fact", often_revised=True)]
+    type: Annotated[
+        Text,
+        Field("choice", "", (*GIVEN_TYPES, *TAGGED_TYPES), for_agents="Default fact", often_revised=True),
+    ]
     category: Annotated[Text, Field("choice", "", CATEGORIES)]
     epistemic: Annotated[
         Text, Field("choice", "", EPISTEMICS, for_agents="Default working", often_revised=True)
@@ -149,7 +155,9 @@ class Fields(TypedDict, total=False):
 class Filters(TypedDict, total=False):
     """A memory must pass all that are given."""
 
-    type: Annotated[Labels, Field("choice", "Only this type:", TYPES, for_agents="", selects="types")]
+    type: Annotated[
+        Labels, Field("choice", "Only this type:", (*TYPES, *TAGGED_TYPES), for_agents="", selects="types")
+    ]
     category: Annotated[
         Labels, Field("choice", "Only this category:", CATEGORIES, for_agents="", selects="categories")
     ]

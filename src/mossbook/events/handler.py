@@ -31,7 +31,11 @@ def handle(workspace: Workspace, event: Event, tell: Callable[[str], None]) -> s
     elif is_paused:
         return ""
     elif event["moment"] == "start":
-        return _restore(workspace, caller, event)
+        return _restore(workspace, caller, event, tell)
+    elif event["moment"] == "subagent":
+        from mossbook.recall import profile
+
+        return profile.packed(workspace.by_keywords(), profile.members(workspace), START_TOKENS).text
     elif event["moment"] == "prompt":
         return _prompt(workspace, caller, event, session, tell)
     else:
@@ -59,7 +63,7 @@ def _record(workspace: Workspace, caller: Caller, event: Event) -> None:
     record(workspace, caller, event)
 
 
-def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
+def _restore(workspace: Workspace, caller: Caller, event: Event, tell: Callable[[str], None]) -> str:
     from mossbook.sessions.restore import restore
 
     by_keywords = workspace.by_keywords()
@@ -70,6 +74,9 @@ def _restore(workspace: Workspace, caller: Caller, event: Event) -> str:
         )
         if len(restored.fitted.text) <= _CHARACTERS:
             break
+    if event["moment"] == "start" and event.get("cause") != "compact":
+        for notice in restored.fitted.for_person:
+            tell(f"Mossbook: {notice}")
     quotes = (each for shown in restored.checkpoints for each in shown.quotes.values())
     with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
         note_injection(ledger, event, restored.fitted.text, [*restored.fitted.ids, *quotes])
@@ -91,7 +98,7 @@ def _prompt(
     is_idle = is_small_talk(prompt)
     earlier = _referred_to(workspace, session, prompt, is_idle) if session and not work else ""
     if is_idle and not earlier:
-        return _restore(workspace, caller, event) if restores else work
+        return _restore(workspace, caller, event, tell) if restores else work
     found, lines = None, []
     try:
         if hooks.takes_context_on_prompt and not restores:
@@ -104,7 +111,7 @@ def _prompt(
 
             lines = at_prompt(workspace, caller, event, tell)
     if found is None:
-        return _restore(workspace, caller, event) if restores else ""
+        return _restore(workspace, caller, event, tell) if restores else ""
     if work:
         from mossbook.text.token_budget import estimate_tokens
 

@@ -13,7 +13,7 @@ from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact
 from mossbook.workspace.instructions import LINES
 
-_MOMENTS = ("start", "prompt", "edit", "reply", "compact", "end", "catch-up")
+_MOMENTS = ("start", "subagent", "prompt", "edit", "reply", "compact", "end", "catch-up")
 _MESSAGES = 1_000
 _TOOL_CALLS = 100_000
 _PATH_CHARACTERS = 5_000

@@ -52,8 +52,8 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
     bookmark = _placed(call, saved)
     folder = Path(bookmark.folder)
     watch = edits.Watch(settings.state_folder, call.conversation)
-    if call.moment == "edit":
-        return _before_edit(settings, call, bookmark, watch, complain, handover)
+    if call.moment in ("edit", "subagent"):  # a subagent may name its own transcript, so no bookmark is saved
+        return _in_passing(settings, call, bookmark, watch, complain, handover)
     if call.moment in ("start", "compact", "end"):  # what it has seen may be given again
         watch.forget()
     is_untold = settings.learn and not consent.was_told(settings)
@@ -84,7 +84,7 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
         return this.prompt(event, bookmark) if call.moment == "prompt" else handler.handle(event)
 
 
-def _before_edit(
+def _in_passing(
     settings: Settings,
     call: HookInput,
     bookmark: Bookmark,
@@ -94,7 +94,10 @@ def _before_edit(
 ) -> str:
     folder = Path(bookmark.folder)
     place = place_at(folder, find_project(folder))
-    event = bare_event("edit", bookmark, place, capture=False, learn=False)
+    event = bare_event(str(call.moment), bookmark, place, capture=False, learn=False)
+    if call.moment == "subagent":
+        with closing(_handler(settings, folder, "subagent", complain, complain, handover)) as handler:
+            return handler.handle(event)
     event["files"] = edits.within(place.worktree, call.folder, list(call.files))
     if not settings.server:
         event["instructions"] = loaded_by(call.host, folder, Path(place.worktree))

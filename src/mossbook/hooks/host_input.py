@@ -116,9 +116,9 @@ def _moment(name: str, hooks: Hooks, given: dict[str, Any]) -> str | None:
     moment = hooks.events.get(name) or _MOMENT_OF.get(name.lower())
     if moment is None:
         raise InvalidInput(f"{shown(name)} is not an event that Mossbook handles. Remove that hook.")
-    if moment == "edit" and name not in hooks.events:  # there, an answer of ours might pass for a decision
+    if moment in ("edit", "subagent") and name not in hooks.events:  # our answer might pass for a decision
         return None
-    is_subagent = bool(given.get("agent_id"))
+    is_subagent = bool(given.get("agent_id")) and moment != "subagent"
     is_timer = moment == "prompt" and _text(given, "source") not in _TYPED
     return None if is_subagent or is_timer or hooks.is_idle(name, moment, given) else moment
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, shown
-from mossbook.core.fields import DATES, FIELDS, Form
+from mossbook.core.fields import DATES, FIELDS, TAGGED_TYPES, Form
 from mossbook.core.ids import digest
 from mossbook.core.memory import (
     CATEGORY_OF_TYPE,
@@ -81,7 +81,7 @@ def check(given: Mapping[str, Any], now: datetime) -> tuple[dict[str, Any], list
         if name != "content" and (value is None or (isinstance(value, str) and not value.strip())):
             checked[name] = None
         elif name in DATES:
-            checked[name] = parse_moment(value, name, now=now)
+            checked[name] = parse_moment(value, name, now=now, at_end=name == "expires")
         else:
             form = FIELDS[name].form
             value = _CHECKS[form](value, name)
@@ -106,8 +106,17 @@ def reason(value: object) -> str | None:
     return redact(_note(value, "reason"))[0].strip() or None
 
 
+def _as_stored(checked: Mapping[str, Any], tags: list[str]) -> Mapping[str, Any]:
+    """A preference or a rule is a fact with that tag, in place of the other's."""
+    if (kind := checked.get("type")) not in TAGGED_TYPES:
+        return checked
+    kept = checked.get("tags", [each for each in tags if tag_key(each) not in TAGGED_TYPES.keys() - {kind}])
+    category = checked.get("category") or TAGGED_TYPES[kind]
+    return {**checked, "type": "fact", "category": category, "tags": _tags([*(kept or []), kind], "tags")}
+
+
 def new_memory(memory_id: str, checked: Mapping[str, Any], origin: str, now: datetime) -> Memory:
-    given = {name: value for name, value in checked.items() if value is not None}
+    given = {name: value for name, value in _as_stored(checked, []).items() if value is not None}
     if "content" not in given:
         raise InvalidInput(
             f"content is missing. Give the text to remember; the fields given were {shown(list(checked))}."
@@ -123,6 +132,7 @@ def new_memory(memory_id: str, checked: Mapping[str, Any], origin: str, now: dat
 
 def revised(memory: Memory, checked: Mapping[str, Any]) -> Memory:
     """The memory with these fields. What was derived follows its source, and a blank resets a field."""
+    checked = _as_stored(checked, memory.tags)
     changes = {name: _default(memory, name) if value is None else value for name, value in checked.items()}
     if checked.get("extra"):
         changes["extra"] = {

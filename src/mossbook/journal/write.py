@@ -62,7 +62,7 @@ def draft(given: Mapping[str, Any], origin: str, now: datetime, **known: Any) ->
     own = dict(given)
     replaced = own.pop("supersedes", None)
     checked, secrets = fields.check(own, now)
-    if checked.get("type") and KINDS[checked["type"]].from_bank:
+    if checked.get("type") in KINDS and KINDS[checked["type"]].from_bank:
         raise InvalidInput("Sections come from the files of a memory bank. Choose another type.")
     memory = fields.new_memory(new_id("mem"), checked | known, origin, now)
     undated = frozenset([name for name in ("created_at", "occurred_at") if not checked.get(name)])

@@ -15,7 +15,7 @@ from mossbook.text.prompt_tags import inert
 if TYPE_CHECKING:
     from mossbook.workspace.workspace import Workspace
 
-_SCOPES = ("all", "episodic", "semantic", "procedural", "bank", "session", "timeline")
+_SCOPES = ("all", "episodic", "semantic", "procedural", "bank", "session", "timeline", "profile")
 _NOTHING = "Nothing relevant is stored. `query` lists weaker matches."  # a 0.1 relay matches its opening
 
 TOOLS = Tools()

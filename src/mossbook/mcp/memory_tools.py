@@ -19,6 +19,7 @@ from mossbook.mcp.tool import (
     ToolFilters,
     Tools,
     array,
+    boolean,
     integer,
     present,
     string,
@@ -75,11 +76,17 @@ def update_chunk(
     metadata: Annotated[object, REVISED_METADATA] = None,
     content: Annotated[str | None, string()] = None,
     version: Annotated[object, integer("The version that you read; refused if it has changed since")] = None,
+    pinned: Annotated[object, boolean("Give it at every start")] = None,
 ) -> str:
     given = present(metadata, "metadata") | ({} if content is None else {"content": content})
-    if not given:
-        raise InvalidInput("Nothing to change. Give content, metadata or both.")
-    corrected = operations.memories.correct(workspace, id, given, version=version)
+    if not given and pinned is None:
+        raise InvalidInput("Nothing to change. Give content, metadata or pinned.")
+    is_pinned = None if pinned is None else values.flag(pinned, "pinned")
+    steps = [operations.memories.correct(workspace, id, given, version=version)] if given else []
+    if is_pinned is not None:
+        steps.append(operations.memories.set_pinned(workspace, id, is_pinned, None if given else version))
+    notices = [notice for each in steps for notice in each.notices]
+    corrected = operations.memories.Corrected(steps[0].before, steps[-1].after, notices)
     memory, changed = corrected.after, differences(corrected.before, corrected.after)
     outcome = f"Updated {', '.join(changed)} of {memory.id}" if changed else f"{memory.id} was so already"
     return lines(f"{outcome}; it is at version {memory.version}.", *map(inert, corrected.notices))

@@ -110,7 +110,7 @@ def handle_posted(workspace: Workspace, posted: Mapping[str, Any]) -> Answer:
         text, marks = before_edit(workspace, event)
         return Answer(text, [], marks)
     if not workspace.may("write"):
-        if event["moment"] not in ("start", "prompt"):
+        if event["moment"] not in ("start", "subagent", "prompt"):
             return Answer("", [])
         event["capture"] = event["learn"] = False
     notices: list[str] = []

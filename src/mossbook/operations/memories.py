@@ -30,6 +30,7 @@ from mossbook.journal.history import (
     steps,
     ties,
 )
+from mossbook.journal.pins import set_pinned
 from mossbook.journal.purge import Copy, Purged, find_text, kept_notices, purge, purge_copies, whereabouts
 from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
 from mossbook.journal.undo import undo
@@ -92,6 +93,7 @@ __all__ = [
     "retrieval_cues",
     "scratch_folder",
     "served_skills",
+    "set_pinned",
     "steps",
     "ties",
     "unarchive",

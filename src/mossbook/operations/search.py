@@ -9,10 +9,13 @@ from mossbook.core import limits
 from mossbook.core.errors import InvalidInput
 from mossbook.core.memory import Memory
 from mossbook.journal import usage
+from mossbook.recall import profile as standing
 from mossbook.recall import timeline as work_log
+from mossbook.recall.cautions import cautions
 from mossbook.recall.context import find_context, pack, passed_over
 from mossbook.recall.excerpts import best_passage
 from mossbook.recall.filters import select
+from mossbook.recall.profile import Profile
 from mossbook.recall.query import analyse
 from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hit, Hits
@@ -30,12 +33,14 @@ __all__ = [
     "Gathered",
     "Hit",
     "Hits",
+    "Profile",
     "Retrieved",
     "Verdict",
     "browse",
     "context",
     "count",
     "passed_over",
+    "profile",
     "recall",
     "retrieve",
     "strong_hits",
@@ -79,6 +84,12 @@ def recall(
     )
     found = search(workspace, query, filters, options)
     hits = found.hits()
+    if standing.asks_for_it(query) and not (offset or exact or any(filters.values())):
+        own = [Hit(each.memory, 0.0, True) for each in standing.about_the_person(workspace)]
+        known, top = {each.memory.id for each in own}, hits[0].score if hits else 1.0
+        told = cautions(workspace, [each.memory for each in own[: options.limit]])
+        own = [told[each.memory.id].on(replace(each, score=top)) for each in own[: options.limit]]
+        hits[:] = [*own, *(each for each in hits if each.memory.id not in known)][: options.limit]
     if found.query.text:
         usage.note_search(workspace, found.query.text, hits)
     return hits
@@ -97,6 +108,11 @@ def strong_hits(workspace: Workspace, query: object, filters: Mapping[str, Any],
 def timeline(workspace: Workspace, filters: Mapping[str, Any], limit: object) -> list[Memory]:
     """The latest logs, oldest first."""
     return work_log.logs(workspace, filters, values.whole(limit, "limit", 1, limits.RESULTS))
+
+
+def profile(workspace: Workspace, budget: object) -> Profile:
+    tokens = values.whole(budget, "budget", 0, limits.BUDGET_TOKENS)
+    return standing.packed(workspace.by_keywords(), standing.members(workspace), tokens)
 
 
 def count(workspace: Workspace, filters: Mapping[str, Any]) -> int:
@@ -181,9 +197,12 @@ class Retrieved(NamedTuple):
 
 
 def retrieve(workspace: Workspace, query: str, scope: str, *, budget: int, limit: int) -> Retrieved:
-    """Context from `all`, the `bank`, the `timeline`, or the `episodic`, `semantic` or `procedural` store."""
+    """From `all`, `bank`, `timeline` or `profile`, or the `episodic`, `semantic` or `procedural` store."""
     from mossbook.knowledge import owners, scopes  # a plain search needs neither
 
+    if scope == "profile":
+        given = profile(workspace, budget)
+        return Retrieved(Context(given.text, given.tokens, given.ids, given.omitted, given.notices))
     if scope == "timeline":
         asked = analyse(values.text(query, "query", limits.QUERY_CHARACTERS), workspace.now())
         logs = work_log.logs(workspace, work_log.within(asked, {}), limit, work_log.subject(asked))

@@ -13,7 +13,7 @@ from mossbook.core import limits
 from mossbook.core.ids import short_id
 from mossbook.core.memory import Memory, is_live, protection
 from mossbook.kinds import explanation
-from mossbook.recall import timeline
+from mossbook.recall import profile, timeline
 from mossbook.recall.changes import SMALL_STORE
 from mossbook.recall.excerpts import best_passage, opening
 from mossbook.recall.filters import INJECTABLE
@@ -151,6 +151,11 @@ def pack(
     """`seen` names memories that the reader has already; they and their repeats are passed over."""
     if found.is_timeline:
         return timeline.packed(workspace, [hit.memory for hit in found.hits()], budget)
+    is_about_person = profile.is_asked_in(workspace, found.query.text, found.selection)
+    strong = [hit.memory for hit in found.hits() if hit.strong]
+    if is_about_person and (members := profile.about_the_person(workspace, strong)):
+        told = profile.packed(workspace, members, budget, is_asked=True)
+        return Context(told.text, told.tokens, told.ids, told.omitted, list(map(inert, found.notices)))
     packer = Packer(budget, workspace, found.selection, cites=cites)
     packer.seen = seen
     every = _focused(_distinct(found))

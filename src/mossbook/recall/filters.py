@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mossbook.core import limits
 from mossbook.core.clock import local
 from mossbook.core.errors import InvalidInput
-from mossbook.core.fields import FILTERS
+from mossbook.core.fields import FILTERS, TAGGED_TYPES
 from mossbook.core.memory import (
     EPISTEMICS,
     LIVE_STATUSES,
@@ -22,7 +22,7 @@ from mossbook.core.memory import (
 from mossbook.core.space import GLOBAL
 from mossbook.recall.code import about
 from mossbook.text import values
-from mossbook.text.dates import midnight, names_whole_day, parse_moment
+from mossbook.text.dates import midnight, named_period, names_whole_day, parse_moment
 from mossbook.workspace.spaces import EVERY_SPACE, Spaces
 from mossbook.workspace.workspace import Workspace
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from mossbook.recall.query import Query
 
 _BRIEF, _LONGEST_QUESTION = 5, 30  # words; a longer text that names a time is a task in the present
-_QUESTION = r"(?i)[?？]|^(?:what|where|when|which|who|why|how|was|were|did|had|tell me|remind me)\b"
+_MIXED = 5_000
 _PRESENT = (
     r"(?i)\b(?:now(?:adays)?|today|current(?:ly)?|still|these days|at present|any ?more|since|after|should"
     r"|(?:how|what|where|which|why)(?: \w+)? (?:do|does|can|is|are)(?! you (?:know|remember|recall)))\b"
@@ -81,19 +81,50 @@ def select(
         extra=extra,
         **sets,
     )
+    selection = _with_tagged_types(selection, workspace)
     if not (valid_at := _end(given, "valid_at", now)):
         return selection
     after = valid_at + timedelta(microseconds=1)
     return replace(_held(selection, valid_at, after), until=min(until or after, after))
 
 
+def _with_tagged_types(selection: Selection, workspace: Workspace | None) -> Selection:
+    """A store knows nothing of "this tag or that type", so the memories of a mixed list are named."""
+    wanted = list(dict.fromkeys(selection.types))
+    if TAGGED_TYPES.keys().isdisjoint(wanted):
+        return selection
+    untyped = replace(selection, types=())
+    parts = [
+        replace(untyped, tags=(*untyped.tags, each))
+        if each in TAGGED_TYPES
+        else replace(untyped, types=(each,))
+        for each in wanted
+    ]
+    if len(parts) == 1 or not selection.spaces:
+        return parts[0]
+    if workspace:
+        with workspace.reading() as (reader, _):
+            every = [replace(part, statuses=STATUSES, now=None) for part in parts]  # what held once, too
+            ids = {each.memory.id for part in every for each in reader.select(part, limit=_MIXED + 1)}
+        if len(ids) <= _MIXED:
+            return replace(untyped, ids=tuple(ids))
+    raise InvalidInput(
+        f"preference and rule go with other types only in a search or count of up to {_MIXED:,} memories. "
+        "Ask for one type at a time."
+    )
+
+
 def for_query(selection: Selection, query: "Query", now: datetime) -> Selection:
     """A question about a time that is over is answered with what held then."""
     if not query.periods or selection.held or selection.reaches_back:
         return selection
+    from mossbook.text.language import asks, wants_answer  # which a start does not need
+
     starts, ends = zip(*query.periods, strict=True)
     words = len(query.text.split())
-    is_question = words <= _BRIEF or (words <= _LONGEST_QUESTION and re.search(_QUESTION, query.text))
+    is_question = words <= _BRIEF or (
+        words <= _LONGEST_QUESTION and (asks(query.text) or wants_answer(query.text))
+    )
     if max(ends) > midnight(now) or not is_question or re.search(_PRESENT, query.text):
         return selection
     return _held(selection, midnight(min(starts)), max(ends))
@@ -115,10 +146,12 @@ def _start(given: Mapping[str, Any], name: str, now: datetime) -> datetime:
 
 
 def _end(given: Mapping[str, Any], name: str, now: datetime) -> datetime | None:
-    """A bare date takes in the whole of that day."""
+    """A bare date takes in the whole of that day, and "last week" the whole of that week."""
     if name not in given:
         return None
     moment = _start(given, name, now)
+    if period := named_period(given[name], now):
+        return period[1] - timedelta(microseconds=1)
     return moment + timedelta(days=1, microseconds=-1) if names_whole_day(given[name]) else moment
 
 

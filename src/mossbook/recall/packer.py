@@ -32,6 +32,7 @@ class Packer:
             workspace, selection or select(INJECTABLE, workspace.spaces(), workspace.now())
         )
         self.seen: Collection[str] = ()  # what the reader has already
+        self.implied: Collection[str] = ()  # labels that a heading gives
         self._citing = [citing(workspace.settings.base_url)] * cites
         self._now = workspace.now()
         self._elements: list[str | list[tuple[Memory, str]]] = []
@@ -125,7 +126,7 @@ class Packer:
         shown = kind_of(memory).shown(memory, text).items()
         notes = [f"+ {label}: {one_line(value, _SHOWN_CHARACTERS)}" for label, value in shown if value]
         notes += [stale_note(one_line(" ".join(caution.stale), _SHOWN_CHARACTERS))] if caution.stale else []
-        return entry(short_id(memory.id), labels, text, notes)
+        return entry(short_id(memory.id), [each for each in labels if each not in self.implied], text, notes)
 
     def _age_matters(self, memory: Memory) -> bool:
         """Not for a standing rule, nor for what was said to hold today."""

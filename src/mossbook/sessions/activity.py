@@ -102,12 +102,15 @@ def _pruned(checkpoint: Checkpoint) -> Checkpoint:
 def _taken_up(ledger: OpenLedger, session: Session, prompt: str, *, is_first: bool) -> Checkpoint | None:
     """A prompt such as "carry on" makes the earlier work that was shown, or that it names, the session's."""
     subject = subject_to_go_on_with(prompt)
-    if subject:
-        offered = named(ledger, session, subject)
-    elif subject == "" or (is_first and _is_go_ahead(prompt)):
-        offered = [each for each in ledger.checkpoints_of(session.offered or "") if not each.finished]
-    else:
+    if subject is None and not (is_first and _is_go_ahead(prompt)):
         return None
+    offered = named(ledger, session, subject) if subject else []
+    if not offered:
+        offered = [each for each in ledger.checkpoints_of(session.offered or "") if not each.finished]
+        # "Continue the migration" need not use the task's words.
+        is_alias = re.fullmatch(r"(?i)\W*+(?:continue|resume)(?: with)? (?:the|our) \w++\W*+", prompt)
+        if subject and not (is_alias and any(each.in_progress or each.next for each in offered)):
+            return None
     if not offered or ledger.checkpoint(session.handle, automatic=False):
         return None
     first = offered[0]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mossbook.core.errors import StoreError
-from mossbook.core.ids import short_id
 from mossbook.core.memory import Memory, protection
+from mossbook.recall import profile
 from mossbook.recall.packer import Packer
 from mossbook.sessions import lifecycle, render, state_file
 from mossbook.sessions.lifecycle import Caller
@@ -14,60 +14,72 @@ from mossbook.sessions.records import Checkpoint, Ledger, Session
 from mossbook.sessions.render import DETAILS, Account, Worded
 from mossbook.sessions.select import Gathered, gather
 from mossbook.sessions.tasks import Choice, choose, named
-from mossbook.text.display import counted
-from mossbook.text.prompt_tags import element
 from mossbook.text.secrets import redact_data
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
-_STATE_SHARE = 0.5  # what saved state may keep when protected memories want the room too
-_WHOLE_UP_TO = 800  # characters; a longer memory that is not protected shows its summary
-_SHORTENED = "Protected memories were shortened to fit. get_chunks has their full text."
-
+_OTHER_MEMORIES = "Other memories:"
+_LOOKED_INTO = 150  # more of the profile than a hook has room for
 _QUERY_CHARACTERS = 400
 
 
 class Fitted(NamedTuple):
     text: str
-    ids: list[str]  # shown whole or as a summary
+    memories: list[Memory]  # shown whole or as a summary
     shortened: list[str]  # protected memories that were cut to a summary or an id
     omitted: list[str]
     restored: float
     saved: int
     notices: list[str]
+    for_person: list[str]  # those of them on which a person can act
+
+    @property
+    def ids(self) -> list[str]:
+        return [each.id for each in self.memories]
 
 
 def fit(
-    packer: Packer, heading: str, accounts: Sequence[Account], others: str, memories: Sequence[Memory]
+    packer: Packer, budget: int, heading: str, accounts: Sequence[Account], others: str, gathered: Gathered
 ) -> Fitted:
-    protected = [each for each in memories if protection(each)]
-    wanted = sum(packer.cost(each, each.content[:100_000]) for each in protected)
+    """The profile has its part of the budget, and the saved state comes next."""
     _add(packer, heading)
-    state_restored, saved = _add_state(packer, accounts, min(wanted, int(packer.room * (1 - _STATE_SHARE))))
-    texts, note, listed = _shrunk(packer, protected, wanted)
-    reserved = sum(packer.cost(each, texts[each.id]) for each in protected if each.id in texts) + _cost(note)
-    has_others = _add(packer, others, spare=reserved)
-    for memory in memories:
-        if memory.id in texts:
-            reserved -= packer.cost(memory, texts[memory.id])
-            packer.add(memory, texts[memory.id])
-        elif not protection(memory) and not packer.lacks_newer(memory):
-            forms = [memory.content] * (len(memory.content) <= _WHOLE_UP_TO) + [memory.summary]
-            any(packer.add(memory, each, spare=reserved) for each in forms)
-    _add(packer, note)
-    shortened = [each.id for each in protected if texts.get(each.id) != each.content]
-    restored = state_restored + len(protected) - len(shortened) + 0.5 * len(texts.keys() & shortened)
-    unnamed = len(protected) - len(texts) - len(listed)
+    layout = profile.lay_out(packer, gathered.profile, profile.room_in(budget, packer))
+    state_restored, saved = _add_state(packer, accounts, layout.cost)
+    if layout.cost > packer.room:
+        layout = profile.lay_out(packer, gathered.profile, packer.room)
+    has_others = _add(packer, others, spare=layout.cost)
+    layout.add_to(packer)
+    title = _OTHER_MEMORIES * bool(packer.ids)
+    for memory in gathered.memories:
+        if memory.id in packer.ids or packer.lacks_newer(memory):
+            continue
+        forms = [memory.content] * (len(memory.content) <= profile.WHOLE_UP_TO) + [memory.summary]
+        text = next((each for each in forms if packer.cost(memory, each) + _cost(title) <= packer.room), None)
+        if text is not None and memory.id not in layout.shortened and _add(packer, title):
+            title = ""
+            packer.add(memory, text)
+    protected = sum(bool(protection(each.memory)) for each in gathered.profile)
+    shortened = layout.shortened
+    restored = state_restored + protected - len(shortened) + 0.5 * len({*packer.ids} & {*shortened})
     notices = {
         "The checkpoint was shortened to fit the budget.": 0 < state_restored < saved,
         "The checkpoint did not fit. Raise the budget.": 0 == state_restored < saved,
         "The other open tasks did not fit the budget.": not has_others,
-        f"{counted(len(shortened), 'protected memory')} shrank to summaries or ids to fit.": bool(shortened),
-        f"For {unnamed} of them not even the id fits. Raise the budget.": unnamed > 0,
     }
-    omitted = [each.id for each in memories if each.id not in packer.ids and each.id not in listed]
-    told = [notice for notice, holds in notices.items() if holds]
-    return Fitted(packer.text, packer.ids, shortened, omitted, restored, saved + len(protected), told)
+    wanted = dict.fromkeys([*layout.missing, *(each.id for each in gathered.memories)])
+    omitted = [each for each in wanted if each not in packer.ids and each not in layout.named]
+    known = {each.id: each for each in (*gathered.memories, *(each.memory for each in layout.shown))}
+    told = [notice for notice, holds in notices.items() if holds] + layout.notices
+    return Fitted(
+        packer.text,
+        [known[each] for each in packer.ids],
+        shortened,
+        omitted,
+        restored,
+        saved + protected,
+        told,
+        layout.notices,
+    )
 
 
 def _cost(rendered: str) -> int:
@@ -88,34 +100,6 @@ def _add_state(packer: Packer, accounts: Sequence[Account], spare: int) -> tuple
     # The first is the task itself, which even protected memories do not push out.
     added = [each for index, each in enumerate(worded) if _add(packer, each.text, spare=spare * bool(index))]
     return sum(each.restored for each in added), sum(each.saved for each in worded)
-
-
-def _shrunk(packer: Packer, protected: list[Memory], wanted: int) -> tuple[dict[str, str], str, list[str]]:
-    """The text to show of each, a note on what shrank, and the ids that only the note gives."""
-    texts = {each.id: each.content for each in protected}
-    if wanted <= packer.room and all(len(each) <= 100_000 for each in texts.values()):
-        return texts, "", []
-    costs = {each.id: packer.cost(each, each.content[:100_000]) for each in protected}
-    room, total = packer.room - _cost(_note([], len(protected))), wanted
-    yielding = sorted(protected, key=lambda each: each.origin != "person")[::-1]
-    for to_id in (False, True):
-        for memory in yielding:
-            cost = (
-                estimate_tokens(f" {short_id(memory.id)}") if to_id else packer.cost(memory, memory.summary)
-            )
-            if total > room and cost < costs[memory.id]:
-                total, costs[memory.id] = total - costs[memory.id] + cost, cost
-                texts[memory.id] = "" if to_id else memory.summary
-    bare = [each.id for each in reversed(yielding) if not texts[each.id]]
-    listed = list(bare)
-    while listed and total > room:
-        total -= costs[listed.pop()]
-    return {key: text for key, text in texts.items() if text}, _note(listed, len(bare) - len(listed)), listed
-
-
-def _note(listed: list[str], unlisted: int) -> str:
-    missing = [*map(short_id, listed), *[f"({unlisted} more)"] * bool(unlisted)]
-    return element("session", " ".join([_SHORTENED, *["Not shown:"] * bool(missing), *missing]))
 
 
 class Restored(NamedTuple):
@@ -144,16 +128,13 @@ def restore(
         accounts = render.accounts(choice.shown, session, ledger.now) + _filed(ledger, filed)
     gathered = gather(workspace, task or _subject(accounts))
     packer = Packer(budget, workspace)
+    likely = [each.memory for each in gathered.profile[:_LOOKED_INTO]]
+    packer.cautions.newer_first([*likely, *gathered.memories])  # in one look-up, which both lists then use
     memories = packer.cautions.newer_first(gathered.memories)
-    relevance = dict.fromkeys((each.id for each in memories), 0.0) | gathered.relevance
-    gathered = gathered._replace(memories=memories, relevance=relevance)
-    fitted = fit(
-        packer,
-        render.handle_note(session.handle) if caller.host else "",
-        accounts,
-        render.other_tasks(choice.others, session, workspace.now()),
-        gathered.memories,
-    )
+    gathered = gathered._replace(memories=memories)
+    heading = render.handle_note(session.handle) if caller.host else ""
+    others = render.other_tasks(choice.others, session, workspace.now())
+    fitted = fit(packer, budget, heading, accounts, others, gathered)
     notices = gathered.notices + fitted.notices
     try:
         with lifecycle.writing(workspace, best_effort=not anew) as open_ledger:

@@ -68,7 +68,7 @@ def resume(
 
 def _report(restored: Restored, score: Score, notices: list[str]) -> Resumed:
     gathered, fitted = restored.gathered, restored.fitted
-    loaded = [each for each in gathered.memories if each.id in fitted.ids]
+    loaded = fitted.memories
     return Resumed(
         text=fitted.text,
         tokens=estimate_tokens(fitted.text),
@@ -76,8 +76,8 @@ def _report(restored: Restored, score: Score, notices: list[str]) -> Resumed:
         score=score.value,
         ids=fitted.ids,
         categories=dict(Counter(each.category for each in loaded)),
-        relevance_scores={each.id: gathered.relevance[each.id] for each in loaded},
-        protected={each.id: why for each in gathered.memories if (why := protection(each))},
+        relevance_scores={each.id: gathered.relevance.get(each.id, 0.0) for each in loaded},
+        protected={each.id: why for each, _ in gathered.profile if (why := protection(each))},
         shortened=fitted.shortened,
         omitted=fitted.omitted,
         notices=list(map(inert, notices + restored.notices)),

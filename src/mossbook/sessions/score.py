@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from mossbook.core.plain import Plain
 from mossbook.recall.filters import INJECTABLE, select
+from mossbook.recall.profile import protected_memories
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Ledger, Session
-from mossbook.sessions.select import protected_memories
 from mossbook.sessions.tasks import choose
 from mossbook.workspace.workspace import Workspace
 

@@ -14,9 +14,12 @@ _ENOUGH_WORDS = 3
 _ENOUGH_KEYWORDS = 6
 _OPENING_CHARACTERS = 200
 _WORD = re.compile(r"\w+")
+# Within a sentence these are about the program, as in "add a resume button".
 _GOING_ON = (
-    r"(?i)\b(?:continue|resume|finish|carry on|keep (?:going|working)|go on|pick(?:ing)? (?:\w++ )?up|back to"
-    r"|where (?:were we|we were|are we)|left off|leave off|from last time)\b"
+    r"(?i)(?:^|(?<=[.!?] ))(?:(?:ok(?:ay)?|hi|hey|so|now|please|right|anyway|thanks|let['’]?s"
+    r"|(?:can|could) (?:we|you)|(?:i|we) (?:want|need) to|i['’]d like to|time to|get|go(?= back))[,!]? ){0,4}"
+    r"(?:continue|resume|finish|carry on|keep (?:going|working)|go on|pick (?:\w++ )?up|back to)\b"
+    r"|\b(?:where (?:were we|we were|are we)|(?:where (?:we|i|you) )?(?:left|leave) off|from last time)\b"
 )
 _NO_SUBJECT = "work working task job thing stuff please let lets can could now yesterday earlier last time"
 
@@ -51,21 +54,28 @@ def subject_to_go_on_with(prompt: str) -> str | None:
     found = re.search(_GOING_ON, prompt[:_OPENING_CHARACTERS])
     if not found:
         return None
-    clause = re.split(r"[.;!?\n] |, | and | but ", prompt[found.end() :][:_OPENING_CHARACTERS])[0]
+    clause = re.split(r"[.;!?,] |\n| and | but ", prompt[found.end() :][:_OPENING_CHARACTERS])[0]
     unspecific = keywords(_NO_SUBJECT)
     words = _WORD.findall(re.sub(_GOING_ON, " ", clause))
     return " ".join(each for each in words if set(keywords(each)).difference(unspecific))
 
 
 def named(ledger: Ledger, session: Session, subject: str) -> list[Checkpoint]:
-    """The open work that is called this. Work of this place comes first, and the task's own words."""
+    """The open work that is called this. The session's own comes first, and then that of its place."""
 
-    def fit(each: Checkpoint) -> tuple[bool, bool, float]:
+    def fit(each: Checkpoint) -> tuple[bool, bool, bool, float]:
         steps = [*each.in_progress, *each.next, *each.done, *(prompt["text"] for prompt in each.prompts)]
         share = overlap(subject, " ".join([each.task, *steps, *each.files]))
-        return share >= 0.5, each.place == session.place, share + overlap(subject, each.task)
+        return (
+            share >= 0.5,
+            each.session == session.handle,
+            each.place == session.place,
+            share + overlap(subject, each.task),
+        )
 
     work = [each for each in open_checkpoints(ledger) if not is_passing_question(each)]
+    if any(each.session == session.handle for each in work):  # "finish the tests" is then about its own
+        work = [each for each in work if each.session == session.handle or _is_open_task(each)]
     best = max(work, key=fit, default=None)
     return _of(best.session, work) if best and fit(best)[0] else []
 
@@ -142,10 +152,14 @@ def _of(handle: str, candidates: Iterable[Checkpoint]) -> list[Checkpoint]:
     return [by_kind[automatic] for automatic in sorted(by_kind)]
 
 
-def _others(every: list[Checkpoint], shown: set[str]) -> list[Checkpoint]:
+def _is_open_task(checkpoint: Checkpoint) -> bool:
     """Every conversation leaves an automatic checkpoint; only one with steps left is an open task."""
+    return bool(not checkpoint.automatic or checkpoint.in_progress or checkpoint.next)
+
+
+def _others(every: list[Checkpoint], shown: set[str]) -> list[Checkpoint]:
     others: dict[str, Checkpoint] = {}
     for each in sorted(every, key=lambda each: each.automatic):
-        if each.session not in shown and (not each.automatic or each.in_progress or each.next):
+        if each.session not in shown and _is_open_task(each):
             others.setdefault(each.session, each)
     return list(others.values())

@@ -97,7 +97,9 @@ def _outcomes(entry: Entry, start_server: Callable[[_Words, _Variables], _Outcom
 def _hook_outcomes(hooks: HookEntries, document: HostFile) -> list[_Outcome]:
     outcomes = list(map(_start_hook, hooks.commands(document)))
     # An earlier set-up registered none for edits, and the others work without it.
-    missing = [each for each in hooks.missing(document) if hooks.shape.events[each] != "edit"]
+    missing = [
+        each for each in hooks.missing(document) if hooks.shape.events[each] not in ("edit", "subagent")
+    ]
     if outcomes and missing:
         outcomes.append((False, f"{hooks.path} has no hook for {', '.join(missing)}"))
     return outcomes

@@ -14,7 +14,7 @@ from mossbook.setup.host_file import HostFile
 from mossbook.setup.jsonc import Keys
 
 # Codex allows an end 3 at most.
-_SECONDS = {"start": 10, "prompt": 10, "edit": 10, "reply": 30, "compact": 30, "end": 3}
+_SECONDS = {"start": 10, "subagent": 10, "prompt": 10, "edit": 10, "reply": 30, "compact": 30, "end": 3}
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,12 +51,14 @@ class TeamHooks:
             return wrapper([note]) if event["moment"] == "start" else ""
         if self._membership.paused and event["moment"] != "end":
             return ""
+        if event["moment"] == "subagent" and not self._membership.keeps_anchors:  # a server of version 0.1
+            return ""
         answers = list(map(self._post, _in_batches(event)))
         for notice in (each for answer in answers for each in answer.get("notices", [])):
             self._tell(str(notice))
         if event["moment"] == "reply":
             self._code.catch_up()
-        budget = START_TOKENS if event["moment"] == "start" else PROMPT_TOKENS
+        budget = START_TOKENS if event["moment"] in ("start", "subagent") else PROMPT_TOKENS
         budget -= event.get("taken", {}).get("tokens", 0)
         return self._code.marked(str(answers[-1].get("text", "")), budget)
 

@@ -54,6 +54,8 @@ _FILLERS = {"at", "on", "of", "the", "t", "tues", "thur", "thurs", *WEEKDAYS, *(
 # Patterns are compiled on first use, by `re`'s cache.
 _ISO = r"\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d)([T ]\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?(?:Z|[+-][\d:]{2,8})?)?"
 _RELATIVE = r"(in |\+|-)?(?:(\d{1,9}) ?|([a-z]+) )([a-z]+)( ago| from now)?"
+_STEPS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1}
+_PERIOD = r"(?:the )?(last|past|previous|this|next) (?:(\d{1,4}|[a-z]++) )?([a-z]++)"
 _TIME = (
     r"(?<![\d:+])(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m\b)"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
@@ -99,14 +101,16 @@ class _Ambiguous(ValueError):
     """Its arguments are the possible readings."""
 
 
-def parse_moment(value: object, name: str, *, now: datetime | None = None) -> datetime:
+def parse_moment(value: object, name: str, *, now: datetime | None = None, at_end: bool = False) -> datetime:
     """A date or time as a moment in UTC. `name` is the field that errors mention.
 
     A time without a zone is in UTC, and a bare date is a `Day`.
-    Given `now`, words such as "yesterday" and "7d" are read too.
+    Given `now`, words such as "yesterday" and "7d" are read too. One such as "last week" stands for
+    the start of that period, or else for the moment `at_end` of it.
     """
     try:
-        moment = _moment(value, now)
+        period = named_period(value, now) if now else None
+        moment = period[at_end] if period else _moment(value, now)
         if moment.tzinfo is not UTC:
             moment = moment.replace(tzinfo=UTC) if moment.utcoffset() is None else moment.astimezone(UTC)
     except _Ambiguous as error:
@@ -115,7 +119,7 @@ def parse_moment(value: object, name: str, *, now: datetime | None = None) -> da
             f"{name} {shown(value)} is ambiguous: it could be {readings}. Write it as YYYY-MM-DD."
         ) from None
     except (ValueError, OverflowError):
-        relative = ", 'yesterday', '3 days ago' or 'in 30 days'" if now else ""
+        relative = ", 'yesterday', 'last week', '3 days ago' or 'in 30 days'" if now else ""
         raise InvalidInput(
             f"{name} {_quoted(value)} is not a date or time. "
             f"Write it like 2024-05-08 or 2024-05-08T13:56:00Z{relative}."
@@ -126,6 +130,27 @@ def parse_moment(value: object, name: str, *, now: datetime | None = None) -> da
             "Write it like 2024-05-08."
         )
     return moment
+
+
+def named_period(value: object, now: datetime) -> Period | None:
+    """For "last week", "this month", "the past 3 days" or "last Friday", and nothing more."""
+    is_words = isinstance(value, str) and len(value) <= _MAX_CHARACTERS and value.rstrip()[-1:].isalpha()
+    found = re.fullmatch(_PERIOD, " ".join(str(value).lower().split())) if is_words else None
+    if not found:
+        return None
+    word, count, name = found.groups()
+    step, unit = _STEPS[word], _UNITS.get(name, name.removesuffix("s"))
+    if name in WEEKDAYS and not count:
+        ahead = WEEKDAYS.index(name) - now.weekday()
+        return whole("day", shifted(now, step * (step * ahead % 7 or 7) if step else ahead, "day"))
+    is_counted = count or word == "past" or unit in ("second", "minute", "hour")
+    if not is_counted and unit in ("day", "week", "weekend", *_MONTHS_IN):
+        return whole(unit, shifted(now, step, unit.removesuffix("end")))
+    number = int(count) if count and count.isdecimal() else COUNTS.get(count or "a")
+    if not (step and number and (unit in _SECONDS_IN or unit in _MONTHS_IN)):
+        return None
+    other = shifted(now, step * number, unit)
+    return min(now, other), max(now, other)
 
 
 def names_whole_day(value: object) -> bool:

@@ -56,7 +56,8 @@ PREAMBLE = (
 )
 _QUESTION = (
     rf"{PREAMBLE}(?:(?:also|and|but|wait)\W+)?(?:(?:what|how|where|who)s?|why|when|which|is|are|does|did"
-    r"|do (?:we|you|i)|should|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
+    r"|was|were|(?:do|had) (?:we|you|i)|should"
+    r"|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
 )
 _POLITE_REQUEST = rf"{PREAMBLE}(?:can|could|would|will) you\b"
 # A request that goes on from the one before, or says that it does not.
@@ -117,7 +118,7 @@ _FILLERS = STOP_WORDS | frozenset(_WORDS.split())
 _FORMULA = re.compile(r"\b(?:{})\b|{}".format(*(part.replace("\n", "") for part in (_PHRASES, _UNSPACED))))
 _WORD = re.compile(r"\w++(?:'\w++)?")
 _ABOUT_ONESELF = re.compile(
-    r"\b(?:who|what|where) (?:am|do) I\b(?! do\b)", re.IGNORECASE
+    r"\b(?:who|what|where) (?:am|do) I\b(?! do\b)|\b(?:about|know|remember) me\b|\bwho I am\b", re.IGNORECASE
 )  # "what do I like?"
 
 

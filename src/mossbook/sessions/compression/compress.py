@@ -6,13 +6,13 @@ from typing import Any
 from mossbook.core.errors import InvalidInput
 from mossbook.core.memory import Memory, Selection
 from mossbook.core.plain import Plain
+from mossbook.recall.profile import protected_memories
 from mossbook.sessions.compression import messages as shapes
 from mossbook.sessions.compression.conversation import Critical, Entry, exchanges, settle
 from mossbook.sessions.compression.extracts import Summarise
 from mossbook.sessions.compression.pieces import keep
 from mossbook.sessions.compression.steps import Compression, Removal
 from mossbook.sessions.score import assess
-from mossbook.sessions.select import protected_memories
 from mossbook.text import passages, values
 from mossbook.text.token_budget import fit_tokens
 from mossbook.workspace.workspace import Workspace
