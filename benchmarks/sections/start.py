@@ -46,8 +46,10 @@ def run(bench: Bench) -> Result:
 def _started(
     bench: Bench, origin: str, has_task: bool, corrections: list[str], preferences: list[str]
 ) -> dict[str, Any]:
-    hooks = Hooks(bench.folder())
-    with Mossbook(hooks.folder / STORE, SPACE, settings={"model": "none"}) as opened:
+    folder = bench.folder()
+    hooks = Hooks(folder / STORE, folder)
+    hooks.conversation = "new"
+    with Mossbook(hooks.store, SPACE, settings={"model": "none"}) as opened:
         book = book_on(replace(opened._workspace, origin=origin))
         book.remember_many(
             {"content": each, "tags": ["preference"], "space": "global"} for each in preferences
