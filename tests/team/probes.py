@@ -145,6 +145,12 @@ ROUTES = {
         {"q": ASKED, "everywhere": 1, "status": "all"},
         {"session": "<session>"},
     ),
+    "GET /memories/new": ("write", {}),
+    "POST /memories/new": (
+        "write",
+        {"content": "The harbour is deep"},
+        {"content": "Put", "space": "<space>"},
+    ),
     "GET /memory/{id}": ("read", MEM),
     "GET /memory/{id}/edit": ("write", MEM),
     "POST /memory/{id}/edit": ("write", {**MEM, "version": 1, "author": "me"}),

@@ -80,7 +80,7 @@ class Page(HTMLParser):
         if tag == "a":
             self.links.append(given.get("href", ""))
         elif tag == "form":
-            self._form = {"action": given["action"], "fields": []}
+            self._form = {"action": given["action"], "method": given.get("method", "get"), "fields": []}
         elif tag == "input" and given.get("type") != "checkbox":
             self._form["fields"].append([given["name"], given.get("value") or ""])
         elif tag == "option" and "selected" in given:
@@ -114,6 +114,8 @@ class Page(HTMLParser):
         for name, value in [*form["fields"], (button.get("name"), button.get("value", ""))]:
             sent.setdefault(name, []).append(value)
         sent.pop(None, None)
+        if form["method"] == "get":
+            return Page(self.client, self.client.get(form["action"], params=sent | typed))
         return Page(self.client, self.client.post(form["action"], data=sent | typed))
 
 

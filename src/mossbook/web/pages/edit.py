@@ -1,7 +1,8 @@
-"""Editing a memory. Only fields that the person changed are written, and a refusal keeps what they typed."""
+"""Adding and editing a memory. Only what the person changed is written, and a refusal keeps their text."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +21,38 @@ from mossbook.web.pages.request import Done, PageRequest, Shown, form, page, sho
 _FIELDS = {name: each for name, each in FIELDS.items() if each.label is not None}
 _LISTS = [name for name, each in _FIELDS.items() if each.form in LISTS]
 _ONE_LINE = [name for name, each in _FIELDS.items() if each.form in ("label", "level", "date", "space")]
+# Beside a line break. A situation is a phrase, and a glob may hold `{a,b}`.
+_SEPARATORS = {"tags": re.compile("[,，]"), "paths": re.compile(", ")}
+
+
+def new_page(visit: PageRequest) -> Shown:
+    visit.workspace.require("write")
+    return _editor(visit, None, {})
+
+
+def add(visit: PageRequest) -> Shown | Done:
+    visit.workspace.require("write")
+    typed = {name: each for name in _FIELDS if (each := visit.form.get(name))}
+    try:
+        lists = {name: items_typed(name, typed[name]) for name in _LISTS if name in typed}
+        stored = operations.memories.remember(visit.workspace, {"content": "", **typed, **lists})
+    except InvalidInput as error:
+        return _editor(visit, None, typed, 400, problem=str(error))
+    memory = stored.memory
+    url = visit.in_space(memory.space).url("memory", memory.id)
+    if not stored.created:
+        return Done(url, "That is remembered already.", notices=stored.notices)
+    replaced = [f"It may replace {each}. If so, archive that one." for each in stored.may_replace]
+    change_id = operations.memories.change_that_made(visit.workspace, memory)
+    return Done(url, "Remembered.", change_id, stored.notices + replaced)
+
+
+def items_typed(name: str, text: str, known: Collection[str] = ()) -> list[str]:
+    """The items of a list field. A line that is `known` stays whole, whatever it holds."""
+    separator, found = _SEPARATORS.get(name), list[str]()
+    for line in text.split("\n"):
+        found += map(str.strip, separator.split(line)) if separator and line not in known else [line]
+    return list(filter(str.strip, found))
 
 
 def edit_page(visit: PageRequest) -> Shown:
@@ -50,18 +83,26 @@ def save(visit: PageRequest) -> Shown | Done:
 
 
 def _editor(
-    visit: PageRequest, memory: Memory, typed: Mapping[str, str], status: int = 200, **trouble: Any
+    visit: PageRequest, memory: Memory | None, typed: Mapping[str, str], status: int = 200, **trouble: Any
 ) -> Shown:
-    spaces = dict.fromkeys([memory.space, visit.workspace.spaces().current_name, GLOBAL])
+    known = visit.workspace.spaces()
+    texts = (
+        _texts(memory)
+        if memory
+        else dict.fromkeys(_FIELDS, "") | {"type": "fact", "space": known.current_name}
+    )
+    spaces = dict.fromkeys(
+        [texts["space"], known.current_name, GLOBAL, *(each.name for each in known.roots())]
+    )
     return show(
         "edit.html",
         visit,
         status,
         memory=memory,
-        texts={**_texts(memory), **typed},
+        texts={**texts, **typed},
         typed=typed,
         fields={**_FIELDS, "space": _FIELDS["space"]._replace(choices=tuple(spaces))},
-        links=[(_link_key(each), each) for each in memory.related],
+        links=[(_link_key(each), each) for each in memory.related] if memory else [],
         **{"problem": None, "theirs": None, "mine": None, **trouble},
     )
 
@@ -83,7 +124,7 @@ def _text(value: object) -> str:
 
 def _fields(base: Memory, typed: Mapping[str, str], unlinked: list[str]) -> dict[str, Any]:
     fields: dict[str, Any] = dict(typed)
-    fields |= {name: list(filter(str.strip, typed[name].split("\n"))) for name in _LISTS if name in typed}
+    fields |= {name: items_typed(name, typed[name], getattr(base, name)) for name in _LISTS if name in typed}
     if "content" in typed and 0 < base.content.count("\r\n") == base.content.count("\n"):
         fields["content"] = typed["content"].replace("\n", "\r\n")
     if "extra" in typed:  # an update merges, and removes the keys that are set to None
@@ -97,4 +138,9 @@ def _link_key(link: Link) -> str:
     return json.dumps([link.id, link.relation])
 
 
-ROUTES = [page("/memory/{id}/edit", edit_page), form("/memory/{id}/edit", save)]
+ROUTES = [
+    page("/memories/new", new_page),
+    form("/memories/new", add),
+    page("/memory/{id}/edit", edit_page),
+    form("/memory/{id}/edit", save),
+]

@@ -160,7 +160,7 @@ def _ties_across(graph: Graph, spots: dict[str, Spot]) -> list[Stroke]:
 
 
 def graph_page(visit: PageRequest) -> Shown:
-    knowledge, of = visit.book.knowledge, visit.query.get("of", "").strip()
+    knowledge, of = visit.book.knowledge, visit.query.get("of", "").strip() or visit.query.get("id", "")
     depth = 2 if visit.query.get("depth") == "2" else 1
     terms = [] if of else knowledge.terms()
     centre = of or (max(terms, key=lambda each: len(each.memory.related)).memory.id if terms else "")
@@ -174,6 +174,7 @@ def graph_page(visit: PageRequest) -> Shown:
         visit,
         404 if problem else 200,
         of=of,
+        typed=_named(graph.nodes[0]) if graph and of else of,
         depth=depth,
         problem=problem,
         graph=graph,
@@ -182,6 +183,11 @@ def graph_page(visit: PageRequest) -> Shown:
         labels={each.id: each.label for each in graph.nodes} if graph else {},
         terms=paged(terms, visit.page, _TERMS),
     )
+
+
+def _named(centre: GraphNode) -> str:
+    """What the box holds. A memory has no name to type, so its id travels unseen."""
+    return centre.label if centre.memory.type == "term" else ""
 
 
 def decisions_page(visit: PageRequest) -> Shown:
@@ -202,12 +208,13 @@ def skills_page(visit: PageRequest) -> Shown:
 
 
 def verify(visit: PageRequest) -> Done:
+    back = visit.back or visit.url("skills")
     if visit.form.get("verified") != "yes":
         visit.book.knowledge.verify_skill(visit.path["id"], False)
-        return Done(visit.url("skills"), "No longer verified.")
+        return Done(back, "No longer verified.")
     if operations.knowledge.verify_as_seen(visit.workspace, visit.path["id"], visit.form.get("version")):
-        return Done(visit.url("skills"), "Verified.")
-    return Done(visit.url("skills"), "Not verified: the skill changed after you saw it. Read it again.")
+        return Done(back, "Verified.")
+    return Done(back, "Not verified: the skill changed after you saw it. Read it again.")
 
 
 ROUTES = [

@@ -1,5 +1,6 @@
 """One memory: what it says, where it came from and what became of it."""
 
+import re
 from contextlib import suppress
 
 from mossbook import operations
@@ -13,6 +14,7 @@ from mossbook.web.pages.request import Done, Paged, PageRequest, Shown, form, pa
 _VERSIONS = 8  # to a page
 _LINKS = 50  # each way
 _COPIES = 500
+_LAYOUT = re.compile(r"^(?:#{1,6} |[-*>] |\d{1,3}\. |\||```)|\]\(", re.MULTILINE)  # of Markdown
 
 
 def located(visit: PageRequest) -> tuple[PageRequest, Memory]:
@@ -46,6 +48,7 @@ def memory_page(visit: PageRequest) -> Shown:
         "memory.html",
         visit,
         memory=memory,
+        has_layout=bool(_LAYOUT.search(memory.content)),
         caution=operations.memories.cautions(visit.workspace, [memory])[memory.id],
         history=Paged(history, visit.page, len(steps) > _VERSIONS),
         **operations.memories.ties(visit.workspace, memory, _LINKS)._asdict(),

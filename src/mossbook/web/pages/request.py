@@ -6,8 +6,12 @@ token, so that any server can check what another issued.
 
 import base64
 import json
+import re
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -19,7 +23,8 @@ from starlette.routing import Route
 
 from mossbook import operations
 from mossbook.book import Mossbook, book_on
-from mossbook.core.errors import InvalidInput, MossbookError
+from mossbook.core.errors import Conflict, InvalidInput, MossbookError, NotFound
+from mossbook.core.ids import digest
 from mossbook.core.memory import Memory
 from mossbook.core.space import GLOBAL
 from mossbook.text import values
@@ -35,6 +40,10 @@ Item = TypeVar("Item")
 
 _MOST_PAGES = 100_000
 _MOST_FIELDS = 20_000  # of a form
+UNSIGNED_BYTES = 1_000_000  # of a form from someone who is not signed in
+_DOUBLE_CLICK = timedelta(seconds=10)
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_OF_ONE_SPACE = ("page", "before", "of", "id")  # in a query
 
 _PREFIX = "mossbook"
 _MESSAGE = "said_by_mossbook"
@@ -42,7 +51,7 @@ _LASTING_SECONDS = 400 * 86_400  # the longest that browsers allow
 _NOTICES, _NOTICE_CHARACTERS = 3, 200
 
 # The first part of an address, where it differs from that of its entry in the navigation.
-_SECTIONS = {"memory": "", "conflicts": "inbox"}
+_SECTIONS = {"memory": "", "memories": "", "conflicts": "inbox"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,6 +62,7 @@ class PageRequest:
     query: QueryParams
     form: QueryParams
     space: str | None  # what links must name to stay in this space
+    is_form: bool = False
 
     @property
     def book(self) -> Mossbook:
@@ -69,8 +79,20 @@ class PageRequest:
 
     def varied(self, **changes: object) -> str:
         """This page's address, with some of its query changed."""
-        kept = {name: each for name, each in {**self.query, **changes}.items() if each}
-        return f"{quote(self.here)}?{urlencode(kept)}".rstrip("?")
+        given = {name: self.query.getlist(name) for name in self.query}
+        kept = {name: each for name, each in {**given, **changes}.items() if each and each != [""]}
+        return f"{quote(self.here)}?{urlencode(kept, doseq=True)}".rstrip("?")
+
+    @property
+    def back(self) -> str | None:
+        """Where the person is: this page, or the one that the form was sent from."""
+        return own_path(self.form.get("back", "")) if self.is_form else self.varied()
+
+    def elsewhere(self, space: str, section: str) -> str:
+        """The same question in another space. A page about one thing gives way to its section's."""
+        if self.is_form or self.here.count("/") > 1:
+            return self.url(section, space=space)
+        return self.varied(space=space, **dict.fromkeys(_OF_ONE_SPACE))
 
     def in_space(self, name: str) -> "PageRequest":
         """A citation does not say which space its memory is in."""
@@ -116,6 +138,10 @@ def paged(items: Sequence[Item], number: int, size: int) -> Paged[Item]:
     return Paged(items[(number - 1) * size : number * size], number, len(items) > number * size)
 
 
+def own_path(given: str) -> str | None:
+    return given if _OWN_PATH.fullmatch(given) else None
+
+
 def token_of(request: Request) -> str | None:
     return bearer(request) or request.cookies.get(_cookie_name(site_of(request)))
 
@@ -139,9 +165,13 @@ def csrf_token(token: str) -> str:
     return auth.signed(token, "csrf")
 
 
+class _EarlierSignIn(Refused):
+    pass
+
+
 def check_csrf(form: Mapping[str, str], token: str) -> None:
     if not auth.same(form.get("csrf", ""), csrf_token(token)):
-        raise Refused(403, "That form is not from your current sign-in, so nothing changed. Reload it.")
+        raise _EarlierSignIn(403, "That form is not from your current sign-in, so nothing changed yet.")
 
 
 def leave_message(request: Request, response: Response, token: str, done: Done) -> None:
@@ -217,9 +247,37 @@ def _route(method: str, path: str, handle: Page) -> Route:
             body = await read_body(request) if method == "POST" else b""
             return await run_in_threadpool(_answer, request, token, workspace, body, handle)
         except MossbookError as error:
+            if method == "POST" and not body and status_of(error) in (401, 429, 503):
+                with suppress(MossbookError):  # so that what was typed can be given back
+                    body = await read_body(request, UNSIGNED_BYTES)
             return await run_in_threadpool(refusal, request, error, body)
 
     return Route(path, endpoint, methods=[method])
+
+
+class _LastForms:
+    """A double click sends a form twice. If the second finds its work gone, it gets the first's answer."""
+
+    def __init__(self) -> None:
+        self._turns = [threading.Lock() for _ in range(64)]
+        self._last: dict[str, tuple[str, datetime, Done]] = {}  # by CSRF token
+
+    def answer(self, visit: PageRequest, handle: Page) -> Shown | Done:
+        visitor, sent = visit.form["csrf"], digest(f"{visit.varied()} {visit.form}")
+        with self._turns[hash(sent) % len(self._turns)]:
+            try:
+                answer = handle(visit)
+            except (NotFound, Conflict):
+                last = self._last.get(visitor)
+                if last and last[0] == sent and visit.workspace.now() - last[1] < _DOUBLE_CLICK:
+                    return last[2]
+                raise
+            if isinstance(answer, Done):
+                self._last[visitor] = (sent, visit.workspace.now(), answer)
+            return answer
+
+
+_last_forms = _LastForms()
 
 
 def _answer(request: Request, token: str, workspace: Workspace, body: bytes, handle: Page) -> Response:
@@ -230,14 +288,23 @@ def _answer(request: Request, token: str, workspace: Workspace, body: bytes, han
         query=request.query_params,
         form=parsed_form(body),
         space=request.query_params.get("space") or None,
+        is_form=request.method == "POST",
     )
     try:
-        if request.method == "POST":
+        if visit.is_form:
             check_csrf(visit.form, token)
-        answer = handle(visit)
+        answer = _last_forms.answer(visit, handle) if visit.is_form else handle(visit)
     except MossbookError as error:
-        unsaved = visit.form.get("content")
-        answer = show("error.html", visit, status_of(error), message=str(error), unsaved=unsaved)
+        # Only what the person typed is offered again: one more press must not carry out a forged purge.
+        may_resend = isinstance(error, _EarlierSignIn) and "content" in visit.form
+        answer = show(
+            "error.html",
+            visit,
+            status_of(error),
+            message=str(error),
+            unsaved=visit.form.get("content"),
+            held=_held(visit.form, "csrf") if may_resend else [],
+        )
     if isinstance(answer, Shown):
         return _rendered(request, token, answer)
     response = RedirectResponse(answer.url, 303)
@@ -265,20 +332,38 @@ def _rendered(request: Request, token: str, shown: Shown) -> Response:
 
 def refusal(request: Request, error: MossbookError, body: bytes = b"") -> Response:
     """For when there is no store or no visitor to frame the page with."""
-    status = status_of(error)
+    status, sent = status_of(error), QueryParams()
+    with suppress(InvalidInput):
+        sent = parsed_form(body)
     if status != 401:
-        unsaved = parsed_form(body).get("content") if status == 503 else None
-        html = templates.render("refusal.html", status=status, message=str(error), unsaved=unsaved)
+        html = templates.render(
+            "refusal.html", status=status, message=str(error), unsaved=sent.get("content")
+        )
         return HTMLResponse(html, status, headers_of(error))
     is_attempt = request.scope["path"] == "/sign-in"
+    held = _held(sent)
+    if is_attempt:
+        wanted = (sent or request.query_params).get("next", "")
+    elif held or request.method != "POST":
+        wanted = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
+    else:
+        wanted = "/"
     html = templates.render(
         "sign_in.html",
         message=str(error) if is_attempt or token_of(request) else None,
         is_shared=site_of(request).address.is_shared,
         knows_another_store=knows_another_store(request),
-        next=f"{request.url.path}?{request.url.query}" if request.method == "GET" and not is_attempt else "/",
+        next=own_path(wanted) or "/",
+        held=held,
+        unsaved=sent.get("content"),
     )
     return HTMLResponse(html, status, headers_of(error))
+
+
+def _held(sent: QueryParams, *without: str) -> list[tuple[str, str]]:
+    """The fields of one of our forms, to be sent again once the person has signed in."""
+    ours = ("token", "next", *without)
+    return [each for each in sent.multi_items() if each[0] not in ours] if "csrf" in sent else []
 
 
 def parsed_form(body: bytes) -> QueryParams:

@@ -7,6 +7,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.fields import FILTERS
 from mossbook.text.analyser import keywords
 from mossbook.text.display import one_line
+from mossbook.web.pages.diffs import has_own_summary
 from mossbook.web.pages.request import Paged, PageRequest, Shown, page, paged, show
 from mossbook.workspace.spaces import EVERY_SPACE
 
@@ -80,12 +81,14 @@ def _result(hit: Hit, passage: str | None, asked: frozenset[str]) -> Result:
 
 
 def _excerpt(memory: Memory, passage: str | None) -> list[str]:
-    """Its words. On one line, the rules and fences of Markdown would only be noise."""
-    is_one_line = "\n" not in memory.content[:_READ].strip()
+    """Its words as they were written. A summary of our own making has lost what looked like Markdown."""
     if passage is None:
-        passage = memory.content if is_one_line else memory.summary
-    words = one_line(passage, _EXCERPT).split(" ")
-    return words if is_one_line else [each.replace("**", "") for each in words if each.strip("#|-:`")]
+        passage = (
+            memory.summary
+            if "\n" in memory.content[:_READ].strip() and has_own_summary(memory)
+            else memory.content
+        )
+    return one_line(passage, _EXCERPT).split(" ")
 
 
 ROUTES = [page("/", search_page)]

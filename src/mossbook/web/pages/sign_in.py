@@ -1,7 +1,5 @@
 """What needs no token: signing in and out, and the style sheet and its kin."""
 
-import re
-
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -11,23 +9,34 @@ from mossbook.core.errors import MossbookError, NotFound
 from mossbook.web.auth import site_of
 from mossbook.web.json_routes import read_body
 from mossbook.web.pages import templates
-from mossbook.web.pages.request import check_csrf, drop_token, keep_token, parsed_form, refusal, token_of
+from mossbook.web.pages.request import (
+    UNSIGNED_BYTES,
+    check_csrf,
+    drop_token,
+    keep_token,
+    own_path,
+    parsed_form,
+    refusal,
+    token_of,
+)
 
 _FORM_BYTES = 20_000
-_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 async def sign_in(request: Request) -> Response:
     """By the printed link, or by the form, into which the link or a token is pasted."""
+    body = b""
     try:
         is_form = request.method == "POST"
-        given = parsed_form(await read_body(request, _FORM_BYTES)) if is_form else request.query_params
+        body = await read_body(request, UNSIGNED_BYTES + _FORM_BYTES) if is_form else b""
+        given = parsed_form(body) if is_form else request.query_params
         token = given.get("token", "").rpartition("token=")[2].strip()
         await run_in_threadpool(site_of(request).admit, request, token, "person")
     except MossbookError as error:
-        return refusal(request, error)
-    wanted = given.get("next", "").rstrip("?")
-    response = RedirectResponse(wanted if _OWN_PATH.fullmatch(wanted) else "/", 303)
+        return refusal(request, error, body)
+    wanted = own_path(given.get("next", "").rstrip("?"))
+    # A form that met a lapsed sign-in came along. 307 sends it on, to be checked like any other.
+    response = RedirectResponse(wanted or "/", 307 if wanted and is_form and "csrf" in given else 303)
     keep_token(request, response, token)
     return response
 

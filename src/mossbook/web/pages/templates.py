@@ -36,6 +36,10 @@ _DEPTH = 18  # the parser drops what is nested much deeper
 _ID = re.compile(r"\b(mem|chg|grp)_[a-z2-7]{12}\b")
 _PAGES = {"mem": "memory", "chg": "activity", "grp": "activity"}
 _FOLLOWED = re.compile(r"https?://|mailto:|/memory/(?:mem_)?[a-z2-7]{6,12}$", re.IGNORECASE)
+_STYLED = re.compile(
+    r"(```[^`]{1,20000}+```|`[^`\n]{1,300}+`|(?<!\S)\*\*\w[^*\n]{0,300}+(?<!\s)\*\*(?![\w*/])"
+    r"|\bhttps?://[^\s<>\"'`()\[\]]{1,2000}(?<![.,;:!?*]))"
+)
 _TAGS = {
     *("p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"),
     *("h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"),
@@ -44,6 +48,7 @@ _TAGS = {
 ASSETS = {
     "base.css": "text/css",
     "pages.css": "text/css",
+    "page.js": "text/javascript",
     "search.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
@@ -75,6 +80,22 @@ def _is_modest(text: str) -> bool:
         return False
     lines = text.split("\n")
     return len(lines) * max(each.count("|") for each in lines) <= _TABLE_CELLS
+
+
+def verbatim(text: str) -> Markup:
+    """Every character of a text, which may or may not be Markdown. Marks that give a style stay in sight."""
+    pieces = _STYLED.split(printable(text))
+    return Markup().join(_styled(each) if index % 2 else linked(each) for index, each in enumerate(pieces))
+
+
+def _styled(piece: str) -> Markup:
+    if piece.startswith("```"):
+        return Markup('<span class="code">{}</span>').format(piece)
+    if piece.startswith("`"):
+        return Markup("<code>{}</code>").format(linked(piece))
+    if piece.startswith("**"):
+        return Markup("**<strong>{}</strong>**").format(linked(piece[2:-2]))
+    return Markup('<a href="{0}" rel="noopener noreferrer nofollow">{0}</a>').format(piece)
 
 
 def linked(text: str) -> Markup:
@@ -141,6 +162,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         markdown=markdown,
+        verbatim=verbatim,
         linked=linked,
         counted=counted,
         field_label=field_label,
