@@ -19,6 +19,7 @@ SECTIONS = (
     "code",
     "bank",
     "importing",
+    "syncing",
     "knowledge",
     "pages",
     "postgresql",

@@ -306,6 +306,27 @@ class Mossbook:
             purge=values.flag(purge, "purge"),
         )
 
+    def sync(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        passphrase: str | None = None,
+        exclude: Iterable[str] | None = None,
+        progress: Progress | None = None,
+    ) -> operations.sync.SyncReport:
+        """Exchange changes with other machines through a folder that they share.
+
+        The folder, the spaces to `exclude` and a key made from the `passphrase` are kept for later calls.
+        """
+        values.function(progress, "progress")
+        report = operations.sync.sync(self._workspace, folder, passphrase, exclude, progress)
+        self._warn([*report.notices, *report.problems])
+        return report
+
+    def sync_status(self, folder: str | os.PathLike[str] | None = None) -> operations.sync.SyncStatus:
+        """When each machine was last heard from, and which purges it has yet to confirm."""
+        return operations.sync.status(self._workspace, folder)
+
     def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> list[Finding]:
         """Check the store, its indexes and the model. `repair` first rebuilds everything derived."""
         from mossbook import doctor

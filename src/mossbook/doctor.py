@@ -11,6 +11,7 @@ from mossbook.recall.index import INDEX_VERSION, index_entry
 from mossbook.store.checks import REPAIR, Damaged
 from mossbook.store.protocol import Store
 from mossbook.text.display import counted
+from mossbook.workspace.carriers import carried_store
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace
 
@@ -22,6 +23,10 @@ def examine(workspace: Workspace) -> list[Finding]:
     from mossbook.store.backups import copy_findings
 
     copies = [] if workspace.grant else copy_findings(workspace.settings.store, workspace.settings.backups)
+    if not workspace.grant and (
+        warning := carried_store(workspace.settings.store, workspace.settings.sync_folder)
+    ):
+        copies.append(Finding("location", False, warning))
     try:
         findings = workspace.store.check()
     except StoreError as error:

@@ -35,9 +35,9 @@ def _commands() -> Iterator[click.Command]:
     from mossbook.cli import admin, exchange, hook, setup
 
     yield from (*exchange.COMMANDS, *admin.COMMANDS, *setup.COMMANDS, *hook.COMMANDS)
-    from mossbook.cli import profile
+    from mossbook.cli import profile, sync
 
-    yield from profile.COMMANDS
+    yield from (*profile.COMMANDS, *sync.COMMANDS)
     from mossbook.cli import bank, knowledge, session
     from mossbook.cli.demo import tour
     from mossbook.cli.garden import commands as garden

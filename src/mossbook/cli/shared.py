@@ -28,7 +28,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ONLY_READING = ("recall", "context", "show", "list", "log", "export", "profile")  # commands
 # These make sense on a new store. Any other command reads, or changes what must be there already.
 _MAKING = {
-    *("remember", "import", "setup", "mcp", "web", "hook pause", "hook resume", "token create", "skill add"),
+    *(
+        "remember",
+        "import",
+        "sync",
+        "setup",
+        "mcp",
+        "web",
+        "hook pause",
+        "hook resume",
+        "token create",
+        "skill add",
+    ),
     *(f"bank {each}" for each in ("init", "add", "sync", "write")),
     *(f"garden {each}" for each in ("apply", "run")),
     *(f"knowledge {each}" for each in ("define", "relate", "decide", "read-log", "set-owner")),

@@ -28,7 +28,7 @@ from mossbook.workspace.workspace import Workspace, find, find_readable
 _LETTER = rf"[^\W_{UNSPACED}]"
 QUOTABLE = 12  # characters; anything shorter turns up in other text by chance
 
-_MARKER = "[purged]"
+MARKER = "[purged]"
 _ENDINGS = ".!?。！？ "  # a quotation often leaves these off
 _PROSE = [name for name, each in FIELDS.items() if each.form in ("content", "note")]
 _LABELS = [
@@ -85,8 +85,8 @@ class Quotations:
                 whole = self._cores[core]
                 body = whole.rstrip(_ENDINGS)
                 pattern = r"\s+".join(map(re.escape, body.split())) + f"(?:{re.escape(whole[len(body) :])})?"
-                text, count = re.subn(pattern, _MARKER, text, flags=re.IGNORECASE)
-                text = text if count else _MARKER  # spelt with other code points, so it cannot be cut out
+                text, count = re.subn(pattern, MARKER, text, flags=re.IGNORECASE)
+                text = text if count else MARKER  # spelt with other code points, so it cannot be cut out
         return text
 
     @cached_property

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ log = logging.getLogger("mossbook")
 
 _AFTER_HANDSHAKE_SECONDS = 1.0
 _BETWEEN_ROUNDS_SECONDS = 20.0
+_LAST_SYNC_SECONDS = 1.5
 _PROJECTS_KEPT_UP = 8
 
 
@@ -64,9 +66,17 @@ class Service:
     def stop(self) -> None:
         self._stopping.set()
         self._woken.set()
+        if self._tends and self._workspace:  # the lid may close next, and another machine wants this task
+            last = threading.Thread(target=self._sync, args=[self._workspace], daemon=True)
+            last.start()
+            last.join(_LAST_SYNC_SECONDS)
         with self._lock:
             if self._workspace:
                 self._workspace.close()
+
+    def _sync(self, workspace: "Workspace") -> None:
+        with suppress(MossbookError):  # the next server does it
+            operations.admin.keep_in_sync(workspace)
 
     def _keep_up(self) -> None:
         reported: set[str] = set()

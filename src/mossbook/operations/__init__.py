@@ -20,6 +20,7 @@ __all__ = [
     "search",
     "sessions",
     "shelves",
+    "sync",
     "workspaces",
 ]
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
         search,
         sessions,
         shelves,
+        sync,
         workspaces,
     )
 else:

@@ -15,7 +15,7 @@ from mossbook.backups import RestoredBackup, back_up, restore
 from mossbook.bank import open_indexes
 from mossbook.core.clock import Progress
 from mossbook.core.errors import MossbookError, StoreError
-from mossbook.core.records import Finding
+from mossbook.core.records import WHOLE_STORE, Finding, RecordKind
 from mossbook.core.space import Membership
 from mossbook.events.control import is_paused
 from mossbook.exchange.native import export
@@ -46,6 +46,7 @@ __all__ = [
     "create_token",
     "embed_imported",
     "export_readable",
+    "keep_in_sync",
     "keep_up",
     "list_tokens",
     "membership",
@@ -143,11 +144,23 @@ def membership(workspace: Workspace) -> Membership:
     )
 
 
+def keep_in_sync(workspace: Workspace) -> None:
+    """Only those who sync pay for loading it."""
+    with workspace.store.reading() as reader:
+        has_synced = reader.has_records([WHOLE_STORE], RecordKind.SYNC)
+    if has_synced or workspace.settings.sync_folder:
+        from mossbook.operations import sync
+
+        sync.keep_up(workspace)
+
+
 def keep_up(workspace: Workspace, *, tends: bool) -> None:
-    """Download the models, embed what was stored without them, and tidy up when that is due."""
+    """Sync, download the models, embed what was stored without them, and tidy up when that is due."""
     from mossbook.garden.run import tend_if_due  # the planners are many, and only a server needs them
 
-    code.catch_up(workspace, _NOTING_SECONDS)  # first, since a model may be out of reach
+    if tends:
+        keep_in_sync(workspace)
+    code.catch_up(workspace, _NOTING_SECONDS)  # early, since a model may be out of reach
     if not workspace.models.keywords_only:
         workspace.models.embedder(download=True)
         embed_backlog(workspace, seconds=_EMBEDDING_SECONDS)

@@ -1,5 +1,6 @@
 """Opening a workspace, and what a front end asks before it acts on one."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from mossbook.bank.open_indexes import SectionIndexes
 from mossbook.core.clock import Clock
 from mossbook.doctor import reindex_if_outdated
 from mossbook.store.location import store_path
+from mossbook.workspace.carriers import carried_store
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace, open_workspace
@@ -23,6 +25,8 @@ def open_full_workspace(
     """A workspace that is ready for every feature: upgraded, indexed, and with its bank."""
     workspace = open_workspace(settings, models=models, folder=folder, clock=clock, origin=origin)
     reindex_if_outdated(workspace)
+    if warning := carried_store(settings.store, settings.sync_folder):
+        logging.getLogger("mossbook").warning(warning)
     return replace(workspace, bank_indexes=SectionIndexes())
 
 

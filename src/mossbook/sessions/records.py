@@ -1,15 +1,15 @@
 """Sessions and checkpoints, and the records that hold them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any, TypeVar
 
 from mossbook.core.plain import Plain
-from mossbook.core.records import Record, RecordKind
+from mossbook.core.records import ELSEWHERE, Record, RecordKind
 from mossbook.store.protocol import Reader, Writer
-from mossbook.workspace.project import Place
+from mossbook.workspace.project import Place, place_at
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
 
@@ -100,6 +100,7 @@ class Ledger:
     def __init__(self, workspace: Workspace, reader: Reader, spaces: Spaces) -> None:
         self.reader, self.spaces = reader, spaces
         self.principal, self.now = workspace.principal, workspace.now()
+        self._workspace = workspace
 
     def session(self, handle: str) -> Session | None:
         record = self.reader.record(self.spaces.own, RecordKind.SESSION, self._key(handle))
@@ -113,7 +114,7 @@ class Ledger:
 
     def checkpoint(self, handle: str, *, automatic: bool) -> Checkpoint | None:
         record = self.reader.record(self.spaces.own, RecordKind.CHECKPOINT, self._key(handle, automatic))
-        return _loaded(Checkpoint, record) if record else None
+        return _loaded(Checkpoint, self._here(record)) if record else None
 
     def checkpoints_of(self, handle: str) -> list[Checkpoint]:
         """The explicit one first."""
@@ -126,8 +127,21 @@ class Ledger:
             records = self.reader.records(
                 self.spaces.own, RecordKind.CHECKPOINT, prefix=self._key("", automatic)
             )
-            found += islice(self._own(Checkpoint, records), _AUTOMATIC_SCANNED if automatic else _SCANNED)
+            found += islice(
+                self._own(Checkpoint, map(self._here, records)), _AUTOMATIC_SCANNED if automatic else _SCANNED
+            )
         return sorted(found, key=lambda each: each.saved_at, reverse=True)
+
+    def _here(self, record: Record) -> Record:
+        """Another machine's work on a branch is that branch's work in whichever checkout asks."""
+        workspace = self._workspace
+        if (
+            not (record.value.get(ELSEWHERE) and record.value["branch"] and workspace.project)
+            or workspace.grant
+        ):
+            return record
+        worktree = place_at(workspace.folder, workspace.project).worktree
+        return replace(record, value=record.value | {"worktree": worktree})
 
     def _key(self, handle: str, automatic: bool | None = None) -> str:
         """Members of a team may choose the same name for a session."""

@@ -42,6 +42,8 @@ class Settings:
     offline: bool = False
     lock_timeout: float = 20.0
     backups: int = 3
+    sync_folder: str = ""
+    sync_exclude: str = ""
     state_folder: str = ""
     capture: bool = False
     learn: bool = True
@@ -127,6 +129,8 @@ def settings_in(path: Path) -> dict[str, Any]:
     found = checked_settings({key: value for key, value in table.items() if value != ""}, str(path))
     if "store" in found and "://" not in found["store"]:
         found["store"] = str(path.parent / Path(found["store"]).expanduser())
+    if "sync_folder" in found and not found["sync_folder"].startswith("~"):
+        found["sync_folder"] = str(path.parent / found["sync_folder"])
     return found
 
 

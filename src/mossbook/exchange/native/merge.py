@@ -5,6 +5,7 @@ says what a memory's edits come to, and `records` does the same for what lies be
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,7 +16,7 @@ from mossbook.core.errors import Forbidden, InvalidInput, MossbookError, shown
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import digest, is_id, new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES, differences
-from mossbook.core.records import ELSEWHERE, Lesson, RecordKind, Usage
+from mossbook.core.records import Lesson, RecordKind, Usage
 from mossbook.core.space import LOCAL_PRINCIPAL, Space
 from mossbook.exchange.native.aliases import MemoryAliases, SpaceAliases
 from mossbook.exchange.native.export import FORMAT, Line
@@ -24,7 +25,7 @@ from mossbook.exchange.native.records import RecordMerge, file_clashes
 from mossbook.exchange.tally import KNOWN, Tally
 from mossbook.journal.edit import begin, record
 from mossbook.journal.lineage import Clash, Event, Lineage, changed, event_id, events, id_of
-from mossbook.journal.purge import erase
+from mossbook.journal.purge import MARKER, erase
 from mossbook.journal.write import redaction_notices
 from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
@@ -85,13 +86,15 @@ class Merge:
         self.brings_past = is_copy or self.is_import
         self.added: set[str] = set()
         self.purged = self.clashes = 0
+        self._named: dict[str, dict[str, str]] = {}  # by source: its memories so far, with their last events
+        self._blanks: dict[str, str] = {}  # reasons as they are here, and as a purge has left them there
         self._undone: dict[str, _Undone] = {}
 
-    def take(self, lines: Iterator[Numbered], name: str, *, is_early: bool = False) -> None:
-        """One file. `is_early` if an earlier one from the same store has not come."""
-        self.format, self.is_early = _format(next(lines, (1, {}))[1]), is_early
+    def take(self, lines: Iterator[Numbered], name: str, *, source: str = "", is_early: bool = False) -> None:
+        """One file. `source` names its store, and `is_early` says that an earlier one has not come."""
+        self.format, self.is_early = self._format(next(lines, (1, {}))[1]), is_early
         self.spaces = SpaceAliases(self.tally.notice, self._is_left_out)
-        self.latest: dict[str, str] = {}  # for each memory that the file has named, its last event so far
+        self.latest = self._named.setdefault(source or name, {})
         self.purged_there: set[str | None] = set()  # the digests of source keys
         secrets: set[str] = set()
         for batch in _batches(self._counted(lines, name)):
@@ -99,6 +102,16 @@ class Merge:
                 steps = list(_steps(self._new_items(reader, batch, name, secrets)))
             with self.workspace.store.writing() as writer:
                 _Transaction(self, writer).apply(steps)
+        if self._blanks:
+            with self.workspace.store.writing() as writer:
+                blanks, self._blanks = self._blanks, {}
+                everywhere = [each.id for each in writer.spaces()]
+                writer.blank_reasons(
+                    everywhere,
+                    lambda rest: any(map(rest.__contains__, blanks)),
+                    lambda each: blanks.get(each, each),
+                )
+                writer.demand_scrub()
         returning = [(memory_id, each) for memory_id, each in self._undone.items() if _is_offered(each)]
         for start in range(0, len(returning), _BATCH):
             with self.workspace.store.writing() as writer:
@@ -110,6 +123,17 @@ class Merge:
         if self.is_import and self.purges and not self.workspace.store.scrub():
             self.tally.notice("Purged text is still in the store's files. Run `mossbook doctor --repair`.")
         self.tally.notices += redaction_notices(sorted(secrets))
+
+    def _format(self, line: Line) -> int:
+        """A sync takes what it can of a newer one, and reads it again after an upgrade."""
+        if line.get("kind") != "mossbook":
+            raise InvalidInput("It does not start as `mossbook export` writes. Check --format.")
+        version = values.whole(line.get("format"), "The export's format", 1, 2**31)
+        if version > FORMAT and self.is_import:
+            raise InvalidInput(
+                f"It has format {version}, from a newer Mossbook. Upgrade Mossbook to import it."
+            )
+        return version
 
     def _counted(self, lines: Iterator[Numbered], name: str) -> Iterator[Numbered]:
         seen, expected = 1, None
@@ -137,6 +161,7 @@ class Merge:
                 if ids[1] in known[memory_id]:
                     self.latest[ids[0]] = ids[1]
                     self.tally.skip(KNOWN)
+                    self._note_blanks(line, histories[memory_id], ids[1])
                     yield None
                     continue
             try:
@@ -145,6 +170,17 @@ class Merge:
                 self.tally.problem(f"{name}, line {number:,}", error)
                 continue
             yield self._placed(item) if isinstance(item, Arrival) else item
+
+    def _note_blanks(self, line: Line, history: list[Revision], event: str) -> None:
+        """An edit that came after a purge may quote what had gone by then, which only its maker can tell."""
+        if not self.purges or MARKER not in str((line.get("reason"), line["memory"].get("related"))):
+            return
+        with suppress(InvalidInput):
+            if isinstance(item := read_item(line, set()), Arrival):
+                ours = next(each for each in history if id_of(each) == event)
+                for old, new in zip(_reasons(ours), _reasons(item.event.revision), strict=False):
+                    if new.count(MARKER) > old.count(MARKER) and old:
+                        self._blanks[old] = new
 
     def _placed(self, arrival: Arrival) -> Arrival:
         event, memory = arrival.event, arrival.event.revision.memory
@@ -171,6 +207,10 @@ class Merge:
         return memory_id in self._undone and _is_offered(self._undone[memory_id])
 
 
+def _reasons(revision: Revision) -> list[str]:
+    return [revision.reason or "", *(link.reason for link in revision.memory.related)]
+
+
 def _undoes_a_group(revision: Revision) -> bool:
     return is_id((revision.reason or "").removeprefix("undo of "), "grp")
 
@@ -178,14 +218,6 @@ def _undoes_a_group(revision: Revision) -> bool:
 def _is_offered(undone: _Undone) -> bool:
     """An export may hold the undo as well."""
     return undone.undo not in undone.offered and (undone.before is None or undone.before in undone.offered)
-
-
-def _format(line: Line) -> int:
-    if line.get("kind") != "mossbook":
-        raise InvalidInput("It does not start as `mossbook export` writes. Check --format.")
-    if (version := values.whole(line.get("format"), "The export's format", 1, 2**31)) > FORMAT:
-        raise InvalidInput(f"It has format {version}, from a newer Mossbook. Upgrade Mossbook to import it.")
-    return version
 
 
 def _batches(lines: Iterator[Numbered]) -> Iterator[list[Numbered]]:
@@ -238,7 +270,9 @@ class _Transaction:
         self._space_ids = merge.spaces.ids
         self._now = merge.workspace.now().astimezone(UTC)
         self._here = MemoryAliases(writer)
-        self._records = RecordMerge(writer, self._here, purges=merge.purges)
+        self._records = RecordMerge(
+            writer, self._here, self._now, purges=merge.purges, is_sync=not merge.is_import
+        )
         self._has_purged = writer.last_purge() is not None
         self._held: dict[str, _Held | None] = {}
         self._first: dict[str, Event] = {}  # of the memories that are new, and so far have no other
@@ -271,8 +305,6 @@ class _Transaction:
                     Lesson(self._space_ids[item.space_id], self._here(item.memory_id), item.text)
                 )
         elif item.record.space_id in self._space_ids:
-            if item.record.kind == RecordKind.CHECKPOINT and not self._merge.is_import:
-                item = replace(item, record=replace(item.record, value=item.record.value | {ELSEWHERE: True}))
             self._records.take(item, self._space_ids)
 
     def _load(self, ids: Sequence[str]) -> None:
@@ -392,7 +424,7 @@ class _Transaction:
             found = [
                 each for each in alike if (each.memory.type, each.memory.source_key) == (memory.type, None)
             ]
-        # One that the same file has named is another memory there, and so is here.
+        # One that the same store has named is another memory there, and so is here.
         return next((each for each in found if each and each.memory.id not in self._merge.latest), None)
 
     def _keep_trace(self, revision: Revision) -> None:

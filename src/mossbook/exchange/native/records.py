@@ -6,6 +6,7 @@ The store dates every write after the version that it replaces, so "later" does 
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from mossbook.core.fields import DATES
@@ -16,17 +17,22 @@ from mossbook.core.records import CLASH, ELSEWHERE, Record, RecordKind, deletion
 from mossbook.exchange.native.aliases import MemoryAliases
 from mossbook.exchange.native.lines import Entry
 from mossbook.journal.lineage import Clash, heads_by_version
+from mossbook.journal.purge import MARKER
 from mossbook.store.protocol import Writer
 from mossbook.text.display import one_line
 
 # Their values are what someone stored, and come back exactly.
 _VERBATIM = (RecordKind.PIECE, RecordKind.MEMORY_TOOL, RecordKind.LANGGRAPH)
+_STILL_KEPT = timedelta(days=80)  # a checkpoint that is any older may simply have been swept away
 
 
 class RecordMerge:
     """Within one transaction."""
 
-    def __init__(self, writer: Writer, aliases: MemoryAliases, *, purges: bool) -> None:
+    def __init__(
+        self, writer: Writer, aliases: MemoryAliases, now: datetime, *, purges: bool, is_sync: bool
+    ) -> None:
+        self._now, self._is_sync = now, is_sync
         self._writer, self._aliases, self._purges = writer, aliases, purges
         self._keys: dict[tuple[str, str], dict[str, str]] = {}  # by space and kind, for each deletion key
 
@@ -49,6 +55,8 @@ class RecordMerge:
             return None
         if record.kind == RecordKind.PROPOSAL:
             record = replace(record, value=self._proposal(record.value, entry.planned_on, space_ids))
+        if record.kind == RecordKind.CHECKPOINT and self._is_sync:
+            record = self._checkpoint(record)
         if held and _purges_in(record) > _purges_in(held):  # it was written before the purge was heard of
             writer.demand_scrub()
         writer.put_record(record, as_given=True)
@@ -72,9 +80,31 @@ class RecordMerge:
             if not self._purges:
                 return
             writer.demand_scrub()
+        if known and known.kind == RecordKind.CHECKPOINT and self._now - known.updated_at < _STILL_KEPT:
+            writer.demand_scrub()  # a person has discarded it
         if known and known.kind == kind:
             writer.delete_record(space, kind, known.key)
         writer.put_record(deletion, as_given=True)
+
+    def _checkpoint(self, record: Record) -> Record:
+        """Sessions stay on their machines. An ended one stands in, to be listed and discarded."""
+        saved = record.value
+        key = f"{saved['principal']}/{saved['session']}"
+        known = self._writer.record([record.space_id], RecordKind.SESSION, key)
+        if not known or known.value.get(ELSEWHERE):
+            session = {
+                name: saved.get(name) for name in ("principal", "host", "worktree", "branch", "started_at")
+            }
+            session |= {
+                "handle": saved["session"],
+                "active_at": saved["saved_at"],
+                "ended_at": saved["saved_at"],
+            }
+            session[ELSEWHERE] = True
+            self._writer.put_record(
+                replace(record, kind=RecordKind.SESSION, key=key, value=session, quotes=[])
+            )
+        return replace(record, value=saved | {ELSEWHERE: True})
 
     def _proposal(
         self, value: dict[str, Any], planned_on: dict[str, list[str]] | None, space_ids: dict[str, str]
@@ -104,7 +134,7 @@ def _precedence(record: Record) -> tuple[Any, ...]:
 
 
 def _purges_in(record: Record) -> int:
-    return json.dumps(record.value).count("[purged]")
+    return json.dumps(record.value).count(MARKER)
 
 
 def file_clashes(writer: Writer, current: Revision, before: Sequence[Clash], after: Sequence[Clash]) -> None:

@@ -1,0 +1,1 @@
+"""One memory on several machines, through a folder that something else carries."""
