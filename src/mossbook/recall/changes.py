@@ -21,7 +21,7 @@ from mossbook.core.space import GLOBAL
 from mossbook.kinds import kind_of, types_where
 from mossbook.store.index import Candidates, Floats, Probe
 from mossbook.store.protocol import Reader
-from mossbook.store.trips import ahead, together
+from mossbook.store.trips import afterwards, ahead, together
 from mossbook.text.analyser import keywords
 from mossbook.text.changes import LIKELY, evidence, may_replace, overlap, said
 from mossbook.workspace.workspace import Workspace
@@ -395,7 +395,7 @@ def newer_than(
         each.later.id: each.later for each in fresh
     }
     if not selection.as_of:
-        note(workspace, fresh)
+        afterwards(partial(note, workspace, fresh))
     newer: dict[str, dict[str, Memory]] = {}
     for earlier, later in sorted(pairs + fresh, key=lambda each: each.later.occurred_at, reverse=True):
         if later.id in passing:

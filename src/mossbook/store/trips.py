@@ -7,9 +7,9 @@
 and runs the functions again. So a function must change nothing before its last read.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -33,29 +33,44 @@ class Scope:
         self.snapshots: dict[object, Shared] = {}  # by store
         self.depth = 0  # of `together`
         self.is_glance = False
+        self.left_to_do: list[Callable[[], None]] = []
 
 
-current: ContextVar[Scope | None] = ContextVar("scope", default=None)
+class _Thread(threading.local):
+    scope: Scope | None = None
+
+
+current = _Thread()
 
 
 @contextmanager
 def one_snapshot() -> Iterator[Scope]:
     """This thread's reads share a snapshot, from the first until a write, and no statement is sent twice."""
-    if scope := current.get():
+    if scope := current.scope:
         yield scope
         return
-    entered = current.set(scope := Scope())
+    scope = current.scope = Scope()
     try:
         yield scope
+        for work in scope.left_to_do:
+            work()
     finally:
-        current.reset(entered)
+        current.scope = None
         for each in scope.snapshots.values():
             each.close()
 
 
+def afterwards(write: Callable[[], None]) -> None:
+    """At the end of `one_snapshot`, for a write that its reads need not see."""
+    if scope := current.scope:
+        scope.left_to_do.append(write)
+    else:
+        write()
+
+
 def together(*reads: Callable[[], Any]) -> list[Any]:
     """Their results, in as many trips as the longest needs. Outside `one_snapshot` they just take turns."""
-    scope = current.get()
+    scope = current.scope
     if scope is None:
         return [read() for read in reads]
     results: dict[int, Any] = {}
@@ -78,7 +93,7 @@ def together(*reads: Callable[[], Any]) -> list[Any]:
 
 def ahead(*reads: Callable[[], object]) -> None:
     """What these would ask first goes with the next trip, if the block has met a store that is far away."""
-    if (scope := current.get()) and scope.snapshots:
+    if (scope := current.scope) and scope.snapshots:
         scope.depth += 1
         try:
             for read in reads:

@@ -10,6 +10,7 @@ import pytest
 from benchmarks import postgres
 from mossbook.book import book_on, workspace_of
 from mossbook.core.errors import StoreError
+from mossbook.core.records import Record
 from mossbook.journal.edit import editing
 from mossbook.journal.write import MemoryBatch, draft
 from mossbook.store.location import open_store
@@ -49,6 +50,14 @@ def is_locked_out(write):
     return False
 
 
+def note_aside(book):
+    workspace = workspace_of(book)
+    with workspace.writing(best_effort=True) as (writer, spaces):
+        writer.put_record(
+            Record(space_id=spaces.own[0], kind="note", key="k", value=1, updated_at=workspace.now())
+        )
+
+
 def assert_sound(book):
     assert [finding for finding in book.doctor() if not finding.ok] == []
 
@@ -68,6 +77,8 @@ def test_an_open_write_holds_up_only_its_own_space_and_what_needs_the_whole_stor
         assert other.mark_relevant([first.id]) == [first.id]
         assert opened("new", **IMPATIENT).remember("A space is made meanwhile").created
         assert "The shop sells kettles" not in contents(shop.recall("kettles"))
+        assert is_locked_out(lambda: note_aside(shop))
+        note_aside(other)
         for write in (
             lambda: shop.remember("The shop closes at five"),
             lambda: other.update(first.id, space="shop"),

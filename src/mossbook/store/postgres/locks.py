@@ -11,7 +11,6 @@ itself before it erases anything or touches their tables.
 """
 
 import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
@@ -37,7 +36,7 @@ def in_order(wanted: Iterable[str], spaces: Sequence[Space]) -> list[str]:
 
 
 class Locks:
-    """Those of one transaction. A durable one waits for each on its next trip, before what follows it."""
+    """Those of one transaction. Each is taken on its next trip, before the statements that follow."""
 
     def __init__(self, session: Connection, *, best_effort: bool) -> None:
         self.best_effort = best_effort
@@ -66,11 +65,9 @@ class Locks:
     def _try(self, wanted: list[tuple[str, int]]) -> None:
         """Never joining the queue, a best-effort write cannot close a circle of waiters."""
         taken = " AND ".join(f"pg_try_advisory_xact_lock{manner}(?)" for manner, _ in wanted)
-        for _ in range(_TRIES):
-            if self._session.value(f"SELECT {taken}", *(lock for _, lock in wanted)):
-                return
-            time.sleep(BEST_EFFORT_WAIT / _TRIES)
-        raise self._session.address.failure(BUSY)
+        tries = f"""EXISTS (SELECT FROM generate_series(1, {_TRIES})
+            WHERE CASE WHEN {taken} THEN true ELSE pg_sleep({BEST_EFFORT_WAIT / _TRIES}) IS NULL END)"""
+        self._session.require(tries, *(lock for _, lock in wanted), otherwise=BUSY)
 
 
 class Turns:

@@ -203,7 +203,7 @@ class StatsCache:
         self._lock = threading.Lock()
 
     def of(self, session: Snapshot, selection: Selection, model: Model | None) -> SelectionStats:
-        last_key, era, _ = session.state()
+        last_key, era, *_ = session.state()
         if last_key < SAMPLE:
             return SelectionStats.bare(last_key, last_key)
         name = repr((replace(selection, now=None), selection.now is None, model, era))

@@ -1,26 +1,39 @@
 """A transaction that only reads, and that the reads of one call may share. See `store.trips`."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from mossbook.core.errors import StoreError
 from mossbook.core.history import Revision
 from mossbook.store.postgres.connection import FETCHED, READING, Connection, Connections, Statement, statement
 from mossbook.store.reader import LAST_PURGE, SPACES
 from mossbook.store.sql import Row
 from mossbook.store.trips import Deferred, Scope
 
+SCRUBS = "SELECT value FROM meta WHERE name = 'scrubs'"  # every purge raises it
+
 # Rebuilding the word index writes its version anew, and so does restoring a dump. A standby that takes over
 # may lack the latest writes, and has started at another time.
 _STATE = f"""SELECT coalesce((SELECT max(key) FROM revisions), 0), concat_ws(' ',
-    (SELECT value FROM meta WHERE name = 'scrubs'), (SELECT xmin FROM meta WHERE name = 'index_version'),
+    ({SCRUBS}), (SELECT xmin FROM meta WHERE name = 'index_version'),
     extract(epoch FROM pg_postmaster_start_time())
-), ({LAST_PURGE})"""
+), ({SCRUBS}), ({LAST_PURGE})"""
 
 
 class State(NamedTuple):
     last_key: int
     era: str  # while it stays the same, a key stands for the same keywords and vectors
+    scrubs: int
     last_purge: int | None
+
+
+class Seen(NamedTuple):
+    """What a snapshot read, for the best-effort writes that follow it."""
+
+    spaces: list[Row]
+    state: State
+    current: dict[str, Revision]
 
 
 class Snapshot(Connection):
@@ -29,6 +42,7 @@ class Snapshot(Connection):
         self.scope = scope  # None when it is not shared, or no longer
         self.readers = 0
         self.is_open = False
+        self.seen_before: Seen | None = None
         self.earlier_mirrors = dict(mirrors)  # copied first, so that none is ahead of this snapshot
         self.mirrors: dict[tuple[str, str | None], Any] = {}  # a `Mirror` or None, by space and model
         self.revisions: dict[int, Revision] = {}
@@ -58,10 +72,16 @@ class Snapshot(Connection):
     def state(self) -> State:
         return State(*self.rows(_STATE)[0])
 
-    def known(self) -> tuple[list[Row], State] | None:
-        """The spaces and the state, if they have been read."""
+    def seen(self) -> Seen | None:
         spaces, state = self._answers.get(Statement(SPACES)), self._answers.get(Statement(_STATE))
-        return (spaces, State(*state[0])) if spaces is not None and state else None
+        if spaces is None or not state:
+            return self.seen_before
+        current = {
+            each.memory.id: each
+            for key, each in self.revisions.items()
+            if self.current_keys.get(each.memory.id) == key
+        }
+        return Seen(spaces, State(*state[0]), current)
 
     def fetch(self) -> None:
         if not self._wanted:
@@ -85,4 +105,5 @@ class Snapshot(Connection):
         """A reader that is still at work keeps it until it has done."""
         self.scope = None
         if not self.readers:
-            self.finish()
+            with suppress(StoreError):  # what was read stands
+                self.finish()

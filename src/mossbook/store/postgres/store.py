@@ -41,7 +41,7 @@ class PostgresStore:
 
     @contextmanager
     def _snapshot(self) -> Iterator[Snapshot]:
-        scope = trips.current.get()
+        scope = trips.current.scope
         snapshot = scope.snapshots.get(self) if scope else None
         if not isinstance(snapshot, Snapshot) or snapshot.has_failed:
             self._leave_snapshot()
@@ -58,7 +58,7 @@ class PostgresStore:
 
     def _leave_snapshot(self, heir: PostgresWriter | None = None) -> None:
         """So that this thread's next read sees what it writes."""
-        scope = trips.current.get()
+        scope = trips.current.scope
         if scope and isinstance(snapshot := scope.snapshots.pop(self, None), Snapshot):
             if heir and not snapshot.readers and not snapshot.has_failed:
                 heir.follow(snapshot)
@@ -84,6 +84,9 @@ class PostgresStore:
                 writer = self._locked(held, within)
             yield writer
             writer.finish()
+        if writer.seen:
+            with self._snapshot() as snapshot:
+                snapshot.seen_before = writer.seen
         if writer.added >= _BULK:
             self._analyse()
 

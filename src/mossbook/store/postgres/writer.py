@@ -19,10 +19,10 @@ from mossbook.store.postgres.connection import Connection, setting, waiting
 from mossbook.store.postgres.locks import ASIDE, BEST_EFFORT_WAIT, MARKS, MODELS, STORE, Locks, in_order
 from mossbook.store.postgres.migrations import FORMAT
 from mossbook.store.postgres.reader import PostgresReader
-from mossbook.store.postgres.snapshot import Snapshot
+from mossbook.store.postgres.snapshot import SCRUBS, Seen, Snapshot
 from mossbook.store.postgres.words import WordEdits
 from mossbook.store.protocol import QUERIES_KEPT, Embedding
-from mossbook.store.reader import LAST_PURGE, SPACES
+from mossbook.store.reader import SPACES
 from mossbook.store.rows import OLDEST_USABLE, Held, micros, to_json
 from mossbook.store.sql import Clause, Row
 from mossbook.store.writer import (
@@ -193,7 +193,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
         self.added = 0  # revisions and their embeddings
         self._locks = Locks(session, best_effort=best_effort)
         self._spaces: list[Row] | None = None  # as first read, or last written
-        self._seen_purge: tuple[int | None] | None = None
+        self.seen: Seen | None = None
         self._is_covered = False
         self._first_key: int | None = None
         self._embedded_by: set[str] = set()
@@ -216,12 +216,14 @@ class PostgresWriter(PostgresReader, SqlWriter):
         self.session.send("SELECT pg_advisory_xact_lock_shared(?)", ASIDE)
         usable = f"({FORMAT}) BETWEEN ? AND ?"
         self.session.require(usable, OLDEST_USABLE, len(schema.MIGRATIONS), otherwise=_UPGRADED)
+        if self.seen:
+            self.session.require(f"({SCRUBS}) = ?", self.seen.state.scrubs, otherwise=BUSY)
 
     def follow(self, snapshot: Snapshot) -> None:
-        """A best-effort write goes by what the search before it saw."""
+        """A best-effort write goes by what the search before it saw, and is lost if a purge came between."""
         self.session.follow(snapshot)
-        if known := snapshot.known():
-            self._spaces, self._seen_purge = known[0], (known[1].last_purge,)
+        if seen := snapshot.seen():
+            self.seen, self._spaces = seen, seen.spaces
 
     def finish(self) -> None:
         """Commit. A model's mark says that no key up to it lacks vectors, and may have passed keys that were
@@ -291,11 +293,14 @@ class PostgresWriter(PostgresReader, SqlWriter):
         return _Names(super().spaces, self.spaces())
 
     def last_purge(self) -> datetime | None:
-        if self._seen_purge is None:
+        if self.seen is None:
             return super().last_purge()
-        (at,) = self._seen_purge
-        self.session.require(f"({LAST_PURGE}) IS NOT DISTINCT FROM ?", at, otherwise=BUSY)
-        return None if at is None else rows.moment(at)
+        return None if (at := self.seen.state.last_purge) is None else rows.moment(at)
+
+    def current(self, ids: Sequence[str]) -> dict[str, Revision]:
+        if self.seen and self.seen.current.keys() >= {*ids}:
+            return {each: self.seen.current[each] for each in ids}
+        return super().current(ids)
 
     def put_space(self, space: Space) -> None:
         is_sure = self._locks.covers([WHOLE_STORE])
@@ -304,7 +309,7 @@ class PostgresWriter(PostgresReader, SqlWriter):
             if not is_sure and self._spaces != self._rows(SPACES):
                 raise self.session.address.failure(BUSY)
             super().put_space(space)
-        self._spaces = None
+        self._spaces = self.seen = None
 
     def append(self, change: Change | None, revisions: Batch, index_version: int) -> list[int]:
         spaces = {*(change.touched if change else ()), *(each.space_id for each, _ in revisions)}
