@@ -1,6 +1,6 @@
 """The one write path. An edit stages new states of memories, and commits them as one change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -41,6 +41,7 @@ class Edit:
         self._read: dict[str, Revision] = {}
         self.change: Change | None = None
         self.written: dict[str, Revision] = {}
+        self.finally_do: Callable[[], None] = lambda: None  # within the transaction, once keys are known
 
     def get(self, given: object) -> Memory:
         """A memory that this workspace may change, as the edit has left it so far."""
@@ -218,6 +219,7 @@ def editing(
         edit = begin(workspace, writer, spaces, operation, group=group, undoes=undoes)
         yield edit
         edit.commit()
+        edit.finally_do()
     note_written(workspace, edit.written.values())
 
 

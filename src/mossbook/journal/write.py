@@ -193,6 +193,8 @@ def remember(workspace: Workspace, given: Mapping[str, Any]) -> Stored:
     vectors = NewVectors(workspace, new.memory)
     with editing(workspace, "remember", within=[new.memory.space]) as edit:
         memory, created = _required(MemoryBatch(edit).add(new))
+        if created:
+            edit.finally_do = lambda: vectors.put_if_made(edit.writer, edit.written[memory.id].key)
     others = dict(edit.written)
     close, outdated, notices = _met(workspace, others.pop(memory.id), vectors) if created else ([], [], [])
     notices = list(dict.fromkeys(notices + _embedded(workspace, list(others.values()))))

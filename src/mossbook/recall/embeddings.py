@@ -20,7 +20,7 @@ from mossbook.recall.changes import CLAIMS, Pair, is_statement, replaced_by
 from mossbook.recall.index import passage_texts
 from mossbook.recall.query import analyse, keyword_weights
 from mossbook.store.index import Floats, Probe, quantise, restore
-from mossbook.store.protocol import Embedding, Wanted
+from mossbook.store.protocol import Embedding, Wanted, Writer
 from mossbook.store.trips import glance, one_snapshot, together
 from mossbook.text.changes import LIKELY, evidence, has_cue, may_replace, said
 from mossbook.workspace.models import CheckedEmbedder
@@ -44,7 +44,8 @@ _RIVALS_LEEWAY = 0.15
 class NewVectors:
     """Those of one new memory. Our own model makes them on another core, while the text goes to disk.
 
-    Any other embedder is called only when they are first asked for.
+    Any other embedder is called only when they are first asked for. A server has ours make them before the
+    write, and stores both at once: or else each of its searches meanwhile would make them too.
     """
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
@@ -52,8 +53,17 @@ class NewVectors:
         self._make: Callable[[], tuple[Floats, Floats]] = lambda: _embedded(models.embedder(), [memory])[0]
         self._made: tuple[Floats, Floats] | ModelError | None = None
         self.is_begun = models.is_at_hand and len(memory.content) <= _OPENING
-        if self.is_begun:
+        self._is_stored = False
+        if self.is_begun and workspace.is_server:
+            self._result()
+        elif self.is_begun:
             self._make = begun(self._make)
+
+    def put_if_made(self, writer: Writer, key: int) -> None:
+        if isinstance(self._made, tuple):
+            with suppress(ModelError):  # `store` will meet it again
+                writer.put_embeddings(self._workspace.models.embedder().name, [Embedding(key, *self._made)])
+                self._is_stored = True
 
     def passages(self) -> Floats | None:
         """As the store will give them back. None without a model that works."""
@@ -63,7 +73,7 @@ class NewVectors:
     def store(self, key: int) -> None:
         if isinstance(made := self._result(), ModelError):
             raise made
-        if made:
+        if made and not self._is_stored:
             embedder = self._workspace.models.embedder()
             _store(self._workspace, embedder, [Embedding(key, *made)], best_effort=True)
 
