@@ -120,14 +120,13 @@ def query(
     chosen = present(filters, "filters")
     values.only(chosen, "filter", FILTERS)  # or `exact` would pass for one
     book = book_on(operations.memories.in_session(workspace, session))
-    hits = book.recall(search_text, values.whole(limit, "limit", 1, limits.TOOL_RESULTS), **chosen)
-    backlinks, now = (
-        operations.memories.backlinks(workspace, [hit.memory.id for hit in hits]),
-        workspace.now(),
-    )
+    with operations.search.one_snapshot():
+        hits = book.recall(search_text, values.whole(limit, "limit", 1, limits.TOOL_RESULTS), **chosen)
+        backlinks = operations.memories.backlinks(workspace, [hit.memory.id for hit in hits])
+        verdict = operations.search.verdict(workspace, search_text, chosen, hits)
+    now = workspace.now()
     some_strong = any(hit.strong for hit in hits)
     found = f"{counted(len(hits), 'memory')}, {'best' if search_text.strip() else 'newest'} first."
-    verdict = operations.search.verdict(workspace, search_text, chosen, hits)
     text = lines(
         *map(inert, hits.notices),
         verdict.text if verdict else found if hits else "No memories here pass the filters.",

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from mossbook.core import limits
@@ -20,7 +21,7 @@ from mossbook.recall.query import analyse
 from mossbook.recall.rank.rescore import Classic
 from mossbook.recall.results import Context, Hit, Hits
 from mossbook.recall.search import Options, Verdict, search, verdict
-from mossbook.store.trips import one_snapshot
+from mossbook.store.trips import afterwards, one_snapshot
 from mossbook.text import values
 from mossbook.text.prompt_tags import inert
 from mossbook.text.token_budget import estimate_tokens
@@ -39,6 +40,7 @@ __all__ = [
     "browse",
     "context",
     "count",
+    "one_snapshot",
     "passed_over",
     "profile",
     "recall",
@@ -91,7 +93,7 @@ def recall(
         own = [told[each.memory.id].on(replace(each, score=top)) for each in own[: options.limit]]
         hits[:] = [*own, *(each for each in hits if each.memory.id not in known)][: options.limit]
     if found.query.text:
-        usage.note_search(workspace, found.query.text, hits)
+        afterwards(partial(usage.note_search, workspace, found.query.text, hits))
     return hits
 
 

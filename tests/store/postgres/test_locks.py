@@ -4,6 +4,7 @@ import io
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -111,6 +112,15 @@ def test_no_lock_is_held_while_a_model_works(open_book, store):
     held, book = [], open_book(embedder=Watching())
     book.update(book.remember_many([{"content": "One"}, {"content": "Two"}])[0].id, content="Three")
     assert held == []
+
+
+def test_a_server_never_shows_a_memory_without_its_vectors(real_book, store):
+    server = replace(workspace_of(real_book), is_server=True)
+    server.models.embedder()
+    assert not book_on(server).remember("We deploy on Fridays").notices
+    written_by = "SELECT xmin::text FROM mossbook.texts UNION SELECT xmin::text FROM mossbook.vectors"
+    assert len(postgres.run(store, written_by)) == 1
+    assert_sound(real_book)
 
 
 def test_writers_that_cross_between_spaces_neither_deadlock_nor_lose_nor_repeat(

@@ -40,7 +40,7 @@ def described(book, clock, **filters):
 
 def test_a_mirror_follows_whatever_another_process_does(open_book, clock, monkeypatch):
     monkeypatch.setattr(mirror, "_RECENT", 3)
-    chance = random.Random(0)
+    chance, start = random.Random(0), clock.now
     mirrored, plain, writer = (open_book(space="app") for _ in range(3))
     without_model, elsewhere = open_book(space="app", settings={"model": "none"}), open_book(space="other")
 
@@ -48,7 +48,7 @@ def test_a_mirror_follows_whatever_another_process_does(open_book, clock, monkey
         return " ".join(chance.choices(WORDS, k=length))
 
     def check():
-        for filters in ({}, {"types": ("fact",), "until": clock.now}, {"tags": ("kept",)}):
+        for filters in ({}, {"types": ("fact",), "until": clock.now}, {"held": (start, clock.now)}):
             found = described(mirrored, clock, **filters)
             with monkeypatch.context() as patch:
                 patch.setattr(mirror.Mirrors, "of", lambda *_, **__: None)
@@ -59,9 +59,7 @@ def test_a_mirror_follows_whatever_another_process_does(open_book, clock, monkey
                         np.testing.assert_allclose(found[name], expected, atol=1e-4, err_msg=name)
         assert workspace_of(mirrored).store._mirrors.latest
 
-    first = writer.remember_many(
-        [{"content": text(), "tags": ["kept"] * (n % 2), "session": "s", "author": "ada"} for n in range(8)]
-    )
+    first = writer.remember_many([{"content": text(), "session": "s", "author": "ada"} for _ in range(8)])
     trace = writer.remember(text(), type="trace").memory
     steps = [
         lambda: writer.remember(". ".join(text(12) for _ in range(60)), surface_tags=["w1 w2", "w9"]),
@@ -76,6 +74,7 @@ def test_a_mirror_follows_whatever_another_process_does(open_book, clock, monkey
         lambda: elsewhere.update(first[2].id, space="app"),
         lambda: writer.purge(first[3].id),
         lambda: writer.undo(writer.audit()[1].id),
+        lambda: writer.remember(text(), supersedes=[first[4].id]),
         lambda: writer.merge_spaces("other", "app"),
         lambda: writer.doctor(repair=True),
     ]

@@ -21,7 +21,7 @@ from mossbook.store.candidates import ABSENT, DESCRIBED, POSTINGS, REACH, SAMPLE
 from mossbook.store.index import Candidates, Floats, Integers, Probe, quantise, restore
 from mossbook.store.postgres import vectors, words
 from mossbook.store.postgres.connection import Connection, unpacked
-from mossbook.store.postgres.mirror import Entry, Held, is_plain
+from mossbook.store.postgres.mirror import Entry, Held, Mask, is_plain
 from mossbook.store.postgres.reader import where
 from mossbook.store.postgres.snapshot import Snapshot
 from mossbook.store.postgres.vectors import INDEXED_DIMENSIONS, Model, cosines_from, unit_vectors
@@ -275,8 +275,12 @@ class FromMirrors(Gathering):
         super().__init__(session, probe)
         self._held = held
 
-    def candidates(self) -> Candidates:
-        probe, held, passing = self._probe, self._held, self._passing(self._probe.selection)
+    def candidates(self) -> Candidates | None:
+        """None if an archived memory passes, as one may that held in a past period."""
+        probe, held, selection = self._probe, self._held, self._probe.selection
+        passing = self._passing(selection) if is_plain(selection) else self._listed()
+        if passing is None:
+            return None
         rows = np.flatnonzero(passing)
         cosines = np.concatenate([NOTHING.values, *(part.cosines(self._query) for part, _ in held.parts)])[
             rows
@@ -309,16 +313,19 @@ class FromMirrors(Gathering):
                 return np.asarray(scores / highest)
         return np.zeros(len(rows), np.float32)
 
-    def _passing(self, selection: Selection) -> NDArray[np.bool_]:
-        if is_plain(selection):
-            masks = [held & part.passing(selection) for part, held in self._held.parts]
-        else:
-            condition, bindings = where(selection)
-            query = f"SELECT array_send(ARRAY(SELECT key FROM revisions r WHERE {condition}))"
-            keys = np.sort(unpacked(self._session.rows(query, *bindings, replan=True)[0][0]))
-            listed = Scored(keys, np.ones(len(keys), np.float32))
-            masks = [held & (listed.at(part.keys, 0) > 0) for part, held in self._held.parts]
-        return np.concatenate([np.empty(0, bool), *masks])
+    def _passing(self, plain: Selection) -> Mask:
+        return np.concatenate(
+            [np.empty(0, bool), *(held & part.passing(plain) for part, held in self._held.parts)]
+        )
+
+    def _listed(self) -> Mask | None:
+        condition, bindings = where(self._probe.selection)
+        query = f"SELECT array_send(ARRAY(SELECT key FROM revisions r WHERE {condition}))"
+        keys = np.sort(unpacked(self._session.rows(query, *bindings, replan=True)[0][0]))
+        listed = Scored(keys, np.ones(len(keys), np.float32))
+        masks = (held & (listed.at(part.keys, 0) > 0) for part, held in self._held.parts)
+        passing = np.concatenate([np.empty(0, bool), *masks])
+        return passing if np.count_nonzero(passing) == len(keys) else None
 
     def _describe(self, rows: Integers) -> Candidates:
         entries = sorted(self._held.at(rows), key=lambda each: each.described[0])

@@ -112,14 +112,11 @@ class PostgresStore:
         selection = probe.selection
         self._mirrors.model = probe.model or self._mirrors.model
         with trips.one_snapshot(), self._snapshot() as snapshot:
-            if (
-                not selection.reaches_back
-                and not selection.held
-                and (held := self._mirrors.of(snapshot, selection.spaces, probe.model, may_load=True))
-            ):
-                found = FromMirrors(snapshot, probe, held).candidates()
-            else:
-                found = FromTables(snapshot, probe, self._surveys).candidates()
+            held = None
+            if not selection.reaches_back:
+                held = self._mirrors.of(snapshot, selection.spaces, probe.model, may_load=True)
+            found = held and FromMirrors(snapshot, probe, held).candidates()
+            found = found or FromTables(snapshot, probe, self._surveys).candidates()
             if not selection.as_of:
                 snapshot.current_keys.update(zip(found.ids, found.keys.tolist(), strict=True))
         return found
