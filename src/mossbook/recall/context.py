@@ -168,14 +168,15 @@ def pack(
     known = [piece for piece in every[:most] if piece.memory.id in seen]
     best = (guarded + _terms_first(unguarded, found.named, most))[:most]
     # In a large store, a search for what may replace a memory costs as much as the prompt's own.
-    unsearched = [piece.memory.id for piece in best[_CHECKED:] + known[_CHECKED:]] * (
-        found.memories > SMALL_STORE
-    )
-    ordered = packer.cautions.newer_first(
-        (piece.memory for piece in known + best), unsearched if found.reasons is not None else ()
-    )
+    is_hurried = found.reasons is not None and found.memories > SMALL_STORE
+    unsearched = [piece.memory.id for piece in best[_CHECKED:] + known[_CHECKED:] if is_hurried]
+    ordered = packer.cautions.newer_first((piece.memory for piece in known + best), unsearched)
     chosen = _first([each for each in ordered if each.id not in seen], most)
     texts = {piece.memory.id: piece.text for piece in every + pieces}
+    # An opening might leave out the very change that makes it newer.
+    newer = {each.id for memory in ordered for each in packer.cautions.ahead_of(memory)}
+    texts |= {piece.memory.id: piece.text for piece in every if piece.memory.id in newer}
+    found.glimpsed -= newer
     named = [piece.memory for piece in unguarded if piece.memory.id in found.named]
     for_terms = estimate_tokens(renderings(named[1:], budget // _GLOSSARY_SHARE))
     # Room is kept for the summary of each protected memory that is still to come.
@@ -211,8 +212,12 @@ def _worthiest(pieces: list[_Piece], found: Search, packer: Packer) -> list[_Pie
     for place, piece in enumerate(pieces):
         memory, turn = piece.memory, place // found.queries
         is_owed = not turn or memory.id in found.named or (protection(memory) and piece.match.hit.strong)
-        is_whole = is_owed or place < _WHOLE or protection(memory) or is_section(memory)
-        texts[piece] = piece.text if is_whole else opening(piece.text)
+        is_whole = is_owed or place < _WHOLE
+        if is_whole and found.queries > 1:  # one long match must leave room for the other queries'
+            is_whole = packer.cost(memory, piece.text) <= packer.room // found.queries
+        texts[piece] = (
+            piece.text if is_whole or protection(memory) or is_section(memory) else opening(piece.text)
+        )
         costs[piece] = packer.cost(memory, texts[piece])
         cost = min(costs[piece], _USUAL_TOKENS) if is_section(memory) else costs[piece]
         worth[piece] = math.inf if is_owed else 1 / (turn + 1) / cost

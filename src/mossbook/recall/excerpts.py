@@ -9,12 +9,12 @@ from mossbook.recall.query import Query
 from mossbook.recall.results import Match
 from mossbook.text.analyser import keywords
 from mossbook.text.passages import passages
-from mossbook.text.token_budget import GAP, blocks, estimate_tokens, fit_tokens
+from mossbook.text.token_budget import GAP, blocks, estimate_tokens
 
 _CLOSEST_IN_MEANING = 0.5  # worth half of the question's words
 _SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this only for whole code
 _OPENING_LEAST, _OPENING_MOST = 15, 30  # tokens
-_SENTENCE_END = r"(?<![A-Z])[.!?][*_`)]{0,3}(?=\s)|。|[^:\s](?=\n)"
+_SENTENCE_END = r"(?<![A-Z])[.!?][*_)]{0,3}(?=\s[^a-z])|。|[^:\s](?=\n)"
 
 _Span = tuple[int, int]
 
@@ -35,11 +35,14 @@ def best_passage(query: Query, match: Match) -> str:
 
 def opening(text: str) -> str:
     """Enough of a text to tell whether the rest is worth fetching. It ends with a sentence where it can."""
-    if estimate_tokens(text) <= _OPENING_MOST:
+    if (tokens := estimate_tokens(text)) <= _OPENING_MOST:
         return text
-    starts = (f"{text[: end.end()]} {GAP}" for end in re.finditer(_SENTENCE_END, text[: 8 * _OPENING_MOST]))
-    fitting = [each for each in starts if _OPENING_LEAST <= estimate_tokens(each) <= _OPENING_MOST]
-    return fitting[-1] if fitting else fit_tokens(text, (_OPENING_LEAST + _OPENING_MOST) // 2)
+    least, most = (each * len(text) // tokens for each in (_OPENING_LEAST, _OPENING_MOST))
+    ends = [each.end() for each in re.finditer(_SENTENCE_END, text[: most + 2])]
+    if fitting := [end for end in ends if end >= least and not text.count("`", 0, end) % 2]:
+        return f"{text[: fitting[-1]]} {GAP}"
+    middle = (least + most) // 2
+    return text[: space if (space := text.rfind(" ", least, middle + 4)) > 0 else middle].rstrip() + GAP
 
 
 def _best_blocks(query: Query, match: Match) -> str:
