@@ -33,7 +33,7 @@ from mossbook.workspace.workspace import Workspace
 
 _CONSIDERED = 30
 _CATCH_UP_SECONDS = 3.0
-_WHOLE = 3  # the best matches, which are never given by their opening
+_RUNNER_UP_SHARE = 3  # the second best comes whole within this part of the room
 _CHECKED = 3
 _NAMED = 8
 _USUAL_TOKENS = 50  # of an entry; a section's length is not held against it
@@ -203,7 +203,7 @@ def _worthiest(pieces: list[_Piece], found: Search, packer: Packer) -> list[_Pie
     """Those that fill the room best, in their order, and none unless one of them is a reason to speak.
 
     The chance that a match is wanted falls with its place, and with its likeness to one that is chosen. Past
-    the first few, a long one is given by its opening, unless room is left.
+    the first two, a long one is given by its opening, unless room is left.
     """
     reasons = {*(found.reasons or ()), *found.named}
     if not any(each.memory.id in reasons for each in pieces):
@@ -212,12 +212,11 @@ def _worthiest(pieces: list[_Piece], found: Search, packer: Packer) -> list[_Pie
     for place, piece in enumerate(pieces):
         memory, turn = piece.memory, place // found.queries
         is_owed = not turn or memory.id in found.named or (protection(memory) and piece.match.hit.strong)
-        is_whole = is_owed or place < _WHOLE
-        if is_whole and found.queries > 1:  # one long match must leave room for the other queries'
-            is_whole = packer.cost(memory, piece.text) <= packer.room // found.queries
-        texts[piece] = (
-            piece.text if is_whole or protection(memory) or is_section(memory) else opening(piece.text)
-        )
+        # One long match must leave room for the best of the other queries, and a runner-up for the rest.
+        share = packer.room // found.queries if is_owed else packer.room // _RUNNER_UP_SHARE * (turn == 1)
+        is_whole = protection(memory) or is_section(memory) or (is_owed and found.queries == 1)
+        is_whole = is_whole or estimate_tokens(piece.text) <= share
+        texts[piece] = piece.text if is_whole else opening(piece.text)
         costs[piece] = packer.cost(memory, texts[piece])
         cost = min(costs[piece], _USUAL_TOKENS) if is_section(memory) else costs[piece]
         worth[piece] = math.inf if is_owed else 1 / (turn + 1) / cost

@@ -13,7 +13,8 @@ from mossbook.text.token_budget import GAP, blocks, estimate_tokens
 
 _CLOSEST_IN_MEANING = 0.5  # worth half of the question's words
 _SECTION_TOKENS = 250  # a longer section gives its best blocks, and passes this only for whole code
-_OPENING_LEAST, _OPENING_MOST = 15, 30  # tokens
+_OPENING_LEAST, _OPENING_MOST, _WORTH_SAVING = 15, 30, 10  # tokens
+_OPENING_CHARACTERS = 1_000
 _SENTENCE_END = r"(?<![A-Z])[.!?][*_)]{0,3}(?=\s[^a-z])|。|[^:\s](?=\n)"
 
 _Span = tuple[int, int]
@@ -34,15 +35,18 @@ def best_passage(query: Query, match: Match) -> str:
 
 
 def opening(text: str) -> str:
-    """Enough of a text to tell whether the rest is worth fetching. It ends with a sentence where it can."""
-    if (tokens := estimate_tokens(text)) <= _OPENING_MOST:
+    """A long text's first sentences, or all of it if it has no such break. Half a sentence could mislead."""
+    if (tokens := estimate_tokens(text)) <= _OPENING_MOST + _WORTH_SAVING:
         return text
-    least, most = (each * len(text) // tokens for each in (_OPENING_LEAST, _OPENING_MOST))
-    ends = [each.end() for each in re.finditer(_SENTENCE_END, text[: most + 2])]
-    if fitting := [end for end in ends if end >= least and not text.count("`", 0, end) % 2]:
-        return f"{text[: fitting[-1]]} {GAP}"
-    middle = (least + most) // 2
-    return text[: space if (space := text.rfind(" ", least, middle + 4)) > 0 else middle].rstrip() + GAP
+    least, most, spare = (
+        each * len(text) // tokens for each in (_OPENING_LEAST, _OPENING_MOST, _WORTH_SAVING)
+    )
+    ends = [
+        end
+        for each in re.finditer(_SENTENCE_END, text[:_OPENING_CHARACTERS])
+        if least <= (end := each.end()) <= len(text) - spare and not text.count("`", 0, end) % 2
+    ]
+    return f"{text[: max((end for end in ends if end <= most), default=ends[0])]} {GAP}" if ends else text
 
 
 def _best_blocks(query: Query, match: Match) -> str:

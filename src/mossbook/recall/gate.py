@@ -20,10 +20,10 @@ _WORD, _MOST_WORDS = 0.1, 3.0  # the closeness that a shared rare word is worth
 _FAMILIAR = 0.7  # the same, for a store that knows every word of the prompt
 _FEW, _USUAL = 30, 100  # memories
 _GROWTH = 0.3  # for each tenfold beyond the usual, since more is then close and known by chance
-_FLOOR, _FLOOR_FOR_A_QUESTION = 0.12, 0.2  # the affinity below which a memory is not worth a line
+_FLOOR, _FLOOR_FOR_A_QUESTION = 0.05, 0.2  # the affinity below which a memory is not worth a line
 _LOOSER = 0.05  # a multilingual model puts loosely related texts this much closer
-_CONSIDERED, _BEST_PART = 20, 3  # being among the best says nothing in a store that holds little else
-_BESIDE_CODE = 0.5  # the affinity that a question about the code in view needs
+_BEST_PART = 3  # being among the best says nothing in a store that holds little else
+_BESIDE_CODE = 0.7  # the affinity that a question about the code in view needs
 _STATEMENT_CHARACTERS = 800
 
 
@@ -67,7 +67,7 @@ def _affinities(found: Search) -> dict[Match, float]:
     rarities = rarity(np.maximum(np.append(1, found.holders), 1), found.memories + _FEW)
     worth = rarities[1:] / rarities[0] * query.topical * np.minimum(query.emphasis, 1)
     affinities = {}
-    for match in found.matches[:_CONSIDERED]:
+    for match in found.matches:
         memory, kind = match.hit.memory, kind_of(match.hit.memory)
         if (
             kind.is_event
