@@ -17,6 +17,7 @@ from mossbook import Context, Mossbook
 from mossbook.core.files import read_text
 from mossbook.core.ids import short_id
 from mossbook.events.prompt import BUDGET, MOST
+from mossbook.recall.context import find_context, pack
 from mossbook.text.prompt_tags import entries
 
 FILE_BYTES = 50_000_000
@@ -94,10 +95,10 @@ def _measure(bench: Bench, changes: Sequence[Change], model: str) -> dict[str, l
             outcomes["old shown at the write"] += [each.old in shown] * each.replaces
     with _book(bench, model) as book:
         old_ids = [each.id for each in book.remember_many(olds)]
-        before = [book.context(each.prompt, BUDGET, limit=MOST).ids for each in changes]
+        before = [_given(book, each.prompt).ids for each in changes]
         news = book.remember_many({"content": each.new, "occurred_at": later} for each in changes)
         for each, old, new, had in zip(changes, old_ids, news, before, strict=True):
-            context = book.context(each.prompt, BUDGET, limit=MOST)
+            context = _given(book, each.prompt)
             if each.replaces:
                 outcomes["agent misled"].append(_misleads(context, old, new.id))
             else:
@@ -105,6 +106,12 @@ def _measure(bench: Bench, changes: Sequence[Change], model: str) -> dict[str, l
                 hits = book.recall(each.old)
                 outcomes["compatible marked"].append(any(hit.newer for hit in hits if hit.memory.id == old))
     return outcomes
+
+
+def _given(book: Mossbook, prompt: str) -> Context:
+    """What the prompt hook chooses, weaker matches included."""
+    found = find_context(book._workspace, prompt, {}, unasked=True)
+    return pack(book._workspace, found, budget=BUDGET, most=MOST)
 
 
 def _misleads(context: Context, old: str, new: str) -> bool:

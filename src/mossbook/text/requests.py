@@ -26,7 +26,7 @@ _ERROR = (
 )
 _ITEM = r"\s*+(?:[-*•]|\(?\d{1,2}[.)])\s++"
 _BREAK = (
-    r"(?i)(?<=[.?!;])\s(?=\s*+\w)|,? (?=(?:and )?(?:after that|while you['’]re)\b)"
+    r"(?i)(?<=[.?!;])\s(?=\s*+\w)|(?<=[。！？；])|,? (?=(?:and )?(?:after that|while you['’]re)\b)"
     r"|(?:,| and) (?=(?:also|then)\b)"
 )
 _VERBS = (
