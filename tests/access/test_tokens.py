@@ -175,3 +175,13 @@ def test_a_reason_hides_an_id_from_another_space_whatever_follows_it(book, open_
     guest = holder("guest")
     reasons = [guest.history(memory.id)[-1].reason, guest.audit()[0].reason]
     assert reasons == [f"See another memory{after}"] * 2
+
+
+def test_a_short_id_tells_a_token_nothing_of_its_twin_in_another_space(holder, book, monkeypatch):
+    waiting = ["mem_abcdefaaaaaa", "mem_abcdefbbbbbb"]
+    monkeypatch.setattr("mossbook.journal.write.new_id", lambda _: waiting.pop())
+    book.remember("A closed matter", space="closed")
+    shared = book.remember("An open matter", space="open").memory
+    assert holder("ann").get("[ref:abcdef]").id == shared.id
+    with pytest.raises(InvalidInput, match="several ids"):
+        book.get("abcdef")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mossbook.recall.excerpts import opening
 from tests.support import given_in
 
 NOTES = [
@@ -49,13 +50,14 @@ def test_a_prompt_that_refers_back_is_read_with_the_work_in_hand(host, book, fai
 
 def test_a_match_that_was_given_by_its_opening_is_given_whole_later(host, book):
     reason = "That was agreed after the outage, when nobody could say which of the copies was running there."
+    reason += " It took a day to find out, and another to put it right."
     book.remember_many(
         f"Deploy the billing service to region {n} with script {n}. {reason}" for n in range(9)
     )
     claude = host()
     first = claude.ask("Deploy the billing service")
     lines = first.splitlines()[1:-2]
-    assert all(each.endswith(reason) for each in lines[:3]) and lines[-1].endswith(". …")
+    assert all(each.endswith(reason) for each in lines[:2]) and lines[-1].endswith(". …")
     assert f"[{given_in(first)[-1]}]" in claude.ask("Deploy the billing service") + claude.ask(
         "Deploy billing"
     )
@@ -70,3 +72,12 @@ async def test_a_captured_match_is_named_though_it_is_not_given(host, connect, c
     assert "(captured)" in cli("context", "staging database port").stderr
     async with connect() as agent:
         assert "(captured)" in await agent.call("retrieve_context", query="staging database port")
+
+
+def test_an_opening_ends_with_a_sentence_and_never_inside_code():
+    rest = " That was agreed after the outage, when nobody could say which copy was running there." * 2
+    first = "Only re-export to the top of the package, as in `from . import *. All`, what everyone needs."
+    assert opening(first + rest) == f"{first} …"
+    assert (
+        opening(unbroken := "Deploy on Fridays " + "and on other days " * 20 + "unless it rains") == unbroken
+    )

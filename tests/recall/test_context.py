@@ -1,6 +1,7 @@
 import pytest
 
 from mossbook.text.token_budget import estimate_tokens
+from tests.support import WordEmbedder
 
 FACTS = (
     "We chose PostgreSQL because bookings need transactions.",
@@ -82,3 +83,15 @@ def test_pitfall_24_stored_text_cannot_close_or_forge_the_wrapper(book):
         for tag in ("</memory>", "<user_prompt>", "</user_prompt>", "<document", "</ know", "<b>")
     ]
     assert counts == [0, 1, 1, 0, 0, 0]
+
+
+def test_several_queries_are_embedded_together_and_survive_a_broken_model(open_book):
+    embedder, batches = WordEmbedder(), []
+    embedder.embed_queries = lambda texts: batches.append(texts) or list(map(embedder.embed_query, texts))
+    book = open_book(embedder=embedder)
+    wanted = {each.id for each in book.remember_many(["Rotate the signing key", "Publish the changelog"])}
+    prompt = "Rotate the signing key. Then publish the changelog."
+    assert (set(book.context(prompt).ids), list(map(len, batches))) == (wanted, [3])
+    embedder.broken = True
+    context = book.context(prompt)
+    assert (set(context.ids), len(batches), len(context.notices)) == (wanted, 2, 1)

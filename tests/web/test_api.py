@@ -148,3 +148,9 @@ async def test_concurrent_mcp_clients_each_act_as_their_own_token(site, open_boo
         book = open_book(space=name)
         assert sorted(contents(book.recall())) == [f"{name} {number}" for number in range(4)]
         assert {(each.principal, each.origin) for each in book.audit()} == {(name, "agent")}
+
+
+def test_a_short_id_opens_the_page_and_the_route(api, person, book):
+    memory = book.remember("We deploy on Fridays").memory
+    assert api.get(f"/api/memories/{memory.id[4:10]}").json()["id"] == memory.id
+    assert "We deploy on Fridays" in person.open(f"/memory/{memory.id[4:10]}").text
