@@ -14,6 +14,7 @@ from benchmarks.errors import BenchmarkError
 from benchmarks.results import MISSING, Result, Table, Target
 from benchmarks.suites import spread
 from mossbook import Context, Mossbook
+from mossbook.book import workspace_of
 from mossbook.core.files import read_text
 from mossbook.core.ids import short_id
 from mossbook.events.prompt import BUDGET, MOST
@@ -110,8 +111,8 @@ def _measure(bench: Bench, changes: Sequence[Change], model: str) -> dict[str, l
 
 def _given(book: Mossbook, prompt: str) -> Context:
     """What the prompt hook chooses, weaker matches included."""
-    found = find_context(book._workspace, prompt, {}, unasked=True)
-    return pack(book._workspace, found, budget=BUDGET, most=MOST)
+    found = find_context(workspace_of(book), prompt, {}, unasked=True)
+    return pack(workspace_of(book), found, budget=BUDGET, most=MOST)
 
 
 def _misleads(context: Context, old: str, new: str) -> bool:

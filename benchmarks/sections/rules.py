@@ -19,6 +19,7 @@ from benchmarks.results import MISSING, NOT_MEASURED, Result, Table, Target
 from benchmarks.sections.context import SMALL_TALK
 from benchmarks.suites import Record, spread
 from mossbook import Mossbook
+from mossbook.book import workspace_of
 from mossbook.core.event import PROMPT_TOKENS
 from mossbook.core.ids import short_id
 from mossbook.hooks.client import visit
@@ -125,7 +126,7 @@ def run(bench: Bench) -> Result:
 
 def hook_on(book: Mossbook, folder: Path) -> Callable[[str], str]:
     """What the hook does with a conversation's first prompt, on a model that is loaded, as in a server."""
-    workspace = book._workspace
+    workspace = workspace_of(book)
     settings = settings_for({"store": workspace.store.location, "state-folder": str(folder)})
 
     def fail(cause: str) -> NoReturn:
