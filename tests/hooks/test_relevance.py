@@ -3,6 +3,7 @@
 import pytest
 
 from mossbook.recall.excerpts import opening
+from mossbook.text.language import wants_answer
 from tests.support import given_in
 
 NOTES = [
@@ -81,3 +82,15 @@ def test_an_opening_ends_with_a_sentence_and_never_inside_code():
     assert (
         opening(unbroken := "Deploy on Fridays " + "and on other days " * 20 + "unless it rains") == unbroken
     )
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_question"),
+    [
+        ("the import is slow, can you cut that down?", False),
+        ("the import is slow. Could you tell me why?", True),
+        ("the import is slow, is that new?", True),
+    ],
+)
+def test_a_polite_request_is_no_question_wherever_it_stands(prompt, is_question):
+    assert wants_answer(prompt) == is_question

@@ -60,6 +60,7 @@ _QUESTION = (
     r"|(?:(?:can|could) you )?(?:explain|tell me|show me|remind me))\b"
 )
 _POLITE_REQUEST = rf"{PREAMBLE}(?:can|could|would|will) you\b"
+_CLAUSE_CHARACTERS = 300
 # A request that goes on from the one before, or says that it does not.
 FOLLOWS = (
     rf"{PREAMBLE}(?:(?:can|could) you (?:please )?)?(?:also|and|but|plus|yes|yeah|yep|sure|no|nope|actually"
@@ -166,7 +167,10 @@ def asks(text: str) -> bool:
 
 def wants_answer(request: str) -> bool:
     """Whether a prompt asks for an answer rather than for work, as "can you fix it?" does."""
-    is_marked = request.endswith(("?", "？")) and not re.match(_POLITE_REQUEST, request)
+    last_clause = re.split(r"[,.;!:]\s", request[-_CLAUSE_CHARACTERS:])[-1]
+    is_marked = request.endswith(("?", "？")) and not any(
+        re.match(_POLITE_REQUEST, each) and not re.match(_QUESTION, each) for each in (request, last_clause)
+    )
     return is_marked or bool(re.match(_QUESTION, request))
 
 
