@@ -53,7 +53,7 @@ _ASKS_FOR_REPLY = (
 )
 # With these alone, a message says that its subject came up, and nothing about it.
 _VAGUE = """
-look see check try think talk discuss mention ask say tell hear read open use work spend touch poke play
+look see check try think talk discuss mention ask say tell hear read open work spend touch poke play
 wonder remember forget keep mind go get take make come start want need like love know let help
 please thanks ok okay yes yeah sure hi hey hello oh hmm well good great nice cool really maybe probably
 quick quickly bit little lot around back thing stuff something anything anyone someone
@@ -193,10 +193,10 @@ class Signals:
             self.columns["names"] = self._reliance * query.discursive * self._names()
         if query.periods:
             self.columns |= self._dates()
-        if self.threads:
-            self.columns |= self._neighbours(self.threads)
         if self.messages.any():
             self.columns |= self._substance()
+        if self.threads:
+            self.columns |= self._neighbours(self.threads)
         if any(candidates.authors):
             self.columns |= self._authors()
 
@@ -280,18 +280,21 @@ class Signals:
         Never positive, so that no message gains by this on a memory that was written to be kept.
         """
         candidates, messages = self.candidates, self.messages
+        vague = _vague(self.query.asks_when)
+        telling = ~_found(np.array([*map(keyword_hash, self.query.keywords)], np.int64), vague)
         # Two words name the subject. A query that quotes more of a message does not make it say less.
-        subject = np.minimum(weighed(self.held, np.array(self.query.topical, np.float32)), 2)
+        subject = np.minimum(weighed(self.held, telling.astype(np.float32)), 2)
         has_author = np.fromiter(map(bool, candidates.authors), bool, len(messages))
         said = candidates.lengths - has_author - subject
         brief = np.flatnonzero(messages & (said <= _BRIEF))
         hashes, owners = hashes_of([candidates.terms[row] for row in brief.tolist()])
-        vague = _vague(self.query.asks_when)
-        is_vague = vague.take(vague.searchsorted(hashes), mode="clip") == hashes
-        said[brief] -= np.bincount(owners[is_vague], minlength=len(brief))
+        said[brief] -= np.bincount(owners[_found(hashes, vague)], minlength=len(brief))
         columns = {"substance": messages / (-1 - np.maximum(said, 0)), "substance.asks": -self._having(ASKS)}
         if self.query.asks_when:
             columns["when"] = self._having(MENTIONS_TIME)
+        elif not self.query.periods:  # the little that "I ran it on Monday" says is about its writer's day
+            diary = self._having(FIRST_PERSON) * self._having(MENTIONS_TIME)
+            columns["substance.diary"] = diary * columns["substance"]
         return columns
 
     def _authors(self) -> dict[str, Floats]:
@@ -368,6 +371,11 @@ def _seconds_after(candidates: Candidates, moment: datetime) -> NDArray[np.float
     """A bare date, stored as midnight in UTC, starts at midnight in the moment's zone."""
     on_the_wall = moment.replace(tzinfo=UTC).timestamp()
     return candidates.occurred - np.where(candidates.occurred % _DAY == 0, on_the_wall, moment.timestamp())
+
+
+def _found(hashes: Integers, ascending: Integers) -> Flags:
+    found: Flags = ascending.take(ascending.searchsorted(hashes), mode="clip") == hashes
+    return found
 
 
 @cache
