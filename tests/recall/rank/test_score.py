@@ -202,6 +202,7 @@ def test_an_english_model_counts_for_little_in_a_script_that_it_cannot_read(real
     [
         "I looked at the staging database yesterday",
         "We talked about the staging database last week",
+        "I restarted the staging database on Monday",
         "Did you check the staging database?",
         "Thanks, I'll try the staging database tomorrow",
     ],

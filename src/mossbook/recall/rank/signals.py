@@ -292,7 +292,8 @@ class Signals:
         columns = {"substance": messages / (-1 - np.maximum(said, 0)), "substance.asks": -self._having(ASKS)}
         if self.query.asks_when:
             columns["when"] = self._having(MENTIONS_TIME)
-        elif not self.query.periods:  # the little that "I ran it on Monday" says is about its writer's day
+        elif not (self.query.periods or re.search(_PERSONAL, self.query.text)):
+            # The little that "I ran it on Monday" says is about its writer's day, which was not asked about.
             diary = self._having(FIRST_PERSON) * self._having(MENTIONS_TIME)
             columns["substance.diary"] = diary * columns["substance"]
         return columns
