@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
+from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.bench import SPACE, STORE, Bench, whole
 from benchmarks.errors import BenchmarkError
 from benchmarks.results import Result, Table, Target, verdict
-from benchmarks.timing import Trial, medians, timed
+from benchmarks.timing import Trial, medians
 from mossbook import Mossbook
 
 LARGEST = 100_000
@@ -62,7 +63,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def _rounds(bench: Bench, size: int, store: Path, one: Mossbook, other: Mossbook) -> list[Row]:
     """Half of the changes are new memories, and half are edits to old ones."""
-    old = [hit.memory.id for hit in one.recall("", CHANGES // 2)]
+    old = cycle([hit.memory.id for hit in one.recall("", 250)])
 
     def settle() -> None:
         for each in (one, other, one, other):
@@ -70,7 +71,7 @@ def _rounds(bench: Bench, size: int, store: Path, one: Mossbook, other: Mossbook
 
     def change(query: str) -> None:
         settle()
-        for memory_id in old:
+        for memory_id in islice(old, CHANGES // 2):
             one.update(memory_id, context_notes=f"{query} {time.monotonic()}")
             one.remember(f"{query} {time.monotonic()}")
 
@@ -90,19 +91,27 @@ def _rounds(bench: Bench, size: int, store: Path, one: Mossbook, other: Mossbook
             raise BenchmarkError(f"A sync brought {report.added + report.updated} of {CHANGES} changes.")
         return time.perf_counter() - started
 
-    queries = bench.corpus.queries(1 + bench.count(20))
     with Mossbook(store / STORE, SPACE) as book:
-        search = timed(lambda query: whole(book.recall(query)))
-        recall = medians({"recall": search}, bench.corpus.queries(1 + bench.count(100)))["recall"]
-    trials: dict[str, Trial[str]] = {
-        "nothing new": idle,
-        "sending ten changes": sending,
-        "receiving ten changes": receiving,
-    }
+
+        def searching(query: str) -> float:
+            """After another search, which has caught up with what the syncs wrote."""
+            book.recall(next(others))
+            return _seconds(lambda: whole(book.recall(query)))
+
+        queries = bench.corpus.queries(2 * (1 + bench.count(20)))
+        others = iter(queries[1::2])
+        trials: dict[str, Trial[str]] = {
+            "recall": searching,
+            "nothing new": idle,
+            "sending ten changes": sending,
+            "receiving ten changes": receiving,
+        }
+        times = medians(trials, queries[::2], turn=5)
+    recall = times.pop("recall")
     return [
         [
             *(name, f"{size:,}", f"{each:,.1f} ms", f"{recall:,.1f} ms", f"{each / recall:.2f}×"),
             *verdict(BESIDE_RECALL if size == LARGEST else None, each / recall),
         ]
-        for name, each in medians(trials, queries).items()
+        for name, each in times.items()
     ]

@@ -1,5 +1,6 @@
 """Machines that share one folder."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -345,10 +346,14 @@ def test_a_newer_machine_loses_nothing(pair, folder, machine):
     )
 
 
-def test_stores_from_one_export_of_format_1_double_nothing(machine, folder):
+def test_a_store_of_format_1_and_one_from_its_export_double_nothing(machine, folder, tmp_path):
+    (tmp_path / "a" / "data").mkdir(parents=True)
+    (tmp_path / "a" / "data" / "memory.db").write_bytes(
+        gzip.decompress(FORMAT_1.with_suffix(".db.gz").read_bytes())
+    )
     a, b = machine("a", "project"), machine("b", "project")
+    b.import_from(FORMAT_1)
     for book in (a, b):
-        book.import_from(FORMAT_1)
         book.learn([{"role": "user", "content": "From now on, always run the tests before you commit."}])
         book.garden.accept(*book.garden.inbox())
         book.garden.apply(
@@ -359,6 +364,25 @@ def test_stores_from_one_export_of_format_1_double_nothing(machine, folder):
     meet(folder, a, b)
     assert held(a) == held(b) == before and len(a.garden.inbox()) == len(b.garden.inbox()) == inbox
     assert b.history("mem_zr45fjpt3xwv")[-1].relevant_count == 1
+
+
+def test_two_machines_that_tidy_up_the_same_leave_one_of_each(pair, folder, clock):
+    a, b = pair
+    for book in pair:
+        clock.advance(minutes=1)
+        book.remember("The till runs Linux")
+    a.remember("Bisect first, then read the diff", type="trace", tags=["novel-reasoning-pattern"])
+    b.remember("Bisect first, then read the diff", type="trace", tags=["novel-reasoning-pattern"])
+    meet(folder, a, b)
+    assert a.garden.run().applied == b.garden.run().applied != []
+    meet(folder, a, b)
+    for book in pair:
+        assert sorted(contents(book.recall(""))) == [
+            "Bisect first, then read the diff",
+            "The till runs Linux",
+            "We deploy on Fridays",
+        ]
+        assert book.garden.inbox() == []
 
 
 def checkout(path, branch, monkeypatch):

@@ -11,7 +11,7 @@ One that arrived carries its `lineage`, and is followed by a *merged* revision i
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -60,6 +60,7 @@ class Event:
         return {name: value for name, value in noted.items() if value}
 
 
+@lru_cache(maxsize=2**14)
 def event_id(memory_id: str, change_id: str | None) -> str:
     return derived_id("rev", f"{memory_id} {change_id}")
 

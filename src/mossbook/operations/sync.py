@@ -23,6 +23,7 @@ __all__ = [
     "SyncStatus",
     "excluded",
     "is_new_folder",
+    "is_set_up",
     "keep_up",
     "status",
     "stop",
@@ -54,6 +55,10 @@ def status(workspace: Workspace, folder: Folder) -> SyncStatus:
 
 def excluded(workspace: Workspace) -> list[str]:
     return run.excluded(workspace, run.choices(workspace))
+
+
+def is_set_up(workspace: Workspace) -> bool:
+    return not workspace.grant and bool(workspace.settings.sync_folder or run.choices(workspace).folder)
 
 
 def is_new_folder(workspace: Workspace, folder: Folder) -> bool:

@@ -61,7 +61,7 @@ class Spaces:
             return known
         # A token's spaces are made by name, before any repository is tied to them.
         namesake = self.named(self._home.name) if self._is_confined else None
-        return namesake if namesake and not namesake.owner and not _repositories(namesake) else None
+        return namesake if namesake and not namesake.owner and not repositories_of(namesake) else None
 
     @property
     def current_name(self) -> str:
@@ -143,12 +143,12 @@ class Spaces:
             return same
         if foreign.owner:
             return next((each for each in self.all if each.owner == foreign.owner), None)
-        repositories = _repositories(foreign)
+        repositories = repositories_of(foreign)
         if same := next(filter(None, map(self._with_alias, repositories)), None):
             return same
         namesake = self.named(foreign.name)
         # Two repositories that share a name are still two projects.
-        return None if namesake and repositories and _repositories(namesake) else namesake
+        return None if namesake and repositories and repositories_of(namesake) else namesake
 
     def admit(self, writer: Writer, foreign: Space) -> Space:
         if foreign.name == GLOBAL:
@@ -179,5 +179,5 @@ class Spaces:
         )
 
 
-def _repositories(space: Space) -> list[str]:
+def repositories_of(space: Space) -> list[str]:
     return [alias for alias in space.aliases if not alias.startswith("name:")]

@@ -108,6 +108,12 @@ def test_a_wrong_value_anywhere_is_a_reported_problem_and_never_a_crash(source, 
         if "memory" in line
         for name in line["memory"]
     ]
+    spoiled += [
+        {**line, "lineage": {**line["lineage"], name: junk}}
+        for line in lines
+        if "lineage" in line
+        for name in ("id", "at", "parents", "sets", "merged", "unknown")
+    ]
     book = open_book(settings={"model": "none"})
     assert imported(book, "\n".join(map(json.dumps, [header, *spoiled, end]))).problems
     assert all(finding.ok for finding in book.doctor())

@@ -16,7 +16,7 @@ from mossbook.core.records import WHOLE_STORE, Record, RecordKind
 from mossbook.core.space import GLOBAL, Space, SpaceEdit
 from mossbook.journal.lineage import Event
 from mossbook.store.protocol import Reader, Writer
-from mossbook.workspace.spaces import Spaces
+from mossbook.workspace.spaces import Spaces, repositories_of
 from mossbook.workspace.workspace import id_here
 
 
@@ -107,7 +107,7 @@ class SpaceAliases:
         claimed = {alias for each in spaces.all for alias in each.aliases}
         if same is None:
             spaces.admit(writer, space)
-        elif new := [each for each in _repositories(space) if each not in claimed]:
+        elif new := [each for each in repositories_of(space) if each not in claimed]:
             spaces.put(writer, replace(same, aliases=same.aliases + new))
 
     def follow(self, writer: Writer, spaces: Spaces, change: Change) -> list[SpaceEdit]:
@@ -152,22 +152,18 @@ class SpaceAliases:
         return replace(space, id=self.ids.get(space.id, space.id), merged_into=target)
 
 
-def _repositories(space: Space) -> list[str]:
-    return [alias for alias in space.aliases if not alias.startswith("name:")]
-
-
 def _names(space: Space) -> set[str]:
     return {f"name:{space.name.casefold()}", *space.aliases}
 
 
 def _may_be_one(one: Space, other: Space) -> bool:
     """Two repositories that share a name are still two projects."""
-    return not (one.owner or other.owner or (_repositories(one) and _repositories(other)))
+    return not (one.owner or other.owner or (repositories_of(one) and repositories_of(other)))
 
 
 _MATCHES: tuple[Callable[[Space, Space], bool], ...] = (
     lambda one, other: one.owner is not None and one.owner == other.owner,
-    lambda one, other: not {*_repositories(one)}.isdisjoint(other.aliases),
+    lambda one, other: not {*repositories_of(one)}.isdisjoint(other.aliases),
     lambda one, other: _may_be_one(one, other) and one.name.casefold() == other.name.casefold(),
     lambda one, other: _may_be_one(one, other) and not _names(one).isdisjoint(_names(other)),
 )

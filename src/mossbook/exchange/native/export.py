@@ -158,12 +158,16 @@ class Lines:
 
     def _event(self, revision: Revision) -> Line:
         memory = revision.memory
-        if memory.version == 1:
+        if memory.version == 1 or revision.lineage is not None:
             event = next(events([revision]))
         else:
             if memory.id not in self._waiting:
                 made = events(self._reader.history(memory.id), self._ids)
-                self._waiting[memory.id] = {e.revision.key: e for e in made if e.revision.key >= revision.key}
+                self._waiting[memory.id] = {
+                    e.revision.key: e
+                    for e in made
+                    if e.revision.key >= revision.key and e.revision.lineage is None
+                }
             event = self._waiting[memory.id].pop(revision.key)
             if not self._waiting[memory.id]:
                 del self._waiting[memory.id]

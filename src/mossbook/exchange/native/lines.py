@@ -17,6 +17,8 @@ from mossbook.core.space import Space, SpaceEdit
 from mossbook.exchange.native.export import Line
 from mossbook.journal import fields
 from mossbook.journal.lineage import Event, event_id
+from mossbook.recall.index import index_entry
+from mossbook.store.index import IndexEntry
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.secrets import redact, redact_data
@@ -62,6 +64,7 @@ class Arrival:
 
     event: Event
     is_placed: bool  # format 1 does not say what an event followed or set
+    entry: IndexEntry  # made before the store is locked
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +89,8 @@ def read_item(line: Line, secrets: set[str]) -> Item:
     kind = values.choice(line.get("kind"), "kind of line", KINDS)
     outlives_purge = line.get("outlives_purge") is True
     if kind == "revision":
-        return Arrival(_event(line, secrets), "lineage" in line)
+        event = _event(line, secrets)
+        return Arrival(event, "lineage" in line, index_entry(event.revision.memory))
     if kind == "record":
         if not fits(planned_on := line.get("planned_on"), (None, {"*": [str]})):
             raise InvalidInput("planned_on must list events for each memory. Export the store again.")

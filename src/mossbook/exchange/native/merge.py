@@ -27,6 +27,7 @@ from mossbook.journal.edit import begin, record
 from mossbook.journal.lineage import Clash, Event, Lineage, changed, event_id, events, id_of
 from mossbook.journal.purge import MARKER, erase
 from mossbook.journal.write import redaction_notices
+from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
 from mossbook.workspace.spaces import Spaces
@@ -117,9 +118,8 @@ class Merge:
             with self.workspace.store.writing() as writer:
                 _Transaction(self, writer).bring_back(returning[start : start + _BATCH])
         if self.is_import and self.purged:
-            self.tally.notice(
-                f"Purged here as in the exported store: {self.purged:,}. No undo brings that back."
-            )
+            done = "Would purge" if self.tally.dry_run else "Purged"
+            self.tally.notice(f"{done} {self.purged:,}, as in the exported store. No undo brings that back.")
         if self.is_import and self.purges and not self.workspace.store.scrub():
             self.tally.notice("Purged text is still in the store's files. Run `mossbook doctor --repair`.")
         self.tally.notices += redaction_notices(sorted(secrets))
@@ -277,6 +277,7 @@ class _Transaction:
         self._held: dict[str, _Held | None] = {}
         self._first: dict[str, Event] = {}  # of the memories that are new, and so far have no other
         self._edited: set[str] = set()
+        self._entries: dict[str | None, IndexEntry] = {}  # by event
 
     def apply(self, steps: list[Any]) -> None:
         for kind, run in groupby(steps, _kind_of):
@@ -357,7 +358,7 @@ class _Transaction:
         if self._merge.group and revisions:
             change = replace(change, group=self._merge.group)
             self._tally.group = self._merge.group
-        record(self._writer, change, revisions)
+        record(self._writer, change, revisions, [self._entries.pop(id_of(each), None) for each in revisions])
 
     def _stand_in(self, change_id: str) -> Change:
         """For revisions whose own change is unreadable, or is here already."""
@@ -457,7 +458,7 @@ class _Transaction:
             self._tally.skip(KNOWN)
         elif held and not merge.is_undone(given.memory.id):
             self._tally.updated += 1
-        at = self._now
+        self._entries[event.id], at = arrival.entry, self._now
         if merge.brings_past and given.memory.id in merge.added:
             at = given.memory.updated_at if merge.is_import else min(given.memory.updated_at, at)
         return self._written(event, held, change_id, at)

@@ -48,7 +48,9 @@ class RecordMerge:
                 record, key=self._aliases.in_text(record.key), value=self._aliases.in_data(record.value)
             )
         held = writer.record([record.space_id], record.kind, record.key)
-        rival = held or _deletion(writer, record)
+        rival = held or writer.record(
+            [record.space_id], RecordKind.DELETED, deletion_key(record.kind, record.key)
+        )
         if rival and _precedence(rival) >= _precedence(record):
             return None
         if any(map(writer.is_purged, [*record.quotes, *([] if entry.outlives_purge else [record.key])])):
@@ -120,10 +122,6 @@ class RecordMerge:
         return value | {"expected": expected}
 
 
-def _deletion(writer: Writer, record: Record) -> Record | None:
-    return writer.record([record.space_id], RecordKind.DELETED, deletion_key(record.kind, record.key))
-
-
 def _precedence(record: Record) -> tuple[Any, ...]:
     """A tie must be broken alike in every store, and so without what each words in its own way."""
     value = record.value
@@ -139,11 +137,13 @@ def _purges_in(record: Record) -> int:
 
 def file_clashes(writer: Writer, current: Revision, before: Sequence[Clash], after: Sequence[Clash]) -> None:
     """Each is a proposal to take the other side. Every store files it alike, so one decision serves all."""
-    proposals = [_proposal(current, each) for each in after]
+    spaces = [each.id for each in writer.spaces()] if before or after else []  # the memory may have moved
     for key in set(map(_key, before)).difference(map(_key, after)):
-        writer.delete_record([current.space_id], RecordKind.PROPOSAL, key)
-    for proposal in proposals:
-        if not _deletion(writer, proposal):
+        writer.delete_record(spaces, RecordKind.PROPOSAL, key)
+    for proposal in (_proposal(current, each) for each in after):
+        if filed := writer.record(spaces, proposal.kind, proposal.key):
+            writer.put_record(replace(filed, value=proposal.value), as_given=True)
+        elif not writer.record(spaces, RecordKind.DELETED, deletion_key(proposal.kind, proposal.key)):
             writer.put_record(proposal, as_given=True)
 
 
