@@ -19,6 +19,8 @@ SECTIONS = (
     "code",
     "bank",
     "importing",
+    "writing",
+    "embedding",
     "syncing",
     "knowledge",
     "pages",

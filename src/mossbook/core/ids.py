@@ -10,16 +10,17 @@ MEMORY_ID = re.compile(r"mem_[a-z2-7]{12}\b")
 SHORT = 6  # characters; in a store of 100,000, one in 10,000 has a twin, and is then refused as ambiguous
 CITED_ID = re.compile(rf"(?:\bref:|/memory/)(?:mem_)?([a-z2-7]{{{SHORT},12}})(?![\w/-]|\.\w)")
 
+_BASE32 = b"abcdefghijklmnopqrstuvwxyz234567" * 8  # for each byte
 _ID = re.compile(r"[a-z]{3,4}_[a-z2-7]{12}")
 
 
 def new_id(prefix: str) -> str:
-    return _spell(prefix, os.urandom(8))
+    return f"{prefix}_{os.urandom(12).translate(_BASE32).decode()}"
 
 
 def derived_id(prefix: str, text: str) -> str:
     """The same id for the same text, on any machine."""
-    return _spell(prefix, bytes.fromhex(digest(text)))
+    return f"{prefix}_{base64.b32encode(bytes.fromhex(digest(text))[:8]).decode()[:12].lower()}"
 
 
 def is_id(value: object, prefix: str) -> bool:
@@ -33,7 +34,3 @@ def short_id(memory_id: str) -> str:
 
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
-
-
-def _spell(prefix: str, data: bytes) -> str:
-    return f"{prefix}_{base64.b32encode(data[:8]).decode()[:12].lower()}"

@@ -16,7 +16,14 @@ from mossbook.exchange.formats.importer import Item, Relation, storable
 from mossbook.exchange.tally import KNOWN, PRIVATE, Tally
 from mossbook.journal import fields
 from mossbook.journal.edit import Edit, editing
-from mossbook.journal.write import MemoryBatch, NewMemory, draft, purged_among, redaction_notices
+from mossbook.journal.write import (
+    MemoryBatch,
+    NewMemory,
+    bare_draft,
+    indexed,
+    purged_among,
+    redaction_notices,
+)
 from mossbook.store.protocol import Reader
 from mossbook.text.secrets import data_without_private, may_hold_private, redact, without_private
 from mossbook.workspace.project import Project, find_project
@@ -114,6 +121,8 @@ class Intake:
 
     def _draft(self, item: Item, now: datetime) -> NewMemory | None:
         given = dict(item.fields)
+        if given.get("extra") == {}:
+            del given["extra"]
         if isinstance(given["content"], str):
             given["content"] = storable(given["content"])
             if not given["content"].strip():
@@ -122,7 +131,7 @@ class Intake:
         if item.edited_at:
             given["extra"] = {**given.get("extra", {}), _EDITED_AT: iso(item.edited_at)}
         try:
-            new = draft(given, "imported", now, source_key=item.key)
+            new = bare_draft(given, "imported", now, source_key=item.key)
         except InvalidInput as error:
             self._tally.problem(item.place, error)
             return None
@@ -142,10 +151,11 @@ class Intake:
 
     def _store(self, drafts: list[tuple[Item, NewMemory]]) -> None:
         ids: dict[str, str] = {}
+        expected = indexed([new for _, new in drafts])
         with editing(
-            self._workspace, "import", group=self._group, within=[new.memory.space for _, new in drafts]
+            self._workspace, "import", group=self._group, within=[new.memory.space for new in expected]
         ) as edit:
-            remembering = MemoryBatch(edit, [new for _, new in drafts])
+            remembering = MemoryBatch(edit, expected)
             for item, new in drafts:
                 if item.part_of and (whole := ids.get(item.part_of) or _id_of(edit, item.part_of)):
                     new = replace(new, memory=replace(new.memory, related=[Link(whole, "", "part_of")]))

@@ -46,19 +46,30 @@ class Stored(Plain):
     may_replace: list[str] = field(default_factory=list)  # ids among `similar`, the likeliest first
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, repr=False)
 class NewMemory:
     """A checked memory, prepared before the write lock is taken."""
 
     memory: Memory
-    entry: IndexEntry
+    entry: IndexEntry | None
     supersedes: list[Any]
     undated: frozenset[str]  # the times that came from the clock, which a repeat need not match
     secrets: list[str]
 
 
-def draft(given: Mapping[str, Any], origin: str, now: datetime, **known: Any) -> NewMemory:
-    """`known` are fields of our own making, which need no check."""
+def draft(given: Mapping[str, Any], origin: str, now: datetime) -> NewMemory:
+    return indexed([bare_draft(given, origin, now)])[0]
+
+
+def indexed(drafts: list[NewMemory]) -> list[NewMemory]:
+    """Give each its entry. A pass of its own over many is quicker than checking and indexing by turns."""
+    for each in drafts:
+        each.entry = index_entry(each.memory)
+    return drafts
+
+
+def bare_draft(given: Mapping[str, Any], origin: str, now: datetime, **known: Any) -> NewMemory:
+    """Not yet `indexed`. `known` are fields of our own making, which need no check."""
     own = dict(given)
     replaced = own.pop("supersedes", None)
     checked, secrets = fields.check(own, now)
@@ -67,7 +78,7 @@ def draft(given: Mapping[str, Any], origin: str, now: datetime, **known: Any) ->
     memory = fields.new_memory(new_id("mem"), checked | known, origin, now)
     undated = frozenset([name for name in ("created_at", "occurred_at") if not checked.get(name)])
     supersedes = [] if replaced is None else values.items(replaced, "supersedes")
-    return NewMemory(memory, index_entry(memory), supersedes, undated, secrets)
+    return NewMemory(memory, None, supersedes, undated, secrets)
 
 
 class _Place:
@@ -273,11 +284,11 @@ def _drafts(workspace: Workspace, items: Iterable[Mapping[str, Any]]) -> list[Ne
     for index, item in enumerate(listed):
         try:
             drafts.append(
-                draft(item if isinstance(item, Mapping) else {"content": item}, workspace.origin, now)
+                bare_draft(item if isinstance(item, Mapping) else {"content": item}, workspace.origin, now)
             )
         except InvalidInput as error:
             raise InvalidInput(f"Item {index}: {error} Nothing was stored.") from None
-    return drafts
+    return indexed(drafts)
 
 
 def _required(added: tuple[Memory, bool] | None) -> tuple[Memory, bool]:

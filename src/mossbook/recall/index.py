@@ -52,28 +52,37 @@ _OPENING = 5_000
 
 
 def index_entry(memory: Memory) -> IndexEntry:
-    kind, content = kind_of(memory), keywords(memory.content[:_LONG_CHARACTERS])
+    kind, text = kind_of(memory), memory.content
+    content = keywords(text[:_LONG_CHARACTERS])
     title = "" if kind.is_speech else _title(memory)
     names = [*memory.tags, *memory.surface_tags, *filter(None, kind.other_names(memory))]
-    labels = keywords(" ".join(names)) if names else []
-    if len(memory.content) <= _LONG_CHARACTERS:
-        words, left_out = Counter(content + labels), 0
-    else:
-        words, total = counted_keywords(memory.content)
-        left_out = total - words.total()
-        words.update(labels)
+    labels = others = keywords(" ".join(names)) if names else []
     if memory.context_notes or kind.embedded:
-        words.update(keywords(f"{memory.context_notes or ''} {explanation(memory)}"))
+        others = labels + keywords(f"{memory.context_notes or ''} {explanation(memory)}")
+    if len(text) <= _LONG_CHARACTERS:
+        words, length = _counted(content + others, {}), len(content) + len(others)
+    else:
+        counts, length = counted_keywords(text)
+        words, length = _counted(others, counts), length + len(others)
     # A summary or an author mostly repeats the content, and a repeat is no further evidence.
-    for keyword in keywords(f"{_unsaid(memory.summary, memory.content)} {memory.author or ''}"):
-        words.setdefault(keyword, 1)
-    length = words.total() + left_out
-    if kind.in_glossary or "[[" in memory.content:
-        words.update(set(_glossary_keys(memory)))
-    phrases = Counter(
-        pairs(content[:_PAIRED_TERMS]) + headlines(keywords(title) + labels if title else labels)
+    for keyword in keywords(f"{_unsaid(memory.summary, text)} {memory.author or ''}"):
+        if keyword not in words:
+            words[keyword], length = 1, length + 1
+    if kind.in_glossary or "[[" in text:
+        _counted(set(_glossary_keys(memory)), words)
+    phrases = pairs(content[:_PAIRED_TERMS])
+    if title or labels:
+        phrases += headlines(keywords(title) + labels)
+    return IndexEntry(
+        pack(words, _counted(phrases, {})), length, _traits(text, titled=bool(title)), _EMBEDDED
     )
-    return IndexEntry(pack(words, phrases), length, _traits(memory.content, titled=bool(title)), _EMBEDDED)
+
+
+def _counted(found: Iterable[str], counts: dict[str, int]) -> dict[str, int]:
+    """For so few, making a `Counter` would take longer than the counting."""
+    for each in found:
+        counts[each] = counts.get(each, 0) + 1
+    return counts
 
 
 def _unsaid(summary: str, content: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -31,7 +31,7 @@ _SIEVE = 4_096
 _MOST = (1 << _COUNT_BITS) - 1
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, repr=False)
 class IndexEntry:
     """What the analyser makes of one revision, for the store to index."""
 
@@ -96,20 +96,13 @@ class Candidates:
     background: tuple[float, float]  # mean and spread of the cosine over a sample of the whole selection
 
 
-def _hashes(keywords: Iterable[str]) -> list[int]:
-    found, begin, whole = [], _HASH.copy, int.from_bytes
-    for keyword in keywords:
-        hashing = begin()
-        hashing.update(keyword.encode("utf-8", "surrogatepass"))
-        number = whole(hashing.digest()) >> 80
-        found.append(~number if " " in keyword else number)
-    return found
-
-
 @lru_cache(maxsize=50_000)
 def keyword_hash(keyword: str) -> int:
     """48 bits. Negative for a phrase, which stays out of the lists and statistics."""
-    return _hashes([keyword])[0]
+    hashing = _HASH.copy()
+    hashing.update(keyword.encode("utf-8", "surrogatepass"))
+    number = int.from_bytes(hashing.digest()) >> 80
+    return ~number if " " in keyword else number
 
 
 def pack(words: Mapping[str, int], phrases: Mapping[str, int]) -> bytes:
@@ -117,11 +110,15 @@ def pack(words: Mapping[str, int], phrases: Mapping[str, int]) -> bytes:
 
     A phrase is a keyword with a space: it is counted in candidates, but finds none and has no frequency.
     """
-    hashes = [*map(keyword_hash, words), *_hashes(phrases)]  # phrases seldom come again, and are not cached
     packed = [
-        number << _COUNT_BITS | (count if count < _MOST else _MOST)
-        for number, count in zip(hashes, [*words.values(), *phrases.values()], strict=True)
+        keyword_hash(word) << _COUNT_BITS | (count if count < _MOST else _MOST)
+        for word, count in words.items()
     ]
+    begin, whole = _HASH.copy, int.from_bytes
+    for phrase, count in phrases.items():  # they seldom come again, and would only crowd the cache
+        hashing = begin()
+        hashing.update(phrase.encode("utf-8", "surrogatepass"))
+        packed.append(~(whole(hashing.digest()) >> 80) << _COUNT_BITS | (count if count < _MOST else _MOST))
     return struct.pack(f"<{len(packed)}q", *packed)
 
 

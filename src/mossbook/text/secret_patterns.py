@@ -104,7 +104,7 @@ def _command(names: str, flag: str) -> Shape:
     before = rf"\b{program}(?:\.exe)?(?= )(?:(?! {stop} )[^\n|;&]|(?<=\\)\n){{0,300}}?"
     return Shape(
         "password",
-        tuple(each + end for each in programs for end in (" ", ".exe ")),
+        (*(f"{each} " for each in programs), ".exe "),
         rf"{before} {flag}(?!{_PORTS}){_ARGUMENT}",
         " -" if flag.startswith(("-", "(?:-[")) else "",
     )

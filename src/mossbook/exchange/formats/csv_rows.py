@@ -101,13 +101,11 @@ def _rows(reading: Reading, header: _Header) -> Rows:
 
 
 def _is_total(cells: list[str]) -> bool:
-    words: list[str] = []
-    for each in cells:
-        if any(map(str.isalpha, each[:40])):
-            if words or ("tot" not in (folded := each[:200].casefold()) and "sum" not in folded):
-                return False
-            words.append(each)
-    return len(cells) > 1 and len(words) == 1 and column_name(words[0]) in _TOTALS
+    folded = "".join(cells).casefold()
+    if "total" not in folded and "sum" not in folded:
+        return False
+    words = [column_name(each) for each in cells if any(map(str.isalpha, each[:40]))]
+    return len(cells) > 1 and len(words) == 1 and words[0] in _TOTALS
 
 
 def _distinct(written: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ from mossbook.text.dates import parse_moment
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Item:
     """A memory to be."""
 

@@ -103,23 +103,25 @@ def _sorted(row: Mapping[str, Any], chosen: str | None) -> tuple[dict[str, Any],
     fields, others = _layout(tuple(row), chosen)
     known = {}
     for field, column in fields.items():
-        value = _stripped(row[column])
-        if field == "content" or (
-            value.lower() not in _NOTHING if isinstance(value, str) else value is not None
-        ):
+        if isinstance(value := row[column], str):
+            value = value.strip()
+            if field == "content" or value.lower() not in _NOTHING:
+                known[field] = value
+        elif field == "content" or value is not None:
             known[field] = value
-    return known, {
-        name: value for name, each in others.items() if (value := _stripped(row[each])) not in (None, "")
-    }
+    rest = {}
+    for name, column in others.items():
+        value = row[column].strip() if isinstance(row[column], str) else row[column]
+        if value not in (None, ""):
+            rest[name] = value
+    return known, rest
 
 
-def _stripped(value: object) -> Any:
-    return value.strip() if isinstance(value, str) else value
-
-
-def _fields(known: dict[str, Any], others: dict[str, Any], order: str | None) -> dict[str, Any]:
+def _fields(fields: dict[str, Any], others: dict[str, Any], order: str | None) -> dict[str, Any]:
     """A type or importance in another system's terms is kept in `extra`."""
-    fields = {name: _date(value, name, order) if name in _DATES else value for name, value in known.items()}
+    for name in _DATES:
+        if name in fields:
+            fields[name] = _date(fields[name], name, order)
     if not isinstance(fields["content"], (str, list, dict)):
         fields["content"] = "" if fields["content"] is None else str(fields["content"])
     if "tags" in fields:
@@ -130,7 +132,8 @@ def _fields(known: dict[str, Any], others: dict[str, Any], order: str | None) ->
                 fields[name] = check(fields[name])
             except ValueError:
                 others[name] = fields.pop(name)
-    return {**fields, "extra": others}
+    fields["extra"] = others
+    return fields
 
 
 def _type(value: object) -> str:

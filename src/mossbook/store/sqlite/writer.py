@@ -37,14 +37,17 @@ class Reviser:
         ended = self._end_current([each for each, _ in batch if each.memory.version > 1], change)
         last = self._db.execute(_LAST_KEY).get
         keys = list(range(last + 1, last + 1 + len(batch)))
-        values, texts = [], []
+        # A pass for each table is quicker than one for all.
+        values = []
         for key, (revision, entry) in zip(keys, batch, strict=True):
-            memory = revision.memory
-            previous = ended.get(memory.id)
-            values.append(
-                (key, *rows.columns(revision, entry, change, previous, self._turn(revision, previous)))
-            )
-            texts.append((key, revision.reason, rows.details(memory, revision.lineage), memory.content))
+            previous = ended.get(revision.memory.id)
+            turn = self._turn(revision, previous)
+            values.append((key, *rows.columns(revision, entry, change, previous, turn)))
+        texts = [
+            (key, each.reason, rows.details(each.memory, each.lineage), each.memory.content)
+            for key, (each, _) in zip(keys, batch, strict=True)
+        ]
+        for key, (revision, entry) in zip(keys, batch, strict=True):
             self.index(key, revision, entry, is_current=True)
         self._insert(f"revisions (key, {rows.COLUMNS})", values)
         self._insert("texts", texts)
