@@ -145,6 +145,9 @@ ROUTES = {
         {"q": ASKED, "everywhere": 1, "status": "all"},
         {"session": "<session>"},
     ),
+    "GET /search": ("read", {"q": ASKED}, {"q": "<mem>"}),
+    "GET /memories": ("write", MEM, {"all": 1, "everywhere": 1, "status": "all"}, {"all": 1, "q": ASKED}),
+    "POST /memories": ("write", {"do": "archive"}),
     "GET /memories/new": ("write", {}),
     "POST /memories/new": (
         "write",

@@ -3,12 +3,13 @@
 import json
 import os
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mossbook import operations
-from mossbook.cli import shared
+from mossbook.cli import many, shared
 from mossbook.cli.output import local, printed_json, remark, report, say, table
 from mossbook.cli.purge import find_command, purge_command
 from mossbook.cli.shared import (
@@ -31,6 +32,7 @@ from mossbook.text.display import counted, link_text, one_line
 from mossbook.text.fields import field_label, further_fields, spelled
 
 if TYPE_CHECKING:
+    from mossbook.operations.memories import Revised
     from mossbook.operations.search import Hit
 
 
@@ -58,7 +60,9 @@ def remember_command(content: tuple[str, ...], **fields: Any) -> None:
 
 
 @click.command("edit")
-@id_argument()
+@many.many_options
+@click.option("--add-tag", "add_tags", type=TEXT, multiple=True, help="Add a tag. May be repeated.")
+@click.option("--remove-tag", "remove_tags", type=TEXT, multiple=True, help="Remove a tag. May be repeated.")
 @click.option("--content", type=TEXT, help="The new text, or - for standard input.")
 @click.option(
     "--move-to", "space", type=TEXT, metavar="SPACE", help="Move it to another space, such as global."
@@ -67,12 +71,44 @@ def remember_command(content: tuple[str, ...], **fields: Any) -> None:
 @click.option("--version", type=int, help="Refuse unless the memory is still at this version.")
 @field_options
 @common_options
-def edit_command(id: str, reason: str | None, version: int | None, **fields: Any) -> None:
-    """Change a memory, keeping its history.
+def edit_command(
+    id: tuple[str, ...],
+    where: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    add_tags: tuple[str, ...],
+    remove_tags: tuple[str, ...],
+    reason: str | None,
+    version: int | None,
+    **fields: Any,
+) -> None:
+    """Change a memory, or many as one change, keeping their history.
 
     With no field given, the text opens in your editor. A list replaces the old one, and "" clears a field.
     """
     changes = {name: "" if value == ("",) else value for name, value in given(fields).items()}
+    if many.is_single(id, where, dry_run) and not add_tags and not remove_tags:
+        _edit_one(id[0], changes, reason, version)
+        return
+    if version is not None or not (changes or add_tags or remove_tags):
+        raise click.UsageError("Say what to change, such as --add-tag or --move-to, and give no --version.")
+    memories = many.chosen(id, where)
+
+    def act(is_dry: bool) -> "Revised":
+        return operations.memories.revise_all(
+            shared.workspace(),
+            memories,
+            changes,
+            add_tags=add_tags,
+            remove_tags=remove_tags,
+            reason=reason,
+            dry_run=is_dry,
+        )
+
+    many.revise("change", memories, act, dry_run=dry_run, ask=bool(where) and not yes)
+
+
+def _edit_one(id: str, changes: dict[str, Any], reason: str | None, version: int | None) -> None:
     if changes.get("content") == "-":
         changes["content"] = text_or_stdin(("-",), "text")
     in_editor = not changes
@@ -109,23 +145,35 @@ def _edited(memory: Memory) -> str:
 
 
 @click.command("archive")
-@id_argument()
+@many.many_options
 @click.option("--reason", type=TEXT, default="archived by hand", help="Why, for the history.")
 @common_options
-def archive_command(id: str, reason: str) -> None:
-    """Take a memory out of use. It can be brought back."""
-    memory = book().archive(id, reason)
-    report(memory, f"Archived {memory.id}. `mossbook unarchive {memory.id}` brings it back.")
+def archive_command(
+    id: tuple[str, ...], where: tuple[str, ...], dry_run: bool, yes: bool, reason: str
+) -> None:
+    """Take memories out of use. They can be brought back."""
+    if many.is_single(id, where, dry_run):
+        memory = book().archive(id[0], reason)
+        report(memory, f"Archived {memory.id}. `mossbook unarchive {memory.id}` brings it back.")
+        return
+    memories = many.chosen(id, where)
+    act = partial(operations.memories.archive_all, shared.workspace(), memories, reason)
+    many.revise("archive", memories, act, dry_run=dry_run, ask=bool(where) and not yes)
 
 
 @click.command("unarchive")
-@id_argument()
+@many.many_options
 @common_options
-def unarchive_command(id: str) -> None:
-    """Bring a memory back from the archive."""
-    corrected = operations.memories.unarchive(shared.workspace(), id)
-    remark(*corrected.notices)
-    report(corrected.after, f"{corrected.after.id} is active.")
+def unarchive_command(id: tuple[str, ...], where: tuple[str, ...], dry_run: bool, yes: bool) -> None:
+    """Bring memories back from the archive."""
+    if many.is_single(id, where, dry_run):
+        corrected = operations.memories.unarchive(shared.workspace(), id[0])
+        remark(*corrected.notices)
+        report(corrected.after, f"{corrected.after.id} is active.")
+        return
+    memories = many.chosen(id, where, status="archived")
+    act = partial(operations.memories.unarchive_all, shared.workspace(), memories)
+    many.revise("unarchive", memories, act, dry_run=dry_run, ask=bool(where) and not yes)
 
 
 @click.command("recall")
@@ -138,9 +186,12 @@ def unarchive_command(id: str) -> None:
 @filter_options
 @common_options
 def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options: Any) -> None:
-    """Search by meaning and keywords."""
+    """Search by meaning and keywords, or for a pasted id or citation."""
     text = text_or_stdin(query, "query")
-    hits = book().recall(text, limit, **given(options))
+    named, missing = ([], []) if given(options) else operations.memories.named_in(shared.workspace(), text)
+    remark(*missing)
+    hits = operations.search.Hits(operations.search.Hit(each, 0.0, True) for each in named[:limit])
+    hits = hits or book().recall(text, limit, **given(options))
     filters = {name: value for name, value in given(options).items() if name in FILTERS}
     verdict = operations.search.verdict(shared.workspace(), text, filters, hits)
     remark(verdict.text if verdict else None, None if hits else _where())

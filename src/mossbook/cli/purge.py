@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from mossbook import operations
-from mossbook.cli import shared
+from mossbook.cli import many, shared
 from mossbook.cli.output import printed_json, remark, report, say
-from mossbook.cli.shared import TEXT, book, common_options, id_argument, text_or_stdin
+from mossbook.cli.shared import TEXT, book, common_options, text_or_stdin
 from mossbook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from mossbook.operations.memories import Copy
+    from mossbook.core.memory import Memory
+    from mossbook.operations.memories import Copy, Purged
 
 _PENDING = "Pending: the store's files still hold it. Close other programs; run `mossbook doctor --repair`."
 
@@ -37,22 +38,47 @@ def find_command(text: tuple[str, ...]) -> None:
 
 
 @click.command("purge")
-@id_argument()
+@many.many_options
 @click.option("--derived", is_flag=True, help="Also purge the memories that were made from it.")
 @click.option("--copies", is_flag=True, help="Also purge the memories whose present text is the same.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask, and erase only what the options say.")
 @common_options
-def purge_command(id: str, derived: bool, copies: bool, yes: bool) -> None:
-    """Erase a memory and its history for good.
+def purge_command(
+    id: tuple[str, ...], where: tuple[str, ...], dry_run: bool, derived: bool, copies: bool, yes: bool
+) -> None:
+    """Erase memories and their history for good.
 
-    Other memories that hold its text are named, and you are asked about them. `mossbook find` finds a
-    memory by text that only its history holds.
+    Other memories that hold the text are named, and for a single ID you are asked about them.
+    `mossbook find` finds a memory by text that only its history holds.
 
     ID may also be the pointer to something that compression moved out.
     """
-    if id.startswith("blob_"):
-        _purge_piece(id, yes)
-        return
+    if not many.is_single(id, where, dry_run):
+        _purge_many(many.chosen(id, where), derived, copies, dry_run=dry_run, yes=yes)
+    elif id[0].startswith("blob_"):
+        _purge_piece(id[0], yes)
+    else:
+        _purge_one(id[0], derived, copies, yes)
+
+
+def _purge_many(memories: list["Memory"], derived: bool, copies: bool, *, dry_run: bool, yes: bool) -> None:
+    workspace, agreed = shared.workspace(), copies
+    if memories and (dry_run or not yes):
+        if dry_run or derived or copies:
+            found = operations.memories.purge_all(
+                workspace, memories, derived=derived, copies=copies, dry_run=True
+            )
+            added = operations.memories.chosen(workspace, found.ids[len(memories) :], anywhere=True)
+            memories, derived, agreed = memories + added, False, False  # just what is counted here
+        many.preview(memories, whole=dry_run)
+        if dry_run:
+            report(found, f"Would purge {counted(len(memories), 'memory')}.")
+            return
+        shared.confirm(f"Erase {counted(len(memories), 'memory')}, with all history? This cannot be undone.")
+    purged = operations.memories.purge_all(workspace, memories, derived=derived, copies=agreed)
+    _tell(purged, counted(len(purged.ids), "memory"))
+
+
+def _purge_one(id: str, derived: bool, copies: bool, yes: bool) -> None:
     memory = operations.memories.get(shared.workspace(), id)
     chosen: object = copies
     if not yes:
@@ -66,7 +92,11 @@ def purge_command(id: str, derived: bool, copies: bool, yes: bool) -> None:
             derived = True
         chosen = _choose(found.copies, same_is_agreed=copies)
     purged = operations.memories.purge(shared.workspace(), memory.id, derived=derived, copies=chosen)
-    report(purged, f"Purged {', '.join(purged.ids)}.")
+    _tell(purged, ", ".join(purged.ids))
+
+
+def _tell(purged: "Purged", what: str) -> None:
+    report(purged, f"Purged {what}.")
     if purged.derived:
         remark(f"Made from it, and kept: {', '.join(purged.derived)}.")
     _name_kept(purged.copies)

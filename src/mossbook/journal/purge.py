@@ -208,15 +208,30 @@ def purge(
     copies: object = False,
     dry_run: bool = False,
 ) -> Purged:
-    """The store is searched before it is locked, so what was chosen must be found unchanged."""
-    derived, dry_run = values.flag(derived, "derived"), values.flag(dry_run, "dry_run")
     with workspace.reading() as (reader, spaces):
         root = find_readable(workspace, reader, spaces, memory_id)
-        is_stored = bool(reader.current([root.id]))  # or else a bank's section, which the edit refuses
-        descendants = _descendants(reader, spaces, root.id)
-        ids = [root.id, *descendants] if derived else [root.id]
+    return purge_all(workspace, [root], derived=derived, copies=copies, dry_run=dry_run, is_alone=True)
+
+
+def purge_all(
+    workspace: Workspace,
+    memories: Sequence[Memory],
+    *,
+    derived: bool = False,
+    copies: object = False,
+    dry_run: bool = False,
+    is_alone: bool = False,
+) -> Purged:
+    """The store is searched before it is locked, so what was chosen must be found unchanged."""
+    derived, dry_run = values.flag(derived, "derived"), values.flag(dry_run, "dry_run")
+    if not (roots := [each.id for each in memories]):
+        return Purged([], [], False)
+    with workspace.reading() as (reader, spaces):
+        is_stored = bool(reader.current(roots[:1]))  # or else a bank's section, which the edit refuses
+        descendants = _descendants(reader, spaces, roots)
+        ids = roots + descendants if derived else list(roots)
         kept = copies_of(reader, spaces, ids) if is_stored else []
-        chosen = _chosen(reader, spaces, copies, kept, [root.id, *descendants])
+        chosen = _chosen(reader, spaces, copies, kept, roots + descendants)
         if added := [each for each in chosen if each not in ids]:
             ids += added
             # What is the same as a copy is not thereby the same as the memory that was asked for.
@@ -227,7 +242,10 @@ def purge(
     if dry_run:
         return result
     with editing(workspace, "purge") as edit:
-        edit.get(root.id)
+        if is_alone:  # named by its id, so any version will do, but only in this space
+            edit.get(roots[0])
+        else:
+            _check_unchanged(edit, {each.id: each.version for each in memories})
         _check_unchanged(edit, chosen)
         erase(edit, [find(edit.writer, edit.spaces, each).memory.id for each in ids])
     return replace(result, pending=not workspace.store.scrub())
@@ -303,14 +321,14 @@ def erase(edit: Edit, ids: list[str]) -> None:
     edit.writer.demand_scrub()
 
 
-def _descendants(reader: Reader, spaces: Spaces, root: str) -> list[str]:
-    found, frontier = [root], [root]
+def _descendants(reader: Reader, spaces: Spaces, roots: list[str]) -> list[str]:
+    found, frontier = list(roots), roots
     while frontier:
         edges = reader.edges(spaces.reachable, frontier)
         made = {edge.source for edge in edges if edge.relation == "derived_from" and edge.target in frontier}
         frontier = sorted(made.difference(found))
         found += frontier
-    return found[1:]
+    return found[len(roots) :]
 
 
 def _overlap(edit: Edit, texts: set[str]) -> Callable[[str], bool]:

@@ -32,6 +32,7 @@ LOG_BYTES = 50_000_000
 
 _CONSIDERED = 1_000  # matches for a theme
 _OTHER_NAMES = 5
+_READ_AT_ONCE = 1_000
 _LAYOUT = re.compile(r"#|```|~~~|[-*_=]{3,}+$")  # Markdown's headings, fences and rules
 
 
@@ -159,9 +160,17 @@ def latest_decisions(workspace: Workspace, offset: int, count: int) -> Latest:
     """A stretch of the log, without reading the whole of it."""
     with workspace.reading() as (reader, spaces):
         selection = Selection(spaces=spaces.in_scope, statuses=STATUSES, types=("decision",))
-        found = reader.select(selection, limit=count + 1, offset=offset) if spaces.in_scope else []
-        kept = [each for each in found[:count] if _is_in_log(reader, each.memory, workspace.now())]
-        return Latest(_in_order(reader, kept, workspace.zone)[::-1], len(found) > count)
+        kept: list[Revision] = []
+        read, wanted = 0, offset + count + 1
+        # Some are not in the log, and must not be counted towards a page.
+        while spaces.in_scope and len(kept) < wanted:
+            found = reader.select(selection, limit=max(count + 1, min(read, _READ_AT_ONCE)), offset=read)
+            if not found:
+                break
+            read += len(found)
+            kept += [each for each in found if _is_in_log(reader, each.memory, workspace.now())]
+        shown = _in_order(reader, kept[offset : offset + count], workspace.zone)
+        return Latest(shown[::-1], len(kept) >= wanted)
 
 
 def _is_in_log(reader: Reader, memory: Memory, now: datetime) -> bool:

@@ -1,5 +1,6 @@
 """Storing, reading, correcting and erasing memories, and the history and spaces that hold them."""
 
+import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 from mossbook.core import limits
 from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput, NotFound, shown
+from mossbook.core.ids import CITED_ID, MEMORY_ID, SHORT
 from mossbook.core.memory import Link, Memory
 from mossbook.exchange.native.export import export
 from mossbook.exchange.report import ImportReport, Source, import_from
 from mossbook.journal import fields, usage
+from mossbook.journal.bulk import Many, Revised, archive_all, chosen, is_many, revise_all, unarchive_all
 from mossbook.journal.history import (
     Activity,
     Effects,
@@ -31,7 +34,16 @@ from mossbook.journal.history import (
     ties,
 )
 from mossbook.journal.pins import set_pinned
-from mossbook.journal.purge import Copy, Purged, find_text, kept_notices, purge, purge_copies, whereabouts
+from mossbook.journal.purge import (
+    Copy,
+    Purged,
+    find_text,
+    kept_notices,
+    purge,
+    purge_all,
+    purge_copies,
+    whereabouts,
+)
 from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
 from mossbook.journal.undo import undo
 from mossbook.journal.usage import mark_relevant
@@ -52,8 +64,10 @@ __all__ = [
     "Corrected",
     "Effects",
     "ImportReport",
+    "Many",
     "Purged",
     "Read",
+    "Revised",
     "Source",
     "SpaceInfo",
     "Step",
@@ -63,11 +77,13 @@ __all__ = [
     "access",
     "activity",
     "archive",
+    "archive_all",
     "as_of_version",
     "audit",
     "backlinks",
     "cautions",
     "change_that_made",
+    "chosen",
     "correct",
     "effects",
     "export_to",
@@ -76,13 +92,16 @@ __all__ = [
     "history",
     "import_from",
     "in_session",
+    "is_many",
     "kept_notices",
     "list_spaces",
     "location",
     "mark_relevant",
     "merge_spaces",
+    "named_in",
     "piece_text",
     "purge",
+    "purge_all",
     "purge_copies",
     "purge_piece",
     "read",
@@ -91,16 +110,40 @@ __all__ = [
     "rename_space",
     "rescue",
     "retrieval_cues",
+    "revise_all",
     "scratch_folder",
     "served_skills",
     "set_pinned",
     "steps",
     "ties",
     "unarchive",
+    "unarchive_all",
     "undo",
     "urgency",
     "whereabouts",
 ]
+
+
+_BARE_ID = re.compile(
+    r"\W{0,3}(mem_)?([a-z2-7]{6,12})\W{0,3}\Z|\[([a-z2-7]{6,12})[ ,\]]"
+)  # or an entry's label
+_MOST_NAMED = 20
+
+
+def named_in(workspace: Workspace, query: str) -> tuple[list[Memory], list[str]]:
+    """The memories whose ids or citations were pasted into a query, and why any other is not found."""
+    text = query[: limits.NOTE_CHARACTERS].strip().lower()
+    sure = [each.removeprefix("mem_") for each in MEMORY_ID.findall(text) + CITED_ID.findall(text)]
+    bare = _BARE_ID.match(text)
+    found, notices = {}, []
+    for each in list(dict.fromkeys(sure or ([bare[2] or bare[3]] if bare else [])))[:_MOST_NAMED]:
+        try:
+            memory = get(workspace, f"mem_{each}" if len(each) > SHORT else each)
+            found[memory.id] = memory
+        except (NotFound, InvalidInput) as error:
+            if sure or (bare and bare[1]) or isinstance(error, InvalidInput):  # else it may be just a word
+                notices.append(str(error))
+    return list(found.values()), notices
 
 
 def in_session(workspace: Workspace, session: object) -> Workspace:

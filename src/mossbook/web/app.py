@@ -14,6 +14,7 @@ from mossbook.web.middleware import Guard, Refused, RequestLog, as_json
 from mossbook.web.pages import (
     activity,
     bank,
+    bulk,
     edit,
     health,
     inbox,
@@ -31,6 +32,7 @@ _FOR_PEOPLE = [
     *search.ROUTES,
     *memory.ROUTES,
     *edit.ROUTES,
+    *bulk.ROUTES,
     *inbox.ROUTES,
     *activity.ROUTES,
     *sessions.ROUTES,

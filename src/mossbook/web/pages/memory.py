@@ -96,11 +96,15 @@ def purge(visit: PageRequest) -> Done:
     purged = operations.memories.purge(
         visit.workspace, memory.id, derived="derived" in visit.form, copies=ticked
     )
+    return after_purge(visit.url("search"), purged)
+
+
+def after_purge(url: str, purged: operations.memories.Purged) -> Done:
     pending = (
         "Another process still holds the text in the store's files. `mossbook doctor --repair` finishes."
     )
     notices = operations.memories.kept_notices(purged.copies) + [pending] * purged.pending
-    return Done(visit.url(), f"Purged {counted(len(purged.ids), 'memory')}.", None, notices)
+    return Done(url, f"Purged {counted(len(purged.ids), 'memory')}.", None, notices)
 
 
 ROUTES = [

@@ -1,6 +1,7 @@
 """Search. Looking counts as no use: it is not logged, and changes no ranking."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from mossbook import Hit, Memory, operations
 from mossbook.core.errors import InvalidInput
@@ -8,6 +9,7 @@ from mossbook.core.fields import FILTERS
 from mossbook.text.analyser import keywords
 from mossbook.text.display import one_line
 from mossbook.web.pages.diffs import has_own_summary
+from mossbook.web.pages.edit import items_typed
 from mossbook.web.pages.request import Paged, PageRequest, Shown, page, paged, show
 from mossbook.workspace.spaces import EVERY_SPACE
 
@@ -48,26 +50,45 @@ def search_page(visit: PageRequest) -> Shown:
     text = visit.query.get("q", "")
     if "history" in visit.query and text.strip():
         return show("found.html", visit, text=text, found=paged(visit.book.find(text), visit.page, _PAGE))
-    filters = {name: given for name in _FILTERS if (given := visit.query.get(name, "").strip())}
+    filters = _typed(visit)
     shared = {"text": text, "filters": filters, "choices": CHOICES, "everywhere": "everywhere" in visit.query}
-    chosen = filters | ({"space": EVERY_SPACE} if shared["everywhere"] else {})
     offset = (visit.page - 1) * _PAGE
     try:
+        named, missing = operations.memories.named_in(visit.workspace, text)
         found = operations.search.browse(
-            visit.workspace, text, chosen, offset=offset, limit=_PAGE, longest=_READ
+            visit.workspace, text, filters_of(visit), offset=offset, limit=_PAGE, longest=_READ
         )
     except InvalidInput as error:
         return show("search.html", visit, 400, problem=str(error), **shared)
-    results = [_result(hit, passage, found.keywords) for hit, passage in found.hits]
+    # Beside a memory that was asked for by its id, what merely resembles the id is noise.
+    hits = [
+        each
+        for each in found.hits
+        if not named or (each[0].strong and each[0].memory.id not in {one.id for one in named})
+    ]
+    first = [(Hit(each, 0.0, True), None) for each in named if visit.page == 1]
+    results = [_result(hit, passage, found.keywords) for hit, passage in (*first, *hits)]
     return show(
         "search.html",
         visit,
         problem=None,
-        results=Paged(results, visit.page, found.has_more),
+        results=Paged(results, visit.page, found.has_more and bool(hits)),
         is_ranked=found.is_ranked,
-        notices=found.notices,
+        notices=missing + found.notices,
         **shared,
     )
+
+
+def _typed(visit: PageRequest) -> dict[str, str]:
+    return {name: given for name in _FILTERS if (given := visit.query.get(name, "").strip())}
+
+
+def filters_of(visit: PageRequest) -> dict[str, Any]:
+    filters: dict[str, Any] = _typed(visit) | ({"space": EVERY_SPACE} if "everywhere" in visit.query else {})
+    if len(tags := items_typed("tags", filters.get("tags", ""))) > 1:
+        as_one = {"tags": [filters["tags"]], "status": "all", "space": EVERY_SPACE}
+        filters["tags"] = as_one["tags"] if operations.search.count(visit.workspace, as_one) else tags
+    return filters
 
 
 def _result(hit: Hit, passage: str | None, asked: frozenset[str]) -> Result:
@@ -91,4 +112,4 @@ def _excerpt(memory: Memory, passage: str | None) -> list[str]:
     return one_line(passage, _EXCERPT).split(" ")
 
 
-ROUTES = [page("/", search_page)]
+ROUTES = [page("/", search_page), page("/search", search_page)]

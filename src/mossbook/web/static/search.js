@@ -3,9 +3,14 @@ const form = document.getElementById("search");
 const box = form.elements.q;
 let waiting, asking;
 
+// Not `autofocus`, which would scroll a person who comes Back from a hit to the top.
+if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward" && !box.value) {
+  box.focus({ preventScroll: true });
+}
+
 async function refresh() {
   const given = [...new FormData(form)].filter(([, value]) => value);
-  const address = given.length ? `/?${new URLSearchParams(given)}` : "/";
+  const address = given.length ? `/search?${new URLSearchParams(given)}` : "/search";
   asking?.abort();
   asking = new AbortController();
   try {
@@ -13,7 +18,9 @@ async function refresh() {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const results = page.getElementById("results");
     if (!results) return location.assign(address); // signed out, or refused: show why
-    document.getElementById("results").replaceWith(results);
+    for (const part of ["#results", "#chosen", ".spaces"]) {
+      document.querySelector(part).replaceWith(page.querySelector(part));
+    }
     document.getElementById("announced").textContent = results.querySelector("[data-announce]").textContent;
     history.replaceState(null, "", address);
   } catch (error) {
