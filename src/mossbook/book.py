@@ -8,12 +8,13 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, Unpack, overload
 
 import mossbook
 from mossbook import operations
 from mossbook.core.clock import Clock, Progress
-from mossbook.core.fields import Fields, Filters
+from mossbook.core.errors import InvalidInput
+from mossbook.core.fields import Fields, Filters, Labels
 from mossbook.core.history import Change, Version
 from mossbook.core.memory import Memory
 from mossbook.core.records import Finding
@@ -47,6 +48,9 @@ class Mossbook:
     """One store, seen from one space. It may be shared between threads.
 
     Wherever an id is taken, a unique prefix of it will do. Every failure is a `MossbookError`.
+
+    In place of an id, `update`, `archive`, `unarchive` and `purge` take a list of ids, memories or hits, or
+    a dict of filters and a `query`. That is one change, and `dry_run` returns what it would cover.
     """
 
     def __init__(
@@ -182,59 +186,106 @@ class Mossbook:
     def count(self, **filters: Unpack[Filters]) -> int:
         return operations.search.count(self._workspace, filters)
 
-    @_spelled_out(Fields)
-    def update(
+    @overload
+    def update(  # type: ignore[overload-overlap]
         self,
         id: str,
         content: str | None = None,
         *,
         version: int | None = None,
         reason: str | None = None,
+        add_tags: Labels = None,
+        remove_tags: Labels = None,
+        dry_run: bool = False,
         **fields: Unpack[Fields],
-    ) -> Memory:
+    ) -> Memory: ...
+    @overload
+    def update(
+        self,
+        id: operations.memories.Many,
+        *,
+        reason: str | None = None,
+        add_tags: Labels = None,
+        remove_tags: Labels = None,
+        dry_run: bool = False,
+        **fields: Unpack[Fields],
+    ) -> list[Memory]: ...
+    @_spelled_out(Fields)
+    def update(
+        self,
+        id: str | operations.memories.Many,
+        content: str | None = None,
+        *,
+        version: int | None = None,
+        reason: str | None = None,
+        add_tags: Labels = None,
+        remove_tags: Labels = None,
+        dry_run: bool = False,
+        **fields: Unpack[Fields],
+    ) -> Memory | list[Memory]:
         """Change some fields. With `version`, refuse if the memory has changed since that was read."""
         given = fields if content is None else {"content": content, **fields}
-        return self._corrected(
-            operations.memories.correct(self._workspace, id, given, reason=reason, version=version)
+        if not (operations.memories.is_many(id) or add_tags or remove_tags or dry_run):
+            return self._corrected(
+                operations.memories.correct(self._workspace, id, given, reason=reason, version=version)
+            )
+        if version is not None:
+            raise InvalidInput("Here, give a list of the memories as you read them in place of `version`.")
+        revised = operations.memories.revise_all(
+            self._workspace,
+            self._chosen(id),
+            given,
+            add_tags=add_tags,
+            remove_tags=remove_tags,
+            reason=reason,
+            dry_run=dry_run,
+        )
+        return self._revised(id, revised)
+
+    @overload
+    def archive(self, id: str, reason: str, *, dry_run: bool = False) -> Memory: ...  # type: ignore[overload-overlap]
+    @overload
+    def archive(
+        self, id: operations.memories.Many, reason: str, *, dry_run: bool = False
+    ) -> list[Memory]: ...
+    def archive(
+        self, id: str | operations.memories.Many, reason: str, *, dry_run: bool = False
+    ) -> Memory | list[Memory]:
+        """Take memories out of default reads. They keep their history, and can be unarchived."""
+        if not (operations.memories.is_many(id) or dry_run):
+            return self._corrected(operations.memories.archive(self._workspace, id, reason))
+        return self._revised(
+            id, operations.memories.archive_all(self._workspace, self._chosen(id), reason, dry_run)
         )
 
-    def archive(self, id: str, reason: str) -> Memory:
-        """Take a memory out of default reads. It keeps its history, and can be unarchived."""
-        return self._corrected(operations.memories.archive(self._workspace, id, reason))
-
-    def unarchive(self, id: str) -> Memory:
-        return self._corrected(operations.memories.unarchive(self._workspace, id))
-
-    def pin(self, id: str) -> Memory:
-        """Put a memory into the profile, and protect it."""
-        return self._corrected(operations.memories.set_pinned(self._workspace, id, True))
-
-    def unpin(self, id: str) -> Memory:
-        """Take a memory out of the profile, whether a pin or its kind put it there."""
-        return self._corrected(operations.memories.set_pinned(self._workspace, id, False))
-
-    def profile(self, budget: int = 1500) -> operations.search.Profile:
-        """What an agent is given whatever its task, at a start with this budget."""
-        profile = operations.search.profile(self._workspace, budget)
-        self._warn(profile.notices)
-        return profile
+    @overload
+    def unarchive(self, id: str) -> Memory: ...  # type: ignore[overload-overlap]
+    @overload
+    def unarchive(self, id: operations.memories.Many) -> list[Memory]: ...
+    def unarchive(self, id: str | operations.memories.Many) -> Memory | list[Memory]:
+        if not operations.memories.is_many(id):
+            return self._corrected(operations.memories.unarchive(self._workspace, id))
+        memories = self._chosen({"status": "archived", **id} if isinstance(id, Mapping) and id else id)
+        return self._revised(id, operations.memories.unarchive_all(self._workspace, memories))
 
     def purge(
         self,
-        id: str,
+        id: str | operations.memories.Many,
         *,
         derived: bool = False,
         copies: bool | Iterable[operations.memories.Copy | str] = False,
         dry_run: bool = False,
     ) -> operations.memories.Purged:
-        """Erase a memory and its history for good, and with `derived`, the memories made from it.
+        """Erase memories and their history for good, and with `derived`, the memories made from them.
 
-        The result's `copies` are the others that hold its text. Pass some of them as `copies` to erase
+        The result's `copies` are the others that hold their text. Pass some of them as `copies` to erase
         them too, or True for those that now say nothing else. `dry_run` erases nothing.
         """
-        purged = operations.memories.purge(
-            self._workspace, id, derived=derived, copies=copies, dry_run=dry_run
-        )
+        options: dict[str, Any] = {"derived": derived, "copies": copies, "dry_run": dry_run}
+        if operations.memories.is_many(id):
+            purged = operations.memories.purge_all(self._workspace, self._chosen(id), **options)
+        else:
+            purged = operations.memories.purge(self._workspace, id, **options)
         self._warn([] if dry_run else operations.memories.kept_notices(purged.copies))
         return purged
 
@@ -333,6 +384,15 @@ class Mossbook:
 
         values.function(progress, "progress")
         return doctor.repair(self._workspace, progress) if repair else doctor.examine(self._workspace)
+
+    def _chosen(self, given: object) -> list[Memory]:
+        return operations.memories.chosen(
+            self._workspace, given if operations.memories.is_many(given) else [given]
+        )
+
+    def _revised(self, given: object, revised: operations.memories.Revised) -> Memory | list[Memory]:
+        self._warn(revised.notices)
+        return revised.memories if operations.memories.is_many(given) else revised.memories[0]
 
     def _corrected(self, corrected: operations.memories.Corrected) -> Memory:
         self._warn(corrected.notices)

@@ -1,7 +1,7 @@
 """Many memories at once: choosing them, and changing them all in one change or not at all."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -56,14 +56,15 @@ def chosen(workspace: Workspace, which: object, *, anywhere: bool = False) -> li
 
 def _matching(workspace: Workspace, given: Mapping[str, Any]) -> list[Memory]:
     """A search ranks everything, so a query takes only its strong matches and what has all of its words."""
-    filters = {name: each for name, each in given.items() if each not in (None, "", [], (), {})}
-    query = values.text(filters.pop("query", ""), "query", limits.QUERY_CHARACTERS).strip()
-    blank = [str(name) for name in given if name not in filters and not (name == "query" and query)]
+    given = {name: list(each) if isinstance(each, Iterator) else each for name, each in given.items()}
+    blank = [str(name) for name, each in given.items() if _is_blank(each)]
     if blank or not given:  # an unset variable in a script must not choose the whole store
         raise InvalidInput(
             f"{', '.join(blank) or 'The choice'} is empty, so nothing was changed. "
             "Give a query or a filter; the status `all` chooses every memory."
         )
+    filters = dict(given)
+    query = values.text(filters.pop("query", ""), "query", limits.QUERY_CHARACTERS)
     found = search(workspace, query, filters, Options(limit=limits.RESULTS + 1, exact=True))
     asked = len(found.query.keywords)
 
@@ -74,6 +75,12 @@ def _matching(workspace: Workspace, given: Mapping[str, Any]) -> list[Memory]:
     if len(found.matches) > limits.RESULTS and passes(found.matches[-1]):
         raise InvalidInput(f"More than {limits.RESULTS:,} memories match. Narrow it, by date for instance.")
     return [each.hit.memory for each in found.matches if passes(each) and each.hit.memory.origin != "bank"]
+
+
+def _is_blank(value: object) -> bool:
+    """As a filter would read it, which is as no condition at all."""
+    items = values.items(value, "A filter")
+    return all(each is None or each == {} or str(each).strip() in ("", "{}") for each in items)
 
 
 class Revised(NamedTuple):
