@@ -255,7 +255,7 @@ class Finder:
             columns = [at for at, word in enumerate(words) if word in said(memory.content).topic]
             found = whole or search(columns, vector, _DEPTH)
             held = (found.counts[:, columns] if whole else found.counts) > 0
-            shares = held @ worth[columns] / max(float(worth[columns].sum()), 1e-6)
+            shares = np.einsum("ij,j->i", held, worth[columns]) / max(float(worth[columns].sum()), 1e-6)
             meaning = np.zeros(len(shares), np.float32)
             if vector is not None:
                 cosines = np.vecdot(found.vectors, vector)

@@ -25,7 +25,7 @@ def by_keywords(workspace: Workspace, text: str, selection: Selection, most: int
     found = workspace.store.candidates(
         Probe(selection=selection, keywords=chosen, weights=worth, frequencies=holders, depth=most + _SPARE)
     )
-    scores = (found.counts > 0) @ worth
+    scores = np.einsum("ij,j->i", found.counts > 0, worth)  # `@` may warn falsely; see `signals.weighed`
     best = [each for each in np.lexsort((found.lengths, -scores))[:most] if scores[each]]
     keys = found.keys[best].tolist()
     with workspace.store.reading() as reader:
