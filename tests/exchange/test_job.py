@@ -1,3 +1,4 @@
+import gc
 import gzip
 import io
 import json
@@ -140,6 +141,7 @@ def test_an_interrupted_import_resumes_and_one_undo_takes_back_both_parts(keywor
     book, path = keyword_book, many(tmp_path, 2_600)
     with pytest.raises(KeyboardInterrupt):
         book.import_from(path, progress=interrupt)
+    assert gc.isenabled()
     stopped_at = book.count()
     done = book.import_from(path)
     assert 0 < stopped_at < 2_600 and (done.added, book.count()) == (2_600 - stopped_at, 2_600)
@@ -184,6 +186,19 @@ def test_pitfall_11_what_was_purged_or_archived_does_not_come_back(keyword_book,
     keyword_book.archive(second.id, "wrong")
     assert keyword_book.import_from(many(tmp_path, 2)).skipped == {"purged": 1, "already here": 1}
     assert keyword_book.count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "text,date\nLunch,1- 2- 24\n"),
+        ("b.csv", "text,date\nLunch,０１／０２／２０２４\n"),
+        ("c.jsonl", '{"text": "Lunch", "date": "01\\/02\\/2024"}'),
+    ],
+)
+def test_an_ambiguous_date_is_noticed_however_it_is_spelled(keyword_book, tmp_path, name, text):
+    with pytest.raises(InvalidInput, match="--date-order"):
+        keyword_book.import_from(write(tmp_path / name, text))
 
 
 def test_keywords_find_an_import_before_it_is_embedded(open_book, keyword_book, tmp_path):

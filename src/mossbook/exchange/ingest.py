@@ -15,7 +15,7 @@ from mossbook.core.plain import iso
 from mossbook.exchange.formats.importer import Item, Relation, storable
 from mossbook.exchange.tally import KNOWN, PRIVATE, Tally
 from mossbook.journal import fields
-from mossbook.journal.edit import Edit, editing
+from mossbook.journal.edit import Edit, editing, uncollected
 from mossbook.journal.write import (
     MemoryBatch,
     NewMemory,
@@ -72,6 +72,14 @@ class Intake:
         batch, self._batch, self._characters = self._batch, [], 0
         if not batch:
             return
+        with uncollected():
+            self._take(batch)
+        self._seen += len(batch)
+        self._batch_items = min(max(_BATCH_ITEMS, self._seen // 4), _MOST_BATCH_ITEMS)
+        if self._progress:
+            self._progress(self._seen, None)
+
+    def _take(self, batch: list[Item]) -> None:
         with self._workspace.reading() as (reader, spaces):
             wanted, name = self._wanted(reader, spaces.own, batch), spaces.current_name
         now = self._workspace.now().astimezone(UTC)
@@ -82,10 +90,6 @@ class Intake:
             self._store(drafts)
         if drafts and self._workspace.home != self._home.home:
             self._tally.notice(f"Conversations held in the repository {name} belong to its space.")
-        self._seen += len(batch)
-        self._batch_items = min(max(_BATCH_ITEMS, self._seen // 4), _MOST_BATCH_ITEMS)
-        if self._progress:
-            self._progress(self._seen, None)
 
     def finish(self) -> None:
         self.flush()

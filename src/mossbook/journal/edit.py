@@ -1,7 +1,8 @@
 """The one write path. An edit stages new states of memories, and commits them as one change."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
@@ -215,12 +216,25 @@ def editing(
     within: Sequence[str] | None = None,
 ) -> Iterator[Edit]:
     """All or nothing, and durable once the block has ended. See `Workspace.writing` for `within`."""
-    with workspace.writing(within=within) as (writer, spaces):
+    is_job = group or undoes
+    with uncollected() if is_job else nullcontext(), workspace.writing(within=within) as (writer, spaces):
         edit = begin(workspace, writer, spaces, operation, group=group, undoes=undoes)
         yield edit
         edit.commit()
         edit.finally_do()
     note_written(workspace, edit.written.values())
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For one batch of a long job, whose many short-lived objects the cycle collector would scan in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def begin(

@@ -96,8 +96,10 @@ class Spaces:
     def named(self, name: str) -> Space | None:
         """By name, id or former name."""
         key = name.casefold()
-        space = next((each for each in self.all if key in (each.name.casefold(), each.id)), None)
-        return self._roots[space.id] if space else self._with_alias(f"name:{key}")
+        for each in self.all:
+            if key in (each.name.casefold(), each.id):
+                return self._roots[each.id]
+        return self._with_alias(f"name:{key}")
 
     def require(self, name: str) -> Space:
         if space := self.named(name):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -14,6 +14,7 @@ from mossbook.core.clock import Day
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES
 from mossbook.core.plain import plain
+from mossbook.exchange.files import SourceFile
 from mossbook.exchange.formats.importer import Found, Item, Reading, key_of, label
 from mossbook.exchange.formats.markdown import tags_in
 from mossbook.exchange.tally import Tally
@@ -42,6 +43,7 @@ KNOWN_COLUMNS = frozenset(name for names in _COLUMNS.values() for name in names)
 _DATES = ("occurred_at", "expires")
 _NOTHING = ("", "-", "n/a", "na", "#n/a", "null", "none", "nan", "nat")
 _NUMERIC_DATE = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)", re.DOTALL)
+_NUMERIC_DATE_END = re.compile(r"[/／－-](?<=\d.)(?<!\d{3}.)\s?\d\d?[/／－-]\s?\d\d")
 _SPREADSHEET_DAY = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _as_json = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False, default=plain).encode
@@ -63,7 +65,9 @@ def text_column(names: Iterable[str], chosen: str | None) -> str | None:
 
 def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
     """The rows are read twice, since one date far down may settle how all the others are meant."""
-    order = reading.date_order or _evident_order(reading, rows(replace(reading, tally=Tally())))
+    order = reading.date_order
+    if not order and _may_have_numeric_dates(reading.document):
+        order = _evident_order(reading, rows(replace(reading, tally=Tally())))
     source = label(reading.document.path.name)
     for line, row in rows(reading):
         try:
@@ -178,6 +182,18 @@ def _readings(found: re.Match[str]) -> dict[str, datetime]:
         with suppress(ValueError):
             readings[order] = parse_moment(_in_order(found, order), "date")
     return readings
+
+
+def _may_have_numeric_dates(document: SourceFile) -> bool:
+    """A look at the bare text, in far less time than reading its rows takes."""
+    tail = ""
+    with suppress(InvalidInput), closing(document.chunks()) as chunks:  # reading the rows reports a fault
+        for chunk in chunks:
+            text = tail + chunk
+            if "\\/" in text or "\\u" in text or _NUMERIC_DATE_END.search(text):  # JSON may escape one
+                return True
+            tail = text[-40:]
+    return False
 
 
 def _evident_order(reading: Reading, rows: Rows) -> str | None:
