@@ -4,6 +4,7 @@ import re
 import socket
 from collections import Counter
 from html.parser import HTMLParser
+from urllib.parse import urlencode
 
 import httpx2
 
@@ -110,13 +111,35 @@ class Page(HTMLParser):
 
     def press(self, label, nth=0, **typed):
         button, _, form = [each for each in self.buttons if each[1] == label][nth]
-        sent = {}
-        for name, value in [*form["fields"], (button.get("name"), button.get("value", ""))]:
-            sent.setdefault(name, []).append(value)
-        sent.pop(None, None)
+        sent = _sent(button, form) | typed
         if form["method"] == "get":
-            return Page(self.client, self.client.get(form["action"], params=sent | typed))
-        return Page(self.client, self.client.post(form["action"], data=sent | typed))
+            return Page(self.client, self.client.get(form["action"], params=sent))
+        return Page(self.client, self.client.post(form["action"], data=sent))
+
+    @property
+    def onward(self):
+        """The addresses of its own site that its links lead to, and its forms that change nothing."""
+        asked = [
+            (form["action"], _sent(button, form))
+            for button, _, form in self.buttons
+            if form["method"] == "get"
+        ]
+        filled = [(path, {name: each for name, each in sent.items() if any(each)}) for path, sent in asked]
+        found = self.links + [f"{path}?{urlencode(sent, doseq=True)}".rstrip("?") for path, sent in filled]
+        return [each.partition("#")[0] for each in found if each.startswith("/")]
+
+
+def _sent(button, form):
+    sent = {}
+    for name, value in [*form["fields"], (button.get("name"), button.get("value", ""))]:
+        sent.setdefault(name, []).append(value)
+    sent.pop(None, None)
+    return sent
+
+
+def kind_of(path):
+    """An address without its ids and values."""
+    return re.sub(r"\w{3}_\w{12}|=[^&]*|\w{16}", "", path)
 
 
 class Person:
@@ -133,11 +156,11 @@ class Person:
         pages, waiting, kinds = {}, ["/"], Counter()
         while waiting:
             path = waiting.pop(0)
-            kind = re.sub(r"\w{3}_\w{12}|=[^&]*|\w{16}", "", path)
+            kind = kind_of(path)
             if path not in pages and kinds[kind] < of_each_kind:
                 kinds[kind] += 1
                 pages[path] = Page(self.client, self.client.get(path))
-                waiting += [each for each in pages[path].links if each.startswith("/")]
+                waiting += pages[path].onward
         return pages
 
 

@@ -6,7 +6,7 @@ from html import unescape
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mossbook.web.pages.templates import verbatim
+from mossbook.web.pages.prose import verbatim
 from tests.support import ids_in
 
 PLAIN = (

@@ -1,10 +1,8 @@
 """What a bank needs: its faults and broken links, its stale documents, and the documents that it lacks."""
 
 import os
-import posixpath
 import re
 import subprocess
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,8 +12,9 @@ from pathlib import Path
 from mossbook.bank.documents import Document, FileProblem, is_placeholder, read_document, spelled, storable
 from mossbook.bank.drafts import Draft, path_for, prepare
 from mossbook.bank.folders import Folder, folders_of
+from mossbook.bank.links import Targets, bare
 from mossbook.bank.open_indexes import indexes_of, synced
-from mossbook.bank.sync import SUFFIXES, FolderScan, Known, is_document, known_files, scan_all
+from mossbook.bank.sync import FolderScan, Known, known_files, scan_all
 from mossbook.core.clock import from_stored, local
 from mossbook.core.errors import shown
 from mossbook.core.plain import Plain
@@ -49,7 +48,7 @@ def check(folders: Sequence[Folder]) -> list[FileProblem]:
         if scan.trouble:
             problems.append(FileProblem.at(scan.folder.path, scan.trouble))
         documents = [read_document(scan.folder, path) for path, _ in scan.files()]
-        targets = _Targets(scan, documents)
+        targets = _Links(scan, documents)
         for document in documents:
             for link in (link for section in document.sections for link in section.links):
                 targets.examine(document, link)
@@ -57,71 +56,40 @@ def check(folders: Sequence[Folder]) -> list[FileProblem]:
     return sorted(set(problems), key=lambda each: (each.file, each.line or 0, each.message))
 
 
-class _Targets:
-    """A wikilink names a file anywhere in the bank by the end of its path; a Markdown link gives a path."""
-
+class _Links:
     def __init__(self, scan: FolderScan, documents: Sequence[Document]) -> None:
-        self._bank = scan.folder.path
         self._anchors = {each.path: set(_anchors(each)) for each in documents if each.readable}
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for path in (*(each.path for each in documents), *scan.others):
-            name = _folded(posixpath.basename(path))
-            self._by_name[name].append(path)
-            if is_document(name):
-                self._by_name[posixpath.splitext(name)[0]].append(path)
-        for document in documents:
-            for alias in (document.title, *document.properties.aliases):
-                self._by_name[_folded(alias)].append(document.path)
+        names = {each.path: [each.title, *each.properties.aliases] for each in documents}
+        self._targets = Targets(
+            {each: [] for each in scan.others} | names, lambda path: os.path.lexists(scan.folder.path / path)
+        )
 
     def examine(self, document: Document, link: MarkdownLink) -> None:
         if link.is_external or is_placeholder(link.target):
             return
-        name, target = shown(spelled(link)), link.target.replace("\\", "/")
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(document.path), target))
-        if beside.partition("/")[0] == "..":
+        name, paths = shown(spelled(link)), self._targets.of(document.path, link)
+        if paths is None:
             document.complain(
                 f"The link {name} leaves the bank, so it is not checked.", link.line, severity="warning"
             )
-        elif not (paths := self._resolved(document, target, beside, link.wiki)):
+        elif not paths:
             document.complain(f"The link {name} leads to no file. Mend it, or write that file.", link.line)
         elif link.anchor and not any(self._has_anchor(path, link.anchor) for path in paths):
             document.complain(f"The link {name} leads to no heading in {paths[0]}. Mend it.", link.line)
-
-    def _resolved(self, document: Document, target: str, beside: str, is_wiki: bool) -> list[str]:
-        if not target:
-            return [document.path]
-        from_top = posixpath.normpath(f"/{target.lstrip('/')}")[1:]
-        spellings = (place + suffix for place in (beside.lstrip("/"), from_top) for suffix in (*SUFFIXES, ""))
-        if exact := next((each for each in spellings if os.path.lexists(self._bank / each)), None):
-            return [exact]
-        if not is_wiki and "/" in target:
-            return []
-        wanted = _folded(from_top)
-        named = self._by_name.get(posixpath.basename(wanted), [])
-        return [each for each in named if "/" not in wanted or f"/{wanted}" in f"/{_folded(each)}"]
 
     def _has_anchor(self, path: str, anchor: str) -> bool:
         """Blocks, and places in files other than Markdown, are taken on trust."""
         if path not in self._anchors or anchor.startswith("^"):
             return True
         last = anchor.rpartition("#")[2]
-        return _bare(last) in self._anchors[path] or _bare(_NUMBERED.sub("", last)) in self._anchors[path]
+        return bare(last) in self._anchors[path] or bare(_NUMBERED.sub("", last)) in self._anchors[path]
 
 
 def _anchors(document: Document) -> Iterator[str]:
     yield "top"
     for section in document.sections:
-        yield from map(_bare, section.headings[-1:])
-        yield from (_bare(html or own) for html, own in _OWN_ANCHOR.findall(section.text))
-
-
-def _bare(heading: str) -> str:
-    """What a heading and every tool's slug of it have in common."""
-    return "".join(filter(str.isalnum, _folded(heading)))
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+        yield from map(bare, section.headings[-1:])
+        yield from (bare(html or own) for html, own in _OWN_ANCHOR.findall(section.text))
 
 
 def _commit_dates(folder: Path) -> tuple[dict[str, datetime], list[str]]:
@@ -201,14 +169,20 @@ def stale(workspace: Workspace, days: int | None = None) -> StaleDocuments:
         done = synced(index, workspace)
         with done.sections.reading() as (reader, spaces):
             known = [each for each in known_files(reader, spaces).values() if each["ids"]]
-    documents, notices = [], [*found_notices, *done.notices]
+    documents, notices = list[StaleDocument](), [*found_notices, *done.notices]
     for folder in (scan.folder.path for scan in done.outcome.scans if not scan.trouble):
         own = [each for each in known if each["bank"] == storable(folder)]
-        committed, doubts = ({}, []) if all(each["last_updated"] for each in own) else _commit_dates(folder)
-        notices += doubts
-        documents += [_aged(each, committed.get(each["path"]), workspace.now()) for each in own]
+        dated = aged(folder, own, workspace.now())
+        notices += dated.notices
+        documents += dated
     overdue = [each for each in documents if each.days >= limit]
     return StaleDocuments(sorted(overdue, key=lambda each: (each.last_updated, each.file)), notices)
+
+
+def aged(folder: Path, files: Sequence[Known], now: datetime) -> StaleDocuments:
+    """Each of these files of one bank with its age, stale or not."""
+    committed, doubts = ({}, []) if all(each["last_updated"] for each in files) else _commit_dates(folder)
+    return StaleDocuments((_aged(each, committed.get(each["path"]), now) for each in files), doubts)
 
 
 def _aged(known: Known, committed: datetime | None, now: datetime) -> StaleDocument:

@@ -22,7 +22,7 @@ from mossbook.workspace.workspace import Workspace
 
 CHECK_SECONDS = 3.0
 
-_FORMAT = 1  # raise it when a file's sections would come out differently, so that banks are read again
+_FORMAT = 2  # raise it when a file's sections would come out differently, so that banks are read again
 _UNUSED_SECONDS = 60 * 24 * 3600
 _RELATIVES = 3
 _HURRIED_WAIT = 0.5

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mossbook.bank.documents import FILE_BYTES, FileProblem, memories_of, read_document, storable
+from mossbook.bank.documents import FILE_BYTES, FileProblem, label, memories_of, read_document, storable
 from mossbook.bank.folders import Folder
 from mossbook.bank.index import Index
 from mossbook.core.clock import Progress
@@ -42,6 +42,8 @@ Row = tuple[str, int, int, int]  # a file's name, the times of its content and o
 
 _BATCH_SECTIONS, _HURRIED_SECTIONS = 500, 40
 _HURRIED_BYTES = 100_000  # a larger file waits for a caller with time to spare
+
+_ALIASES = 50  # of a document
 
 Known = dict[str, Any]
 
@@ -309,6 +311,7 @@ def _read(key: str, file: _File, now: datetime) -> _Read:
         "path": storable(file.path),
         "ids": [each.id for each in memories],
         "title": document.title,
+        "aliases": [label(each) for each in document.properties.aliases[:_ALIASES]],
         "owner": document.properties.owner,
         "last_updated": plain(document.properties.updated),
         "modified": plain(moment),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mossbook.bank import checks, drafts, manage
-from mossbook.bank.contents import contents, document_keyed, sections
+from mossbook.bank.contents import OpenDocument, contents, document_of
 from mossbook.bank.documents import FileProblem
 from mossbook.bank.drafts import Draft
 from mossbook.bank.export import export_markdown
@@ -23,10 +23,10 @@ __all__ = [
     "TEMPLATE",
     "Bank",
     "BankStatus",
+    "OpenDocument",
     "contents",
-    "document_keyed",
+    "document_of",
     "require_folders",
-    "sections",
 ]
 
 Location = str | os.PathLike[str]

@@ -174,7 +174,7 @@ def _quotation(rule: Callable[..., bool], state: "StateBlock", start: int, end: 
     return rule(state, start, stop, False)
 
 
-def _wikilink(state: "StateInline", silent: bool) -> bool:
+def wikilink(state: "StateInline", silent: bool) -> bool:
     found = _WIKILINK.match(state.src, state.pos, state.posMax)
     if not found or state.src.startswith("(", found.end()):  # `[[1]](address)` is a Markdown link
         return False
@@ -194,7 +194,7 @@ def _parser() -> "MarkdownIt":
 
     parser = MarkdownIt("commonmark").disable(["text_join"])
     parser.core.ruler.disable("inline")
-    parser.inline.ruler.before("link", "wikilink", _wikilink)
+    parser.inline.ruler.before("link", "wikilink", wikilink)
     parser.inline.skipToken = partial(_counted_step, parser.inline.skipToken)  # type: ignore[method-assign]
     interrupted = ["paragraph", "reference", "blockquote", "list"]
     parser.block.ruler.at("blockquote", partial(_quotation, blockquote), {"alt": interrupted})

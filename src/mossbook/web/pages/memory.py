@@ -48,6 +48,7 @@ def memory_page(visit: PageRequest) -> Shown:
         "memory.html",
         visit,
         memory=memory,
+        document=operations.bank.document_of(visit.workspace, memory) if memory.origin == "bank" else None,
         has_layout=bool(_LAYOUT.search(memory.content)),
         caution=operations.memories.cautions(visit.workspace, [memory])[memory.id],
         history=Paged(history, visit.page, len(steps) > _VERSIONS),
