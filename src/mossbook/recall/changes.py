@@ -27,7 +27,7 @@ from mossbook.text.changes import LIKELY, evidence, may_replace, overlap, said
 from mossbook.workspace.workspace import Workspace
 
 HOLDS_WITH = "holds_with"  # the relation of a link that says "both hold"
-SEARCHED = 30  # of the memories that one call gives
+SEARCHED, _SEARCHED_IF_LARGE = 30, 6  # of the memories that one call gives
 
 CLAIMS = types_where(lambda kind: kind.is_claim)
 _LONGEST, _MOST_KEYWORDS = 600, 80  # a longer text says too many things to be replaced by one
@@ -250,7 +250,7 @@ class Finder:
             whole = search(list(range(len(words))), next(iter(vectors.values()), None), SMALL_STORE)
             read = zip(whole.keys.tolist(), whole.vectors, whole.cosines, whole.passages, strict=True)
             vectors |= {key: each for key, each, cosine, part in read if not (part or np.isnan(cosine))}
-        for own in asked:
+        for own in asked[: _SEARCHED_IF_LARGE if later and not is_small else None]:
             memory, vector = own.memory, vectors.get(own.key)
             columns = [at for at, word in enumerate(words) if word in said(memory.content).topic]
             found = whole or search(columns, vector, _DEPTH)
@@ -369,7 +369,7 @@ def newer_than(
     given = {each.id: each for each in memories if each.status != "archived" and not kind_of(each).from_bank}
     if not given:
         return {}
-    stating = [each.id for each in memories[:SEARCHED] if is_statement(each) and each.id not in unsearched]
+    stating = [key for key, each in given.items() if is_statement(each) and key not in unsearched][:SEARCHED]
     with workspace.reading() as (reader, spaces):
         selection = selection or Selection(spaces=spaces.in_scope, now=workspace.now())
         within = selection.spaces
@@ -383,8 +383,8 @@ def newer_than(
         )
         ahead(*recorded)
         finder = Finder(workspace, selection)
-        current = reader.current(stating).values() if stating else ()
-        asked = [replace(each, memory=given[each.memory.id]) for each in current]
+        current = reader.current(stating) if stating else {}
+        asked = [replace(current[each], memory=given[each]) for each in stating if each in current]
         fresh = finder.successors(asked, lambda: set(map(_ids, on_record())))
         kept, proposed, disputed, sources = together(*recorded)
         guessed, fresh = together(
