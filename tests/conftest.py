@@ -5,6 +5,7 @@ import os
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
+from random import Random
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import settings
 from benchmarks import postgres
 from mossbook import Mossbook
 from mossbook.cli.app import app
+from mossbook.core import ids
 from mossbook.inference import local
 from mossbook.operations.workspaces import open_full_workspace
 from mossbook.store.location import open_store
@@ -68,6 +70,12 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MOSSBOOK_SERVE_PAGES", "false")  # or a stdio server would take the real port
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def seeded_ids(request, monkeypatch):
+    """Ids differ in their tokens, so a test near a budget would otherwise pass by chance."""
+    monkeypatch.setattr(ids, "os", SimpleNamespace(urandom=Random(request.node.nodeid).randbytes))
 
 
 NETWORKS = {}
