@@ -116,10 +116,10 @@ def embed_backlog(
         total = reader.count_unembedded(embedder.name, wanted)
     done, started = 0, time.monotonic()
     for batch in _waiting(workspace, embedder, wanted):
-        embeddings = (
-            _embeddings(embedder, missing) if (missing := _lacking(workspace, embedder, batch)) else []
-        )
-        is_alone = seconds is None or len(_lacking(workspace, embedder, batch)) == len(batch)
+        missing = _lacking(workspace, embedder, batch)
+        embeddings = _embeddings(embedder, missing) if missing else []
+        # A search does a few meanwhile, and that is no reason to stop.
+        is_alone = seconds is None or 2 * len(_lacking(workspace, embedder, batch)) > len(batch)
         if embeddings:
             _store(workspace, embedder, embeddings, best_effort=False)
         done += len(batch)
