@@ -33,12 +33,13 @@ if TYPE_CHECKING:
 @shared.store_options
 def mcp_command(tools: str, server: str | None) -> None:
     """Serve MCP on standard input and output, for an agent host."""
-    from mossbook.core.workers import share_one_heap
+    from mossbook.core.workers import Caches, share_one_heap
     from mossbook.hosts import HOSTS
     from mossbook.mcp.projects import Locator
     from mossbook.workspace.settings import load_any_settings
 
     share_one_heap()
+    Caches.keep_small()
     chosen = {**shared.chosen(), "server": server}
 
     def hooked(handle: str) -> list[str]:

@@ -98,6 +98,17 @@ def return_freed_memory() -> None:
     _tell_allocator("malloc_trim", 0)
 
 
+class Caches:
+    """The room for what a process keeps of a store on another machine."""
+
+    most_bytes = 64 * 2**20
+
+    @classmethod
+    def keep_small(cls) -> None:
+        """For a server that runs beside each of a person's agents."""
+        cls.most_bytes = 18 * 2**20
+
+
 def share_one_heap() -> None:
     """It also gives each thread a heap, so that a server holds the sum of their peaks."""
     _tell_allocator("mallopt", _M_ARENA_MAX, 1)

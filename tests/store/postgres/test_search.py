@@ -10,6 +10,7 @@ from benchmarks import postgres
 from mossbook import Mossbook
 from mossbook.book import workspace_of
 from mossbook.core.records import Edge, Record
+from mossbook.core.workers import Caches
 from mossbook.store.postgres import mirror
 from tests.support import Clock, WordEmbedder, contents
 
@@ -23,7 +24,7 @@ WORDS = [f"word{number}" for number in range(600)]
 def both(request, filled, monkeypatch):
     monkeypatch.setattr(mirror, "_AT_ONCE", SIZE)
     if request.param == "tables":
-        monkeypatch.setattr(mirror, "MOST_BYTES", 0)
+        monkeypatch.setattr(Caches, "most_bytes", 0)
     return filled
 
 
@@ -98,7 +99,7 @@ def test_exact_ranking_and_deep_pages_cover_the_selection(both):
 
 
 def test_a_filter_that_starves_the_graph_still_finds_by_meaning(store, open_book, monkeypatch):
-    monkeypatch.setattr(mirror, "MOST_BYTES", 0)
+    monkeypatch.setattr(Caches, "most_bytes", 0)
 
     class Synonyms(WordEmbedder):
         def embed_query(self, text):
@@ -112,7 +113,7 @@ def test_a_filter_that_starves_the_graph_still_finds_by_meaning(store, open_book
 
 
 def test_long_lists_of_holders_lose_only_what_is_erased(keyword_book, monkeypatch):
-    monkeypatch.setattr(mirror, "MOST_BYTES", 0)
+    monkeypatch.setattr(Caches, "most_bytes", 0)
     stored = [
         memory
         for batch in range(3)
@@ -178,7 +179,7 @@ def test_a_dispute_is_listed_and_marks_both_sides(book):
 
 
 def test_a_model_too_wide_for_the_graph_is_scanned(open_book, monkeypatch):
-    monkeypatch.setattr(mirror, "MOST_BYTES", 0)
+    monkeypatch.setattr(Caches, "most_bytes", 0)
     book = open_book(embedder=WordEmbedder(dimensions=4_096))
     assert not book.remember("We deploy on Fridays").notices
     assert "meaning" in book.recall("deploy")[0].why

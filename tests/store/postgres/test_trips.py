@@ -8,8 +8,9 @@ from benchmarks import postgres
 from benchmarks.relay import relay
 from mossbook.book import workspace_of
 from mossbook.core.errors import StoreError
+from mossbook.core.workers import Caches
 from mossbook.journal import usage
-from mossbook.store.postgres import connection, mirror
+from mossbook.store.postgres import connection
 from mossbook.store.trips import one_snapshot
 from tests.support import contents
 
@@ -51,7 +52,7 @@ def test_a_recall_with_its_marks_and_its_log_takes_at_most_eight_round_trips(
             (2,)
         ]
 
-        monkeypatch.setattr(mirror, "MOST_BYTES", 0)  # as for a space that is too large to mirror
+        monkeypatch.setattr(Caches, "most_bytes", 0)  # as for a space that is too large to mirror
         trips, hits = counted(relayed, lambda: book.recall("turn 7 of a talk"))
         assert (trips <= 8, hits[0].memory.content) == (True, "Turn 7 of a talk")
 

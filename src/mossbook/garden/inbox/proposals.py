@@ -88,7 +88,7 @@ def proposal_named(workspace: Workspace, given: object) -> Proposal:
 def file_plan(workspace: Workspace, given: object, origin: str | None = None) -> Proposal:
     """Filing the same plan again changes nothing. What a person has rejected is left out."""
     parsed = parse_plan(given)
-    with workspace.writing() as (writer, spaces):
+    with workspace.writing(within=()) as (writer, spaces):
         plan = validate(Stage(writer, spaces, workspace.now(), workspace.origin), parsed)
         if not plan.actions:
             raise InvalidInput("The plan has no actions, so there is nothing to propose.")
@@ -116,7 +116,7 @@ def _unrejected(reader: Reader, spaces: Spaces, plan: Plan) -> tuple[dict[int, A
 
 
 def file_document(workspace: Workspace, draft: Draft, origin: str | None = None) -> Proposal:
-    with workspace.writing() as (writer, spaces):
+    with workspace.writing(within=()) as (writer, spaces):
         wording = document_marks(draft)[0]
         if wording in declined.marks_noted(writer, spaces):
             raise Conflict(f"A person has rejected this text for {draft.path} before, so it was not filed.")

@@ -383,10 +383,13 @@ class Connection:
         self._driver(lambda cursor: cursor.execute(sql.encode(), prepare=False))
 
     def stream(self, sql: str, *bindings: Any) -> Iterator[Row]:
+        return self.paged(FETCHED, sql, *bindings)
+
+    def paged(self, size: int, sql: str, *bindings: Any) -> Iterator[Row]:
         """Through a cursor on the server, which ends with the transaction."""
         name = f"stream_{next(self._streams)}"
         self.send(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", *bindings, replan=True)
-        while len(page := self.at_once(f"FETCH {FETCHED} FROM {name}")) == FETCHED:
+        while len(page := self.at_once(f"FETCH {size} FROM {name}")) == size:
             yield from page
         self.send(f"CLOSE {name}", replan=True)
         yield from page

@@ -11,16 +11,17 @@ import threading
 import time
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import accumulate, compress
+from functools import partial
+from itertools import accumulate, compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.core.memory import Selection
+from mossbook.core.workers import Caches, return_freed_memory
 from mossbook.store.candidates import ABSENT, DESCRIBED, REACH
 from mossbook.store.filters import bounds_for
 from mossbook.store.index import Bytes, Floats, Integers, Statistics, hashes_of, inverse_norms, keyword_hash
@@ -32,9 +33,9 @@ from mossbook.store.trips import together
 
 Mask = NDArray[np.bool_]
 
-MOST_BYTES = 48 * 2**20  # of all mirrors, by estimate: about 25,000 short memories
 _AT_ONCE = 1_000  # memories; a larger space is read only by a process that keeps searching it
 _SEARCHES_FIRST = 6
+_PAGE = 2_000  # rows; as they arrive they take several times the room
 _RECENT = 200  # rows, before the two parts are made one
 _UNUSED_SECONDS = 600
 _MOST_NEW = 2_000  # rows; after more it is read afresh, if it still fits
@@ -64,7 +65,7 @@ class Totals(NamedTuple):
     def size(self, model: Model | None) -> int:
         """In bytes, roughly. A long memory has a vector for every few dozen keywords."""
         passages = max(self.memories, self.length // 50)
-        return 600 * self.memories + 24 * self.length + 2 * passages * (model.dimensions if model else 0)
+        return 1_200 * self.memories + 24 * self.length + passages * (model.dimensions if model else 0)
 
 
 class Entry(NamedTuple):
@@ -75,7 +76,7 @@ class Entry(NamedTuple):
     vectors: Bytes | None
 
 
-def _entries(found: Sequence[Row], model: Model | None) -> list[Entry]:
+def _entries(found: Iterable[Row], model: Model | None) -> list[Entry]:
     return [
         Entry(
             tuple(described), status, expires, tags, vectors.integers(sent, model) if sent and model else None
@@ -110,12 +111,13 @@ class Part:
         order = hashes.argsort()[np.count_nonzero(hashes < 0) :]  # phrases are not listed
         self._hashes, self._holders = hashes[order], holders[order].astype(np.int32)
         self.is_embedded = np.array([each.vectors is not None for each in entries])
-
-    @cached_property
-    def _vectors(self) -> tuple[Bytes, Floats, Integers]:
-        held = [each.vectors for each in self.entries if each.vectors is not None]
-        matrix = np.concatenate(held)
-        return matrix, inverse_norms(matrix), np.cumsum([0, *map(len, held[:-1])])
+        if held := [each.vectors for each in entries if each.vectors is not None]:
+            matrix, bounds = np.concatenate(held), list(accumulate(map(len, held), initial=0))
+            self._vectors = matrix, inverse_norms(matrix), np.array(bounds[:-1])
+            for row, (start, end) in zip(
+                np.flatnonzero(self.is_embedded).tolist(), pairwise(bounds), strict=True
+            ):
+                entries[row] = entries[row]._replace(vectors=matrix[start:end])  # so that they are held once
 
     def cosines(self, query: Bytes | None) -> Floats:
         """The best of each entry."""
@@ -245,11 +247,14 @@ class Mirrors:
         try:
             if space in self.latest or not self._fits(space, totals.size(era[1])):
                 return None
-            found = snapshot.at_once(_WHOLE, name, space)
-            if mirror := Mirror(era, totals).after(_entries(found, era[1]), totals):
+            if mirror := Mirror(era, totals).after(
+                _entries(snapshot.paged(_PAGE, _WHOLE, name, space), era[1]), totals
+            ):
                 self.latest[space] = mirror
             else:
                 self._searches[space] = 0  # its totals are damaged
+            if totals.memories > _AT_ONCE:
+                return_freed_memory()
             return mirror
         finally:
             self._loading.release()
@@ -261,7 +266,7 @@ class Mirrors:
                 self.latest.pop(other, None)
             elif other != space:
                 size += mirror.totals.size(mirror.era[1])
-        return size <= MOST_BYTES
+        return size <= Caches.most_bytes
 
 
 def _standing(snapshot: Snapshot, space: str, name: str | None) -> tuple[tuple[str, Model | None], Totals]:
