@@ -18,7 +18,7 @@ from benchmarks.results import MISSING, Result, Table, Target, verdict
 from benchmarks.servers import Outcome, Step, call_tool, load, web_server
 
 CLIENTS = 32
-SECONDS, SCALING_SECONDS = 20, 4
+SECONDS, SCALING_SECONDS, WARM_UP_SECONDS = 20, 4, 3
 MOST_MEMORIES = 10_000
 WRITES_ONE_IN = 4
 DELAY = 0.005
@@ -92,11 +92,13 @@ class _Trial:
             self._count_trips(routes)
             secrets = self._call(version.make_tokens, url, [SPACE] * self._bench.count(CLIENTS), "client")
             with relay(url) as far, self._servers(far.url, secrets[0]) as ports:
+                self._load(ports, secrets, self._warming, WARM_UP_SECONDS)
                 self._write_in_spaces(far, ports)
                 if self._bench.quick:  # no more servers are started
                     self._figures.mixed[_DIRECT] = self._load(ports, secrets, self._mixed_step, SECONDS / 4)
             for name, route in () if self._bench.quick else routes.items():
                 with self._servers(route, secrets[0]) as ports:
+                    self._load(ports, secrets, self._warming, WARM_UP_SECONDS)
                     self._figures.mixed[name] = self._load(ports, secrets, self._mixed_step, SECONDS)
             written = {
                 each.memory_id: each.arguments["content"] for each in self._figures.outcomes if each.memory_id
@@ -185,10 +187,15 @@ class _Trial:
         run = len(self._figures.mixed)
         return "store_chunk", {"content": f"Note {run}.{turn} of client {client}: {self._text(client, turn)}"}
 
+    def _warming(self, client: int, turn: int) -> Step:
+        """So that the servers have their connections, and have met none of the queries that are timed."""
+        return "query", {"search_text": f"Is connection {client} ready for call {turn}?"}
+
+    def _query(self, client: int, turn: int) -> Step:
+        return "query", {"search_text": self._text(client, turn)}
+
     def _mixed_step(self, client: int, turn: int) -> Step:
-        if (client + turn) % WRITES_ONE_IN:
-            return "query", {"search_text": self._text(client, turn)}
-        return self._write(client, turn)
+        return (self._query if (client + turn) % WRITES_ONE_IN else self._write)(client, turn)
 
 
 def _p95(rising: Sequence[float]) -> float:

@@ -86,8 +86,17 @@ def is_settled(reader: Reader, spaces: Sequence[str], one: Memory, other: Memory
 
 
 def _unsettled(reader: Reader, spaces: Sequence[str], pairs: list[Pair]) -> list[Pair]:
-    settled = together(*(partial(is_settled, reader, spaces, *each) for each in pairs))
-    return [pair for pair, is_so in zip(pairs, settled, strict=True) if not is_so]
+    """As `is_settled` has it, with one read for all."""
+    declined = _declined(reader, spaces) if pairs else ()
+    return [
+        each
+        for each in pairs
+        if not both_hold(*each) and pair_mark("contradictsIds", *_ids(each)) not in declined
+    ]
+
+
+def _declined(reader: Reader, spaces: Sequence[str]) -> set[str]:
+    return {each.key for each in reader.records(spaces, RecordKind.DECLINED)}
 
 
 def _follows(later: Memory, earlier: Memory) -> bool:
@@ -381,15 +390,13 @@ def newer_than(
             partial(_disputed, reader, given),
             partial(_outdated_sources, reader, within, given),
         )
-        ahead(*recorded)
+        ahead(*recorded, partial(_declined, reader, within))
         finder = Finder(workspace, selection)
         current = reader.current(stating) if stating else {}
         asked = [replace(current[each], memory=given[each]) for each in stating if each in current]
         fresh = finder.successors(asked, lambda: set(map(_ids, on_record())))
         kept, proposed, disputed, sources = together(*recorded)
-        guessed, fresh = together(
-            *(partial(_unsettled, reader, within, each) for each in (kept + proposed, fresh))
-        )
+        guessed, fresh = (_unsettled(reader, within, each) for each in (kept + proposed, fresh))
     pairs = [each for each in disputed + sources + guessed if each.earlier.id in given]
     passing = finder.passing([each.later.id for each in pairs]) | {
         each.later.id: each.later for each in fresh

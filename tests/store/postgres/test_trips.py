@@ -47,14 +47,16 @@ def test_a_recall_with_its_marks_and_its_log_takes_at_most_eight_round_trips(
         clock.advance(days=1)  # a batch looks for no outdated memory, so the search finds it and notes it
         (moved,) = book.remember_many([{"content": "Service n3 now listens on port 9003 instead"}])
         trips, hits = counted(relayed, lambda: book.recall("which port does n3 listen on"))
-        assert (trips <= 9, hits[1].newer) == (True, [moved.id]), trips
+        assert (trips <= 8, hits[1].newer) == (True, [moved.id]), trips
         assert postgres.run(store, "SELECT count(*) FROM mossbook.records WHERE kind = 'likely-change'") == [
             (2,)
         ]
 
+        expected = contents(book.recall("turn 7 of a talk", limit=5))
         monkeypatch.setattr(Caches, "most_bytes", 0)  # as for a space that is too large to mirror
-        trips, hits = counted(relayed, lambda: book.recall("turn 7 of a talk"))
-        assert (trips <= 8, hits[0].memory.content) == (True, "Turn 7 of a talk")
+        trips, hits = counted(relayed, lambda: book.recall("turn 7 of a talk", limit=5))
+        assert (trips <= 8, contents(hits)) == (True, expected)
+        assert "Turn 7 of a talk" in expected
 
 
 def test_a_search_that_a_purge_overtakes_is_not_logged(book, open_book, store):

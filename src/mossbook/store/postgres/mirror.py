@@ -36,6 +36,7 @@ Mask = NDArray[np.bool_]
 _AT_ONCE = 1_000  # memories; a larger space is read only by a process that keeps searching it
 _SEARCHES_FIRST = 6
 _PAGE = 2_000  # rows; as they arrive they take several times the room
+_FEW = 300  # memories; the usage of so few is read before it is known which are wanted
 _RECENT = 200  # rows, before the two parts are made one
 _UNUSED_SECONDS = 600
 _MOST_NEW = 2_000  # rows; after more it is read afresh, if it still fits
@@ -54,6 +55,11 @@ _NEW = f"""{_ROWS} AND r.key = ANY(ARRAY(
     UNION ALL SELECT revision FROM vectors
     WHERE revision = ANY(?5::bigint[]) AND model = (SELECT key FROM models WHERE name = ?1) AND part = 0
 ))"""
+_USAGE = """SELECT memory, retrieved_count, relevant_count FROM usage
+WHERE memory = ANY(string_to_array(?, ' '))"""
+_ALL_USAGE = """SELECT memory, retrieved_count, relevant_count FROM usage
+WHERE memory = ANY(ARRAY(SELECT memory FROM revisions WHERE space = ?
+    AND until IS NULL AND status != 'archived'))"""
 _TOTALS = "SELECT memories, length, xmin::text FROM totals WHERE space = ?"
 
 
@@ -166,6 +172,7 @@ class Mirror:
     totals: Totals
     last_key: int = 0
     parts: list[tuple[Part, Mask]] = field(default_factory=list)  # each with the rows that are still in use
+    usage: dict[str, Row] | None = None  # by memory; only in the copy that one snapshot has
 
     def unembedded(self) -> list[int]:
         return [key for part, held in self.parts for key in part.keys[held & ~part.is_embedded].tolist()]
@@ -223,7 +230,12 @@ class Mirrors:
             lacking = old.unembedded() if old.era[1] else []
             return snapshot.rows(_NEW, name, space, old.last_key, old.totals.written_by, lacking)
 
-        (era, totals), found = together(partial(_standing, snapshot, space, name), new_rows)
+        def usage() -> dict[str, Row] | None:
+            if old is None or old.totals.memories > _FEW:
+                return None
+            return {row[0]: row[1:] for row in snapshot.rows(_ALL_USAGE, space)}
+
+        (era, totals), found, used = together(partial(_standing, snapshot, space, name), new_rows, usage)
         mirror = None
         if old and old.era == era and len(found) < _MOST_NEW and self._fits(space, totals.size(era[1])):
             mirror = old.after(_entries(found, era[1]), totals)
@@ -232,7 +244,7 @@ class Mirrors:
                 self.latest.pop(space, None)
             else:
                 self.latest[space] = mirror
-        snapshot.mirrors[space, name] = mirror
+        snapshot.mirrors[space, name] = mirror and replace(mirror, usage=used)
         self._searches[space] += 1
 
     def _load(self, snapshot: Snapshot, space: str, name: str | None) -> Mirror | None:
@@ -294,6 +306,12 @@ class Held:
         totals = [each.totals for each in self._mirrors]
         memories, length = sum(each.memories for each in totals), sum(each.length for each in totals)
         return Statistics(memories, length, np.array(frequencies, np.int64))
+
+    def usage(self, snapshot: Snapshot, ids: Sequence[str]) -> dict[str, Row]:
+        """How often each was retrieved and relevant, if ever."""
+        if any(each.usage is None and each.parts for each in self._mirrors):
+            return {row[0]: row[1:] for row in snapshot.rows(_USAGE, " ".join(ids))}
+        return {key: counts for each in self._mirrors for key, counts in (each.usage or {}).items()}
 
     def weigh(self, keywords: Sequence[str], weights: Floats) -> Floats:
         """For each row, the weight of those that it holds."""

@@ -41,10 +41,6 @@ _DRIFT = 0.05  # the share of its size that may be written before a survey is ta
 _WELL_EMBEDDED = 0.9
 _PARTS = 16  # of a long memory's vectors, those that stand for it in the sample
 
-_USAGE = (
-    "SELECT memory, retrieved_count, relevant_count FROM usage WHERE memory = ANY(string_to_array(?, ' '))"
-)
-
 _MEASURED = 3  # times the depth: the best matches in words whose cosines are then read
 
 
@@ -331,7 +327,7 @@ class FromMirrors(Gathering):
         entries = sorted(self._held.at(rows), key=lambda each: each.described[0])
         found = [each.described for each in entries]
         if self._probe.with_usage and found:
-            used = {row[0]: row[1:] for row in self._session.rows(_USAGE, " ".join(row[1] for row in found))}
+            used = self._held.usage(self._session, [row[1] for row in found])
             found = [(*row[:12], *used[row[1]], *row[14:]) if row[1] in used else row for row in found]
         return Candidates(
             **candidates.described(found, self._probe.keywords),
