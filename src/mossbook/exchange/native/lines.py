@@ -235,7 +235,7 @@ def _usage(line: Line) -> Usage:
     used = {name: read(name) for name in USAGE_FIELDS}
     shares = line.get("shares", {EARLIER_USE: [used[name] for name in USE_COUNTS]})
     if (
-        not fits(shares, {"*": [int]})
+        not fits(shares, {"*": list})
         or len(shares) > _REPLICAS
         or any(not name.isalnum() or len(counts) < len(USE_COUNTS) for name, counts in shares.items())
     ):
