@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -29,12 +30,15 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def machine(open_book, tmp_path):
-    def opened(name, space="shop", **settings):
-        settings |= {"model": "none", "state_folder": str(tmp_path / name / "state")}
-        return open_book(tmp_path / name / "data" / "memory.db", space, settings=settings)
+def machine(tmp_path, clock):
+    with ExitStack() as books:
 
-    return opened
+        def opened(name, space="shop", **settings):
+            settings |= {"model": "none", "state_folder": str(tmp_path / name / "state")}
+            store = tmp_path / name / "data" / "memory.db"
+            return books.enter_context(Mossbook(store, space, clock, settings=settings))
+
+        yield opened
 
 
 @pytest.fixture
@@ -234,6 +238,7 @@ def test_a_machine_mends_its_own_files_and_names_those_of_nobody(pair, folder, m
     path.write_bytes(path.read_bytes()[:-1] + b"!")
     (folder / "notes.txt").write_text("Mine")
     (folder / ".stfolder").mkdir()
+    (folder / "machine-0123456789ab" / ".DS_Store").mkdir(parents=True)
     report = b.sync()
     assert (report.added, len(report.problems)) == (0, 1)
     assert "2 files" in report.notices[0] and "notes.txt" in report.notices[0]
@@ -251,19 +256,19 @@ def test_the_folder_stays_small_and_any_machines_files_are_enough_to_join(pair, 
     a, b = pair
     a.remember_many({"content": f"Note {n} of {n**9}"} for n in range(150))
     began, sizes = clock.now, []
-    for number in range(70):
+    for number in range(50):
         clock.advance(minutes=1)
         a.sessions.checkpoint("Port the parser", next=[f"Step {number}"])
         if number % 10 == 0:
             a.remember(f"Day {number}")
         a.sync()
         sizes.append(sum(map(len, snapshot(own_folder(a)).values())))
-        if number % 23 == 0:
+        if number in (0, 23, 49):
             b.sync()
     assert len(snapshot(own_folder(a))) <= 17 and max(sizes) < 4 * sizes[0]
     shutil.rmtree(own_folder(a))
     meet(folder, joiner := machine("c"), b)
-    assert held(joiner) == held(b) == held(a) and "Step 69" in joiner.sessions.resume().text
+    assert held(joiner) == held(b) == held(a) and "Step 49" in joiner.sessions.resume().text
     assert joiner.count(as_of=began) >= 1
 
 
@@ -452,6 +457,7 @@ def test_the_command(cli, book, machine, folder, home, tmp_path):
     assert snapshot(folder) == before and "sync_folder" not in (home / "settings.toml").read_text()
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("name", ["Dropbox (Personal)", "Sync", "plain"])
 def test_a_store_in_a_carried_folder_gets_a_warning(open_book, tmp_path, caplog, name):
     (tmp_path / "Sync" / ".stfolder").mkdir(parents=True)

@@ -148,7 +148,9 @@ def survey(folder: Path) -> tuple[dict[str, Machine], list[str]]:
     machines, others = {}, []
     for name in sorted(os.listdir(folder)):  # noqa: PTH208
         if found := _MACHINE.fullmatch(name):
-            if (machine := machine_at(folder, found[1]).look()).names or not machine.path.is_dir():
+            machine = machine_at(folder, found[1]).look()
+            is_empty = all(_is_carriers(each) and not each.endswith(".icloud") for each in machine.names)
+            if not (is_empty and os.access(machine.path, os.R_OK | os.X_OK)):
                 machines[machine.id] = machine
         elif not _is_carriers(name):
             others.append(name)

@@ -61,12 +61,8 @@ class Outbox:
             )
         reached = {space: list(each) for space, each in positions.items()}
         checked = {name: self._time_of(name) for name in listed(batches)}
-        if (
-            is_news
-            or unsent
-            or (earlier, reached, checked) != (standing.manifest, standing.positions, standing.checked)
-            or has_purged
-        ):
+        has_moved = (earlier, reached, checked) != (standing.manifest, standing.positions, standing.checked)
+        if is_news or has_moved or has_purged or unsent:
             standing.purges, standing.positions, standing.checked = purges, reached, checked
             with workspace.store.writing() as writer:
                 writer.note_sent(unsent)
@@ -121,10 +117,8 @@ class Outbox:
     def _is_sound(self, batches: list[Batch]) -> bool:
         """A file is read again only if something has touched it."""
         for name in listed(batches):
-            if (
-                self._time_of(name) != self._standing.checked.get(name)
-                and f".{name}.icloud" not in self._own.names
-            ):
+            is_untouched = 0 != self._time_of(name) == self._standing.checked.get(name)
+            if not is_untouched and f".{name}.icloud" not in self._own.names:
                 try:
                     files.read(self._own.path / name).opened(self._seal[1])
                 except (Incomplete, Unreadable):

@@ -327,7 +327,7 @@ class _Transaction:
         change, writer = step.change, self._writer
         # Every alias is known before a link is read, since it may lead to a later memory of the change.
         wanted = [each for each in step.arrivals if self._is_wanted(each, change)]
-        if change is None and wanted and wanted[0].event.revision.memory.type in UNJOURNALLED_TYPES:
+        if change is None and wanted and _is_trace(wanted[0].event.revision):
             return self._keep_trace(wanted[0].event.revision)
         is_known = change is None or any(writer.changes(self._spaces.reachable, named=change.id))
         change_id = change.id if change and not is_known else new_id("chg")
@@ -377,9 +377,7 @@ class _Transaction:
             )
             return False
         if held := self._get(memory_id):
-            if {held.current.memory.type in UNJOURNALLED_TYPES} != {
-                revision.memory.type in UNJOURNALLED_TYPES
-            }:
+            if _is_trace(held.current) != _is_trace(revision):
                 self._tally.skip("a trace in one store and a memory in the other")
                 return False
             return True
@@ -390,7 +388,7 @@ class _Transaction:
         if twin := self._twin(arrival.event, space_id, change):
             if self._merge.is_early:  # what is missing may have given that key up
                 raise TooEarly
-            if UNJOURNALLED_TYPES.count(twin.memory.type) or revision.memory.type in UNJOURNALLED_TYPES:
+            if _is_trace(twin) or _is_trace(revision):
                 self._tally.skip(KNOWN)
                 return False
             self._here.add(self._writer, space_id, memory_id, twin.memory.id, self._now)
@@ -402,7 +400,7 @@ class _Transaction:
         if not memory.source_key or arrival.event.outlives_purge:
             return False
         key = digest(self._here.in_text(memory.source_key))
-        if (
+        if (  # format 1 does not say, but only a person or an agent can use such a key again
             self._merge.format == 1
             and key in self._merge.purged_there
             and memory.origin in ("person", "agent")
@@ -634,6 +632,10 @@ class _Transaction:
             self._records.take(Entry(each, False, None), {each.space_id: each.space_id})
 
 
+def _is_trace(revision: Revision) -> bool:
+    return revision.memory.type in UNJOURNALLED_TYPES
+
+
 def _kind_of(item: object) -> object:
     return (
         RecordKind.ALIAS if isinstance(item, Entry) and item.record.kind == RecordKind.ALIAS else type(item)
@@ -642,11 +644,9 @@ def _kind_of(item: object) -> object:
 
 def _following(event: Event, lineage: Lineage) -> Event:
     """A version from format 1 follows the one before it, in the file or else here."""
-    version = event.revision.memory.version
-    earlier = (
-        [each for each in lineage.events.values() if each.revision.memory.version < version]
-        if not event.parents
-        else []
-    )
-    parent = lineage.events.get(event.parents[0]) if event.parents else earlier[-1] if earlier else None
+    if event.parents:
+        parent = lineage.events.get(event.parents[0])
+    else:
+        version, known = event.revision.memory.version, reversed(lineage.events.values())
+        parent = next((each for each in known if each.revision.memory.version < version), None)
     return replace(event, parents=(parent.id,), sets=changed(parent, event)) if parent else event
