@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -14,7 +15,8 @@ from benchmarks.bench import SPACE, STORE, Bench, whole
 from benchmarks.errors import BenchmarkError
 from benchmarks.results import Result, Table, Target, verdict
 from benchmarks.timing import medians, timed
-from mossbook import Mossbook
+from mossbook import Mossbook, operations
+from mossbook.book import book_on, workspace_of
 
 SIZE = 100_000
 TARGET = Target("≤", 10, "×")
@@ -63,8 +65,17 @@ def _furnished(book: Mossbook, bank: Path, sentences: list[str]) -> dict[str, st
         (bank / f"{number}.md").write_text(f"# Document {number}\n\n{text}\n", "utf-8")
         session = book.sessions.start(text).session
     book.bank.add(bank)
+    agent = replace(workspace_of(book), origin="agent")
+    for number, text in enumerate(sentences[10:50]):
+        book_on(agent).remember(text, type=("log", "fact", "log", "preference")[number % 4])
+    event = {"host": "codex", "session": session, "worktree": str(bank), "branch": None, "capture": False}
+    for memory in memories[9:21]:
+        prompt = [{"role": "user", "text": memory.content}]
+        operations.hooks.handle_posted(agent, {**event, "moment": "prompt", "messages": prompt})
+        operations.memories.mark_irrelevant(agent, first.id, memory.summary)
     return {
-        "latest": "/",
+        "overview": "/",
+        "latest": "/search",
         "search": f"/?q={QUERY}",
         "search, filtered": f"/?q={QUERY}&type=fact&tags=topic1",
         "memory": f"/memory/{first.id}",
@@ -73,9 +84,13 @@ def _furnished(book: Mossbook, bank: Path, sentences: list[str]) -> dict[str, st
         "plan": f"/inbox/{proposal.id}",
         "activity": "/activity",
         "activity, among bulk writes": f"/activity?before={filling.id}",
+        "activity, filtered": "/activity?by=agent&since=7d&everywhere=on",
         "a bulk write": f"/activity/{filling.id}",
         "sessions": "/sessions",
         "session": f"/sessions/one?handle={session}",
+        "not relevant": "/sessions/irrelevant",
+        "timeline": "/timeline",
+        "sync": "/sync",
         "health": "/health",
         "graph and glossary": "/graph",
         "graph, two steps": f"/graph?of={terms[0].memory.id}&depth=2",

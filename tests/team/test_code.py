@@ -13,6 +13,7 @@ from mossbook.workspace.settings import load_any_settings
 from tests.hooks.conftest import Host
 from tests.repository import GIT, NOTE, UTILS, Repository
 from tests.team.test_relay import relayed
+from tests.web.served import local_client
 
 pytestmark = pytest.mark.anyio
 
@@ -76,6 +77,23 @@ def test_what_an_older_client_stored_is_noted_by_a_newer_one(repo, host, team):
     first.answer("By a helper.")
     given = host().ask(ASKED)
     assert (MOVED in given, given.count("Stale:")) == (True, 1)
+
+
+async def test_the_pages_show_a_member_what_their_checkout_found(repo, host, team, token):
+    def page(path, secret):
+        with local_client(team.url, headers={"Authorization": f"Bearer {secret}"}) as client:
+            return client.get(path).raise_for_status().text
+
+    async with relayed(repo.folder) as agent:
+        stored = await agent.store(NOTE)
+    own = load_any_settings().token
+    repo.move("app/_utils.py", "app/helpers.py")
+    host().ask(ASKED)
+    assert all(MOVED in page(path, own) for path in ("/", f"/memory/{stored}", "/?q=upload"))
+    assert MOVED not in page(f"/memory/{stored}", token("bob", "app"))
+    repo.move("app/helpers.py", "app/_utils.py")
+    host().ask(ASKED)
+    assert MOVED not in page("/", own)
 
 
 async def test_an_older_server_is_asked_nothing_about_code(repo, host, monkeypatch, home):

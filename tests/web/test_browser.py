@@ -146,7 +146,7 @@ def test_markup_in_every_field_shows_as_text(visit, site, book, home):
         tab.goto(path)
         assert tab.locator("#planted, main img, body script").count() == 0, path
         assert MARKUP[:45] in tab.locator("main").text_content(), path
-    tab.goto("/")
+    tab.goto("/search")
     tab.get_by_role("searchbox").fill(MARKUP)
     expect(tab.locator("#announced")).to_contain_text("match")
     assert tab.locator("#planted").count() == 0

@@ -15,7 +15,18 @@ from mossbook.workspace.project import find_project
 from tests.support import bytes_beside, fake_key, ids_in
 from tests.web.served import dispute, tags_plan
 
-SECTIONS = ("/", "/inbox", "/activity", "/sessions", "/health", "/graph", "/decisions", "/skills", "/bank")
+SECTIONS = (
+    "/",
+    "/timeline",
+    "/inbox",
+    "/activity",
+    "/sessions",
+    "/health",
+    "/graph",
+    "/decisions",
+    "/skills",
+    "/bank",
+)
 
 
 def test_an_empty_store_says_what_to_do_on_every_page(person):
@@ -36,7 +47,19 @@ def test_the_sample_fills_every_page_and_no_link_is_broken(person, book):
         and not any(route.path_regex.match(page.url.path) for page in pages.values())
     ]
     assert all(
-        each.startswith(("/api", "/member", "/healthz", "/readyz", "/sign", "/static", "/openapi"))
+        each.startswith(
+            (
+                "/api",
+                "/member",
+                "/healthz",
+                "/readyz",
+                "/sign",
+                "/static",
+                "/openapi",
+                "/sync",
+                "/sessions/irrelevant",
+            )
+        )
         for each in unreached
     )
     assert all(each in pages["/inbox"].text for each in ("Conflicts", "Plans", "For the bank"))
@@ -53,7 +76,7 @@ def test_search_filters_pages_and_explains_without_counting_as_use(person, book,
     goal = person.open("/", q="ferry", type="goal")
     assert (len(ids_in(goal.html)), "Shares the query's words" in goal.text) == (1, True)
     assert "elsewhere" in person.open("/", q="elsewhere ferry", everywhere="on").words
-    assert "Ferry elsewhere" in person.open("/", space="other").text
+    assert "Ferry elsewhere" in person.open("/search", space="other").text
     assert "since" in person.open("/", 400, since="the other day").text
     assert {hit.memory.retrieved_count for hit in book.recall("", 30)} == {0}
 
@@ -61,9 +84,9 @@ def test_search_filters_pages_and_explains_without_counting_as_use(person, book,
 @pytest.mark.parametrize("value", ["\0", "-1", "9" * 30, "..", "mem_", "\U0001f600" * 3000], ids=ascii)
 def test_no_query_makes_a_page_fail(person, book, value):
     memory = book.remember("Something.").memory
-    names = ("q", "page", "space", "of", "before", "handle", "tags", "as_of")
+    names = ("q", "page", "space", "of", "before", "handle", "tags", "as_of", "by", "since", "until")
     for path in (*SECTIONS, "/sessions/one", f"/memory/{memory.id}"):
-        for name in names if path in ("/", "/sessions/one") else names[:5]:
+        for name in names if path in ("/", "/sessions/one", "/activity", "/timeline") else names[:5]:
             assert person.client.get(path, params={name: value[:700]}).status_code < 500, (path, name)
 
 
@@ -215,8 +238,8 @@ def test_activity_pages_and_names_what_blocks_an_undo(person, book):
         book.update(memory.id, f"Version {number}.")
     page = person.open("/activity")
     assert "Remembered" in person.open(next(each for each in page.links if "before=" in each)).text
-    blocked = page.press("Undo", 1)
-    assert (blocked.status, f"/activity/{book.audit()[0].id}" in blocked.links) == (409, True)
+    blocked = person.open(f"/activity/{book.audit()[1].id}")
+    assert (page.labels.count("Undo"), f"/activity/{book.audit()[0].id}" in blocked.links) == (1, True)
     undone = page.press("Undo")
     assert book.get(memory.id).content == "Version 30."
     assert "Redone." in undone.press("Redo").text
@@ -246,7 +269,11 @@ def test_a_large_space_is_sampled_and_checked_on_request(person, keyword_book):
     page = person.open("/health")
     hot = int(page.text.partition("Hot ")[2].partition("%")[0])
     assert ("random sample" in page.text, 30 < hot < 70) == (True, True)
-    assert "Check 2,001 memories" not in page.press("Check 2,001 memories").labels
+    (check,) = (each for each in page.links if "check=" in each)  # a link, so that Back resubmits nothing
+    assert ("Check every memory" in page.text, "Check every memory" in person.open(check).text) == (
+        True,
+        False,
+    )
 
 
 def test_only_the_version_that_was_read_is_verified(person, book):
@@ -284,6 +311,7 @@ def test_a_reader_is_offered_no_change_and_can_force_none(site, book):
     assert {label for page in pages.values() for label in page.labels} == {
         "Search",
         "Draw",
+        "Filter",
         "Find",
         "Sign out",
     }

@@ -39,7 +39,7 @@ PASSED_THROUGH = frozenset(
         *("index_version", "erase", "put_tombstone", "demand_scrub", "put_embeddings", "drop_embeddings"),
         *("reindex", "count_use", "set_usage", "first_mark", "put_query", "blank_reasons", "put_lesson"),
         *("put_record", "delete_record", "paths", "hold", "entries", "unrevised", "purged_keys"),
-        *("source_keys", "has_records", "usage"),
+        *("source_keys", "has_records", "count_records", "usage", "undoings", "types_written"),
         "unembedded",  # its revisions go to the model, and never to the holder
     }
 )

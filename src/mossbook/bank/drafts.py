@@ -187,6 +187,19 @@ def prepare(
     return replace(draft, diff=_diff(within, old, _result(workspace, draft, old)))
 
 
+def redrafted(workspace: Workspace, draft: Draft) -> Draft:
+    """The same text, offered to the file as it is now."""
+    require_local(workspace)
+    within = _checked_path(draft.path)
+    old = _bytes_of(_inside(_bank_of(workspace, draft), within))
+    if _digest(old) == draft._basis.digest:
+        return draft
+    if draft.is_new and old is not None:
+        draft = replace(draft, heading=draft.heading or _heading_for(draft, old, within))
+    draft = replace(draft, _basis=replace(draft._basis, digest=_digest(old)))
+    return replace(draft, diff=_diff(within, old, _result(workspace, draft, old)))
+
+
 def write(workspace: Workspace, draft: Draft) -> Path:
     """Returns the file. Raises `Conflict`, and writes nothing, if it is not as it was when drafted."""
     require_local(workspace)

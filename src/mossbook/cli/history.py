@@ -18,7 +18,11 @@ def log_command(since: str | None, limit: int, before: str | None) -> None:
     """List changes, newest first."""
     changes = book().audit(since, limit=limit, before=before)
     if not printed_json(changes) and changes:
-        rows = ([each.id, local(each.at), each.by, each.operation, _subject(each)] for each in changes)
+        sources = operations.memories.sources_of(workspace(), changes)
+        rows = (
+            [each.id, local(each.at), each.by, each.operation, _subject(each, sources.get(each.group or ""))]
+            for each in changes
+        )
         table(["change", "when", "by", "what", "to"], rows)
     if not changes:
         remark("No changes.")
@@ -47,11 +51,13 @@ def undo_command(change: str | None) -> None:
     report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.group or undone.id}` redoes it.")
 
 
-def _subject(change: Change) -> str:
+def _subject(change: Change, source: str | None = None) -> str:
     ids = change.memory_ids
     spaces = [f"space {edit.before.name}" for edit in change.space_edits]
     subject = ", ".join(spaces or ids) if len(ids) < 3 else counted(len(ids), "memory")
-    notes = filter(None, [change.reason and one_line(change.reason, 100), change.group])
+    notes = filter(
+        None, [change.reason and one_line(change.reason, 100), source and one_line(source), change.group]
+    )
     return subject + "".join(f" ({note})" for note in notes)
 
 

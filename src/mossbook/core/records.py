@@ -111,6 +111,10 @@ class RecordKind(StrEnum):
         "hook-injection",
         Rules(dict.fromkeys(("at", "host", "session", "moment", "text"), str), is_synced=False),
     )
+    INJECTED = "injected", Rules(is_exported=False)  # what a session was given at one moment, and why
+    IRRELEVANT = "irrelevant", Rules({"query": str, "model?": str, "vector?": str})
+    STALE = "stale", Rules([str], is_exported=False)  # under an anchor's key, what a member's checkout found
+    IMPORT = "import", Rules(str, is_exported=False)  # under its group, the name of what it read
     STORE_OWNER = "store-owner", Rules(str)
     MEMORY_TOOL = "memory-tool", Rules(dict)
     LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))

@@ -1,16 +1,21 @@
 """A person's hold on the hooks of a space: pausing them, and seeing what they injected."""
 
-from collections.abc import Mapping
-from datetime import datetime
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
 
 from mossbook.core.event import Event, Note
+from mossbook.core.ids import digest
 from mossbook.core.plain import iso
 from mossbook.core.records import Record, RecordKind
 from mossbook.core.space import GLOBAL
 from mossbook.sessions import lifecycle
 from mossbook.sessions.records import Ledger, OpenLedger
 from mossbook.workspace.workspace import Workspace
+
+_KEPT, _SWEPT = timedelta(days=30), 500
 
 
 class Pause(NamedTuple):
@@ -35,6 +40,24 @@ class Injection(NamedTuple):
     session: str
     moment: str
     text: str
+
+
+class Given(NamedTuple):
+    """One memory of an injection."""
+
+    id: str
+    query: str = ""  # what it was found for: the prompt, or a part of it. Empty if it was not searched for
+    is_strong: bool = False
+    why: Mapping[str, float] = {}  # the largest shares of its score
+
+
+class Injected(NamedTuple):
+    """What a conversation was given at one moment. It names memories, and holds none of their text."""
+
+    at: datetime
+    moment: str
+    prompt: str
+    given: list[Given]
 
 
 def latest_pause(ledger: Ledger) -> Pause | None:
@@ -91,7 +114,14 @@ def set_paused(workspace: Workspace, paused: bool) -> None:
             )
 
 
-def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str]) -> None:
+def note_injection(
+    ledger: OpenLedger,
+    event: Event,
+    text: str,
+    quoted: list[str],
+    given: Sequence[Given] = (),
+    prompt: str = "",
+) -> None:
     """It may quote the person's own memories, so it is kept in their `global`, under the project's id."""
     facts = {"host": event["host"], "session": event["session"], "moment": event["moment"]}
     record = Record(
@@ -103,6 +133,53 @@ def note_injection(ledger: OpenLedger, event: Event, text: str, quoted: list[str
         quotes=quoted,
     )
     ledger.writer.put_record(record)
+    if given:
+        value: dict[str, Any] = {
+            "moment": event["moment"],
+            "query": prompt,
+            "given": [each._asdict() for each in given],
+        }
+        key = f"{_of_session(event['session'])}{record.key} {digest(f'{ledger.now} {text}')[:16]}"
+        ledger.writer.put_record(
+            replace(
+                record, kind=RecordKind.INJECTED, key=key, value=value, quotes=[each.id for each in given]
+            )
+        )
+    if event["moment"] == "start":
+        oldest = ledger.reader.records([record.space_id], RecordKind.INJECTED, oldest_first=True)
+        for each in list(
+            takewhile(lambda each: ledger.now - each.updated_at > _KEPT, islice(oldest, _SWEPT))
+        ):
+            ledger.writer.delete_record([each.space_id], each.kind, each.key)
+
+
+def _of_session(handle: str) -> str:
+    return f"{digest(handle)[:16]} "
+
+
+def _injected(ledger: Ledger, handle: str) -> Iterator[Record]:
+    keys = tuple(f"{_of_session(handle)}{each} " for each in ledger.spaces.own)
+    return ledger.reader.records(ledger.spaces.in_scope, RecordKind.INJECTED, prefix=keys)
+
+
+def injections(ledger: Ledger, handle: str, most: int) -> list[Injected]:
+    """Newest first."""
+    return [
+        Injected(
+            each.updated_at,
+            each.value["moment"],
+            each.value["query"],
+            [Given(**one) for one in each.value["given"]],
+        )
+        for each in islice(_injected(ledger, handle), most)
+    ]
+
+
+def forget_injections(ledger: OpenLedger, handle: str) -> None:
+    """The session's, and the latest of any, since they quote prompts."""
+    latest = ledger.reader.records(ledger.spaces.in_scope, RecordKind.INJECTION)
+    for record in [*latest, *_injected(ledger, handle)]:
+        ledger.writer.delete_record([record.space_id], record.kind, record.key)
 
 
 def last_injection(workspace: Workspace) -> Injection | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mossbook.core.errors import StoreError
 from mossbook.core.event import PROMPT_TOKENS, START_TOKENS, Event
-from mossbook.events.control import latest_pause, note_injection, outside, pauses
+from mossbook.events.control import Given, latest_pause, note_injection, outside, pauses
 from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
@@ -79,7 +79,13 @@ def _restore(workspace: Workspace, caller: Caller, event: Event, tell: Callable[
             tell(f"Mossbook: {notice}")
     quotes = (each for shown in restored.checkpoints for each in shown.quotes.values())
     with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
-        note_injection(ledger, event, restored.fitted.text, [*restored.fitted.ids, *quotes])
+        note_injection(
+            ledger,
+            event,
+            restored.fitted.text,
+            [*restored.fitted.ids, *quotes],
+            [*map(Given, restored.fitted.ids)],
+        )
         lifecycle.sweep(ledger)
     return restored.fitted.text
 

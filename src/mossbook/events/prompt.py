@@ -6,14 +6,16 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
+from mossbook.core import limits
 from mossbook.core.errors import MossbookError, StoreError
 from mossbook.core.event import PROMPT_TOKENS, TOO_SLOW, Event
-from mossbook.events.control import note_injection
+from mossbook.events.control import Given, note_injection
 from mossbook.journal import usage
 from mossbook.recall.context import find_context, pack
 from mossbook.recall.search import Search
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
+from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import element, merged, wrapper
 from mossbook.text.secrets import without_private
 from mossbook.text.token_budget import estimate_tokens
@@ -23,6 +25,8 @@ Result = TypeVar("Result")
 
 MOST, BUDGET = 12, PROMPT_TOKENS
 _END_CHARACTERS = 2_000
+_OPENING_CHARACTERS = 400  # of a prompt that is not captured; its checkpoint keeps more
+_SHARES, _NOTABLE = 3, 0.5
 
 
 def found_for(workspace: Workspace, prompt: str, earlier: str = "") -> Search:
@@ -55,8 +59,24 @@ def context_for(
             # A timeline gives only a line of each.
             whole = [] if found.is_timeline else [each for each in context.ids if each not in found.glimpsed]
             lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), whole))
-            note_injection(ledger, event, context.text, context.ids)
+            width = limits.LOGGED_CHARACTERS if event["capture"] and is_whole else _OPENING_CHARACTERS
+            asked = one_line(found.query.text, width)
+            note_injection(
+                ledger, event, context.text, context.ids, _reasons(found, context.ids, width), asked
+            )
     return text
+
+
+def _reasons(found: Search, ids: list[str], width: int) -> list[Given]:
+    """One that no query matched came along, as a timeline or what may replace another does."""
+    given = {each: Given(each) for each in ids}
+    for match in found.matches:
+        if (hit := match.hit).memory.id in given and (match.query or hit.memory.id in found.named):
+            shares = sorted(hit.why.items(), key=lambda each: -each[1])[:_SHARES]
+            why = {name: round(share, 1) for name, share in shares if share >= _NOTABLE}
+            query = one_line(match.query or found.query.text, width)
+            given[hit.memory.id] = Given(hit.memory.id, query, hit.strong, why)
+    return list(given.values())
 
 
 def _within(seconds: float, work: Callable[[], Result]) -> Result:

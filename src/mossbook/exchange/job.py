@@ -12,6 +12,8 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput, shown
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest, is_id, new_id
+from mossbook.core.records import Record, RecordKind
+from mossbook.core.space import GLOBAL
 from mossbook.exchange.files import SourceFile
 from mossbook.exchange.formats import (
     agent_transcripts,
@@ -26,7 +28,7 @@ from mossbook.exchange.formats import (
     mcp_memory,
     mem0,
 )
-from mossbook.exchange.formats.importer import Reading
+from mossbook.exchange.formats.importer import Reading, storable
 from mossbook.exchange.formats.markdown import is_markdown
 from mossbook.exchange.formats.native import import_export
 from mossbook.exchange.formats.rows import DATE_ORDERS
@@ -35,6 +37,7 @@ from mossbook.exchange.json_stream import Bad
 from mossbook.exchange.sources import documents
 from mossbook.exchange.tally import Tally
 from mossbook.text import values
+from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace
 
 OWN = "mossbook"
@@ -159,6 +162,20 @@ class Job:
 
     def finish(self) -> None:
         self._intake.finish()
+        if group := self.tally.group:
+            self._note_name(group)
+
+    def _note_name(self, group: str) -> None:
+        """For the audit log. A conversation may have gone elsewhere, and then no space is made for this."""
+        name = (
+            Path(self._source).resolve().name if isinstance(self._source, str | os.PathLike) else self._first
+        )
+        with self._workspace.writing() as (writer, spaces):
+            space = spaces.current or spaces.named(GLOBAL) or spaces.roots()[0]
+            value, now = redact(storable(name))[0], self._workspace.now()
+            writer.put_record(
+                Record(space_id=space.id, kind=RecordKind.IMPORT, key=group, value=value, updated_at=now)
+            )
 
     def end(self) -> None:
         """Until this, running it again joins its group."""
@@ -210,7 +227,7 @@ class Job:
             self.tally.stopped(document.name, error)
 
     def _begin(self, first: SourceFile) -> None:
-        tally = self.tally
+        tally, self._first = self.tally, first.name
         self._bookmark = ImportPosition(self._workspace, self._source, first)
         self._intake = Intake(self._workspace, tally, self._bookmark.group, self._progress)
         if not tally.dry_run:

@@ -55,7 +55,7 @@ def open_conflicts(workspace: Workspace, *, look: bool = True, filed: bool = Tru
     fresh = look_for_changes(workspace) if look else []
     with workspace.reading() as (reader, spaces):
         suspected = {_ends(*each): (each, _LIKELY) for each in fresh + changes.noted(reader, spaces.in_scope)}
-        for each in changes.flagged(reader, spaces.in_scope):
+        for each in changes.flagged(reader, spaces.in_scope) if filed or suspected else ():
             suspected[_ends(*each)] = (each, _FLAGGED)
         suspected = {
             ends: (pair, reason)

@@ -9,7 +9,7 @@ from itertools import chain
 from mossbook.bank import checks
 from mossbook.core import limits
 from mossbook.core.errors import ModelError
-from mossbook.core.memory import Memory
+from mossbook.core.memory import Memory, is_live
 from mossbook.core.plain import Plain
 from mossbook.garden.code import outgrown
 from mossbook.garden.compare import rules
@@ -74,11 +74,12 @@ def health(workspace: Workspace, scope: Scope) -> Health:
     found: dict[str, list[Symptom]] = {kind: [] for kind in KINDS}
     for symptom in chain.from_iterable(check(survey) for check in _CHECKS):
         found[symptom.kind].append(symptom)
+    live = [each for each in survey.counted if is_live(each, survey.now)]
     return Health(
         space=survey.space,
-        memories=len(survey.live),
-        archived=sum(each.status == "archived" for each in survey.memories),
-        bands=band_counts(survey.live, survey.now),
+        memories=len(live),
+        archived=sum(each.status == "archived" for each in survey.counted),
+        bands=band_counts(live, survey.now),
         counts={kind: len(listed) for kind, listed in found.items() if listed},
         concerns=[_concern(survey, each) for listed in found.values() for each in listed[:LISTED]],
         notices=survey.notices,

@@ -24,7 +24,7 @@ from mossbook.garden.planners.consolidation import exact_merges
 from mossbook.garden.planners.distil import is_answered, is_definition
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.apply import apply_plan, was_merged
-from mossbook.garden.plans.model import MOST_ACTIONS, Action, Plan, Routine, cited, is_flag, named
+from mossbook.garden.plans.model import MOST_ACTIONS, Action, Plan, Routine, cited, is_flag, named, purposes
 from mossbook.garden.plans.validate import Stage
 from mossbook.garden.survey import Planning, Scope, Survey
 from mossbook.knowledge.terms import lexicon_of
@@ -33,14 +33,6 @@ from mossbook.store.protocol import Reader, Writer
 from mossbook.text.display import counted, one_line
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
-
-_PURPOSES = {
-    "contradictsIds": "flag a contradiction",
-    "surfaceTags": "narrow surface tags",
-    "tags": "unify tags",
-    "related": "repair links",
-    "relatedIds": "link two memories",
-}
 
 _FILED_IN_A_WEEK = 10
 _BUDGET = 1_000
@@ -76,15 +68,7 @@ def _split(survey: Survey, plan: Plan) -> list[Plan]:
 def _summary(survey: Survey, actions: Sequence[Action]) -> str:
     first = actions[0]
     subject = survey.revisions[first.ids[0]].memory.summary if first.ids else first.text or ""
-    return f"{' and '.join(map(_purpose, actions)).capitalize()}: {one_line(subject, 80)}"
-
-
-def _purpose(action: Action) -> str:
-    if action.type == "UPDATE":
-        return next((text for key, text in _PURPOSES.items() if key in action.metadata), "update a memory")
-    if action.type == "CREATE":
-        return "define a term" if is_definition(action) else "add a memory"
-    return f"{'merge' if action.type == 'MERGE' else 'archive'} {counted(len(action.ids), 'memory')}"
+    return f"{purposes(actions)}: {one_line(subject, 80)}"
 
 
 def new_documents(workspace: Workspace) -> list[Draft]:
@@ -258,7 +242,7 @@ class Tending:
                 continue
             try:
                 filed = (
-                    proposals.file_plan(workspace, each, GARDEN)
+                    proposals.file_plan(workspace, each, GARDEN, replacing=rivals)
                     if isinstance(each, Plan)
                     else proposals.file_document(workspace, each, GARDEN)
                 )

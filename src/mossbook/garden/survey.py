@@ -77,11 +77,9 @@ class Survey:
         if foreign := next((each for each in self.seeds if each.space != self.space), None):
             raise InvalidInput(f"{foreign.id} is in the space {foreign.space!r}. Plan in that space.")
         wanted = self._near(scope) if scope.query or scope.seeds else None
-        self.revisions = {
-            each.memory.id: each
-            for each in found
-            if not off_limits(each.memory) and (wanted is None or each.memory.id in wanted)
-        }
+        found = [each for each in found if wanted is None or each.memory.id in wanted]
+        self.counted = [each.memory for each in found]  # as a count has them, with those that no plan changes
+        self.revisions = {each.memory.id: each for each in found if not off_limits(each.memory)}
 
     @cached_property
     def memories(self) -> list[Memory]:

@@ -120,13 +120,13 @@ def steps(workspace: Workspace, memory_id: str, *, offset: int, limit: int) -> l
     """A part of a memory's history, newest first."""
     with workspace.reading() as (reader, spaces):
         found = []
-        for before, each in _with_earlier(reader, spaces, memory_id)[::-1][offset : offset + limit]:
+        for before, each in with_earlier(reader, spaces, memory_id)[::-1][offset : offset + limit]:
             changes = list(reader.changes(spaces.reachable, named=each.change_id)) if each.change_id else []
             found.append(Step(before, each.memory, each.reason, next(iter(changes), None)))
         return found
 
 
-def _with_earlier(reader: Reader, spaces: Spaces, memory_id: str) -> list[tuple[Memory | None, Revision]]:
+def with_earlier(reader: Reader, spaces: Spaces, memory_id: str) -> list[tuple[Memory | None, Revision]]:
     held = revisions(reader, spaces, memory_id)
     return list(zip([None, *(each.memory for each in held)], held, strict=False))
 
@@ -153,62 +153,6 @@ def audit(
     with workspace.reading() as (reader, spaces):
         cursor = changes_named(reader, spaces, before)[0].id if before else None
         return list(islice(reader.changes(spaces.in_scope, since=start, before=cursor), most))
-
-
-class Entry(NamedTuple):
-    change: Change
-    ids: list[str]
-    is_undone: bool
-
-
-class Activity(NamedTuple):
-    entries: list[Entry]
-    has_more: bool
-
-
-def activity(workspace: Workspace, before: str | None, *, changes: int, memories: int) -> Activity:
-    """A page of the audit log. It ends at either limit, since a large change is slow to read."""
-    entries: list[Entry] = []
-    undone: set[str] = set()
-    with workspace.reading() as (reader, spaces):
-        cursor = changes_named(reader, spaces, before)[0].id if before else None
-        # Newest first, so an undo that was itself undone is known as such before it is counted.
-        for change in reader.changes(spaces.in_scope, before=cursor):
-            if len(entries) >= changes or sum(len(each.ids) for each in entries) > memories:
-                return Activity(entries, True)
-            is_undone = not undone.isdisjoint((change.id, change.group))
-            entries.append(Entry(change, change.memory_ids, is_undone))
-            if change.undoes and not is_undone:
-                undone.add(change.undoes)
-    return Activity(entries, False)
-
-
-class Effect(NamedTuple):
-    id: str
-    before: Memory | None = None
-    after: Memory | None = None  # None when it was purged
-
-
-class Effects(NamedTuple):
-    changes: list[Change]
-    space: str | None  # the first that it touched
-    total: int
-    listed: list[Effect]
-
-
-def effects(workspace: Workspace, name: object, *, offset: int, limit: int) -> Effects:
-    """What a change, or every change of a group, did to some of the memories that it touched."""
-    with workspace.reading() as (reader, spaces):
-        changes = changes_named(reader, spaces, name)
-        touched = [(each, change.id) for change in changes for each in change.memory_ids]
-        listed = [_effect(reader, spaces, *each) for each in touched[offset : offset + limit]]
-        space = next((spaces.root_of(each).name for each in changes[0].touched), None)
-    return Effects(changes, space, len(touched), listed)
-
-
-def _effect(reader: Reader, spaces: Spaces, memory_id: str, change_id: str) -> Effect:
-    made = [pair for pair in _with_earlier(reader, spaces, memory_id) if pair[1].change_id == change_id]
-    return Effect(memory_id, made[0][0], made[-1][1].memory) if made else Effect(memory_id)
 
 
 def changes_named(reader: Reader, spaces: Spaces, given: object) -> list[Change]:

@@ -53,9 +53,18 @@ def undo(workspace: Workspace, change_id: object) -> tuple[Change, list[str]]:
         raise Conflict(
             f"Undoing {undoing.name} would change nothing: it is archived, purged or reversed already."
         )
-    return undone, [
-        f"Passed over {counted(count, 'memory')}: {why}." for why, count in undoing.passed_over.items()
-    ]
+    return undone, undoing.notices()
+
+
+def obstacle(reader: Reader, spaces: Spaces, changes: list[Change], name: str) -> str | None:
+    """Why undoing these would be refused, if it would. It reads the history of each of their memories."""
+    undoing = _Undoing(changes, name)
+    try:
+        undoing.check(reader, spaces)
+    except Conflict as error:
+        return str(error)
+    is_left = undoing.is_left or any(each.space_edits for each in changes)
+    return None if is_left else "There is nothing left to undo."
 
 
 class _Undoing:
@@ -64,14 +73,25 @@ class _Undoing:
         self.name = first.group if first.group and first.group == given else first.id
         self._changes, self._ids = changes, {each.id for each in changes}
         self._reason = f"undo of {self.name}"
+        self._whole: str | None = None  # the group, if this is one of several batches
         self._is_bulk = False  # its memories stand alone, so it can be undone without some
         self.passed_over = Counter[str]()
+        self.is_left = False  # after `check`: some memory would change
+
+    def notices(self) -> list[str]:
+        said = [f"Passed over {counted(count, 'memory')}: {why}." for why, count in self.passed_over.items()]
+        if self._whole:
+            said.append(f"That was only a part of {self._whole}. Undo that to take back the rest.")
+        return said
 
     def check(self, reader: Reader, spaces: Spaces) -> str | None:
         """Refuse what cannot be undone whole. Returns the group of any undo that stopped midway."""
         if any(change.operation == "purge" for change in self._changes):
             raise Conflict(f"{self.name} is a purge, which cannot be undone: the text is gone.")
         self._is_bulk = self._reverses_a_job(reader, spaces)
+        group = self._changes[0].group
+        if group and group != self.name and len(list(reader.changes(spaces.reachable, named=group))) > 1:
+            self._whole = group
         purged = undone_by = None
         # Most of an import is as it was made, and can be withdrawn without being read first.
         fresh = {
@@ -95,6 +115,7 @@ class _Undoing:
             raise Conflict(
                 f"{self.name} was undone already, by {earlier.group or earlier.id}. Undo that to redo it."
             )
+        self.is_left = is_left
         return earlier.group if earlier else None
 
     def _reverses_a_job(self, reader: Reader, spaces: Spaces) -> bool:

@@ -10,7 +10,7 @@ from mossbook.bank.contents import OpenDocument, contents, document_of
 from mossbook.bank.documents import FileProblem
 from mossbook.bank.drafts import Draft
 from mossbook.bank.export import export_markdown
-from mossbook.bank.folders import NO_BANK, require_folders
+from mossbook.bank.folders import NO_BANK, folders_of, require_folders
 from mossbook.bank.manage import BankStatus
 from mossbook.bank.sync import TEMPLATE
 from mossbook.core.clock import Progress
@@ -26,10 +26,16 @@ __all__ = [
     "OpenDocument",
     "contents",
     "document_of",
+    "has_folders",
     "require_folders",
 ]
 
 Location = str | os.PathLike[str]
+
+
+def has_folders(workspace: Workspace) -> bool:
+    """Whether there is a bank, or something to say of one. It reads no document."""
+    return any(folders_of(workspace))
 
 
 class Bank:

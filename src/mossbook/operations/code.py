@@ -18,13 +18,17 @@ _ANCHOR_CHARACTERS = 16_000_000  # of all in one request
 
 
 def for_member(workspace: Workspace, posted: Mapping[str, Any]) -> dict[str, Any]:
-    """Keeps the `anchors` that are given. Returns those of `ids`, and what is unnoted there or `after`."""
+    """Keeps `anchors` and what is `stale`. Returns those of `ids`, and what is unnoted there or `after`."""
     from mossbook.exchange.native.lines import fits
 
     given = values.data(values.mapping(posted.get("anchors"), "anchors"), "anchors", _ANCHOR_CHARACTERS)
     if not all(fits(each, RecordKind.ANCHOR.rules.shape) for each in given.values()):
         raise InvalidInput("An anchor is not as Mossbook writes one. Upgrade Mossbook on this machine.")
     code.keep(workspace, {key: redact_data(each)[0] for key, each in given.items()})
+    if stale := values.data(values.mapping(posted.get("stale"), "stale"), "stale", _ANCHOR_CHARACTERS):
+        if not all(fits(each, RecordKind.STALE.rules.shape) for each in stale.values()):
+            raise InvalidInput("stale must list sentences under each id. Upgrade Mossbook on this machine.")
+        code.report(workspace, redact_data(stale)[0])
     if "after" in posted:
         unnoted, after = code.unnoted_after(workspace, values.whole(posted["after"], "after", 0, 2**62))
         return {"unnoted": unnoted, "after": after}
@@ -33,5 +37,6 @@ def for_member(workspace: Workspace, posted: Mapping[str, Any]) -> dict[str, Any
         found = list(reader.current(known_ids(reader, spaces, ids)).values())
         return {
             "anchors": code.anchors_of(reader, spaces, [each.memory for each in found]),
+            "stale": code.reported(reader, spaces, [each.memory for each in found]),
             "unnoted": code.unnoted(reader, spaces, found, workspace.now()) if posted.get("written") else [],
         }

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,33 +11,40 @@ from mossbook.bank.drafts import Draft
 from mossbook.core import limits
 from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput, ModelError, NotFound
+from mossbook.core.event import START_TOKENS
 from mossbook.core.history import Change
-from mossbook.core.memory import Link, Memory
+from mossbook.core.memory import Link, Memory, is_live
 from mossbook.garden.compare.analysis import analyse_text
 from mossbook.garden.compare.pairs import ready
-from mossbook.garden.conflicts import BOTH, OpenConflict, open_conflicts, replace_memory, settle
+from mossbook.garden.conflicts import BOTH, OpenConflict, open_conflicts, replace_memory
 from mossbook.garden.health import KINDS, Health, health, tags_in_use
 from mossbook.garden.inbox import proposals, review
-from mossbook.garden.inbox.proposals import Proposal, file_plan, proposal_named
+from mossbook.garden.inbox.proposals import GARDEN, Proposal, file_plan, proposal_named
 from mossbook.garden.inbox.review import (
     Preview,
+    Redrafted,
     dismiss,
     fields_given,
     preview_plan,
     preview_proposal,
     previews,
+    settle,
     settle_flag,
 )
-from mossbook.garden.overview import overview
+from mossbook.garden.news import keep, learned, stale_among
+from mossbook.garden.overview import held, overview
 from mossbook.garden.planners.catalogue import PLANNERS, make_plan
 from mossbook.garden.planners.priority import band, priority
 from mossbook.garden.plans.apply import ApplyReport, apply_plan
-from mossbook.garden.plans.model import Action, Plan, cited, is_flag, shortened
+from mossbook.garden.plans.model import Action, Plan, cited, is_flag, is_for_purging, shortened
 from mossbook.garden.plans.parse import parse_plan
 from mossbook.garden.plans.validate import Step
 from mossbook.garden.run import RunReport, Tending, new_documents
 from mossbook.garden.survey import Scope, parse_scope
 from mossbook.journal import history
+from mossbook.recall import profile
+from mossbook.recall.filters import INJECTABLE
+from mossbook.recall.profile import Profile
 from mossbook.recall.rank.rescore import RERANKED, rerank
 from mossbook.recall.search import Options, Search, search
 from mossbook.text.display import counted
@@ -46,6 +54,7 @@ from mossbook.workspace.workspace import Workspace
 
 __all__ = [
     "BOTH",
+    "GARDEN",
     "KINDS",
     "PLAN_OPERATIONS",
     "Action",
@@ -56,16 +65,24 @@ __all__ = [
     "Plan",
     "Preview",
     "Proposal",
+    "Redrafted",
     "Step",
     "Tended",
     "analyse_text",
     "apply_plan",
     "band",
+    "beliefs",
+    "can_pin",
     "dismiss",
     "fields_given",
     "file_plan",
+    "file_planned",
+    "held",
     "is_flag",
+    "keep",
+    "learned",
     "memories_named",
+    "open_conflicts",
     "overview",
     "parse_plan",
     "preview_plan",
@@ -80,6 +97,7 @@ __all__ = [
     "settle",
     "settle_flag",
     "shortened",
+    "stale_among",
     "tend",
     "waiting_count",
 ]
@@ -180,12 +198,39 @@ def tend(workspace: Workspace, scope: object, most_definitions: int) -> Tended:
 
 def waiting_count(workspace: Workspace) -> int:
     """The proposals and conflicts that are known. It looks for no more, so every page can show it."""
-    return len(Garden(workspace).inbox()) + len(open_conflicts(workspace, look=False, filed=False))
+    with workspace.reading() as (reader, spaces):
+        filed = proposals.count_waiting(reader, spaces, is_confined=bool(workspace.grant))
+    return filed + len(open_conflicts(workspace, look=False, filed=False))
+
+
+class Beliefs(NamedTuple):
+    profile: Profile
+    groups: dict[str, list[Memory]]  # all that belong in it, given or not, under their headings
+
+
+def beliefs(workspace: Workspace) -> Beliefs:
+    """The profile as a start gives it."""
+    members, groups = profile.members(workspace), dict[str, list[Memory]]()
+    for memory, group in members:
+        groups.setdefault(profile.HEADINGS[group].rstrip(":"), []).append(memory)
+    return Beliefs(profile.packed(workspace.by_keywords(), members, START_TOKENS), groups)
+
+
+def can_pin(memory: Memory, now: datetime) -> bool:
+    return is_live(memory, now) and all(
+        getattr(memory, name) in INJECTABLE[name] for name in ("type", "epistemic")
+    )
+
+
+def file_planned(workspace: Workspace, plan: AnyPlan) -> Proposal | None:
+    """File what one of our planners made, in its own name. None if that leaves nothing to decide."""
+    parsed = parse_plan(plan)
+    return None if all(map(is_for_purging, parsed.actions)) else file_plan(workspace, plan, GARDEN)
 
 
 def propose_documents(workspace: Workspace) -> list[Proposal]:
     """File each document that the bank lacks, unless it waits already or was rejected."""
-    return [proposals.file_document(workspace, each) for each in new_documents(workspace)]
+    return [proposals.file_document(workspace, each, GARDEN) for each in new_documents(workspace)]
 
 
 def memories_named(workspace: Workspace, ids: Iterable[str]) -> dict[str, Memory]:

@@ -16,18 +16,15 @@ from mossbook.core.memory import Link, Memory
 from mossbook.exchange.native.export import export
 from mossbook.exchange.report import ImportReport, Source, import_from
 from mossbook.journal import fields, usage
+from mossbook.journal.activity import Entry, activity, entry_named, sources_of
 from mossbook.journal.bulk import Many, Revised, archive_all, chosen, is_many, revise_all, unarchive_all
 from mossbook.journal.history import (
-    Activity,
-    Effects,
     Step,
     Ties,
-    activity,
     as_of_version,
     audit,
     backlinks,
     change_that_made,
-    effects,
     get,
     history,
     steps,
@@ -50,6 +47,8 @@ from mossbook.journal.usage import mark_relevant
 from mossbook.journal.write import Corrected, Stored, archive, correct, remember, remember_many, unarchive
 from mossbook.recall.cautions import Caution, cautions
 from mossbook.recall.index import retrieval_cues
+from mossbook.recall.irrelevance import key_of as verdict_key
+from mossbook.recall.irrelevance import mark_irrelevant, take_back, verdicts
 from mossbook.store import temp_files
 from mossbook.text import values
 from mossbook.workspace.workspace import Workspace
@@ -58,11 +57,10 @@ if TYPE_CHECKING:
     from mossbook.knowledge.skills import Skill
 
 __all__ = [
-    "Activity",
     "Caution",
     "Copy",
     "Corrected",
-    "Effects",
+    "Entry",
     "ImportReport",
     "Many",
     "Purged",
@@ -85,7 +83,7 @@ __all__ = [
     "change_that_made",
     "chosen",
     "correct",
-    "effects",
+    "entry_named",
     "export_to",
     "find_text",
     "get",
@@ -96,6 +94,7 @@ __all__ = [
     "kept_notices",
     "list_spaces",
     "location",
+    "mark_irrelevant",
     "mark_relevant",
     "merge_spaces",
     "named_in",
@@ -114,12 +113,16 @@ __all__ = [
     "scratch_folder",
     "served_skills",
     "set_pinned",
+    "sources_of",
     "steps",
+    "take_back",
     "ties",
     "unarchive",
     "unarchive_all",
     "undo",
     "urgency",
+    "verdict_key",
+    "verdicts",
     "whereabouts",
 ]
 

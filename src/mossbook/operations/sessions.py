@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from mossbook.core import limits
 from mossbook.core.errors import NotFound, StoreError, shown
+from mossbook.core.memory import Memory
 from mossbook.core.plain import Plain
-from mossbook.core.records import LoggedQuery, RecordKind
-from mossbook.events.control import Injection, last_injection
+from mossbook.core.records import LoggedQuery
+from mossbook.events.control import Injected, Injection, forget_injections, injections, last_injection
+from mossbook.journal.history import revisions
 from mossbook.sessions import activity, checkpoints, lifecycle, score
 from mossbook.sessions.checkpoints import Saved
 from mossbook.sessions.compression.compress import Compressed, compress
@@ -43,6 +45,7 @@ __all__ = [
     "SessionSummary",
     "Sessions",
     "fetch_text",
+    "given_at",
     "list_sessions",
     "resume",
     "save_checkpoint",
@@ -75,10 +78,12 @@ class SessionSummary(NamedTuple):
 
 class SessionDetail(NamedTuple):
     session: Session
+    info: SessionInfo
     score: Score
     checkpoints: list[Checkpoint]
     queries: list[LoggedQuery]
     injection: Injection | None  # the space's latest, if it was for this session
+    injected: list[Injected]  # newest first
 
 
 def save_checkpoint(
@@ -108,8 +113,7 @@ def _discard(ledger: OpenLedger, handle: str) -> None:
     """An automatic checkpoint quotes prompts, so a person must be able to erase it."""
     for automatic in (False, True):
         ledger.drop_checkpoint(handle, automatic=automatic)
-    for record in list(ledger.reader.records(ledger.spaces.in_scope, RecordKind.INJECTION)):
-        ledger.writer.delete_record([record.space_id], RecordKind.INJECTION, record.key)
+    forget_injections(ledger, handle)
     ledger.writer.demand_scrub()
 
 
@@ -126,7 +130,7 @@ def summaries(workspace: Workspace, listed: Sequence[SessionInfo]) -> list[Sessi
         return [SessionSummary(info, each.given, score.measure(ledger, each)) for info, each in found if each]
 
 
-def session_detail(workspace: Workspace, handle: str, most_queries: int) -> SessionDetail:
+def session_detail(workspace: Workspace, handle: str, most_queries: int, most_injected: int) -> SessionDetail:
     injection = last_injection(workspace)
     with reading(workspace) as ledger:
         session = ledger.session(handle) if handle.isprintable() else None
@@ -134,15 +138,32 @@ def session_detail(workspace: Workspace, handle: str, most_queries: int) -> Sess
             raise NotFound(f"There is no session {shown(handle)}. The sessions page lists them.")
         return SessionDetail(
             session,
+            _described(ledger, session, ledger.checkpoints()),
             score.measure(ledger, session),
             ledger.checkpoints_of(handle),
             ledger.reader.queries(ledger.spaces.own, session=handle, limit=most_queries),
             injection if injection and injection.session == handle else None,
+            injections(ledger, handle, most_injected),
         )
 
 
+def given_at(workspace: Workspace, injected: Injected) -> dict[str, Memory]:
+    """Its memories as they read at the time."""
+    found = {}
+    with workspace.reading() as (reader, spaces):
+        for key, current in reader.current([each.id for each in injected.given]).items():
+            held = revisions(reader, spaces, key) if current.memory.updated_at > injected.at else [current]
+            earlier = [each for each in held if each.memory.updated_at <= injected.at] or held[:1]
+            if earlier and earlier[-1].space_id in spaces.reachable:
+                found[key] = earlier[-1].memory
+    return found
+
+
 def _described(ledger: Ledger, session: Session, every: list[Checkpoint]) -> SessionInfo:
-    checkpoint = min(ledger.checkpoints_of(session.handle), key=lambda each: each.finished, default=None)
+    own = ledger.checkpoints_of(session.handle)
+    # One that has noted no task of its own is at work on what it was given at its start.
+    named = [each for each in own if each.task] or ledger.checkpoints_of(session.offered or "")
+    checkpoint = min(named or own, key=lambda each: each.finished, default=None)
     return SessionInfo(
         session=session.handle,
         host=session.host,

@@ -19,6 +19,7 @@ from mossbook.core.history import Revision
 from mossbook.core.ids import digest
 from mossbook.core.memory import UNJOURNALLED_TYPES, Memory, Selection
 from mossbook.core.records import WHOLE_STORE, Anchor, Record, RecordKind
+from mossbook.core.space import GLOBAL
 from mossbook.kinds import kind_of
 from mossbook.store.protocol import Reader
 from mossbook.workspace.project import Project
@@ -108,8 +109,36 @@ def drifts(
         return {key: (each, found) for key, each in anchors.items() if (found := drift(checkout, each))}
 
 
-def stale(workspace: Workspace, memories: Sequence[Memory]) -> dict[str, list[str]]:
-    return {key: [each.sentence for each in found] for key, (_, found) in drifts(workspace, memories).items()}
+def stale(
+    workspace: Workspace, memories: Sequence[Memory], seconds: float | None = None
+) -> dict[str, list[str]]:
+    if (
+        workspace.grant and workspace.origin == "person"
+    ):  # a page; an agent's own machine marks what it is given
+        with workspace.reading() as (reader, spaces):
+            return reported(reader, spaces, memories)
+    drifted = drifts(workspace, memories, seconds)
+    return {key: [each.sentence for each in found] for key, (_, found) in drifted.items()}
+
+
+def reported(reader: Reader, spaces: Spaces, memories: Iterable[Memory]) -> dict[str, list[str]]:
+    """What this member's checkout last found stale, by memory id. Another's may be on another branch."""
+    keys = {key_of(each): each.id for each in memories if speaks_of_now(each)}
+    found = reader.records(spaces.members(spaces.named(GLOBAL)), RecordKind.STALE, prefix=tuple(keys))
+    return {keys[each.key]: each.value for each in found if each.key in keys}
+
+
+def report(workspace: Workspace, found: Mapping[str, list[str]]) -> None:
+    """No sentences say that a memory is sound again."""
+    with workspace.writing(within=[GLOBAL]) as (writer, spaces):
+        own, now = spaces.ensure(writer, GLOBAL).id, workspace.now()
+        for memory_id, each in writer.current(list(found)).items():
+            key, kind = key_of(each.memory), RecordKind.STALE
+            writer.delete_record([own], kind, key)
+            if said := found[memory_id]:
+                writer.put_record(
+                    Record(space_id=own, kind=kind, key=key, value=said, updated_at=now, quotes=[memory_id])
+                )
 
 
 # Noting

@@ -86,6 +86,7 @@ def find_context(
         found.matches, found.is_timeline = [Match(Hit(each, 0.0, True)) for each in logs], True
         return found
     named = named_terms(workspace, found.query.text, {**INJECTABLE, **given})
+    named = [term for term in named if term.id not in found.ruled_out]
     others = {match.hit.memory.id: match for match in found.matches}
     leading = [others.pop(term.id, Match(Hit(term, 0.0, True))) for term in named]
     found.named = [term.id for term in named]
@@ -120,7 +121,9 @@ def _merged(searches: list[Search], unasked: bool) -> Search:
     """The best of each query in turn, so that none crowds out another."""
     reasons: list[Match] = []
     lists = []
+    ruled_out = {memory_id for each in searches for memory_id in each.ruled_out}
     for each in searches:
+        each.matches = [match for match in each.matches if match.hit.memory.id not in ruled_out]
         strong = [match for match in each.matches if match.hit.strong]
         own, worthy = judged(each) if unasked else (strong, strong)
         reasons += own
@@ -135,6 +138,7 @@ def _merged(searches: list[Search], unasked: bool) -> Search:
         matches=list(matches.values()),
         notices=list(dict.fromkeys(said for each in searches for said in each.notices)),
         reasons=[each.hit.memory.id for each in reasons] if unasked else None,
+        ruled_out=ruled_out,
         queries=max(len(lists), 1),
     )
 

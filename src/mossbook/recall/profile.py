@@ -27,7 +27,7 @@ WHOLE_UP_TO = 800  # characters; a longer memory that is not protected shows its
 CATEGORY_WEIGHTS = {"working": 0.95, "procedural": 0.85, "factual": 0.80, "semantic": 0.75, "episodic": 0.70}
 
 # In the order in which they are shown. Those of the last are given only where there is room.
-_HEADINGS = {
+HEADINGS = {
     "protected": "Pinned and protected:",
     "correction": "Corrections:",
     "preference": "Preferences:",
@@ -141,7 +141,7 @@ def members(workspace: Workspace) -> list[Member]:
         found += listed(reader, own, _WORDED, "newest") if own.spaces else []
     if trusted.spaces:
         found += by_keywords(workspace, _WORDING, replace(trusted, categories=_LASTING), _WORDED)
-    groups: dict[str, list[Memory]] = {name: [] for name in _HEADINGS}
+    groups: dict[str, list[Memory]] = {name: [] for name in HEADINGS}
     for memory in {each.id: each for each in found}.values():
         if (group := group_of(memory)) and (protection(memory) or not workspace.is_given_anyway(memory)):
             groups[group].append(memory)
@@ -179,7 +179,7 @@ class Layout(NamedTuple):
         heading = None
         for memory, group in self.shown:
             if group != heading:
-                packer.add_element(_HEADINGS[heading := group])
+                packer.add_element(HEADINGS[heading := group])
             packer.add(memory, self.texts[memory.id])
         if self.note:
             packer.add_element(self.note)
@@ -252,7 +252,7 @@ def _text(memory: Memory) -> str:
 
 
 def _headings(shown: Iterable[Member]) -> int:
-    return sum(_cost(_HEADINGS[group]) for group in {each.group for each in shown})
+    return sum(_cost(HEADINGS[group]) for group in {each.group for each in shown})
 
 
 def _cost(rendered: str) -> int:

@@ -23,6 +23,7 @@ class Match:
     """A hit, with what the pipeline knows of it."""
 
     hit: Hit
+    query: str = ""  # that found it, which may be one part of a prompt
     row: int = 0  # among the candidates
     passage: int | None = None  # the closest in meaning
     vector: Floats | None = None  # of that passage

@@ -14,15 +14,17 @@ from mossbook.core import limits
 from mossbook.core.errors import ModelError, MossbookError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.memory import TYPES, Selection, is_live
+from mossbook.core.records import Record
 from mossbook.inference.protocols import Profile
 from mossbook.kinds import types_where
+from mossbook.recall import irrelevance
 from mossbook.recall.cautions import Cautions, cautions
 from mossbook.recall.changes import SMALL_STORE, is_statement
 from mossbook.recall.embeddings import catch_up
 from mossbook.recall.filters import for_query, select
 from mossbook.recall.query import Query, analyse, keyword_weights
 from mossbook.recall.rank.rescore import RERANKED, VERIFIED_REACH, Classic, rerank, verified_first
-from mossbook.recall.rank.score import Ranked, rank
+from mossbook.recall.rank.score import RULED_OUT, Ranked, rank
 from mossbook.recall.results import Hit, Hits, Match
 from mossbook.store.index import Candidates, Floats, Probe, Statistics
 from mossbook.store.trips import ahead, one_snapshot, together
@@ -183,6 +185,7 @@ class Search:
     is_timeline: bool = False  # the matches are the log of work, oldest first
     reasons: list[str] | None = None  # for a hook, the ids that are reason to speak; the rest only go along
     glimpsed: set[str] = field(default_factory=set)  # once packed, the ids given only by their opening
+    ruled_out: set[str] = field(default_factory=set)  # what a person called irrelevant to such a query
     queries: int = 1  # that the matches are of, taken in turn
     profile: Profile | None = None  # of the model, if one was used
     memories: int = 0  # in the spaces searched
@@ -263,10 +266,14 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
     if not sources:
         return
     query, wanted = found.query, options.offset + options.limit
+    ahead(partial(_verdicts, workspace))
     with warming(sources[0]) if workspace.models.is_cold else nullcontext():
         meaning = _understand(workspace, found, sources, options)
     parts = statistics_of(sources, query.probe_keywords)
     statistics = summed(parts)
+    found.ruled_out = irrelevance.ruled_out(
+        _verdicts(workspace), query, meaning.model, meaning.vector, meaning.profile
+    )
     found.profile, found.memories = meaning.profile, statistics.memories
     found.holders = statistics.frequencies[: len(query.keywords)].tolist()
     recent = _newest(sources[0], Options(limit=_RECENT_FOR_CLASSIC)) if options.classic else []
@@ -291,6 +298,11 @@ def _find(workspace: Workspace, found: Search, sources: list[Source], options: O
     if options.cautions:  # from the first page on, as what it adds moves the rest
         listed = _newer_first(Cautions(workspace, found.selection), listed[:wanted], statistics.memories)
     found.matches = listed[options.offset : wanted]
+
+
+def _verdicts(workspace: Workspace) -> list[Record]:
+    with workspace.reading() as (reader, spaces):
+        return irrelevance.on_record(reader, spaces)
 
 
 def _newer_first(told: Cautions, matches: list[Match], memories: int) -> list[Match]:
@@ -343,6 +355,7 @@ class _Ranking:
             candidates = replace(candidates, retrieved=np.maximum(candidates.retrieved - counted, 0))
         reach = max(count, RERANKED * bool(workspace.settings.reranker))
         reach += -reach % VERIFIED_REACH * any(each in candidates.types for each in _VERIFIABLE)
+        feedback = {**self._meaning.lessons, **dict.fromkeys(self._found.ruled_out, RULED_OUT)}
         ranked = rank(
             query,
             candidates,
@@ -350,11 +363,9 @@ class _Ranking:
             now=workspace.now(),
             limit=len(candidates.ids) if self._classic else reach,
             profile=self._meaning.profile,
-            feedback=np.array(
-                [self._meaning.lessons.get(each, np.nan) for each in candidates.ids], np.float32
-            ),
+            feedback=np.array([feedback.get(each, np.nan) for each in candidates.ids], np.float32),
         )
-        matches = _load(pool, ranked)
+        matches = _load(pool, ranked, query)
         if self._classic:
             return _rank_classically(workspace, query, candidates, matches, self._classic)[:count]
         return verified_first(_reranked(workspace, self._found, matches))[:count]
@@ -411,11 +422,12 @@ def _understand(workspace: Workspace, found: Search, sources: list[Source], opti
     return meaning
 
 
-def _load(pool: Pool, ranked: list[Ranked]) -> list[Match]:
+def _load(pool: Pool, ranked: list[Ranked], query: Query) -> list[Match]:
     candidates, revisions = pool.candidates, pool.load([each.row for each in ranked])
     return [
         Match(
             Hit(revisions[each.row].memory, each.score, each.strong, each.why),
+            query=query.text,
             row=each.row,
             passage=None if np.isnan(candidates.cosines[each.row]) else int(candidates.passages[each.row]),
             vector=candidates.vectors[each.row],

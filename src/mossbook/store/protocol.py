@@ -98,10 +98,24 @@ class Reader(Protocol):
         named: str | None = None,
         oldest_first: bool = False,
         of_spaces: bool = False,
+        until: datetime | None = None,
+        by: Sequence[str] = (),
+        besides: Sequence[str] = (),
+        among_latest: int = 0,
     ) -> Iterator[Change]:
         """The journal as these spaces see it. `before` is a change id; `named`, a change or group id.
 
-        `of_spaces` keeps the renames and merges.
+        `of_spaces` keeps the renames and merges, and `by` those with one of these origins, principals or
+        operations. `besides` leaves out groups. `among_latest` looks through only so many of the store's.
+        """
+
+    def undoings(self, spaces: Sequence[str], after: str) -> list[tuple[str, str | None, str]]:
+        """The id, group and target of each undo that is later than a change, newest first."""
+
+    def types_written(self, space: str, after: int) -> tuple[int, dict[str, datetime]]:
+        """The number of a space's latest change, and the types that those past a number have left in use.
+
+        Each comes with when its earliest memory occurred. An archived log counts, since it still happened.
         """
 
     def revisions_of(self, change_id: str) -> list[Revision]: ...
@@ -162,6 +176,8 @@ class Reader(Protocol):
         """The space, source key and id of every memory that has one."""
 
     def has_records(self, spaces: Sequence[str], kind: str) -> bool: ...
+
+    def count_records(self, spaces: Sequence[str], kind: str) -> int: ...
 
     def replica(self) -> Replica: ...
 
@@ -227,7 +243,7 @@ class Writer(Reader, Protocol):
         """Rewrite the reason for a revision, or for one of its links, wherever it quotes something."""
 
     def forget_queries(self, overlaps: Callable[[str], bool], spaces: Container[str] | None = None) -> None:
-        """Delete the logged queries and lessons whose text passes the test, in these spaces or in all."""
+        """Delete whatever keeps a query that passes the test, in these spaces or in all."""
 
     def put_lesson(self, lesson: Lesson, model: str | None = None, vector: Floats | None = None) -> None: ...
 

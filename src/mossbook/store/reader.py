@@ -241,12 +241,28 @@ class SqlReader(ABC):
         named: str | None = None,
         oldest_first: bool = False,
         of_spaces: bool = False,
+        until: datetime | None = None,
+        by: Sequence[str] = (),
+        besides: Sequence[str] = (),
+        among_latest: int = 0,
     ) -> Iterator[Change]:
         conditions = [f"+j.space IN {EACH}", *["c.space_edits IS NOT NULL"] * of_spaces]
         bindings: list[Any] = [spaces]
         if since:
             conditions.append("c.at >= ?")
             bindings.append(micros(since))
+        if until:
+            conditions.append("c.at < ?")
+            bindings.append(micros(until))
+        if by:
+            conditions.append(f"(c.origin IN {EACH} OR c.principal IN {EACH} OR c.operation IN {EACH})")
+            bindings += [by] * 3
+        if besides:
+            conditions.append(f"(c.group_id IS NULL OR NOT (c.group_id IN {EACH}))")
+            bindings.append(besides)
+        if among_latest:
+            conditions.append("c.seq > (SELECT max(seq) FROM changes) - ?")
+            bindings.append(among_latest)
         if before:
             conditions.append("c.seq < (SELECT seq FROM changes WHERE id = ?)")
             bindings.append(before)
@@ -255,6 +271,28 @@ class SqlReader(ABC):
             bindings.append(named)
         query = _CHANGES.format(" AND ".join(conditions), "" if oldest_first else "DESC")
         return _changes((self._rows if named else self._stream)(query, *bindings))
+
+    def undoings(self, spaces: Sequence[str], after: str) -> list[tuple[str, str | None, str]]:
+        return self._rows(
+            f"""SELECT id, group_id, undoes FROM changes c
+            WHERE seq > (SELECT seq FROM changes WHERE id = ?) AND undoes IS NOT NULL
+                AND EXISTS (SELECT 1 FROM journal WHERE change = c.seq AND +space IN {EACH})
+            ORDER BY seq DESC""",
+            *(after, spaces),
+        )
+
+    def types_written(self, space: str, after: int) -> tuple[int, dict[str, datetime]]:
+        latest = self._value("SELECT max(number) FROM journal WHERE space = ?", space) or 0
+        if latest <= after:
+            return latest, {}
+        found = self._rows(
+            """SELECT r.type, min(r.occurred) FROM journal j CROSS JOIN revisions r ON r.change = j.change
+            WHERE j.space = ? AND j.number > ? AND +r.space = j.space AND +r.until IS NULL
+                AND (r.status != 'archived' OR r.type = 'log')
+            GROUP BY r.type""",
+            *(space, after),
+        )
+        return latest, {name: moment(at) for name, at in found}
 
     def revisions_of(self, change_id: str) -> list[Revision]:
         return self._load("r.change = (SELECT seq FROM changes WHERE id = ?) ORDER BY r.key", change_id)
@@ -389,6 +427,11 @@ class SqlReader(ABC):
     def has_records(self, spaces: Sequence[str], kind: str) -> bool:
         return bool(
             self._rows(f"SELECT 1 FROM records WHERE space IN {EACH} AND kind = ? LIMIT 1", spaces, kind)
+        )
+
+    def count_records(self, spaces: Sequence[str], kind: str) -> int:
+        return int(
+            self._value(f"SELECT count(*) FROM records WHERE space IN {EACH} AND kind = ?", spaces, kind)
         )
 
     def replica(self) -> Replica:

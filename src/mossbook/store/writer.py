@@ -166,6 +166,12 @@ class SqlWriter(SqlReader):
                 key for key, space, text in held if (spaces is None or space in spaces) and overlaps(text)
             ]
             self._write_aside(f"DELETE FROM {table} WHERE key IN {EACH}", keys)
+        within = [each.id for each in self.spaces() if spaces is None or each.id in spaces]
+        for kind in (RecordKind.IRRELEVANT, RecordKind.INJECTED):
+            for record in list(self.records(within, kind)):
+                parts = (record.value, *record.value.get("given", ()))
+                if any(map(overlaps, {each["query"] for each in parts} - {""})):
+                    self.delete_record([record.space_id], kind, record.key)
 
     @abstractmethod
     def _put_record(self, record: Record) -> None: ...

@@ -46,17 +46,24 @@ class TeamCode:
 
     def marked(self, text: str, budget: int | None = None) -> str:
         """The server's text, with what is stale in each memory that it gives."""
-        if not self._project or not (anchors := self._about(text).get("anchors")):
+        if not self._project or not (anchors := (answer := self._about(text)).get("anchors")):
             return text
         from mossbook.checkout.drift import drift
         from mossbook.checkout.tree import Checkout
 
         seconds = operations.code.checking_seconds(len(anchors))
         with Checkout(self._project, self._settings.state_folder, seconds) as checkout:
-            for memory_id, anchor in anchors.items():
-                if found := drift(checkout, anchor):
-                    said = one_line(" ".join(each.sentence for each in found), _SHOWN_CHARACTERS)
-                    text = _with_mark(text, memory_id, said, budget)
+            stale = {
+                key: [each.sentence for each in drift(checkout, anchor)] for key, anchor in anchors.items()
+            }
+        for memory_id, sentences in stale.items():
+            if sentences:
+                text = _with_mark(text, memory_id, one_line(" ".join(sentences), _SHOWN_CHARACTERS), budget)
+        # The server has no checkout, so its pages show what it was last told. An older one keeps nothing.
+        known = answer.get("stale", stale)
+        news = {key: each for key, each in stale.items() if each != known.get(key, [])}
+        if news and self._may_write:
+            self._ask({"stale": news})
         return text
 
     def note_written(self, text: str) -> None:

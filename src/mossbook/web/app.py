@@ -17,6 +17,7 @@ from mossbook.web.pages import (
     bulk,
     edit,
     health,
+    home,
     inbox,
     knowledge,
     memory,
@@ -29,6 +30,7 @@ from mossbook.web.pages.request import refusal
 _FOR_PROGRAMS = [*probes.ROUTES, *api.ROUTES, *members.ROUTES]
 _FOR_PEOPLE = [
     *sign_in.ROUTES,
+    *home.ROUTES,
     *search.ROUTES,
     *memory.ROUTES,
     *edit.ROUTES,

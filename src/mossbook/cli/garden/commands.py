@@ -81,8 +81,8 @@ def plan_command(
         show_actions(operations.garden.preview_plan(workspace(), plan))
         say(f"\n{plan.summary}" if plan.actions else plan.summary)
     remark(*plan.notices)
-    if propose and plan.actions:
-        remark(f"Filed as {garden.propose(plan).id}. `mossbook garden review` goes through it.")
+    if propose and (filed := operations.garden.file_planned(workspace(), plan)):
+        remark(*filed.notices, f"Filed as {filed.id}. `mossbook garden review` goes through it.")
     elif plan.actions and not shared.wants_json():
         remark(
             "Nothing has changed. Add --propose to review it, or pipe --json to `mossbook garden apply -`."

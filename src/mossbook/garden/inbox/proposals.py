@@ -1,7 +1,8 @@
 """The stored inbox: plans and documents that wait for a person."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -12,20 +13,21 @@ from mossbook.core.errors import Conflict, InvalidInput, NotFound, shown
 from mossbook.core.ids import derived_id
 from mossbook.core.plain import Plain, iso, plain
 from mossbook.core.records import CLASH, Record, RecordKind
+from mossbook.core.space import GLOBAL
 from mossbook.garden.plans import declined
-from mossbook.garden.plans.model import Action, Plan, named
+from mossbook.garden.plans.model import Action, is_for_purging, named, retitled
 from mossbook.garden.plans.parse import parse_action, parse_plan
-from mossbook.garden.plans.validate import Stage, numbered, validate
+from mossbook.garden.plans.validate import Stage, numbered, staleness, validate
 from mossbook.store.protocol import Reader, Writer
 from mossbook.text import values
-from mossbook.text.display import counted, one_line
+from mossbook.text.display import one_line
 from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import SHORTEST_PREFIX, Workspace
 
 log = logging.getLogger("mossbook")
 
 MOST_WAITING = 500
-GARDEN = "garden"  # the origin of what a scheduled run files
+GARDEN = "garden"  # the origin of what our own planners file
 
 
 _DOCUMENT_KEYS = ("path", "title", "content", "tags", "heading", "reason")
@@ -47,8 +49,39 @@ class Proposal(Plain):
 
 def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
     """Oldest first."""
+    return _parsed(_records(reader, spaces))
+
+
+def count_waiting(reader: Reader, spaces: Spaces, *, is_confined: bool) -> int:
+    """It parses no plan. Only what may not be the reader's to see is read at all."""
+    is_personal = spaces.current_name == GLOBAL
+    ours = () if is_confined or is_personal else spaces.own
+    others = reader.records([each for each in spaces.in_scope if each not in ours], RecordKind.PROPOSAL)
+    return reader.count_records(ours, RecordKind.PROPOSAL) + sum(_is_here(each, spaces) for each in others)
+
+
+def about(reader: Reader, spaces: Spaces, ids: Collection[str]) -> list[Proposal]:
+    """Those that name any of these memories."""
+    wanted = set(ids)
+    return _parsed(each for each in _records(reader, spaces) if not wanted.isdisjoint(each.quotes))
+
+
+def _akin(reader: Reader, spaces: Spaces, actions: Collection[Action]) -> list[Proposal]:
+    """Those that could ask the same as one of these. What a new memory would be has no id to look for."""
+    is_new = any(each.type == "CREATE" for each in actions)
+    texts, ids = {each.text for each in actions}, set(named(actions))
+
+    def creates(record: Record) -> bool:
+        made = (each.get("newMemory") for each in record.value["actions"].values())
+        return any(isinstance(each, dict) and str(each.get("text")) in texts for each in made)
+
+    found = _records(reader, spaces)
+    return _parsed(each for each in found if not ids.isdisjoint(each.quotes) or (is_new and creates(each)))
+
+
+def _parsed(records: Iterable[Record]) -> list[Proposal]:
     proposals = []
-    for record in _records(reader, spaces):
+    for record in records:
         try:
             proposals.append(_from_record(record))
         except InvalidInput as error:  # from an export that was edited; it must not hide the others
@@ -58,11 +91,11 @@ def waiting(reader: Reader, spaces: Spaces) -> list[Proposal]:
 
 def _records(reader: Reader, spaces: Spaces, prefix: str = "") -> list[Record]:
     found = reader.records(spaces.in_scope, RecordKind.PROPOSAL, prefix=prefix, oldest_first=True)
-    return [
-        each
-        for each in found
-        if (each.value.get("filed_in") or each.space_id) in spaces.own or each.value["origin"] == CLASH
-    ]
+    return [each for each in found if _is_here(each, spaces)]
+
+
+def _is_here(record: Record, spaces: Spaces) -> bool:
+    return (record.value.get("filed_in") or record.space_id) in spaces.own or record.value["origin"] == CLASH
 
 
 def find_proposal(reader: Reader, spaces: Spaces, given: object) -> Proposal:
@@ -85,19 +118,37 @@ def proposal_named(workspace: Workspace, given: object) -> Proposal:
         return find_proposal(reader, spaces, given)
 
 
-def file_plan(workspace: Workspace, given: object, origin: str | None = None) -> Proposal:
-    """Filing the same plan again changes nothing. What a person has rejected is left out."""
+def file_plan(
+    workspace: Workspace, given: object, origin: str | None = None, *, replacing: Sequence[Proposal] = ()
+) -> Proposal:
+    """What waits already is left out, and so is what a person has rejected.
+
+    If that is all of it, the proposal in which it waits is returned. Those it is `replacing` do not count.
+    """
     parsed = parse_plan(given)
     with workspace.writing(within=()) as (writer, spaces):
-        plan = validate(Stage(writer, spaces, workspace.now(), workspace.origin), parsed)
-        if not plan.actions:
-            raise InvalidInput("The plan has no actions, so there is nothing to propose.")
-        actions, notices = _unrejected(writer, spaces, plan)
+        stage = Stage(writer, spaces, workspace.now(), workspace.origin)
+        plan = validate(stage, parsed)
+        wanted = {number: each for number, each in numbered(plan).items() if not is_for_purging(each)}
+        if not wanted:
+            lack = "All that it names is archived already" if plan.actions else "The plan has no actions"
+            raise InvalidInput(f"{lack}, so there is nothing to propose.")
+        own = derived_id("prp", declined.mark(plan.index, plain(plan.actions)))
+        passed = {own, *(each.id for each in replacing)}
+        others = [each for each in _akin(writer, spaces, wanted.values()) if each.id not in passed]
+        actions, notices = _unrejected(writer, spaces, wanted)
+        twins = _twins(stage, actions, others)
+        if len(twins) == len(actions):
+            return replace(twins[min(twins)], notices=["All of this waits in the inbox already."])
+        if twins:
+            notices.append(f"Left out, since they wait in the inbox already: actions {_listed(twins)}.")
+        actions = {number: each for number, each in actions.items() if number not in twins}
+        _withdraw_outdone(stage, writer, actions.values(), others)
         proposal = Proposal(
-            id=derived_id("prp", declined.mark(plan.index, plain(plan.actions))),
+            id=own,
             origin=origin or workspace.origin,
             filed_at=workspace.now(),
-            summary=plan.summary or counted(len(actions), "action"),
+            summary=retitled(plan.summary or "", plan.actions, actions.values()),
             actions=actions,
             expected=plan.expected,
             notices=notices,
@@ -105,14 +156,62 @@ def file_plan(workspace: Workspace, given: object, origin: str | None = None) ->
         return _file(writer, spaces, proposal)
 
 
-def _unrejected(reader: Reader, spaces: Spaces, plan: Plan) -> tuple[dict[int, Action], list[str]]:
+def _unrejected(
+    reader: Reader, spaces: Spaces, actions: dict[int, Action]
+) -> tuple[dict[int, Action], list[str]]:
     """The actions that no person has rejected before, and a notice of the others."""
-    noted, actions = declined.marks_noted(reader, spaces), numbered(plan)
+    noted = declined.marks_noted(reader, spaces)
     kept = {number: each for number, each in actions.items() if noted.isdisjoint(declined.marks(each))}
-    if actions and not kept:
+    if not kept:
         raise Conflict("A person has rejected all of this before, so it was not filed. Leave it as it is.")
-    dropped = ", ".join(str(number) for number in actions if number not in kept)
+    dropped = _listed(number for number in actions if number not in kept)
     return kept, [f"Left out, since a person rejected them before: actions {dropped}."] * bool(dropped)
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return ", ".join(map(str, numbers))
+
+
+def _twins(stage: Stage, actions: dict[int, Action], others: Sequence[Proposal]) -> dict[int, Proposal]:
+    """For each action that waits already and can still be applied, where it waits."""
+    held = {_effect(each): (each, other) for other in others for each in other.actions.values()}
+    found = ((number, *held[effect]) for number, each in actions.items() if (effect := _effect(each)) in held)
+    return {number: other for number, twin, other in found if not staleness(stage, twin, other.expected)}
+
+
+def _effect(action: Action) -> str:
+    """The same for two actions that would do the same, whatever their reasons."""
+    merged = [action.text, action.metadata] if action.type == "MERGE" else None
+    return declined.mark(sorted(declined.marks(action)), merged)
+
+
+def _withdraw_outdone(
+    stage: Stage, writer: Writer, new: Iterable[Action], others: Sequence[Proposal]
+) -> None:
+    """Our own earlier actions give way to those that cover them, as a merge does to one of more copies."""
+    asked = {mark for each in new for mark in declined.marks(each)} if others else set()
+    for other in (each for each in others if each.origin == GARDEN):
+        _drop(writer, stage.spaces, other, lambda each: declined.marks(each) <= asked)
+
+
+def withdraw_copies(writer: Writer, spaces: Spaces, rejected: Collection[Action]) -> None:
+    """What a person has rejected must not be applied from another proposal."""
+    marks = {mark for each in rejected for mark in declined.marks(each)}
+    for other in _akin(writer, spaces, rejected):
+        _drop(writer, spaces, other, lambda each: not marks.isdisjoint(declined.marks(each)))
+
+
+def _drop(writer: Writer, spaces: Spaces, proposal: Proposal, test: Callable[[Action], bool]) -> None:
+    if numbers := [number for number, each in proposal.actions.items() if test(each)]:
+        remove(writer, spaces, proposal, numbers)
+
+
+def redraft(workspace: Workspace, writer: Writer, spaces: Spaces, path: str) -> None:
+    """Bring the documents that wait for this file up to date with it. One that cannot be stays as it is."""
+    for each in _parsed(record for record in _records(writer, spaces) if record.value["document"]):
+        if each.document and each.document.path == path:
+            with suppress(InvalidInput, NotFound):
+                _put(writer, spaces, replace(each, document=drafts.redrafted(workspace, each.document)))
 
 
 def file_document(workspace: Workspace, draft: Draft, origin: str | None = None) -> Proposal:
@@ -183,7 +282,8 @@ def remove(writer: Writer, spaces: Spaces, proposal: Proposal, numbers: Iterable
     """These actions, or its document."""
     decided = set(numbers)
     actions = {number: each for number, each in proposal.actions.items() if number not in decided}
-    _put(writer, spaces, replace(proposal, actions=actions, document=None))
+    summary = retitled(proposal.summary, proposal.actions.values(), actions.values())
+    _put(writer, spaces, replace(proposal, summary=summary, actions=actions, document=None))
 
 
 def _from_record(record: Record) -> Proposal:

@@ -1,10 +1,10 @@
 """A person's part: seeing what a proposal would do, and accepting or rejecting it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mossbook.bank import drafts
-from mossbook.core.errors import InvalidInput, NotFound
+from mossbook.core.errors import Conflict, InvalidInput, NotFound
 from mossbook.core.history import Change
 from mossbook.core.memory import Memory
 from mossbook.garden import conflicts
@@ -22,7 +22,11 @@ from mossbook.garden.plans.validate import (
     staleness,
 )
 from mossbook.journal.fields import new_memory
+from mossbook.store.protocol import Writer
+from mossbook.workspace.spaces import Spaces
 from mossbook.workspace.workspace import Workspace
+
+_REJECTED = "A person has rejected this since it was filed."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,7 +65,14 @@ def previews(workspace: Workspace, proposal: proposals.Proposal, numbers: Iterab
     """Of a proposal that is at hand, in the order of `numbers`."""
     with workspace.reading() as (reader, spaces):
         stage = Stage(reader, spaces, workspace.now(), workspace.origin)
-        return [tried(stage, each, proposal.actions[each], proposal.expected) for each in numbers]
+        actions = {each: proposal.actions[each] for each in numbers}
+        rejected = declined.among(reader, spaces, actions)
+        return [
+            Preview(number=number, action=each, problem=_REJECTED)
+            if number in rejected
+            else tried(stage, number, each, proposal.expected)
+            for number, each in actions.items()
+        ]
 
 
 def tried(stage: Stage, number: int, action: Action, expected: Mapping[str, int]) -> Preview:
@@ -91,18 +102,70 @@ def accept(
     """The other actions go on waiting."""
     with workspace.writing() as (writer, spaces):
         proposal = proposals.find_proposal(writer, spaces, given)
+        actions = chosen(proposal.actions, numbers)  # a document has none, so any number is refused
         if proposal.document:
-            chosen({}, numbers)  # refuses any number, since a document has no actions
-            file = drafts.write(workspace, proposal.document)
-            proposals.remove(writer, spaces, proposal, ())
-            return ApplyReport(document=str(file))
-        applying = Applying(workspace, writer, spaces, "person" if proposal.origin == "person" else "agent")
-        applied = applying.carry_out(chosen(proposal.actions, numbers), proposal.expected, deletions)
-        # What one part of a plan does was foreseen by the others.
-        written = {memory_id: each.memory.version for memory_id, each in applying.edit.written.items()}
-        proposals.remove(writer, spaces, replace(proposal, expected=proposal.expected | written), applied)
-        applying.purge()
-    return applying.finish()
+            written = _write(workspace, writer, spaces, proposal, proposal.document)
+        else:
+            if rejected := declined.among(writer, spaces, actions):
+                raise Conflict(f"Action {min(rejected)}: {_REJECTED} Dismiss it, or accept the others.")
+            origin = "person" if proposal.origin == "person" else "agent"
+            applying = Applying(workspace, writer, spaces, origin)
+            applied = applying.carry_out(actions, proposal.expected, deletions)
+            # What one part of a plan does was foreseen by the others.
+            versions = {key: each.memory.version for key, each in applying.edit.written.items()}
+            proposals.remove(
+                writer, spaces, replace(proposal, expected=proposal.expected | versions), applied
+            )
+            applying.purge()
+    if not proposal.document:
+        return applying.finish()
+    if not written:
+        raise Redrafted(
+            f"{proposal.document.path} has changed since this was drafted, so nothing was written. "
+            "The proposal now shows what it would add to the file as it is. Look at it, and accept it again."
+        )
+    return ApplyReport(document=written)
+
+
+class Redrafted(Conflict):
+    """The document still waits, with a new diff."""
+
+
+def _write(
+    workspace: Workspace, writer: Writer, spaces: Spaces, proposal: proposals.Proposal, draft: drafts.Draft
+) -> str | None:
+    """The file, unless it has changed since the diff that the person saw."""
+    file = None
+    if drafts.redrafted(workspace, draft) is draft:
+        file = str(drafts.write(workspace, draft))
+        proposals.remove(writer, spaces, proposal, ())
+    proposals.redraft(workspace, writer, spaces, draft.path)
+    return file
+
+
+def settle(
+    workspace: Workspace,
+    one: object,
+    other: object,
+    keep: object,
+    reason: object = None,
+    *,
+    seen: Sequence[str] = (),
+) -> Change:
+    """End a conflict, and take from the inbox what that has overtaken, such as a merge into the loser."""
+    change = conflicts.settle(workspace, one, other, keep, reason, seen=seen)
+    settled = set(change.memory_ids)
+    with workspace.writing() as (writer, spaces):
+        stage = Stage(writer, spaces, workspace.now(), workspace.origin)
+        for proposal in proposals.about(writer, spaces, settled):
+            if overtaken := [
+                number
+                for number, each in proposal.actions.items()
+                if settled.intersection(named([each]))
+                and tried(stage, number, each, proposal.expected).problem
+            ]:
+                proposals.remove(writer, spaces, proposal, overtaken)
+    return change
 
 
 def settle_flag(workspace: Workspace, given: object, number: int, keep: str) -> Change:
@@ -112,7 +175,7 @@ def settle_flag(workspace: Workspace, given: object, number: int, keep: str) -> 
     if not is_flag(action) or keep not in (*pair, conflicts.BOTH):
         raise InvalidInput(f"Action {number} flags no contradiction in which that could be kept. Look again.")
     accept(workspace, given, [number])
-    return conflicts.settle(workspace, pair[0], pair[1], keep)
+    return settle(workspace, pair[0], pair[1], keep)
 
 
 def reject(workspace: Workspace, given: object, numbers: object = None) -> None:
@@ -123,10 +186,11 @@ def reject(workspace: Workspace, given: object, numbers: object = None) -> None:
         marks.update(proposals.document_marks(proposal.document) if proposal.document else ())
         declined.note(writer, spaces, marks, workspace.now())
         proposals.remove(writer, spaces, proposal, rejected)
+        proposals.withdraw_copies(writer, spaces, rejected.values())
 
 
 def dismiss(workspace: Workspace, given: object, numbers: Iterable[int] | None) -> None:
-    """For actions that are out of date. Unlike rejected ones, they may be planned afresh."""
+    """Unlike what is rejected, it may be proposed again."""
     with workspace.writing() as (writer, spaces):
         proposal = proposals.find_proposal(writer, spaces, given)
         proposals.remove(writer, spaces, proposal, chosen(proposal.actions, numbers))

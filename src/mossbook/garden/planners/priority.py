@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from mossbook.core.memory import Memory, is_live, protection, tag_key
-from mossbook.garden.plans.model import Action, Coverage, Routine
+from mossbook.garden.plans.model import ONLY_A_PURGE, Action, Coverage, Routine
 from mossbook.garden.survey import Planning, Survey
 
 BANDS = {"hot": 0.8, "warm": 0.5, "cool": 0.3, "cold": 0.0}
@@ -138,7 +138,7 @@ def _referred_to(survey: Survey, memories: Sequence[Memory]) -> set[str]:
 
 def _why(memory: Memory, now: datetime) -> str | None:
     if memory.superseded_by:
-        return f"Superseded by {memory.superseded_by}. It is archived already; only a purge would go further."
+        return f"Superseded by {memory.superseded_by}." + f" {ONLY_A_PURGE}" * (memory.status == "archived")
     if memory.status == "archived":
         return None
     used = (memory.created_at, memory.last_accessed_at, memory.last_relevant_date)

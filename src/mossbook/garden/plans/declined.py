@@ -1,6 +1,6 @@
 """What a person has decided already, so that it is not put to them again. Only digests are kept."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import combinations, islice
 
@@ -9,7 +9,7 @@ from mossbook.garden.plans.model import LINK_KEYS, Action
 from mossbook.store.protocol import Reader, Writer
 from mossbook.workspace.spaces import Spaces
 
-__all__ = ["mark", "marks", "marks_noted", "note", "pair_mark"]
+__all__ = ["among", "mark", "marks", "marks_noted", "note", "pair_mark"]
 
 _MOST_PAIRS = 2_000
 
@@ -38,3 +38,11 @@ def note(writer: Writer, spaces: Spaces, keys: Iterable[str], now: datetime) -> 
 
 def marks_noted(reader: Reader, spaces: Spaces) -> set[str]:
     return {record.key for record in reader.records(spaces.in_scope, RecordKind.DECLINED)}
+
+
+def among(reader: Reader, spaces: Spaces, actions: Mapping[int, Action]) -> set[int]:
+    """The numbers of those that were rejected, as a copy filed on another machine may have been."""
+    own = {number: marks(each) for number, each in actions.items()}
+    keys = tuple({key for each in own.values() for key in each})
+    noted = {each.key for each in reader.records(spaces.in_scope, RecordKind.DECLINED, prefix=keys)}
+    return {number for number, each in own.items() if not noted.isdisjoint(each)}

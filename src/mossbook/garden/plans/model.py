@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -27,8 +27,20 @@ _NOUNS = {
     "flag": "contradiction",
     "UPDATE": "update",
     "CREATE": "new memory",
-    "DELETE": "deletion",
+    "DELETE": "memory to archive",
+    "purge": "archived memory to purge",
 }
+_COUNTS = re.compile(
+    r": (?:[\d,]+ (?:merge|contradiction|update|new memor|deletion|memor|archived memor)[a-z ]*+(?:, )?)++\.$"
+)
+_PURPOSES = {
+    "contradictsIds": "flag a contradiction",
+    "surfaceTags": "narrow surface tags",
+    "tags": "unify tags",
+    "related": "repair links",
+    "relatedIds": "link two memories",
+}
+ONLY_A_PURGE = "It is archived already; only a purge would go further."
 
 _USAGE = {
     "currentPriority": "priority",
@@ -118,10 +130,42 @@ def is_flag(action: Action) -> bool:
     return action.type == "UPDATE" and list(action.metadata) == ["contradictsIds"] and len(cited(action)) == 1
 
 
-def summary_of(title: str, actions: list[Action]) -> str:
-    kinds = Counter("flag" if is_flag(each) else each.type for each in actions)
-    counts = [counted(kinds[kind], noun) for kind, noun in _NOUNS.items() if kind in kinds]
+def is_for_purging(action: Action) -> bool:
+    """Whether it is clean-up's advice on what is archived, which accepting would leave as it is."""
+    return action.type == "DELETE" and action.reason.endswith(ONLY_A_PURGE)
+
+
+def summary_of(title: str, actions: Iterable[Action]) -> str:
+    kinds = Counter[str]()
+    for each in actions:
+        kind = "flag" if is_flag(each) else "purge" if is_for_purging(each) else each.type
+        kinds[kind] += len(each.ids) if each.type == "DELETE" else 1
+    nouns = ((kinds[kind], *words.partition(" to ")) for kind, words in _NOUNS.items() if kind in kinds)
+    counts = ["".join([counted(count, noun), *rest]) for count, noun, *rest in nouns]
     return f"{title}: {', '.join(counts) or 'nothing to do'}."
+
+
+def purposes(actions: Iterable[Action]) -> str:
+    """What a few actions are for, to begin a title with."""
+    return " and ".join(map(_purpose, actions)).capitalize()
+
+
+def _purpose(action: Action) -> str:
+    if action.type == "UPDATE":
+        return next((text for key, text in _PURPOSES.items() if key in action.metadata), "update a memory")
+    if action.type == "CREATE":
+        return "define a term" if action.metadata.get("type") == "term" else "add a memory"
+    return f"{'merge' if action.type == 'MERGE' else 'archive'} {counted(len(action.ids), 'memory')}"
+
+
+def retitled(summary: str, before: Collection[Action], after: Collection[Action]) -> str:
+    """A title of our own making tells of the actions that are left. Anyone else's stays as it was written."""
+    if counts := _COUNTS.search(summary):
+        return summary_of(summary[: counts.start()], after)
+    if summary in ("", counted(len(before), "action")):
+        return counted(len(after), "action")
+    opening, colon, subject = summary.partition(": ")
+    return purposes(after) + colon + subject if opening == purposes(before) else summary
 
 
 def shortened(plan: Plan, count: int) -> Plan:

@@ -253,12 +253,25 @@ def staleness(stage: Stage, action: Action, expected: Mapping[str, int]) -> str 
         if memory_id not in current:
             return f"{memory_id} no longer exists. Plan again."
         version = current[memory_id].memory.version
-        if expected.get(memory_id, version) != version:
+        planned = expected.get(memory_id, version)
+        if planned != version and not _is_only_relinked(stage, action, current[memory_id].memory, planned):
             return (
                 f"{memory_id} changed since it was planned on: it is at version {version}, "
                 f"not {expected[memory_id]}. Plan again."
             )
     return None
+
+
+def _is_only_relinked(stage: Stage, action: Action, memory: Memory, planned: int) -> bool:
+    """Links to other memories, as settling a conflict leaves them, do not bear on what was planned."""
+    if action.type == "DELETE" or "related" in action.metadata:
+        return False
+    then = next(
+        (each.memory for each in stage.reader.history(memory.id) if each.memory.version == planned), None
+    )
+    if then is None or {*differences(then, memory)} - {"related"}:
+        return False
+    return {link.id for link in {*then.related} ^ {*memory.related}}.isdisjoint(named([action]))
 
 
 def check_space(spaces: Spaces, index: str) -> None:

@@ -22,11 +22,13 @@ from mossbook.store.index import Candidates, Floats, Statistics
 
 Rows = NDArray[np.intp]
 
+RULED_OUT = -np.inf  # in place of a cosine in `feedback`
 WEIGHTS = Path(__file__).with_name("weights.json")  # `python -m benchmarks.ranker` writes it
 
 # What a user is promised, where no suite has the cases to fit. In points.
 _IDENTIFIER = 12.0
 _FEEDBACK = 8.0
+_IRRELEVANT = 15.0  # more than a good match scores
 _SURFACE_TAG = 4.0
 _TIE_BREAK = 0.1
 _CAPTURED = 0.25  # the share of its relevance that it loses
@@ -48,7 +50,16 @@ _DAY, _RECENT_DAYS = 86_400, 90
 # A memory needs one of these, or a vector, to be returned at all.
 _REASONS = ("words", "surface_tags", "date", "feedback")
 # A later statement does not overtake an earlier one that these favour.
-_FAVOURING = ("identifier", "surface_tags", "date", "author", "feedback", "captured", "assistant")
+_FAVOURING = (
+    "identifier",
+    "surface_tags",
+    "date",
+    "author",
+    "feedback",
+    "irrelevant",
+    "captured",
+    "assistant",
+)
 
 
 @cache
@@ -124,7 +135,7 @@ def rank(
     """The best candidates, best first.
 
     `profile` is None for a search by keywords only. `feedback` is each candidate's best cosine between
-    this query and those for which it was marked relevant, or NaN.
+    this query and those for which it was marked relevant, or NaN, or `RULED_OUT`.
     """
     if not candidates.ids:
         return []
@@ -155,6 +166,7 @@ class _Sheet:
             exact = signals.identifier_fit()
             self.shares["identifier"] = _IDENTIFIER * exact
             self.strong |= exact >= _STRONG_IDENTIFIER
+        self.ruled_out = np.zeros_like(self.strong)
         self.eligible = ~np.isnan(self.candidates.cosines)
         if threads := signals.threads:
             self.strong |= threads.replies_to(self.strong)
@@ -174,6 +186,8 @@ class _Sheet:
             fit = signals.feedback_fit(feedback)
             self.shares["feedback"] = _FEEDBACK * fit
             self.strong |= fit >= _STRONG_FEEDBACK
+            self.ruled_out = feedback == RULED_OUT
+            self.shares["irrelevant"] = -_IRRELEVANT * self.ruled_out
         if "captured" in candidates.origins:
             captured = among(candidates.origins, "captured")
             self.shares["captured"] = -_CAPTURED * (signals.relevance + 1) * captured
@@ -205,7 +219,7 @@ class _Sheet:
         table = np.array(list(self.shares.values()), np.float64)
         scores = table.sum(axis=0)
         rows = self._order(scores)[:limit]
-        strong = self.strong[rows] & (not self.query.small_talk)
+        strong = self.strong[rows] & ~self.ruled_out[rows] & (not self.query.small_talk)
         columns = (rows.tolist(), scores[rows].tolist(), strong.tolist(), table[:, rows].T.tolist())
         return [
             Ranked(

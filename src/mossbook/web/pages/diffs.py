@@ -27,16 +27,17 @@ class FieldDiff:
     pieces: list[Span]
 
 
-def field_diffs(before: Memory | None, after: Memory) -> list[FieldDiff]:
+def field_diffs(before: Memory | None, after: Memory, most: int = _SHOWN) -> list[FieldDiff]:
+    """A piece of much more than `most` characters loses its middle."""
     if before is None:
-        return [FieldDiff("content", [_abridged(Span("ins", after.content))])]
+        return [FieldDiff("content", [_abridged(Span("ins", after.content), most)])]
     names = differences(before, after)
     if "content" in names and not has_own_summary(before) and not has_own_summary(after):
         names = [name for name in names if name != "summary"]
     return [
         FieldDiff(
             field_label(name),
-            text_diff(spelled(getattr(before, name)), spelled(getattr(after, name))),
+            text_diff(spelled(getattr(before, name)), spelled(getattr(after, name)), most),
         )
         for name in names
     ]
@@ -47,14 +48,14 @@ def has_own_summary(memory: Memory) -> bool:
     return memory.summary != summarise(memory.content)
 
 
-def text_diff(before: str, after: str) -> list[Span]:
+def text_diff(before: str, after: str, most: int = _SHOWN) -> list[Span]:
     split = _WORD.findall if len(before) + len(after) <= _COMPARED_CHARACTERS else _lines
     old, new = split(before), split(after)
     start = _shared_start(old, new)
     end = _shared_start(old[start:][::-1], new[start:][::-1])
     middle = _compared(old[start : len(old) - end], new[start : len(new) - end])
     pieces = [Span("same", "".join(old[:start])), *middle, Span("same", "".join(old[len(old) - end :]))]
-    return [_abridged(each) for each in pieces if each.text]
+    return [_abridged(each, most) for each in pieces if each.text]
 
 
 def _shared_start(old: list[str], new: list[str]) -> int:
@@ -82,8 +83,8 @@ def _lines(text: str) -> list[str]:
     return text.splitlines(keepends=True)
 
 
-def _abridged(piece: Span) -> Span:
-    kept = _CONTEXT if piece.kind == "same" else _SHOWN // 2
+def _abridged(piece: Span, most: int) -> Span:
+    kept = min(_CONTEXT, most // 5) if piece.kind == "same" else most // 2
     if len(piece.text) <= 3 * kept:
         return piece
     gap = f" […{len(piece.text) - 2 * kept:,} characters…] "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mossbook import operations
-from mossbook.web.pages.request import PageRequest, Shown, form, page, show
+from mossbook.web.pages.request import PageRequest, Shown, page, show
 
 CHECKED_UNASKED = 2_000  # a larger space is sampled for its charts, and checked when the person asks
 
@@ -50,16 +50,8 @@ def _round_step(least: float) -> int:
 
 
 def health_page(visit: PageRequest) -> Shown:
-    return _health(visit, check=False)
-
-
-def check_all(visit: PageRequest) -> Shown:
-    return _health(visit, check=True)
-
-
-def _health(visit: PageRequest, *, check: bool) -> Shown:
     found = operations.garden.overview(visit.workspace, read_up_to=CHECKED_UNASKED)
-    is_checked = found.total and (check or found.total <= CHECKED_UNASKED)
+    is_checked = found.is_small or "check" in visit.query
     report = visit.book.garden.health() if is_checked else None
     concerns = (
         {kind: [each for each in report.concerns if each.kind == kind] for kind in report.counts}
@@ -85,4 +77,4 @@ def _health(visit: PageRequest, *, check: bool) -> Shown:
     )
 
 
-ROUTES = [page("/health", health_page), form("/health", check_all)]
+ROUTES = [page("/health", health_page)]

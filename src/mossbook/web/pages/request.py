@@ -51,7 +51,8 @@ _LASTING_SECONDS = 400 * 86_400  # the longest that browsers allow
 _NOTICES, _NOTICE_CHARACTERS = 3, 200
 
 # The first part of an address, where it differs from that of its entry in the navigation.
-_SECTIONS = {"memory": "", "memories": "", "conflicts": "inbox"}
+_SECTIONS = {"memory": "search", "memories": "search", "conflicts": "inbox"}
+_PAGES_OF_TYPES = {"log": "timeline", "term": "graph", "decision": "decisions", "skill": "skills"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -211,17 +212,30 @@ class Frame:
     space: str
     spaces: list[str]
     waiting: int
+    listed: set[str]  # the sections that have something in them
     holder: str | None  # of the token; None for the owner
 
 
 def frame_of(visit: PageRequest) -> Frame:
     spaces, grant = visit.workspace.spaces(), visit.workspace.grant
-    first = visit.here.split("/")[1]
+    first = visit.here.split("/")[1] or "search" * bool(visit.query.keys() - {"space"})
+    held, waiting = operations.garden.held(visit.workspace), operations.garden.waiting_count(visit.workspace)
+    has_bank = operations.bank.has_folders(visit.workspace)
+    filled = {
+        **{section: name in held.types for name, section in _PAGES_OF_TYPES.items()},
+        "inbox": waiting > 0,
+        "activity": held.has_changes,
+        "sessions": held.has_sessions,
+        "health": held.has_changes or has_bank,
+        "bank": has_bank,
+        "sync": operations.sync.is_set_up(visit.workspace),
+    }
     return Frame(
         section=_SECTIONS.get(first, first),
         space=spaces.current_name,
         spaces=sorted({spaces.current_name, *(each.name for each in spaces.roots())}, key=str.casefold),
-        waiting=operations.garden.waiting_count(visit.workspace),
+        waiting=waiting,
+        listed={"", "search", *(section for section, is_filled in filled.items() if is_filled)},
         holder=f"{grant.name} ({grant.role})" if grant else None,
     )
 

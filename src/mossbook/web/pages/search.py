@@ -27,6 +27,7 @@ SIGNALS = {
     "when": "Mentions a time",
     "author": "By the author named",
     "feedback": "Marked relevant for a similar query",
+    "irrelevant": "You called it not relevant to a similar prompt",
     "captured": "Captured, not stored on purpose",
     "found_late": "Found by a deeper search",
     "newer": "May replace a memory that matches",
@@ -112,4 +113,4 @@ def _excerpt(memory: Memory, passage: str | None) -> list[str]:
     return one_line(passage, _EXCERPT).split(" ")
 
 
-ROUTES = [page("/", search_page), page("/search", search_page)]
+ROUTES = [page("/search", search_page)]

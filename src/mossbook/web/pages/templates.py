@@ -23,6 +23,7 @@ from mossbook.web.pages.prose import linked, markdown, verbatim
 ASSETS = {
     "base.css": "text/css",
     "pages.css": "text/css",
+    "review.css": "text/css",
     "page.js": "text/javascript",
     "search.js": "text/javascript",
     "icon.svg": "image/svg+xml",
@@ -59,6 +60,7 @@ def _environment() -> jinja2.Environment:
         whereabouts=operations.memories.whereabouts,
         has_own_summary=has_own_summary,
         further_fields=further_fields,
+        can_pin=operations.garden.can_pin,
         is_live=is_live,
         protection=protection,
     )
