@@ -16,7 +16,7 @@ NAME_CHARACTERS = 200
 ANY_TERM = "="  # every term is listed under this
 
 _BARE_NAME_WORDS = 6
-_WORD = rf"[{UNSPACED}]|(?:(?![{UNSPACED}]){LETTER})++(?:(?:\+\+|#)(?!\w))?"  # slow to compile, so not yet
+_WORD = rf"[{UNSPACED}]|(?>(?![{UNSPACED}]){LETTER})++(?:(?:\+\+|#)(?!\w))?"  # slow to compile, so not yet
 _SEPARATOR = re.compile(r"[:：](?<!\w:(?=//))(?<!::)(?!:)|\s[—–=→-]\s|—|\n")
 _VERB = re.compile(r"\s(?:means|is|are|refers to|stands for)\s")
 _ARTICLE = re.compile(r"(?:an?|the(?: term| word)?)\s", re.IGNORECASE)

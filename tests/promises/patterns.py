@@ -54,6 +54,7 @@ class Pump(NamedTuple):
         return self.start + self.repeated * times + "\0\n!"
 
 
+@cache
 def uses():
     found = []
     for path in sorted(_SOURCE.rglob("*.py")):
@@ -193,3 +194,20 @@ def _holds(parts, character):
         or (kind.name == "CATEGORY" and re.match(_CATEGORIES[value.name[9:]], character))
         for kind, value in parts
     )
+
+
+def has_loose_turn(pattern):
+    """Whether a possessive repeat has a body that can fail after it has consumed something."""
+
+    def nodes_in(nodes):
+        for kind, value in nodes:
+            yield kind, value
+            for inner in value[1] if kind.name == "BRANCH" else _inner(kind, value):
+                yield from nodes_in(inner)
+
+    def is_loose(body):
+        looks = any(kind.name.startswith("ASSERT") for kind, _ in nodes_in(body))
+        return [kind.name for kind, _ in body] != ["ATOMIC_GROUP"] and (looks or body.getwidth() != (1, 1))
+
+    found = nodes_in(_parser.parse(pattern))
+    return any(kind.name == "POSSESSIVE_REPEAT" and is_loose(value[2]) for kind, value in found)

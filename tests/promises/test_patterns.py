@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from mossbook.text import secrets
-from tests.promises.patterns import pumps, uses, uses_in
+from tests.promises.patterns import has_loose_turn, pumps, uses, uses_in
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Windows has no CPU timer")
 
@@ -116,3 +116,11 @@ def test_the_bounds_are_real(monkeypatch):
     for length in (200, 201, 4_000):
         secrets.redact(f"password: {('qzx!' * 1_000)[:length]}")
     assert longest == BOUNDED
+
+
+def test_no_pattern_meets_the_fault_of_early_python_3_11():
+    """Before 3.11.5, as in Debian 12, `(?:ab)*+` keeps what a failed turn consumed. `(?>ab)*+` does not."""
+    assert [has_loose_turn(each) for each in ("(?:a+b)*+", "x|(?:a(?!b))++", "(?>a+b)*+", "(?:a|\\W)++")] == [
+        *(True, True, False, False)
+    ]
+    assert {(use.module, use.name) for use in uses() if has_loose_turn(use.pattern.pattern)} == set()

@@ -22,7 +22,7 @@ _ENCODINGS = (
 )
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 _ENTRY = re.compile(r"([\"']?([\w-][\w -]{0,80}+)[\"']?[ \t]*+[:=])([ \t]*+)(.*)")
-_VALUE = re.compile(r"\"[^\"]*+\"|'[^']*+'|(?:[^\s#]\S*+(?:[ \t]++[^\s#]\S*+)*+)?")
+_VALUE = re.compile(r"\"[^\"]*+\"|'[^']*+'|(?:[^\s#]\S*+(?>[ \t]++[^\s#]\S*+)*+)?")
 _ITEM = re.compile(r"[ \t]*+- ")
 
 

@@ -11,7 +11,7 @@ MOST = 50  # paths, and symbols
 _TOKEN = r"[^\s`'\"“”‘’<>|,;*{}=　-〿＀-／：-＠]{2,300}+"
 _PLACE = r"(?:(?::|#L)\d{1,7}(?:[:-]L?\d{1,7})?|(?:::|[:#])([A-Za-z_][\w.:]{0,100}+)(?:\(\))?)$"
 _FILE = r"[^/]*\.[A-Za-z]\w{0,11}|[A-Z][a-z]+file"
-_NAME = r"(?a)(?<![\w$/\\@-])[A-Za-z_$][\w$]{0,100}+(?:(?:\.|::|#|->)[A-Za-z_$][\w$]{0,100}+){0,6}+(?![/\\@])"
+_NAME = r"(?a)(?<![\w$/\\@-])[A-Za-z_$][\w$]{0,100}+(?>(?:\.|::|#|->)[A-Za-z_$][\w$]{0,100}+){0,6}+(?![/\\@])"
 _KINDS = "function|method|class|type|struct|interface|trait|enum|constant|macro|helper|fixture"
 
 _KEYWORDS = (

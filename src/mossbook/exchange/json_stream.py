@@ -15,15 +15,15 @@ _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _DAMAGED_RECORDS = 1_000
 _READ_AHEAD = 1 << 18
 _LONGEST_TOKEN = 16  # an error this near the end of what has been read may only mean that more is needed
-_SCALAR = r'(?:"(?:[^"\\]|\\.){0,2000}+"|[\w.+-]{1,40}+)'
+_SCALAR = r'(?:"(?>[^"\\]|\\.){0,2000}+"|[\w.+-]{1,40}+)'
 _LIST = re.compile(
-    rf'\s*+(?:\{{(?:\s*+"\w{{1,40}}"\s*+:\s*+{_SCALAR}\s*+,){{0,20}}+'
+    rf'\s*+(?:\{{(?>\s*+"\w{{1,40}}"\s*+:\s*+{_SCALAR}\s*+,){{0,20}}+'
     r'\s*+"(?:results|memories|conversations)"\s*+:\s*+)?\['
 )
 _LIST_OF_OBJECTS = re.compile(r"\s*+\[\s*+[{\]]")
 _FIRST_KEY = re.compile(r'\{\s{0,40}+"\w{1,40}"')
 _COMMENT = r"(?:```|//|#)[^\r\n]*+"  # and the fence that text copied from a chat has around it
-_GAP = re.compile(rf"(?:[\s,\ufeff]++|{_COMMENT})*+")
+_GAP = re.compile(rf"(?>[\s,\ufeff]++|{_COMMENT})*+")
 _TOO_DEEP = "It is nested too deeply. Flatten it."
 _CUT_SHORT = "The file is cut short here. What came before was read; export it again for the rest."
 

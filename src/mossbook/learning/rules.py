@@ -14,7 +14,7 @@ from mossbook.text.analyser import STOP_WORDS
 from mossbook.text.language import asks
 
 _FILLER = (
-    r"(?:(?:no++|nope|yes|yeah|yep|ok(?:ay)?|oh|hey|well|right|great|good|thanks|wait|stop|sorry|wrong|ugh"
+    r"(?>(?:no++|nope|yes|yeah|yep|ok(?:ay)?|oh|hey|well|right|great|good|thanks|wait|stop|sorry|wrong|ugh"
     r"|hmm++"
     r"|again|important|note|claude|one more thing|by the way|for the last time)[,.:!]++\s*+"
     r"|(?:and|but|also|so|please|pls|just|btw|fyi|ok(?:ay)?|oh|actually|no(?= we | i | never "

@@ -15,7 +15,7 @@ Keys = tuple[str | int, ...]
 
 HAND_WRITTEN = 1_000_000  # characters of TOML, or of JSON with comments
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_STRING = r'"(?>[^"\\]++|\\.)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(\A\ufeff|//[^\r\n]*+|/\*.*?\*/)|/\*.*+", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*+,|(,)(?=\s*+[\]}}])", re.DOTALL)
 _SPACE = re.compile(r"\s*+")

@@ -17,7 +17,7 @@ from mossbook.setup.jsonc import HAND_WRITTEN, Keys, line_end
 _MARK = "\ufeff"
 _LINE = re.compile(r"[^\n]*+\n|[^\n]++")
 _KEY_PARTS = 32
-_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_KEY_PART = r"""[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{_KEY_PARTS}}}")
 
 

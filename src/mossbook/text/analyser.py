@@ -59,17 +59,17 @@ UNSPACED = (
 _UNSPACED_RUN = f"([{UNSPACED}]+)"  # slow to compile, and plain ASCII never needs it
 # `\w` leaves out the vowel signs of Indic scripts, which would cut their words to pieces.
 LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0971-\u0df3\u0f71-\u0fbc])"
-_WORD = re.compile(rf"{LETTER}++(?:'{LETTER}++)*+")
-_COMPOUND = re.compile(rf"{LETTER}++(?:(?:_++|::|[-./\\@']){LETTER}++)*+(?:(?:\+\+|#)(?!\w))?")
+_WORD = re.compile(rf"{LETTER}++(?>'{LETTER}++)*+")
+_COMPOUND = re.compile(rf"{LETTER}++(?>(?>_++|::|[-./\\@']){LETTER}++)*+(?:(?:\+\+|#)(?!\w))?")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)++")
+_VERSION = re.compile(r"(?<![\d.])\d++(?>\.\d++)++")
 _VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
 CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 _ELISION = re.compile(r"^(?:[cdjlmnst]|qu)'")
 # Accents, Hebrew and Arabic vowel points, and characters that only steer layout.
 _MARKS = "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d\ufe00-\ufe0f]"
 # Normalising takes quadratic time in a run of combining marks, and so long a run of symbols holds no word.
-_SYMBOL_RUN = r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){32,}+"
+_SYMBOL_RUN = r"(?>[^\w\s\x00-\x7f]|[\uff9e\uff9f]){32,}+"
 _PLAIN_LETTERS = dict(zip("øØłŁđĐı’ʼ‐‑", "oOlLdDi''--", strict=True))
 _PLAIN_LETTERS |= {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
 

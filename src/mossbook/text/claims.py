@@ -15,7 +15,7 @@ from mossbook.text.language import english_share
 
 LONGEST_STATEMENT = 600  # characters; in a longer text the judge misses what differs
 
-_TOKEN = re.compile(r"\d++(?:[.,:]\d++)*+|[^\W\d_]++(?:['’][^\W\d_]++)?|[^\w\s]")
+_TOKEN = re.compile(r"\d++(?>[.,:]\d++)*+|[^\W\d_]++(?:['’][^\W\d_]++)?|[^\w\s]")
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _QUOTED = re.compile(r"`([^`]{1,80})`|\"([^\"]{1,80})\"|“([^”]{1,80})”|(?<!\w)['‘]([^'’]{1,80})['’](?!\w)")
 _FLAG_OR_SIGNED = re.compile(r"(?<![\w-])(?:--?[^\W\d][\w-]*+|[-+−]\d)")

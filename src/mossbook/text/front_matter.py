@@ -12,7 +12,7 @@ _VALUES = 10_000  # aliases can make a few lines stand for millions of values
 _DEPTH = 20
 _TOO_DEEP = f"it is nested more than {_DEPTH} levels deep"
 _DOTS = 500  # on one line of TOML
-_OPENING = re.compile(r"(?:[ \t]*+\n)*+(---|\+\+\+)[ \t]*+\n")
+_OPENING = re.compile(r"(?>[ \t]*+\n)*+(---|\+\+\+)[ \t]*+\n")
 _CLOSING = {
     "---": re.compile(r"^(?:---|\.\.\.)[ \t]*+(?:\n|\Z)", re.MULTILINE),
     "+++": re.compile(r"^\+\+\+[ \t]*+(?:\n|\Z)", re.MULTILINE),

@@ -40,7 +40,7 @@ _compiled = cache(re.compile)
 _PIECES = 200
 
 # A piece is about the most that one token covers in a language that the model's vocabulary serves badly.
-_PIECE = r"(?:\s{0,8}+(?:[A-Za-z][a-z]{0,3}+|[0-9]{1,2}+|\S)|\s{1,8}+)"
+_PIECE = r"(?>\s{0,8}+(?:[A-Za-z][a-z]{0,3}+|[0-9]{1,2}+|\S)|\s{1,8}+)"
 _WINDOW = re.compile(rf"{_PIECE}{{1,{_PIECES}}}+")
 # Some vocabularies spell a Korean syllable as three letters.
 _HANGUL = re.compile("[\uac00-\ud7a3]")

@@ -36,7 +36,7 @@ _VERBS = (
     " switch test update upgrade write"
 )
 _ORDER = (
-    rf"{PREAMBLE}(?:(?:and|also|then|next|finally|first|second|third|lastly|after that"
+    rf"{PREAMBLE}(?>(?:and|also|then|next|finally|first|second|third|lastly|after that"
     r"|while you['’]re \w++ \w++|please"
     r"|let['’]s|(?:can|could) you|(?:we|i|you) (?:also )?(?:need|have|want)(?: you)? to)\b\W*+)*+"
     rf"(?:{'|'.join(_VERBS.split())})\b"

@@ -41,7 +41,7 @@ SHAPES = (
     ),
     _token("aws-key-id", "AKIA ASIA ABIA ACCA", r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
     _token("google-key", "AIza", r"[\w-]{30,}+"),
-    _token("google-token", "ya29. GOCSPX- 1//0", r"[\w-]{24,}+(?:\.[\w-]{20,}+)*+"),
+    _token("google-token", "ya29. GOCSPX- 1//0", r"[\w-]{24,}+(?>\.[\w-]{20,}+)*+"),
     _token("slack-token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xoxc- xoxo- xapp-", r"\d[\w-]{15,}+"),
     _token(
         "stripe-key", "sk_live_ sk_test_ rk_live_ rk_test_ sk_prod_ rk_prod_ whsec_", r"[A-Za-z0-9]{16,}+"

@@ -27,11 +27,11 @@ _LABEL_CHARACTERS = 64
 _TOKEN_BYTES = bytes(97 if bytes([byte]).isalnum() or byte in b"_-" else 32 for byte in range(256))
 _LONG_RUN = b"a" * 16
 
-_BREAK = r"(?:[\s\"',+>#]|\\{1,4}[nr])"
+_BREAK = r"(?>[\s\"',+>#]|\\{1,4}[nr])"
 _KEY_START = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _PRIVATE_KEY = (
     rf"{_KEY_START}(?:{_BREAK}*+(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{0,80}}+){{0,4}}"
-    rf"(?:{_BREAK}*+(?:[A-Za-z0-9+/=]|\\/){{16,}}+)++"
+    rf"(?>{_BREAK}*+(?>[A-Za-z0-9+/=]|\\/){{16,}}+)++"
     rf"(?:(?:{_BREAK}*+[A-Za-z0-9+/=.…]{{1,80}}+){{0,3}}{_BREAK}*+-{{4,5}} ?END [A-Z0-9 ]{{0,50}}-{{4,5}}"
     rf"|(?:\r?\n|\\n)[A-Za-z0-9+/=]++(?=\Z|[\"…]))?"
 )
@@ -42,7 +42,7 @@ _HEADER = (
 _URL_TOKEN = r"https?://([\w-]{20,200}+)(?::(?:x-oauth-basic)?)?@(?=\w)"
 _COOKIES = r"(?i)(?:cookie[\"']?: ?|--cookie )([^\r\n]{1,4096}+)"
 _SESSION = r"(?i)(?:sess(?:ion)?(?:_?id)?|\bsid|_sid)=([\w%.+/=:-]{16,}+)"
-_MANIFEST = r"(?m)^[ \t]{0,20}+(?:kind: Secret\b|(?:stringD|d)ata:((?:\r?\n[ \t]++[\w.-]++: [^\r\n]*+)++))"
+_MANIFEST = r"(?m)^[ \t]{0,20}+(?:kind: Secret\b|(?:stringD|d)ata:((?>\r?\n[ \t]++[\w.-]++: [^\r\n]*+)++))"
 
 _PASSWORD = (
     r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pass|pw|psk)|(?-i:(?<=[a-z])Pass)|pwd"
@@ -55,7 +55,7 @@ _KEY = (
 _SECRET_NAME = (  # the look ahead, for the first letters of all the names, is for speed
     rf"(?i)(?=[aceklmpst_пП密パ비])(?P<word>(?P<password>{_PASSWORD})|{_KEY}|secret|token|(?-i:_KEY)|_auth"
     r"|(?P<vague>key|(?<![a-z])(?:auth|cred(?:ential)?s?|(?-i:PAT))|authorization))"
-    r"(?P<suffix>(?:[_-][a-z\d]{1,20}+|(?-i:[A-Z][a-z]{1,20}+)|\d{1,2}+){0,4}+)"
+    r"(?P<suffix>(?>[_-][a-z\d]{1,20}+|(?-i:[A-Z][a-z]{1,20}+)|\d{1,2}+){0,4}+)"
 )
 _NAME_CUES = (
     *("pass", "pw", "psk", "secret", "token", "key", "auth", "cred", "_pat"),
@@ -64,7 +64,7 @@ _NAME_CUES = (
 _SAYS = r"(?:is|was|ist|es|est|é)(?: (?:now|still|currently|just|(?:set|changed|reset) to))?:? "
 _ASSIGNMENT = (
     rf"{_SECRET_NAME}(?P<link>"
-    r"""(?P<pair>\\?["']?(?:[\s,{]|\\n|</\w{1,9}>){1,80}+"""
+    r"""(?P<pair>\\?["']?(?>[\s,{]|\\n|</\w{1,9}>){1,80}+"""
     r"""\\?["'<]?(?:(?:parameter)?value|default)\\?["']?(?:>| *+[:=] *+))"""
     r"""|(?P<call>["'], ?|\(|["']?\]? ?[=!]==? ?|["']?[\])]? (?:\|\||\?\?|or) )(?=["'])"""
     r"|(?:\\?[\"'`]\]?|\*\*)?(?:: ?&?str(?:ing)?(?= ?=)| string(?= =))?[ \t]{0,40}+"
@@ -76,7 +76,7 @@ _ASSIGNMENT = (
 )
 # After a name, these say which secret it is.
 _WHICH = (
-    r"(?i)(?:[_-]?(?:prod(?:uction)?|stag(?:e|ing)|dev|test|qa|live|local"
+    r"(?i)(?>[_-]?(?:prod(?:uction)?|stag(?:e|ing)|dev|test|qa|live|local"
     r"|old|new|admin|root|value|base|\d))*+"
 )
 # And these say that the value only describes one.
@@ -86,9 +86,9 @@ _ABOUT = (
     r"|field|header|prefix|regex|pattern|format|label|hint|error|version|env|var|command|method|address|public|pub)(?:_|$)"
 )
 _VALUE = (
-    r"""\\"(?P<a>[^"\\\r\n]{1,4096}+)\\"|"(?P<b>(?:[^"\\\r\n]|\\.){1,4096}+)"|'(?P<c>[^'\r\n]{1,4096}+)'"""
+    r"""\\"(?P<a>[^"\\\r\n]{1,4096}+)\\"|"(?P<b>(?>[^"\\\r\n]|\\.){1,4096}+)"|'(?P<c>[^'\r\n]{1,4096}+)'"""
     r"""|`(?P<d>[^`\r\n]{1,4096}+)`|[NEbr@](?:'(?P<e>[^'\r\n]{1,4096}+)'|"(?P<f>[^"\r\n]{1,4096}+)")"""
-    r"""|["']?(?P<bare>(?:[!#-%(-+\--:=?-\[\]-_a-~]|&(?!\w{1,40}=|&))++)"""
+    r"""|["']?(?P<bare>(?>[!#-%(-+\--:=?-\[\]-_a-~]|&(?!\w{1,40}=|&))++)"""
 )
 # Before "key" or "token", these make it an identifier.
 _NOT_SECRET = (
@@ -96,7 +96,7 @@ _NOT_SECRET = (
     r"|shard|routing|foreign|dedupe?|(?<![a-z])(?:pub|row|host|site|object|s3|gpg|lock|resume|cursor))[_ -]?$"
 )
 _CODE = (
-    r"[(\[{=]|[*&$@!]++(?:[a-z_][a-z_.\d-]*+|[A-Z_]++|[a-z]++(?:[A-Z][a-z]{2,}+)++)(?:$|[(\[.])"
+    r"[(\[{=]|[*&$@!]++(?:[a-z_][a-z_.\d-]*+|[A-Z_]++|[a-z]++(?>[A-Z][a-z]{2,}+)++)(?:$|[(\[.])"
     r"|[\w.:?!-]++(?:[(\[]|\)[.)]|=\w*+[(\[])|[a-z_]++[?!]\."
 )
 # A form's label, a message or a variable's name, rather than a passphrase.
@@ -334,7 +334,7 @@ def _is_literal(name: re.Match[str], value: re.Match[str]) -> bool:
     if name["pair"] or (name["link"] == ": " and name["word"].isupper() and before.endswith("_")):  # YAML
         ends_line = value.string[value.end() : value.end() + 1] in ("", "\r", "\n")
         return ends_line and value[0].isalnum() and value[0].islower()
-    is_property = _compiled(r"(?:[a-z-]++\.){2,}+").fullmatch(before.rpartition("\n")[2]) is not None
+    is_property = _compiled(r"(?>[a-z-]++\.){2,}+").fullmatch(before.rpartition("\n")[2]) is not None
     is_setting = name["word"].isupper() or before.endswith((";", "?", "&")) or is_property or _is_flag(name)
     return name["link"] == "=" and is_setting and value[0].isalnum()
 

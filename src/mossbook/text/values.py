@@ -16,7 +16,7 @@ VALUES = 5_000_000
 TOO_MANY = f"It is over the limit of {VALUES:,} JSON values. Split it."
 
 _AT_ONCE = 100
-_SOME_VALUES = rf'(?s)(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{_AT_ONCE}}}+'
+_SOME_VALUES = rf'(?s)(?>(?>[^",\[{{]++|"(?>[^"\\]++|\\.)*+")*+[,\[{{]){{{_AT_ONCE}}}+'
 
 
 def text(value: object, name: str, limit: int = limits.LABEL_CHARACTERS) -> str:
