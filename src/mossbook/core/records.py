@@ -58,6 +58,11 @@ _ANCHOR = {
     "files": {"*": {"*": bool}},
     "spelled": {"*": str},
 }
+_INJECTED = {
+    "moment": str,
+    "query": str,
+    "given": [{"id": str, "query": str, "is_strong": bool, "why": dict}],
+}
 _LANGGRAPH_ITEM = {"namespace": list, "name": str, "value": dict, "created_at": datetime, "number": int}
 
 
@@ -111,7 +116,7 @@ class RecordKind(StrEnum):
         "hook-injection",
         Rules(dict.fromkeys(("at", "host", "session", "moment", "text"), str), is_synced=False),
     )
-    INJECTED = "injected", Rules(is_exported=False)  # what a session was given at one moment, and why
+    INJECTED = "injected", Rules(_INJECTED, is_exported=False)  # what a session was given, and why
     IRRELEVANT = "irrelevant", Rules({"query": str, "model?": str, "vector?": str})
     STALE = "stale", Rules([str], is_exported=False)  # under an anchor's key, what a member's checkout found
     IMPORT = "import", Rules(str, is_exported=False)  # under its group, the name of what it read

@@ -169,7 +169,7 @@ class SqlWriter(SqlReader):
         within = [each.id for each in self.spaces() if spaces is None or each.id in spaces]
         for kind in (RecordKind.IRRELEVANT, RecordKind.INJECTED):
             for record in list(self.records(within, kind)):
-                parts = (record.value, *record.value.get("given", ()))
+                parts = (record.value, *(record.value["given"] if kind is RecordKind.INJECTED else ()))
                 if any(map(overlaps, {each["query"] for each in parts} - {""})):
                     self.delete_record([record.space_id], kind, record.key)
 
