@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from mossbook import operations
+from mossbook import Mossbook, operations
 from mossbook.book import book_on, workspace_of
 from mossbook.journal import activity
 from tests.garden.actions import stored
-from tests.support import bytes_beside, short
+from tests.support import WordEmbedder, bytes_beside, short
 
 
 @pytest.fixture
@@ -182,6 +182,17 @@ def test_a_purge_reaches_what_was_injected_and_called_irrelevant(person, book, s
     assert "python packaging" not in between(
         person.open("/sessions/one", handle="talk"), "Put into", "Continuity"
     )
+
+
+def test_a_prompt_does_not_leave_an_unsynced_space_by_being_judged(person, book, home):
+    stored(book, "The zoo python eats packaging foam")
+    send(book, "prompt", "Why does python packaging foam fail?")
+    person.open("/sessions/one", handle="talk").press("Not relevant")
+    (home / "shared").mkdir()
+    operations.sync.sync(workspace_of(book), home / "shared", exclude=["default"])
+    with Mossbook(home / "laptop.db", embedder=WordEmbedder()) as laptop:
+        operations.sync.sync(workspace_of(laptop), home / "shared")
+        assert [len(operations.memories.verdicts(workspace_of(each))) for each in (book, laptop)] == [1, 0]
 
 
 def test_what_a_session_was_given_is_kept_for_a_month_or_until_it_is_discarded(person, book, clock, store):

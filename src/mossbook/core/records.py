@@ -117,7 +117,8 @@ class RecordKind(StrEnum):
         Rules(dict.fromkeys(("at", "host", "session", "moment", "text"), str), is_synced=False),
     )
     INJECTED = "injected", Rules(_INJECTED, is_exported=False)  # what a session was given, and why
-    IRRELEVANT = "irrelevant", Rules({"query": str, "model?": str, "vector?": str})
+    # It lies in `global`, and may quote a prompt from a space that is left out of the sync.
+    IRRELEVANT = "irrelevant", Rules({"query": str, "model?": str, "vector?": str}, is_synced=False)
     STALE = "stale", Rules([str], is_exported=False)  # under an anchor's key, what a member's checkout found
     IMPORT = "import", Rules(str, is_exported=False)  # under its group, the name of what it read
     STORE_OWNER = "store-owner", Rules(str)

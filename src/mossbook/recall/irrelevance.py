@@ -1,6 +1,6 @@
 """A person's word that a memory is not relevant to a query, which holds for queries like it.
 
-Each is a record in their own `global`, so it can be taken back, travels with a sync, and binds no teammate.
+Each is a record in their own `global`, so it can be taken back, and binds no teammate.
 """
 
 import base64
