@@ -10,6 +10,7 @@ import click
 from benchmarks.bench import SYNTHETIC_FROM, Bench, without_personal_settings
 from benchmarks.page import publish
 from benchmarks.sections import SECTIONS
+from benchmarks.timing import warms_up
 from mossbook.core.errors import MossbookError, unknown
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -72,6 +73,7 @@ def main(
         "--quick": quick,
     }
     options = " ".join(f"`{flag}`" for flag, value in given.items() if value) or "the default options"
+    warms_up.set(not quick)
     docs = docs or (None if quick else DOCS)
     if work:
         work.mkdir(parents=True, exist_ok=True)
