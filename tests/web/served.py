@@ -3,6 +3,7 @@
 import re
 import socket
 from collections import Counter
+from html import unescape
 from html.parser import HTMLParser
 from urllib.parse import urlencode
 
@@ -106,6 +107,11 @@ class Page(HTMLParser):
             self._open[1] += data
 
     @property
+    def main(self):
+        """The text of the page without its frame."""
+        return unescape(self.html.partition("<main")[2].partition("</main>")[0])
+
+    @property
     def labels(self):
         return [label for _, label, _ in self.buttons]
 
@@ -151,13 +157,16 @@ class Person:
         assert page.status == status, page.text
         return page
 
-    def crawl(self, of_each_kind=3):
-        """The pages that links lead to, but only a few of those that differ in an id or a value."""
+    def crawl(self, of_each_kind=3, everything=()):
+        """The pages that links lead to, but only a few of those that differ in an id or a value.
+
+        Of addresses that start with `everything`, none is left out.
+        """
         pages, waiting, kinds = {}, ["/"], Counter()
         while waiting:
             path = waiting.pop(0)
             kind = kind_of(path)
-            if path not in pages and kinds[kind] < of_each_kind:
+            if path not in pages and (kinds[kind] < of_each_kind or path.startswith(everything)):
                 kinds[kind] += 1
                 pages[path] = Page(self.client, self.client.get(path))
                 waiting += pages[path].onward

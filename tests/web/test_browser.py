@@ -1,21 +1,31 @@
 """The pages in a real browser."""
 
 import re
-from contextlib import closing
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from mossbook.book import workspace_of
 from mossbook.cli.demo.sample import live_through
 from mossbook.core.memory import citation
+from mossbook.web.app import ROUTES
+from tests.web import untidy
 from tests.web.served import dispute, tags_plan
 
 MARKUP = (
     "</textarea></title></text>\"'><img src=x onerror=alert(1) id=planted><script>alert(1)</script>{{7*7}}"
 )
 
+ZONE = "America/Los_Angeles"
+
+pytestmark = pytest.mark.sqlite_only  # the other tests of the pages run on both databases
 expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def site(serve):
+    return serve(settings={"timezone": ZONE})
 
 
 @pytest.fixture
@@ -105,6 +115,24 @@ def test_asking_to_archive_moves_no_button(visit, book):
     expect(tab.get_by_role("status")).to_contain_text("Unarchived")
 
 
+def test_back_and_a_double_click_keep_the_persons_place(visit, book):
+    book.remember_many({"content": f"Ferry note {n}"} for n in range(20))
+    for number in range(8):
+        book.knowledge.add_skill(f"moor-{number}", f"Moor at {number}.")
+    tab = visit(viewport={"width": 360, "height": 600})
+    tab.goto("/search?q=ferry&type=fact&since=2001-01-01")
+    expect(tab.locator(".hits .excerpt").first).to_be_in_viewport()
+    tab.locator(".hits .excerpt").last.click()
+    tab.wait_for_url("**/memory/*")
+    tab.go_back()
+    expect(tab.locator(".hits .excerpt").last).to_be_in_viewport()
+    tab.goto("/skills")
+    tab.get_by_role("button", name="Verify").last.dblclick()
+    expect(tab.get_by_role("status")).to_be_in_viewport()
+    expect(tab.get_by_role("heading", level=1)).not_to_be_in_viewport()
+    assert sum(each.verified for each in book.knowledge.skills()) == 1
+
+
 def plant(book, folder):
     """Markup in every field that a page shows."""
     texts = dict.fromkeys(("summary", "author", "session", "source", "source_key", "context_notes"), MARKUP)
@@ -135,30 +163,106 @@ def plant(book, folder):
     book.rename_space("default", MARKUP[:90])
 
 
-def test_markup_in_every_field_shows_as_text(visit, site, book, home):
+# Pages are fetched into one tab, so that axe is loaded once. Its style sheets are those of every page.
+SHOW = """async (path) => {
+  const page = new DOMParser().parseFromString(await (await fetch(path)).text(), "text/html");
+  document.body.replaceWith(page.body);
+  document.querySelectorAll("main details").forEach((each) => (each.open = true));
+  const count = (selector) => document.querySelectorAll(selector).length;
+  return [document.documentElement.scrollWidth, count("h1"), count("#planted, main img, body script")];
+}"""
+AUDIT = """async (only) => {
+  const found = await axe.run({ runOnly: only, resultTypes: ["violations"] });
+  return found.violations
+    .filter((each) => ["serious", "critical"].includes(each.impact))
+    .map((each) => `${each.id}: ${each.nodes[0].html.slice(0, 150)}`);
+}"""
+RULES = {"light": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"], "dark": ["cat.color"]}
+LAST = ("/memory/{id}/purge", "/memories", "/sign-out")  # forms that leave little for the others
+
+
+def route_of(path, method="GET"):
+    bare = path.partition("?")[0]
+    return next(each.path for each in ROUTES if method in each.methods and each.path_regex.match(bare))
+
+
+def test_every_link_and_form_over_an_untidy_store_on_a_phone(visit, site, book, home):
+    live_through(workspace_of(book))
+    untidy.fill(book, home)
+    book.archive(book.remember("x" * 500, tags=["y" * 200], source="z" * 300).memory.id, "wide")
     plant(book, home / "notes")
-    pages, tab = site.person().crawl(10), visit()
-    assert {page.status for page in pages.values()} == {200}
+    pages = site.person().crawl(40 if untidy.DATA else 3, everything="/bank/")
+    assert {path: page.status for path, page in pages.items() if page.status != 200} == {}
+    assert [path for path, page in pages.items() if 'aria-label="Pages"' not in page.html] == []
     assert not any(given.get("id") == "planted" for page in pages.values() for _, given in page.tags)
-    kinds = {re.sub(r"\w{3}_\w{12}|\?.*", "", path): path for path in reversed(pages)}
-    assert len(kinds) >= 15
-    for path in kinds.values():
-        tab.goto(path)
-        assert tab.locator("#planted, main img, body script").count() == 0, path
-        assert MARKUP[:45] in tab.locator("main").text_content(), path
+    marked = {route_of(path): path for path, page in pages.items() if MARKUP[:45] in page.main}
+    assert len(marked) >= 15
+
+    tab = visit(viewport={"width": 360, "height": 700}, timezone_id=ZONE)
+    guide = max(
+        (each for each in pages if each.startswith("/bank/")),
+        key=lambda each: pages[each].html.count("<table"),
+    )
+    each_route = {route_of(path): path for path in reversed(pages)} | marked
+    assert faults_in(tab, [*each_route.values(), guide, "/search?q=ferry&type=fact"]) == {}
     tab.goto("/search")
     tab.get_by_role("searchbox").fill(MARKUP)
     expect(tab.locator("#announced")).to_contain_text("match")
     assert tab.locator("#planted").count() == 0
 
+    forms = {
+        each.path for each in ROUTES if "POST" in each.methods and not re.match("/(api|member)", each.path)
+    }
+    assert forms - send_forms(tab, pages, book) == {"/sign-in"}
 
-def test_no_page_is_wider_than_a_phone_and_every_control_has_a_name(visit, site, book):
-    live_through(workspace_of(book))
-    book.remember("x" * 500, tags=["y" * 200], source="z" * 300)
-    unnamed = "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]"
-    unnamed += ".filter(each => !each.labels.length && !each.ariaLabel).length"
-    with closing(visit(viewport={"width": 360, "height": 700}, color_scheme="dark")) as tab:
-        for path in site.person().crawl(1):
-            tab.goto(path)
-            assert tab.evaluate("document.documentElement.scrollWidth") <= 360, path
-            assert (tab.evaluate(unnamed), tab.locator("h1").count()) == (0, 1), path
+
+def faults_in(tab, paths):
+    tab.evaluate(Axe().axe_script)
+    faults = {}
+    for path in paths:
+        tab.emulate_media(color_scheme="light")
+        width, headings, planted = tab.evaluate(SHOW, path)
+        found = [] if width <= 360 and (headings, planted) == (1, 0) else [(width, headings, planted)]
+        for scheme, rules in RULES.items():
+            tab.emulate_media(color_scheme=scheme)
+            found += tab.evaluate(AUDIT, rules)
+        faults |= {path: found} if found else {}
+    return faults
+
+
+def send_forms(tab, pages, book):
+    """Presses each kind of button where it is still offered. Returns the routes that were reached."""
+    offered, reached = {}, set()
+    for path, page in pages.items():
+        for _, label, form in page.buttons:
+            if form["method"] == "post":
+                kind = (route_of(form["action"], "POST"), re.sub(r"[\d,]+", "", label).strip())
+                offered.setdefault(kind, {}).setdefault(path)
+    for route, label in sorted(
+        offered, key=lambda each: (LAST.index(each[0]) if each[0] in LAST else -1, "Purge" in each[1])
+    ):
+        action = re.sub(r"\{\w+\}", "", route).rpartition("//")[2]
+        button = tab.locator(f"form[method=post][action*='{action}'] button")
+        button = button.filter(has_text=re.compile(rf"^\s*{re.escape(label)}[\s\d,]*$")).first
+        for path in list(offered[route, label])[:4]:
+            if tab.goto(path).ok and button.count():
+                with tab.expect_navigation() as navigation:
+                    button.evaluate(SEND)
+                status = navigation.value.status
+                assert status == (401 if route == "/sign-out" else 200), (path, label, tab.inner_text("main"))
+                reached.add(route)
+                if route != "/activity/{id}/undo":  # so that the next button has something to act on
+                    for undo in re.findall(
+                        r'class="said".*?/activity/(chg_\w+)/undo', tab.content(), re.DOTALL
+                    ):
+                        book.undo(undo)
+                break
+    return reached
+
+
+SEND = """(button) => {
+  for (const box of button.form.querySelectorAll("[required]")) {
+    box.value ||= box.name === "count" ? box.placeholder.match(/\\d+/)[0] : "typed";
+  }
+  button.click();
+}"""
