@@ -171,13 +171,14 @@ SHOW = """async (path) => {
   const count = (selector) => document.querySelectorAll(selector).length;
   return [document.documentElement.scrollWidth, count("h1"), count("#planted, main img, body script")];
 }"""
-AUDIT = """async (only) => {
-  const found = await axe.run({ runOnly: only, resultTypes: ["violations"] });
+AUDIT = """async (options) => {
+  const found = await axe.run({ ...options, resultTypes: ["violations"] });
   return found.violations
     .filter((each) => ["serious", "critical"].includes(each.impact))
     .map((each) => `${each.id}: ${each.nodes[0].html.slice(0, 150)}`);
 }"""
-RULES = {"light": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"], "dark": ["cat.color"]}
+# All of axe's usual rules, and again those that a theme can break.
+RULES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 LAST = ("/memory/{id}/purge", "/memories", "/sign-out")  # forms that leave little for the others
 
 
@@ -204,7 +205,8 @@ def test_every_link_and_form_over_an_untidy_store_on_a_phone(visit, site, book, 
         key=lambda each: pages[each].html.count("<table"),
     )
     each_route = {route_of(path): path for path in reversed(pages)} | marked
-    assert faults_in(tab, [*each_route.values(), guide, "/search?q=ferry&type=fact"]) == {}
+    faults = faults_in(tab, [*each_route.values(), guide, "/search?q=ferry&type=fact"])
+    assert not faults, "\n".join(faults)
     tab.goto("/search")
     tab.get_by_role("searchbox").fill(MARKUP)
     expect(tab.locator("#announced")).to_contain_text("match")
@@ -218,7 +220,7 @@ def test_every_link_and_form_over_an_untidy_store_on_a_phone(visit, site, book, 
 
 def faults_in(tab, paths):
     tab.evaluate(Axe().axe_script)
-    faults = {}
+    faults = []
     for path in paths:
         tab.emulate_media(color_scheme="light")
         width, headings, planted = tab.evaluate(SHOW, path)
@@ -226,7 +228,7 @@ def faults_in(tab, paths):
         for scheme, rules in RULES.items():
             tab.emulate_media(color_scheme=scheme)
             found += tab.evaluate(AUDIT, rules)
-        faults |= {path: found} if found else {}
+        faults += [f"{path[:60]}: {each}" for each in found]
     return faults
 
 
