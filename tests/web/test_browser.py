@@ -91,7 +91,7 @@ def test_follow_a_citation_search_edit_settle_apply_and_undo(visit, site, book):
     assert book.count(tags="tidied") == 0
 
 
-def test_it_works_without_javascript(visit, book):
+def test_it_works_without_javascript_and_asking_to_archive_moves_no_button(visit, book):
     memory = book.remember("\nFirst line\r\nsecond & <third>", tags=["a, b"], context_notes=" spaced ").memory
     tab = visit(java_script_enabled=False)
     tab.get_by_role("searchbox").fill("second")
@@ -102,10 +102,6 @@ def test_it_works_without_javascript(visit, book):
     expect(tab.get_by_role("status")).to_contain_text("Nothing changed")
     assert book.get(memory.id).version == 1
 
-
-def test_asking_to_archive_moves_no_button(visit, book):
-    tab = visit()
-    tab.goto(f"/memory/{book.remember('A passing thought.').memory.id}")
     purge = tab.get_by_role("link", name="Purge…")
     before = purge.bounding_box()
     tab.get_by_text("Archive…").click()
@@ -247,10 +243,11 @@ def send_forms(tab, pages, book):
         button = tab.locator(f"form[method=post][action*='{action}'] button")
         button = button.filter(has_text=re.compile(rf"^\s*{re.escape(label)}[\s\d,]*$")).first
         for path in list(offered[route, label])[:4]:
-            if tab.goto(path).ok and button.count():
-                with tab.expect_navigation() as navigation:
+            tab.evaluate(SHOW, path)
+            if button.count():
+                with tab.expect_event("load"):
                     button.evaluate(SEND)
-                status = navigation.value.status
+                status = tab.evaluate("performance.getEntriesByType('navigation')[0].responseStatus")
                 assert status == (401 if route == "/sign-out" else 200), (path, label, tab.inner_text("main"))
                 reached.add(route)
                 if route != "/activity/{id}/undo":  # so that the next button has something to act on

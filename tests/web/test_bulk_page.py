@@ -40,6 +40,7 @@ def test_ticked_or_matching_memories_are_counted_and_changed_as_one(person, book
         return person.open(f"/search?{urlencode(query)}").press("All that match…")
 
     assert "25 memories chosen" in choose(q="ferry").text and "26 memories chosen" in choose().text
+    assert person.client.get("/memories?self=1").status_code == 200
     tagged = choose(q="ferry", everywhere="on").press("Add tags", tags="boats, old")
     assert (book.count(tags=["boats", "old"], space="*"), len(book.audit()[0].memory_ids)) == (26, 25)
     assert (tagged.url.params["q"], "Tagged 26 memories" in tagged.text) == ("ferry", True)

@@ -33,7 +33,9 @@ def test_an_empty_store_invites_a_memory_and_takes_it(person, book):
 
 
 def test_commas_part_new_tags_but_not_one_that_has_them(person, book):
-    memory = book.remember("Tagged.", tags=["Smith, J."]).memory
+    stored = book.remember("Tagged.", tags=["Smith, J."])
+    memory = stored.memory
+    assert "is one tag" in stored.notices[0]
     person.open(f"/memory/{memory.id}/edit").press("Save", tags="Smith, J.\r\ndeploy,release")
     assert book.get(memory.id).tags == ["Smith, J.", "deploy", "release"]
 

@@ -190,8 +190,10 @@ def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options:
     text = text_or_stdin(query, "query")
     named, missing = ([], []) if given(options) else operations.memories.named_in(shared.workspace(), text)
     remark(*missing)
-    hits = operations.search.Hits(operations.search.Hit(each, 0.0, True) for each in named[:limit])
-    hits = hits or book().recall(text, limit, **given(options))
+    hits = book().recall(text, limit, **given(options))
+    if ids := {each.id for each in named}:
+        others = [each for each in hits if each.strong and each.memory.id not in ids]
+        hits[:] = [*(operations.search.Hit(each, 0.0, True) for each in named), *others][:limit]
     filters = {name: value for name, value in given(options).items() if name in FILTERS}
     verdict = operations.search.verdict(shared.workspace(), text, filters, hits)
     remark(verdict.text if verdict else None, None if hits else _where())

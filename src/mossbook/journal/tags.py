@@ -15,18 +15,26 @@ _MOST_NOTICES = 5
 
 
 def tag_notices(reader: Reader, spaces: Spaces, tags: Iterable[str]) -> list[str]:
-    """For a memory just stored: each of its tags that is new and nearly one in use."""
+    """For a memory just stored: each of its tags that is new, and nearly one in use or rather a list."""
     given = {tag_key(tag): tag for tag in tags}
     counts = reader.tag_counts(spaces.in_scope) if given else {}
     new = [key for key in given if counts.get(key, 0) <= 1]
     others = {key: count for key, count in counts.items() if key not in given}
     found = ((given[key], _commonest_twin(key, others)) for key in new if key not in PROTECTING_TAGS)
-    return [
-        f"The new tag {tag!r} is close to {twin!r}, which is on {counted(others[twin], 'memory')}. "
-        "Use that one if they mean the same."
-        for tag, twin in found
-        if twin
-    ][:_MOST_NOTICES]
+    lists = [
+        f"{given[key]!r} is one tag. If you meant several, give each by itself."
+        for key in new
+        if "," in given[key]
+    ]
+    return (
+        lists[:_MOST_NOTICES]
+        + [
+            f"The new tag {tag!r} is close to {twin!r}, which is on {counted(others[twin], 'memory')}. "
+            "Use that one if they mean the same."
+            for tag, twin in found
+            if twin
+        ][:_MOST_NOTICES]
+    )
 
 
 def near_copies(counts: Mapping[str, int]) -> dict[str, str]:

@@ -73,7 +73,7 @@ class PageRequest:
     def page(self) -> int:
         return values.whole(self.query.get("page") or 1, "page", 1, _MOST_PAGES)
 
-    def url(self, *parts: str, **query: object) -> str:
+    def url(self, /, *parts: str, **query: object) -> str:
         given = {name: each for name, each in {"space": self.space, **query}.items() if each}
         path = "/" + "/".join(quote(each, safe="") for each in parts)
         return f"{path}?{urlencode(given)}" if given else path
