@@ -157,12 +157,12 @@ class Person:
         assert page.status == status, page.text
         return page
 
-    def crawl(self, of_each_kind=3, everything=()):
+    def crawl(self, of_each_kind=3, everything=(), also=()):
         """The pages that links lead to, but only a few of those that differ in an id or a value.
 
         Of addresses that start with `everything`, none is left out.
         """
-        pages, waiting, kinds = {}, ["/"], Counter()
+        pages, waiting, kinds = {}, ["/", *also], Counter()
         while waiting:
             path = waiting.pop(0)
             kind = kind_of(path)
