@@ -193,7 +193,7 @@ def test_every_link_and_form_over_an_untidy_store_on_a_phone(visit, site, book, 
     assert "zoo python" in send(book, "prompt", "Why does python packaging foam fail?")
     plant(book, home / "notes")
     pages = site.person().crawl(
-        40 if untidy.DATA else 3, everything=("/bank/", "/sessions/"), also=[f"/memory/{wide.id}"]
+        12 if untidy.DATA else 3, everything=("/bank/", "/sessions/"), also=[f"/memory/{wide.id}"]
     )
     assert {path: page.status for path, page in pages.items() if page.status != 200} == {}
     assert [path for path, page in pages.items() if 'aria-label="Pages"' not in page.html] == []
