@@ -237,3 +237,14 @@ def test_an_alias_goes_the_way_of_its_memory(pair):
     for each in (ours, theirs):
         with pytest.raises(NotFound, match="purged"):
             a.get(each)
+
+
+def test_a_clash_that_was_decided_stays_so_after_its_memory_has_moved(pair, open_book, tmp_path):
+    a, b = pair
+    memory = shared(a, b)
+    a.update(memory, "We deploy on Mondays"), b.update(memory, "We deploy on Tuesdays")
+    swap(a, b)
+    a.garden.reject(*a.garden.inbox())
+    a.update(memory, space="global")
+    imported(copy := open_book(tmp_path / "copy.db", "shop"), exported(a))
+    assert copy.garden.inbox() == []

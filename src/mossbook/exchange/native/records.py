@@ -7,6 +7,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from mossbook.core.fields import DATES
@@ -34,7 +35,7 @@ class RecordMerge:
     ) -> None:
         self._now, self._is_sync = now, is_sync
         self._writer, self._aliases, self._purges = writer, aliases, purges
-        self._keys: dict[tuple[str, str], dict[str, str]] = {}  # by space and kind, for each deletion key
+        self._keys: dict[tuple[tuple[str, ...], str], dict[str, str]] = {}  # for each deletion key
 
     def take(self, entry: Entry, space_ids: dict[str, str]) -> None:
         writer, record = self._writer, entry.record
@@ -47,10 +48,9 @@ class RecordMerge:
             record = replace(
                 record, key=self._aliases.in_text(record.key), value=self._aliases.in_data(record.value)
             )
-        held = writer.record([record.space_id], record.kind, record.key)
-        rival = held or writer.record(
-            [record.space_id], RecordKind.DELETED, deletion_key(record.kind, record.key)
-        )
+        spaces = self._where(record.kind, record.space_id)
+        held = writer.record(spaces, record.kind, record.key)
+        rival = held or writer.record(spaces, RecordKind.DELETED, deletion_key(record.kind, record.key))
         if rival and _precedence(rival) >= _precedence(record):
             return None
         if any(map(writer.is_purged, [*record.quotes, *([] if entry.outlives_purge else [record.key])])):
@@ -61,21 +61,29 @@ class RecordMerge:
             record = self._checkpoint(record)
         if held and _purges_in(record) > _purges_in(held):  # it was written before the purge was heard of
             writer.demand_scrub()
-        writer.put_record(record, as_given=True)
-        self._keys.get((record.space_id, record.kind), {})[deletion_key(record.kind, record.key)] = record.key
+        writer.put_record(replace(record, space_id=(held or record).space_id), as_given=True)
+        self._keys.get((spaces, record.kind), {})[deletion_key(record.kind, record.key)] = record.key
         return None
 
+    def _where(self, kind: str, space_id: str) -> tuple[str, ...]:
+        """Each store files a clash where its memory is at the time, so a proposal is one in any space."""
+        return self._spaces if kind == RecordKind.PROPOSAL else (space_id,)
+
+    @cached_property
+    def _spaces(self) -> tuple[str, ...]:
+        return tuple(each.id for each in self._writer.spaces())
+
     def _delete(self, deletion: Record) -> None:
-        writer, space = self._writer, [deletion.space_id]
-        kind = deletion.key.rpartition(" ")[0]
+        writer, kind = self._writer, deletion.key.rpartition(" ")[0]
         if not is_synced(kind) or kind in (RecordKind.DELETED, RecordKind.ALIAS, ""):
             return
-        if (known := writer.record(space, deletion.kind, deletion.key)) is None:
-            if (deletion.space_id, kind) not in self._keys:
-                keys = {deletion_key(kind, each.key): each.key for each in writer.records(space, kind)}
-                self._keys[deletion.space_id, kind] = keys
-            key = self._keys[deletion.space_id, kind].get(deletion.key)
-            known = writer.record(space, kind, key) if key else None
+        spaces = self._where(kind, deletion.space_id)
+        if (known := writer.record([deletion.space_id], deletion.kind, deletion.key)) is None:
+            if (spaces, kind) not in self._keys:
+                keys = {deletion_key(kind, each.key): each.key for each in writer.records(spaces, kind)}
+                self._keys[spaces, kind] = keys
+            key = self._keys[spaces, kind].get(deletion.key)
+            known = writer.record(spaces, kind, key) if key else None
         if known and _precedence(known) >= _precedence(deletion):
             return
         if known and known.kind == RecordKind.PIECE:  # to delete one is to purge it
@@ -85,7 +93,7 @@ class RecordMerge:
         if known and known.kind == RecordKind.CHECKPOINT and self._now - known.updated_at < _STILL_KEPT:
             writer.demand_scrub()  # a person has discarded it
         if known and known.kind == kind:
-            writer.delete_record(space, kind, known.key)
+            writer.delete_record(spaces, kind, known.key)
         writer.put_record(deletion, as_given=True)
 
     def _checkpoint(self, record: Record) -> Record:
