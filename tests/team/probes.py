@@ -145,7 +145,7 @@ ROUTES = {
         {"q": ASKED, "everywhere": 1, "status": "all"},
         {"session": "<session>"},
     ),
-    "GET /search": ("read", {"q": ASKED}, {"q": "<mem>"}),
+    "GET /search": ("read", {"q": ASKED}, {"q": "<mem>", "author": "nobody"}),
     "GET /memories": ("write", MEM, {"all": 1, "everywhere": 1, "status": "all"}, {"all": 1, "q": ASKED}),
     "POST /memories": ("write", {"do": "archive"}),
     "GET /memories/new": ("write", {}),

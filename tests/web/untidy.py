@@ -1,5 +1,6 @@
 """A store such as people have: banks, transcripts and exports that were not written for Mossbook."""
 
+import json
 import os
 from pathlib import Path
 
@@ -40,4 +41,8 @@ def fill(book, folder):
     for each in banks:
         book.bank.add(each)
     for each in files:
-        book.import_from(each)
+        if b'"messages": [' in each.read_bytes()[:200]:  # a conversation to a line, which is no import format
+            for line in each.read_text("utf-8").splitlines():
+                book.learn(json.loads(line)["messages"])
+        else:
+            book.import_from(each)
