@@ -127,10 +127,10 @@ def run(bench: Bench) -> Result:
         megabytes = server.resident_megabytes()
     rows = [_row(size, times, *each) for each in ROWS]
     columns = ["hook", "memories", "Mossbook", "compared with", "ratio", "target", "met"]
-    same = sum(cold.injected[each] == beside.injected[each] for each in queries)
+    same = sum(given == beside.injected[each] for each, given in cold.injected.items())
     held = NOT_MEASURED if megabytes is None else f"{megabytes:,.0f} MB"
     notes = [
-        f"{sum(map(bool, cold.injected.values()))} of the {len(queries)} prompts had strong matches. "
+        f"{sum(map(bool, cold.injected.values()))} of the {len(cold.injected)} prompts were answered. "
         f"{same} were given the same memories warm and cold. The server's memory afterwards: {held}."
     ]
     return Result([Table("Median time from spawn to exit", columns, rows)], notes)
