@@ -46,6 +46,10 @@ class Event:
     def parts(self) -> dict[str, Any]:
         return _parts(self.revision, self.unknown)
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {part: index for index, part in enumerate(self.parts)}
+
     def note(self) -> dict[str, Any]:
         """Its lineage, without what goes without saying for a new memory."""
         is_plain = self.id == event_id(self.revision.memory.id, self.revision.change_id)
@@ -196,11 +200,16 @@ class Lineage:
         known = {name: parts.pop(name) for name in _FIELDS}
         space_id = parts.pop("space")
         for name in _COLLECTIONS:
-            own = sorted(part for part in parts if part.startswith(f"{name}/"))
+            own = sorted((part for part in parts if part.startswith(f"{name}/")), key=self._turn)
             items = {part.partition("/")[2]: parts.pop(part) for part in own}
             known[name] = _collected(name, known[name], items)
         known["related"] = [link for link in known["related"] if link.id != like.memory.id]
         return replace(like, memory=replace(like.memory, **known), space_id=space_id), parts
+
+    def _turn(self, part: str) -> tuple[datetime, str, int]:
+        """Items are ordered by who added them, since a link's id may differ from store to store."""
+        event = self._ranked(part)[0]
+        return event.at, event.id, event.positions[part]
 
     def clashes(self) -> list[Clash]:
         """Where two stores gave one field different values, and nobody has set it since."""
