@@ -117,18 +117,19 @@ def large_checkout(folder: Path, count: int) -> None:
 
 
 def speed(bench: Bench) -> list[Table]:
-    count, hooks = 101 if bench.quick else FILES, Hooks(bench.folder())
-    checkout, plain = hooks.folder / "checkout", hooks.folder / "plain"
+    count, state = 101 if bench.quick else FILES, bench.folder()
+    hooks = Hooks(state / STORE, state)
+    checkout, plain = state / "checkout", state / "plain"
     plain.mkdir()
     large_checkout(checkout, count)
     topics = ("Refunds are rounded down", "Refunds are taxed by region", "Refunds are posted to the ledger")
     prompt, rounds = "How are refunds rounded, taxed and posted?", [""] * bench.count(21)
     hooks.environment["MOSSBOOK_SPACE"] = "code"
-    with chdir(checkout), Mossbook(hooks.folder / STORE, "code", embedder=bench.model) as book:
+    with chdir(checkout), Mossbook(hooks.store, "code", embedder=bench.model) as book:
         book.remember_many(f"{each} by step_{n}_3() in part0/module{n}.py" for n, each in enumerate(topics))
 
     def ask(folder: Path, stale: int, *, cached: bool = True) -> None:
-        for each in [] if cached else (hooks.folder / "checkouts").glob("*"):
+        for each in [] if cached else (state / "checkouts").glob("*"):
             each.unlink()
         with chdir(folder):
             given = hooks.call("UserPromptSubmit", prompt=prompt)

@@ -1,5 +1,6 @@
 """The `mossbook` command."""
 
+import gc
 import io
 import os
 import sys
@@ -21,6 +22,7 @@ def main() -> None:
 
         entry.main(options, words[1:])
 
+    gc.set_threshold(20_000)  # at the usual 700, a command's imports set the collector off hundreds of times
     from mossbook.core.generated import compiled_once
 
     with compiled_once():

@@ -268,6 +268,20 @@ class Mossbook:
         memories = self._chosen({"status": "archived", **id} if isinstance(id, Mapping) and id else id)
         return self._revised(id, operations.memories.unarchive_all(self._workspace, memories))
 
+    def pin(self, id: str) -> Memory:
+        """Put a memory into the profile, and protect it."""
+        return self._corrected(operations.memories.set_pinned(self._workspace, id, True))
+
+    def unpin(self, id: str) -> Memory:
+        """Take a memory out of the profile, whether a pin or its kind put it there."""
+        return self._corrected(operations.memories.set_pinned(self._workspace, id, False))
+
+    def profile(self, budget: int = 1500) -> operations.search.Profile:
+        """What an agent is given whatever its task, at a start with this budget."""
+        profile = operations.search.profile(self._workspace, budget)
+        self._warn(profile.notices)
+        return profile
+
     def purge(
         self,
         id: str | operations.memories.Many,

@@ -1,5 +1,6 @@
 """Every limit that the docs state, with input past it. Run as a program, it tries them under a memory cap."""
 
+import gc
 import gzip
 import io
 import json
@@ -320,6 +321,7 @@ def outcome(limit, book, size):
 def main(wanted):
     import resource
 
+    gc.set_threshold(20_000)  # as the command has it
     with Mossbook() as book:
         book.knowledge.define("Moss", "A small plant")
         book.bank.init("empty")

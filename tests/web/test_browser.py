@@ -20,7 +20,6 @@ MARKUP = (
 
 ZONE = "America/Los_Angeles"
 
-pytestmark = pytest.mark.sqlite_only  # the other tests of the pages run on both databases
 expect.set_options(timeout=30_000)
 
 
@@ -185,6 +184,7 @@ def route_of(path, method="GET"):
     return next(each.path for each in ROUTES if method in each.methods and each.path_regex.match(bare))
 
 
+@pytest.mark.sqlite_only  # the pages are also crawled without a browser, on both databases
 def test_every_link_and_form_over_an_untidy_store_on_a_phone(visit, site, book, home):
     live_through(workspace_of(book))
     untidy.fill(book, home)

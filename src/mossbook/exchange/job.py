@@ -170,7 +170,7 @@ class Job:
         name = (
             Path(self._source).resolve().name if isinstance(self._source, str | os.PathLike) else self._first
         )
-        with self._workspace.writing() as (writer, spaces):
+        with self._workspace.writing(within=()) as (writer, spaces):
             space = spaces.current or spaces.named(GLOBAL) or spaces.roots()[0]
             value, now = redact(storable(name))[0], self._workspace.now()
             writer.put_record(

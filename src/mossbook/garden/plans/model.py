@@ -31,7 +31,7 @@ _NOUNS = {
     "purge": "archived memory to purge",
 }
 _COUNTS = re.compile(
-    r": (?:[\d,]+ (?:merge|contradiction|update|new memor|deletion|memor|archived memor)[a-z ]*+(?:, )?)++\.$"
+    r": (?>[\d,]+ (?:merge|contradiction|update|new memor|deletion|memor|archived memor)[a-z ]*+(?:, )?)++\.$"
 )
 _PURPOSES = {
     "contradictsIds": "flag a contradiction",
