@@ -250,3 +250,30 @@ with Mossbook(sys.argv[1], settings={"model": "none", "lock_timeout": 1_000_000}
         print(book.remember("After").created, book.count())
 """
     assert python(script, store).split() == ["True", "1"]
+
+
+def test_a_large_store_finds_the_same_by_words_without_a_mask(open_book, monkeypatch):
+    def found():
+        book = open_book(settings={"model": "none"})
+        asked = [
+            ("deploy", {}),
+            ("cache n7", {}),
+            ("deploy", {"author": "ops"}),
+            ("deploy", {"tags": ["rare"]}),
+        ]
+        return [[hit.memory.id for hit in book.recall(query, 5, **filters)] for query, filters in asked]
+
+    book = open_book(settings={"model": "none"})
+    notes = book.remember_many(
+        {
+            "content": f"Deploy the cache n{n}",
+            "author": "ops" if n % 9 else "dev",
+            "tags": ["rare"] * (n == 3),
+        }
+        for n in range(600)
+    )
+    book.archive(notes[-1].id, "Done")
+    book.update(notes[7].id, "Warm the cache n7")
+    masked = found()
+    monkeypatch.setattr("mossbook.store.sqlite.search._MASKED_UP_TO", 0)
+    assert found() == masked and (masked[1][0], masked[3]) == (notes[7].id, [notes[3].id])

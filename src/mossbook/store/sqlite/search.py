@@ -34,6 +34,7 @@ from mossbook.store.sqlite.vectors import VectorIndex
 Mask = NDArray[np.bool_]
 
 _KEPT = 16
+_MASKED_UP_TO = 20_000  # revisions, whose mask takes about 20 ms
 
 _KEYS_KEPT = 1_000_000
 _ENTRY_COST = 50  # so that many short lists are bounded too
@@ -50,9 +51,11 @@ class Masks:
     def __init__(self) -> None:
         self._known: dict[str, _Known] = {}
 
+    def __contains__(self, selection: Selection) -> bool:
+        return _name(selection) in self._known
+
     def passing(self, db: apsw.Connection, selection: Selection) -> Mask:
-        name = repr(replace(selection, now=None)) + str(selection.now is None)
-        size = 1 + (db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'revisions'").get or 0)
+        name, size = _name(selection), _size(db)
         erasures = meta(db, "erasures")
         next_expiry = tuple(
             db.execute("SELECT min(expires) FROM revisions WHERE expires > ?", (now,)).get
@@ -67,6 +70,14 @@ class Masks:
         if len(self._known) > _KEPT:
             del self._known[next(iter(self._known))]
         return known.passing
+
+
+def _name(selection: Selection) -> str:
+    return repr(replace(selection, now=None)) + str(selection.now is None)
+
+
+def _size(db: apsw.Connection) -> int:
+    return int(1 + (db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'revisions'").get or 0))
 
 
 def _extended(db: apsw.Connection, selection: Selection, known: Mask, size: int) -> Mask:
@@ -173,6 +184,45 @@ def gather(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, posting
     return _describe(db, probe, keys, scan)
 
 
+def gather_unmasked(db: apsw.Connection, probe: Probe, postings: Postings) -> Candidates | None:
+    """By words alone, trying the filters on the best matches and not on a whole large store.
+
+    None if that will not do, as when few of them pass.
+    """
+    size = _size(db)
+    if (
+        size < _MASKED_UP_TO
+        or probe.vector is not None
+        or probe.periods
+        or not (probe.keywords or probe.also)
+    ):
+        return None
+    condition, bindings = where(probe.selection)
+
+    def passing(keys: Integers) -> Integers:
+        query = "SELECT r.key n FROM json_each(?) given CROSS JOIN revisions r ON r.key = given.value"
+        return np.sort(integers(db, f"{query} WHERE {condition}", (to_json(keys.tolist()), *bindings)))
+
+    everything = np.ones(size, bool)
+    matched, scores = _match_words(db, probe, everything, postings, thorough=True)
+    matched = np.sort(matched)
+    for tried in (4 * probe.depth, 40 * probe.depth):
+        found = passing(matched[top(scores[matched], tried)])
+        if len(found) >= probe.depth or len(matched) <= tried:
+            break
+    else:
+        return None
+    if not len(found) and int(probe.frequencies.sum()) > 10 * POSTINGS:  # commoner words were left unread
+        return None
+    best = found[top(scores[found], probe.depth)]
+    pool = _distinct([best, _revisions_of(db, probe.also), _neighbours(db, best[-SEEDS:])])
+    return _describe(db, probe, passing(pool), Scan(None, None, everything))
+
+
+def _revisions_of(db: apsw.Connection, ids: Sequence[str]) -> Integers:
+    return integers(db, f"SELECT key n FROM revisions WHERE memory IN {EACH}", (to_json(ids),))
+
+
 def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings: Postings) -> Integers:
     matched, word_scores = _match_words(db, probe, passing, postings, thorough=not scan.background[1])
 
@@ -190,9 +240,7 @@ def _pool(db: apsw.Connection, probe: Probe, passing: Mask, scan: Scan, postings
         )
         chosen.append(best(dated[passing[dated]], probe.depth // 2))
     if probe.also:
-        chosen.append(
-            integers(db, f"SELECT key n FROM revisions WHERE memory IN {EACH}", (to_json(probe.also),))
-        )
+        chosen.append(_revisions_of(db, probe.also))
     pool = _distinct(chosen)
     if probe.keywords or probe.with_usage:  # otherwise only the nearest are wanted, and nothing is ranked
         pool = _distinct([pool, _neighbours(db, best(pool, SEEDS))])

@@ -185,10 +185,14 @@ class SqliteStore:
             db.set_busy_timeout(int(self._connections.lock_timeout * 1000))
 
     def candidates(self, probe: Probe) -> Candidates:
-        from mossbook.store.sqlite.search import Scan, gather
+        from mossbook.store.sqlite.search import Scan, gather, gather_unmasked
 
         with self._search_lock:
             with self._searching() as db:
+                if probe.selection not in self._masks and (
+                    found := gather_unmasked(db, probe, self._postings)
+                ):
+                    return found
                 passing = self._masks.passing(db, probe.selection)
                 index = self._fresh_vectors(db, probe.model, probe.vector)
                 found = gather(db, probe, passing, Scan(index, probe.vector, passing), self._postings)
