@@ -272,3 +272,9 @@ def test_being_counted_on_one_page_does_not_move_a_hit_to_the_next(book):
     for _ in range(2):
         pages = [book.recall("deploy", 4, offset=offset) for offset in (0, 4, 8)]
         assert sorted(hit.memory.id for page in pages for hit in page) == sorted(ids)
+
+
+def test_a_message_that_is_typed_whole_comes_before_its_neighbours(keyword_book):
+    texts = ["The petals of this orchid are mirrored along one line only", "Zygomorphic", "Good to know"]
+    keyword_book.remember_many({"content": each, "type": "message", "session": "s"} for each in texts)
+    assert contents(keyword_book.recall("zygomorphic", 1)) == ["Zygomorphic"]

@@ -289,7 +289,12 @@ class Signals:
         brief = np.flatnonzero(messages & (said <= _BRIEF))
         hashes, owners = hashes_of([candidates.terms[row] for row in brief.tolist()])
         said[brief] -= np.bincount(owners[_found(hashes, vague)], minlength=len(brief))
-        columns = {"substance": messages / (-1 - np.maximum(said, 0)), "substance.asks": -self._having(ASKS)}
+        # Whoever types the whole of a message is looking for it, and not for the turns beside it.
+        asks = self._having(ASKS)
+        is_quoted = (
+            self.held.all(axis=1) & (candidates.lengths - has_author <= self.held.shape[1]) & (asks == 0)
+        )
+        columns = {"substance": (messages & ~is_quoted) / (-1 - np.maximum(said, 0)), "substance.asks": -asks}
         if self.query.asks_when:
             columns["when"] = self._having(MENTIONS_TIME)
         elif not (self.query.periods or re.search(_PERSONAL, self.query.text)):
