@@ -132,7 +132,7 @@ def speed(bench: Bench) -> list[Table]:
         for each in [] if cached else (state / "checkouts").glob("*"):
             each.unlink()
         with chdir(folder):
-            given = hooks.call("UserPromptSubmit", prompt=prompt)
+            given = hooks.call("UserPromptSubmit", session_id=str(uuid4()), prompt=prompt)
         if (len(re.findall(r"\[[a-z2-7]{6}[ \]]", given)), given.count("! Stale: ")) != (len(topics), stale):
             raise BenchmarkError(f"The prompt hook gave something else: {given}")
 
