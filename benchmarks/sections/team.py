@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -124,7 +125,8 @@ class _Trial:
         cases = [json.loads(each) for each in lines[:count]]
         for age in ("old", "new"):
             self._call(version.store, self._url, "facts", [{"content": each[age]} for each in cases], {})
-        prompts, queries = [each["prompt"] for each in cases], self._queries[: WARM_UP + count]
+        prompts = [each["prompt"] for each in cases]
+        queries = list(islice(cycle(self._queries), WARM_UP + count))  # a small suite has fewer
         for name, route in routes.items():
             counted = self._counted(route, SPACE, [("recall", each) for each in queries])
             label = f"`recall` at {self._size:,}"
