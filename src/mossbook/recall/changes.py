@@ -134,14 +134,12 @@ class Finder:
     ) -> list[Pair]:
         """Those for which it is also among the nearest, so that a change marks only what it is about."""
         nears = self._near(earlier, later=True, only=lambda own, other: _is_likely(own, other, 1.0))
-        likely = [
-            (own.memory, each)
-            for own, near in zip(earlier, nears, strict=True)
-            for each in [n for n in near if _is_likely(own.memory, n.revision.memory, n.closeness)][
-                :_MOST_NEWER
+        likely: list[tuple[Memory, _Near]] = []
+        for own, near in zip((each.memory for each in earlier), nears, strict=True):
+            best = [each for each in near if _is_likely(own, each.revision.memory, each.closeness)]
+            likely += [
+                (own, each) for each in best[:_MOST_NEWER] if (own.id, each.revision.memory.id) not in known()
             ]
-            if (own.memory.id, each.revision.memory.id) not in known()
-        ]
         rivals = self._near([each.revision for _, each in likely], later=False)
         return [
             Pair(memory, each.revision.memory)
@@ -261,7 +259,8 @@ class Finder:
             vectors |= {key: each for key, each, cosine, part in read if not (part or np.isnan(cosine))}
         for own in asked[: _SEARCHED_IF_LARGE if later and not is_small else None]:
             memory, vector = own.memory, vectors.get(own.key)
-            columns = [at for at, word in enumerate(words) if word in said(memory.content).topic]
+            topic = said(memory.content).topic
+            columns = [at for at, word in enumerate(words) if word in topic]
             found = whole or search(columns, vector, _DEPTH)
             held = (found.counts[:, columns] if whole else found.counts) > 0
             shares = np.einsum("ij,j->i", held, worth[columns]) / max(float(worth[columns].sum()), 1e-6)
