@@ -57,12 +57,14 @@ def open_conflicts(workspace: Workspace, *, look: bool = True, filed: bool = Tru
         suspected = {_ends(*each): (each, _LIKELY) for each in fresh + changes.noted(reader, spaces.in_scope)}
         for each in changes.flagged(reader, spaces.in_scope) if filed or suspected else ():
             suspected[_ends(*each)] = (each, _FLAGGED)
+        unsettled = changes.unsettled(reader, spaces.in_scope, [pair for pair, _ in suspected.values()])
+        still_open = {_ends(*each) for each in unsettled}
         suspected = {
             ends: (pair, reason)
             for ends, (pair, reason) in suspected.items()
             if (filed or reason != _FLAGGED)
             and all(is_live(each, workspace.now()) for each in pair)
-            and not changes.is_settled(reader, spaces.in_scope, *pair)
+            and ends in still_open
         }
         pairs = {frozenset((each.source, each.target)) for each in reader.disputes(spaces.in_scope)}
         current = reader.current([each for pair in (*pairs, *suspected) for each in pair])
@@ -158,7 +160,7 @@ def replace_memory(workspace: Workspace, old: object, new: object, reason: objec
 def _is_suspected(workspace: Workspace, ids: Sequence[str]) -> bool:
     with workspace.reading() as (reader, spaces):
         pairs = changes.noted(reader, spaces.in_scope, ids) + changes.flagged(reader, spaces.in_scope, ids)
-        pairs = [each for each in pairs if not changes.is_settled(reader, spaces.in_scope, *each)]
+        pairs = changes.unsettled(reader, spaces.in_scope, pairs)
         revisions = reader.current(ids).values()
     return any(_ends(*each) == {*ids} for each in pairs + changes.replaced_by(workspace, revisions))
 

@@ -79,14 +79,8 @@ def both_hold(one: Memory, other: Memory) -> bool:
     return any(link.id in (one.id, other.id) for link in links)
 
 
-def is_settled(reader: Reader, spaces: Sequence[str], one: Memory, other: Memory) -> bool:
-    """Whether a person has said that both hold, or rejected a plan that said otherwise."""
-    key = pair_mark("contradictsIds", one.id, other.id)
-    return both_hold(one, other) or reader.record(spaces, RecordKind.DECLINED, key) is not None
-
-
-def _unsettled(reader: Reader, spaces: Sequence[str], pairs: list[Pair]) -> list[Pair]:
-    """As `is_settled` has it, with one read for all."""
+def unsettled(reader: Reader, spaces: Sequence[str], pairs: list[Pair]) -> list[Pair]:
+    """Without those of which a person has said that both hold, or rejected a plan that said otherwise."""
     declined = _declined(reader, spaces) if pairs else ()
     return [
         each
@@ -395,7 +389,7 @@ def newer_than(
         asked = [replace(current[each], memory=given[each]) for each in stating if each in current]
         fresh = finder.successors(asked, lambda: set(map(_ids, on_record())))
         kept, proposed, disputed, sources = together(*recorded)
-        guessed, fresh = (_unsettled(reader, within, each) for each in (kept + proposed, fresh))
+        guessed, fresh = (unsettled(reader, within, each) for each in (kept + proposed, fresh))
     pairs = [each for each in disputed + sources + guessed if each.earlier.id in given]
     passing = finder.passing([each.later.id for each in pairs]) | {
         each.later.id: each.later for each in fresh
@@ -487,7 +481,7 @@ def replaced_by(workspace: Workspace, revisions: Iterable[Revision], unstored: U
     finder = Finder(workspace, Selection(spaces=within, now=workspace.now()), unstored)
     if found := finder.predecessors(stating):
         with workspace.store.reading() as reader:
-            found = _unsettled(reader, within, found)
+            found = unsettled(reader, within, found)
             on_record = set(map(_ids, noted(reader, within, {each.earlier.id for each in found})))
         note(workspace, [each for each in found if _ids(each) not in on_record])
     return found
