@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mossbook.learning.learner import Learned
     from mossbook.recall.results import Context, Hit, Hits
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Change",
     "Conflict",
