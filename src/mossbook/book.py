@@ -388,10 +388,6 @@ class Mossbook:
         self._warn([*report.notices, *report.problems])
         return report
 
-    def sync_status(self, folder: str | os.PathLike[str] | None = None) -> operations.sync.SyncStatus:
-        """When each machine was last heard from, and which purges it has yet to confirm."""
-        return operations.sync.status(self._workspace, folder)
-
     def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> list[Finding]:
         """Check the store, its indexes and the model. `repair` first rebuilds everything derived."""
         from mossbook import doctor

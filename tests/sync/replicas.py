@@ -22,7 +22,7 @@ from mossbook.book import workspace_of
 from mossbook.core.ids import MEMORY_ID
 from mossbook.core.memory import REVISED_FIELDS, STATUSES, Selection
 from mossbook.core.records import RecordKind
-from mossbook.operations import admin
+from mossbook.operations import admin, sync
 from mossbook.store.protocol import walk
 from mossbook.sync import folder as sync_folder
 from mossbook.workspace.workspace import find
@@ -33,6 +33,10 @@ TAGS, SPACES = ("red", "green", "blue", "grey"), ("one", "two", "three")
 
 class Killed(BaseException):
     pass
+
+
+def status_of(book):
+    return sync.status(workspace_of(book), None)
 
 
 def text_in(folder):
@@ -316,7 +320,7 @@ class Trial:
         first = self.replicas[0]
         joiner = Replica(first.home.parent / "d")
         self.replicas.append(joiner)
-        own = first.book.sync_status().machines[0].id
+        own = status_of(first.book).machines[0].id
         shutil.copytree(first.folder / own, joiner.folder / own)
         assert (joiner.sync().waiting, first.sync().waiting) == ([], [])
         views = [self.view(each, first) for each in self.replicas]
@@ -335,7 +339,7 @@ class Trial:
                 assert self.known_as(replica, memory_id) is None
             for text, memory_id in self.texts.items():
                 assert text in kept or self.was_purged(replica, memory_id), text
-        assert not any(each.unconfirmed_purges for each in first.book.sync_status().machines)
+        assert not any(each.unconfirmed_purges for each in status_of(first.book).machines)
 
     def was_purged(self, replica, memory_id):
         """By someone's wish: itself, or as another machine's copy of the same row."""

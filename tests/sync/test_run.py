@@ -19,7 +19,7 @@ from mossbook.sync import files
 from tests.exchange.native.test_export import exported
 from tests.exchange.native.test_merge import FORMAT_1
 from tests.support import Clock, bytes_beside, contents, ids_in
-from tests.sync.replicas import text_in
+from tests.sync.replicas import status_of, text_in
 
 PASSPHRASE = "correct horse battery stäple"
 
@@ -73,7 +73,7 @@ def written_by(book, folder):
 
 
 def own_folder(book):
-    status = book.sync_status()
+    status = status_of(book)
     return Path(status.folder, status.machines[0].id)
 
 
@@ -133,16 +133,16 @@ def test_a_purge_reaches_every_machine_and_the_status_says_who_has_yet_to_confir
     b.sync()
 
     a.purge(secret.id)
-    assert [each.unconfirmed_purges for each in a.sync_status().machines] == [[secret.id]] * 2
+    assert [each.unconfirmed_purges for each in status_of(a).machines] == [[secret.id]] * 2
     a.sync()
     assert "phones:" not in exported(a)
     clock.advance(minutes=30)
-    ours, theirs = a.sync_status().machines
+    ours, theirs = status_of(a).machines
     assert (ours.unconfirmed_purges, theirs.unconfirmed_purges, theirs.last_heard) == ([], [secret.id], heard)
 
     assert b.sync().purged == 1
     meet(folder, a, b)
-    assert [each.unconfirmed_purges for each in a.sync_status().machines] == [[], []]
+    assert [each.unconfirmed_purges for each in status_of(a).machines] == [[], []]
     assert "quokkaphone" not in text_in(folder) and "where are phones kept" in exported(a)
     assert [
         name for name in "ab" if b"quokkaphone" in bytes_beside(tmp_path / name / "data" / "memory.db")
@@ -282,10 +282,10 @@ def test_a_copied_or_restored_store_is_a_new_machine(pair, folder, machine, tmp_
     for name, book in (("the original", a), ("the copy", copy)):
         book.remember(f"From {name}"), book.get(memory.memory.id)
     admin.keep_up(workspace_of(copy), tends=True)
-    assert len(a.sync_status().machines) == 2
+    assert len(status_of(a).machines) == 2
     meet(folder, copy, a, b)
     assert (
-        len(held(b)) == len(b.sync_status().machines) == 3
+        len(held(b)) == len(status_of(b).machines) == 3
         and b.history(memory.memory.id)[-1].access_count == 2
     )
 
@@ -295,7 +295,7 @@ def test_a_copied_or_restored_store_is_a_new_machine(pair, folder, machine, tmp_
     a.remember("After the restore")
     meet(folder, a, b, copy)
     assert held(a) == held(b) == held(copy) and len(held(a)) == 5
-    assert not former.exists() and len(b.sync_status().machines) == 3
+    assert not former.exists() and len(status_of(b).machines) == 3
 
 
 def test_encryption(machine, folder, tmp_path, monkeypatch):

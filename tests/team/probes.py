@@ -190,11 +190,6 @@ ROUTES = {
     "POST /skills/{id}/verify": ("write", {"id": "<skill>", "verified": "no"}, {**MEM, "verified": "yes"}),
     "GET /bank": ("read", {}),
     "GET /bank/{key}": ("read", {"key": "<document>"}),
-    "POST /api/memories/{id}/purge": (
-        "admin",
-        {**MEM, "dry_run": True},
-        {"id": "<own>", "dry_run": True, "copies": ["<mem>"]},
-    ),
     "POST /memory/{id}/purge": ("admin", MEM),
 }
 TOOL_ROUTES = {"/mcp", "/mcp/", "/member/refine"}

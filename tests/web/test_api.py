@@ -61,11 +61,6 @@ def test_every_operation_does_what_the_description_says(api, book):
     assert call("get", "/api/memories/{id}", id=memory["id"])["status"] == "archived"
     (latest,) = call("get", "/api/changes", limit=1)["changes"]
     assert (latest["reason"], len(call("get", "/api/changes", before=latest["id"])["changes"])) == ("old", 2)
-    twin = book.remember(memory["content"]).memory
-    (copy,) = call("post", "/api/memories/{id}/purge", {"dry_run": True}, id=memory["id"])["copies"]
-    chosen = {"copies": [{"id": copy["memory"]["id"], "version": 1}]}
-    assert call("post", "/api/memories/{id}/purge", chosen, id=memory["id"])["ids"] == [memory["id"], twin.id]
-    assert book.find(memory["content"]) == []
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.plain import Plain
 from mossbook.text import values
 from mossbook.web.json_routes import JsonRequest, json_route
-from mossbook.web.openapi import FILTER_PARAMETERS, FLAG, TEXT, WHOLE, Api, list_of, object_of
+from mossbook.web.openapi import FILTER_PARAMETERS, TEXT, WHOLE, Api, list_of, object_of
 
 _RESULTS, _MOST_RESULTS = 10, 1_000
 _LIMIT = {**WHOLE, "minimum": 1, "maximum": _MOST_RESULTS, "default": _RESULTS}
@@ -95,23 +95,6 @@ def update(call: JsonRequest) -> Updated:
         call.workspace, call.path["id"], given, version=version, reason=reason
     )
     return Updated(corrected.after, corrected.notices)
-
-
-@API.route(
-    "POST",
-    "/api/memories/{id}/purge",
-    "Erase a memory for good, and name the others that hold its text. For admins only",
-    object_of(
-        [],
-        derived=FLAG,
-        copies={"anyOf": [FLAG, list_of(object_of(["id"], id=TEXT, version=WHOLE))]},
-        dry_run=FLAG,
-    ),
-)
-def purge(call: JsonRequest) -> operations.memories.Purged:
-    call.workspace.require("admin")
-    values.only(call.body, "key", ("derived", "copies", "dry_run"))
-    return operations.memories.purge(call.workspace, call.path["id"], **call.body)
 
 
 @API.route(
