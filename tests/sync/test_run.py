@@ -285,8 +285,7 @@ def test_a_copied_or_restored_store_is_a_new_machine(pair, folder, machine, tmp_
     assert len(status_of(a).machines) == 2
     meet(folder, copy, a, b)
     assert (
-        len(held(b)) == len(status_of(b).machines) == 3
-        and b.history(memory.memory.id)[-1].access_count == 2
+        len(held(b)) == len(status_of(b).machines) == 3 and b.history(memory.memory.id)[-1].access_count == 2
     )
 
     a.remember("Only in the folder"), a.sync()

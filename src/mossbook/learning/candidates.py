@@ -6,11 +6,11 @@ No text is kept until then: a record holds a sketch, and the words come from the
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any
 
 from mossbook.core.errors import Conflict
 from mossbook.core.ids import digest
 from mossbook.core.memory import LEARNED_TAG
+from mossbook.core.plain import iso
 from mossbook.core.records import Record, RecordKind
 from mossbook.text.display import one_line
 from mossbook.text.sketch import Sketch, is_reworded
@@ -22,24 +22,18 @@ _LEAST_KEYWORDS = 2
 _WEEK, _FILED_IN_A_WEEK = timedelta(weeks=1), 5
 
 
-def note(
-    workspace: Workspace,
-    said: Sketch,
-    session: str,
-    at: datetime,
-    text: str,
-    quote: str,
-    metadata: dict[str, Any],
-) -> str | None:
+def note(workspace: Workspace, said: Sketch, session: str, at: datetime, text: str, quote: str) -> str | None:
     """Returns a notice if it was filed."""
     if len(set(said)) < _LEAST_KEYWORDS:
         return None
     prefix, conversation, now = f"{workspace.principal}/", digest(session)[:16], workspace.now()
     with workspace.writing(best_effort=True) as (writer, spaces):
         known = list(islice(writer.records(spaces.own, RecordKind.CANDIDATE, prefix=prefix), 2 * _MOST))
-        live = [each for each in known[:_MOST] if _lasts(each, at)]
-        for each in known:
-            if each not in live and each.updated_at < at:
+        live = []
+        for number, each in enumerate(known):
+            if number < _MOST and _lasts(each, at):
+                live.append(each)
+            elif each.updated_at < at:
                 writer.delete_record(spaces.own, each.kind, each.key)
         earlier = next((each for each in live if is_reworded(said, each.value["sketch"])), None)
         if earlier and (earlier.value["filed"] or earlier.value["session"] == conversation):
@@ -56,22 +50,33 @@ def note(
                 updated_at=now if earlier else at,
             )
         )
-    return _file(workspace, text, quote, metadata) if earlier else None
+    return _file(workspace, text, quote, session, at) if earlier else None
+
+
+def source_note(quote: str, speaker: str = "person") -> str:
+    """The context notes of whatever was learned from these words."""
+    return f"The {speaker} said: “{one_line(quote, 2_000)}”"
 
 
 def _lasts(record: Record, at: datetime) -> bool:
     return at - record.updated_at <= (_KEPT_ONCE_FILED if record.value["filed"] else _KEPT)
 
 
-def _file(workspace: Workspace, text: str, quote: str, metadata: dict[str, Any]) -> str | None:
+def _file(workspace: Workspace, text: str, quote: str, session: str, at: datetime) -> str | None:
     from mossbook.garden.inbox.proposals import file_plan
 
-    notes = f"The person said: “{one_line(quote, 2_000)}”"
-    own = {"category": "procedural", "tags": [LEARNED_TAG, "rule"], "contextNotes": notes}
+    metadata = {
+        "author": "user",
+        "session": session,
+        "occurredAt": iso(at),
+        "category": "procedural",
+        "tags": [LEARNED_TAG, "rule"],
+        "contextNotes": source_note(quote),
+    }
     action = {
         "type": "CREATE",
         "reason": "It was said in two sessions, and nobody stored it.",
-        "newMemory": {"text": text, "metadata": {**metadata, **own}},
+        "newMemory": {"text": text, "metadata": metadata},
     }
     with suppress(Conflict):  # it was rejected before, or the inbox is full
         file_plan(workspace, {"summary": f"Keep this? “{one_line(text, 100)}”", "actions": [action]})

@@ -12,6 +12,7 @@ from mossbook.garden.inbox import proposals, review
 from mossbook.garden.plans import declined
 from mossbook.garden.plans.model import Action
 from mossbook.garden.plans.validate import off_limits
+from mossbook.learning.candidates import source_note
 from mossbook.learning.extract import FRAMING, Item, Known
 from mossbook.recall.filters import INJECTABLE
 from mossbook.recall.search import Options, search
@@ -98,7 +99,7 @@ def _plan(
     item: Item, old: Memory | None, is_contested: bool, session: str | None, host: str
 ) -> dict[str, Any]:
     """The model supplies words alone. Tags, importance and the rest are ours, so it can protect nothing."""
-    notes = f"The {'person' if item.by_person else 'agent'} said: “{one_line(item.quote, 2_000)}”"
+    notes = source_note(item.quote, "person" if item.by_person else "agent")
     metadata: dict[str, Any] = {
         "category": "procedural" if item.is_rule else "factual",
         "tags": [LEARNED_TAG, *["rule"] * item.is_rule],

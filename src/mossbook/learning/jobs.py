@@ -87,7 +87,7 @@ class _Job:
     passed_over: list[float] = field(default_factory=list)
 
 
-def outside(pauses: Sequence[tuple[datetime, datetime | None]], turns: Iterable[Turn]) -> list[Turn]:
+def unpaused(pauses: Sequence[tuple[datetime, datetime | None]], turns: Iterable[Turn]) -> list[Turn]:
     """Without each exchange that a pause touches, since a reply repeats its prompt."""
     turns = list(turns)
     times: dict[str, list[datetime]] = {}
@@ -207,7 +207,7 @@ class Jobs:
         earlier = {each.exchange for each in turns if not each.at or each.at.timestamp() < since}
         new = [
             each
-            for each in outside(standing.pauses, turns)
+            for each in unpaused(standing.pauses, turns)
             if each.end > job.end and each.offset >= conversation.withheld and each.exchange not in earlier
         ]
         # A model that failed may have a small context, or be too slow for so much.

@@ -11,12 +11,11 @@ from mossbook.core.errors import ModelError
 from mossbook.core.event import Note
 from mossbook.core.ids import digest
 from mossbook.core.memory import LEARNED_TAG, RECURRING, Memory, is_live
-from mossbook.core.plain import Plain, iso
+from mossbook.core.plain import Plain
 from mossbook.core.records import Record, RecordKind
 from mossbook.core.space import GLOBAL
 from mossbook.learning import candidates
 from mossbook.learning.statements import Statement, statements
-from mossbook.text.display import one_line
 from mossbook.text.secrets import redact, without_private
 from mossbook.text.sketch import Sketch, is_said, share_of, sketch, sketches
 from mossbook.transcripts import own_words
@@ -100,9 +99,10 @@ class Learner:
                 self.dropped.append(memory)
             elif not was_kept:
                 given = {"category": "procedural", "author": "user", "space": space, "occurred_at": at}
-                notes = f"The person said: “{one_line(statement.quote, 2_000)}”"
+                notes = candidates.source_note(statement.quote)
                 self._create(edit, key, "rule", {**given, "content": text, "context_notes": notes})
-                self.learned.notices.extend([f"Secrets were redacted: {', '.join(secrets)}."] * bool(secrets))
+                if secrets:
+                    self.learned.notices.append(f"Secrets were redacted: {', '.join(secrets)}.")
 
     def _keep_note(self, edit: "Edit", note: Note) -> None:
         from mossbook.journal import fields
@@ -125,10 +125,8 @@ class Learner:
         occurrences = list(dict.fromkeys([*record.value["occurrences"], seen]))[:_OCCURRENCES]
         value = {**record.value, "occurrences": occurrences}
         if memory.version == value["version"]:  # or else someone has edited it, and their words stand
-            changes = (
-                {"importance": RECURRING} if is_fix and len(occurrences) > 1 else {} if is_fix else given
-            )
-            after = fields.revised(memory, fields.check(changes, edit.now)[0])
+            recurring = {"importance": RECURRING} if len(occurrences) > 1 else {}
+            after = fields.revised(memory, fields.check(recurring if is_fix else given, edit.now)[0])
             if after != memory:
                 edit.revise(after, "It happened again." if is_fix else "The work went on.")
                 value["version"] += 1
@@ -169,8 +167,7 @@ class Learner:
         self.learned.suggested.append(quote)
         if not self._dry_run:
             when = at or self._workspace.now()
-            given = {"author": "user", "session": self._session, "occurredAt": iso(when)}
-            notice = candidates.note(self._workspace, said, self._session, when, text, quote, given)
+            notice = candidates.note(self._workspace, said, self._session, when, text, quote)
             self.learned.notices.extend(filter(None, [notice]))
 
     def _is_stored(self, text: str, said: Sketch, *, loosely: bool = False) -> bool:

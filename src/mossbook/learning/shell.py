@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 COMMAND_CHARACTERS = 20_000  # a longer command is not taken apart
 
 _HEREDOC = r"""(?s)<<-?\s*(['"]?)(\w++)\1([^\n]{0,500}+)\n(.*?)(?:\n[^\S\n]*+\2(?=\n|\Z)|\Z)"""
-_TOKEN = (
+_WORD_OR_SIGN = (
     r"""(?s)\#[^\n]*|&&|\|\||\d?>&\d|[&*\d]?>>?|\|&?|[;\n&()]"""
     r"""|(?>"(?>\\.|[^"\\])*+"|'[^']*+'|\$\([^()]*+\)|\\.|[^\s;&|>()])++"""
 )
@@ -107,27 +107,27 @@ def parse(text: str, folder: str) -> Command:
         return Command([Step(["…"], folder)], masks_status=True, hides_failure=True)
     text = re.sub(_HEREDOC, r"<<\2\3", re.sub(r"[\\`]\r?\n", " ", text))
     text = re.sub(r"(?i)\$env:(\w+) *= *", r"$env:\1=", text)
-    tokens = [each for each in re.findall(_TOKEN, text.strip().rstrip(";")) if each[0] not in "#()"]
+    pieces = [each for each in re.findall(_WORD_OR_SIGN, text.strip().rstrip(";")) if each[0] not in "#()"]
     setting, steps = Step([], folder), []
     words: list[str] = []
     before, masks, hides = "", False, False
-    for token in [*tokens, ""]:
-        if token not in ("&&", "||", "|", "|&", ";", "\n", "&", ""):
-            words.append(token)
+    for piece in [*pieces, ""]:
+        if piece not in ("&&", "||", "|", "|&", ";", "\n", "&", ""):
+            words.append(piece)
         elif words:  # which passes over PowerShell's call operator
             if step := _step(words, setting):
                 step.is_piped = before.startswith("|") and before != "||"
-                masks |= token not in ("&&", "")
-                hides |= token in ("||", "&") or (step.is_piped and step.program not in _VIEWERS)
+                masks |= piece not in ("&&", "")
+                hides |= piece in ("||", "&") or (step.is_piped and step.program not in _VIEWERS)
                 steps.append(step)
-            words, before = [], token
+            words, before = [], piece
     is_silenced = re.search(r"(?i)> ?(?:/dev/null|\$null|nul\b)|SilentlyContinue", text)
     return Command(steps, masks, hides or (masks and bool(is_silenced)))
 
 
-def _step(tokens: list[str], setting: Step) -> Step | None:
+def _step(pieces: list[str], setting: Step) -> Step | None:
     """None for a step that only sets up the next ones, which is noted in `setting`."""
-    words, writes = _without_redirections(tokens)
+    words, writes = _without_redirections(pieces)
     variables = {}
     while words:
         if found := re.fullmatch(_VARIABLE, words[0]):
@@ -154,12 +154,12 @@ def _step(tokens: list[str], setting: Step) -> Step | None:
     return None
 
 
-def _without_redirections(tokens: list[str]) -> tuple[list[str], list[str]]:
-    words, writes, rest = [], [], iter(tokens)
-    for token in rest:
-        if re.fullmatch(r"[&*\d]?>>?", token):
+def _without_redirections(pieces: list[str]) -> tuple[list[str], list[str]]:
+    words, writes, rest = [], [], iter(pieces)
+    for piece in rest:
+        if re.fullmatch(r"[&*\d]?>>?", piece):
             target = unquoted(next(rest, ""))
             writes += [] if target.lower() in ("", "/dev/null", "$null", "nul") else [target]
-        elif not re.fullmatch(r"\d?>&\d", token):
-            words.append(token)
+        elif not re.fullmatch(r"\d?>&\d", piece):
+            words.append(piece)
     return words, writes

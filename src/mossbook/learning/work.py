@@ -148,10 +148,8 @@ def notes_after(earlier: Iterable[Turn], turns: Sequence[Turn], root: str | None
     Reading those again, rather than saving a state, leaves no text on disk that a purge would miss.
     """
     state, logs, found = advance(advance(None, earlier, root=root).state, turns, root=root)
-    pieces = state["now"]["pieces"]
-    return [*map(_of_fix, found), *map(_of_log, logs)], min(
-        [state["offset"], *(each["offset"] for each in pieces)]
-    )
+    offsets = [state["offset"], *(each["offset"] for each in state["now"]["pieces"])]
+    return [*map(_of_fix, found), *map(_of_log, logs)], min(offsets)
 
 
 def _of_fix(fix: Fix) -> Note:

@@ -12,7 +12,7 @@ from mossbook.learning import findings
 from mossbook.learning.excerpts import excerpts
 from mossbook.learning.extract import ITEM_CHARACTERS, MOST_ITEMS, Item, Known
 from mossbook.learning.findings import Taken
-from mossbook.learning.jobs import Conversation, Destination, Jobs, Standing, learn_from, outside
+from mossbook.learning.jobs import Conversation, Destination, Jobs, Standing, learn_from, unpaused
 from mossbook.sessions import lifecycle
 from mossbook.text import values
 from mossbook.transcripts import Turn
@@ -66,7 +66,7 @@ def read_conversation(workspace: Workspace, turns: Iterable[Turn], session: str 
         return Taken(notices=["Learning is paused here, so the language model was not asked."])
     allowance = Allowance(settings, workspace.clock)
     try:
-        for excerpt in excerpts(outside(store.standing(session or "").pauses, turns)):
+        for excerpt in excerpts(unpaused(store.standing(session or "").pauses, turns)):
             with allowance.turn(_WAIT_SECONDS):
                 learn_from(allowance, store, excerpt, session, workspace.instructions)
     except (ModelError, Conflict) as error:  # the latter is a full inbox
