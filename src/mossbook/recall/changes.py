@@ -41,7 +41,7 @@ _ALIKE = 1.3  # nearness
 _MOST_NEWER = 2
 _RETIRED_READ, _SOURCE_READ = 200, 20_000  # memories of some sessions, and characters of a message
 _REPEATED = 0.75  # of a fact's keywords
-
+_LATER, _EARLIER, _ANY_TIME = 1, -1, 0  # where to look from a memory
 
 Unstored = Callable[[], Mapping[int, Floats]]  # waits for vectors that the store does not have yet, by key
 
@@ -100,6 +100,20 @@ def _follows(later: Memory, earlier: Memory) -> bool:
     return said(later.content).change > 0 == said(earlier.content).change
 
 
+def _lies(other: Memory, side: int, own: Memory) -> bool:
+    return side == _ANY_TIME or (_follows(other, own) if side == _LATER else _follows(own, other))
+
+
+def _possible_successors(own: Memory, others: list[Revision]) -> list[Revision]:
+    """Those that would be likely at the greatest closeness."""
+    return [each for each in others if _is_likely(own, each.memory, 1.0)]
+
+
+def _if_any_is_replaced(own: Memory, others: list[Revision]) -> list[Revision]:
+    """All or none, since the rest are the rivals of the one that it may replace."""
+    return others if any(may_replace(each.memory.content, own.content) for each in others) else []
+
+
 def _is_likely(earlier: Memory, later: Memory, closeness: float | None) -> bool:
     is_one_sitting = later.occurred_at == earlier.occurred_at
     return (
@@ -127,14 +141,14 @@ class Finder:
         self, earlier: Sequence[Revision], known: Callable[[], Container[tuple[str, str]]] = tuple
     ) -> list[Pair]:
         """Those for which it is also among the nearest, so that a change marks only what it is about."""
-        nears = self._near(earlier, later=True, only=lambda own, other: _is_likely(own, other, 1.0))
+        nears = self._near(earlier, _LATER, sift=_possible_successors)
         likely: list[tuple[Memory, _Near]] = []
         for own, near in zip((each.memory for each in earlier), nears, strict=True):
             best = [each for each in near if _is_likely(own, each.revision.memory, each.closeness)]
             likely += [
                 (own, each) for each in best[:_MOST_NEWER] if (own.id, each.revision.memory.id) not in known()
             ]
-        rivals = self._near([each.revision for _, each in likely], later=False)
+        rivals = self._near([each.revision for _, each in likely], _EARLIER)
         return [
             Pair(memory, each.revision.memory)
             for (memory, each), others in zip(likely, rivals, strict=True)
@@ -143,7 +157,7 @@ class Finder:
 
     def predecessors(self, later: Sequence[Revision]) -> list[Pair]:
         """For each, the likeliest first."""
-        nears = self._near(later, later=False, one=lambda own, other: may_replace(other.content, own.content))
+        nears = self._near(later, _EARLIER, sift=_if_any_is_replaced)
         return [
             Pair(each.revision.memory, own.memory)
             for own, near in zip(later, nears, strict=True)
@@ -153,7 +167,7 @@ class Finder:
 
     def alike(self, own: Revision) -> list[Memory]:
         """Those of any time that may say the same."""
-        (near,) = self._near([own], later=None, most=_DEPTH)
+        (near,) = self._near([own], _ANY_TIME, most=_DEPTH)
         return [each.revision.memory for each in near if each.nearness >= _ALIKE]
 
     def passing(self, ids: Sequence[str]) -> dict[str, Memory]:
@@ -178,58 +192,46 @@ class Finder:
     def _near(
         self,
         given: Sequence[Revision],
+        side: int,
         *,
-        later: bool | None,
         most: int = _READ,
-        only: Callable[[Memory, Memory], bool] = lambda own, other: True,
-        one: Callable[[Memory, Memory], bool] = lambda own, other: True,
+        sift: Callable[[Memory, list[Revision]], list[Revision]] = lambda own, others: others,
     ) -> list[list[_Near]]:
-        """For each, the statements after it, before it or of any time most like it, the nearest first.
+        """For each, the statements on that side of it that are most like it, the nearest first.
 
-        All of them pass `only`. Unless at least one passes `one`, there are none.
+        `sift` drops candidates before their vectors are read.
         """
         asked = [each for each in given if is_statement(each.memory) and said(each.memory.content).topic]
-        vectors: dict[int, Floats] = {}
-        keys = {own.key: found[:most] for own, found in self._likest(asked, later, vectors)}
+        keys, vectors = self._likest(asked, side, most)
         if not any(keys.values()):
             return [[] for _ in given]
         with self._store.reading() as reader:
             loaded = reader.revisions(sorted({key for each in keys.values() for key in each}))
-            others = [
-                [
-                    each
-                    for key in sorted(keys.get(own.key, ()))
-                    if (each := loaded.get(key))
-                    and is_statement(each.memory)
-                    and (later is None or _follows(*(each.memory, own.memory)[:: 1 if later else -1]))
-                    and only(own.memory, each.memory)
-                ]
-                for own in given
-            ]
-            others = [
-                near if any(one(own.memory, each.memory) for each in near) else []
-                for own, near in zip(given, others, strict=True)
-            ]
-            pairs = [(own, each) for own, near in zip(given, others, strict=True) for each in near]
-            vectors |= self._vectors(
-                reader, sorted({each.key for pair in pairs for each in pair} - {*vectors})
-            )
+            stating = {key: each for key, each in loaded.items() if is_statement(each.memory)}
+            others, compared = [], set[int]()
+            for own in given:
+                found = (stating[key] for key in sorted(keys.get(own.key, ())) if key in stating)
+                near = sift(own.memory, [each for each in found if _lies(each.memory, side, own.memory)])
+                others.append(near)
+                if near:
+                    compared.update(each.key for each in (own, *near))
+            vectors |= self._vectors(reader, sorted(compared - vectors.keys()))
         return [
             sorted((self._compared(own, each, vectors) for each in near), key=lambda each: -each.nearness)
             for own, near in zip(given, others, strict=True)
         ]
 
     def _likest(
-        self, asked: Sequence[Revision], later: bool | None, vectors: dict[int, Floats]
-    ) -> Iterator[tuple[Revision, list[int]]]:
-        """For each, the keys of what may be like it, by the indexes alone. `vectors` gains those read."""
+        self, asked: Sequence[Revision], side: int, most: int
+    ) -> tuple[dict[int, list[int]], dict[int, Floats]]:
+        """By key: what may be like each, by the indexes alone, and the vectors that were read on the way."""
         if not asked:
-            return
+            return {}, {}
         words = sorted({word for each in asked for word in said(each.memory.content).topic})
         with self._store.reading() as reader:
             statistics = reader.statistics(self._selection.spaces, words)
             is_small = statistics.memories <= SMALL_STORE
-            vectors |= self._vectors(reader, [each.key for each in asked] * is_small)
+            vectors = self._vectors(reader, [each.key for each in asked]) if is_small else {}
         worth = np.log1p(statistics.memories / statistics.frequencies.clip(min=1)).astype(np.float32)
 
         def search(columns: list[int], vector: Floats | None, depth: int) -> Candidates:
@@ -251,7 +253,8 @@ class Finder:
             whole = search(list(range(len(words))), next(iter(vectors.values()), None), SMALL_STORE)
             read = zip(whole.keys.tolist(), whole.vectors, whole.cosines, whole.passages, strict=True)
             vectors |= {key: each for key, each, cosine, part in read if not (part or np.isnan(cosine))}
-        for own in asked[: _SEARCHED_IF_LARGE if later and not is_small else None]:
+        keys = {}
+        for own in asked[: _SEARCHED_IF_LARGE if side == _LATER and not is_small else None]:
             memory, vector = own.memory, vectors.get(own.key)
             topic = said(memory.content).topic
             columns = [at for at, word in enumerate(words) if word in topic]
@@ -262,7 +265,7 @@ class Finder:
             if vector is not None:
                 cosines = np.vecdot(found.vectors, vector)
                 meaning = np.where(np.isnan(found.cosines), 0, self._scaled(cosines))
-            after = (found.occurred - memory.occurred_at.timestamp()) * {True: 1, False: -1, None: 0}[later]
+            after = (found.occurred - memory.occurred_at.timestamp()) * side
             fits = np.flatnonzero(
                 (after > -1e-3)
                 & (found.lengths <= _MOST_KEYWORDS)
@@ -270,7 +273,8 @@ class Finder:
             )
             rows = fits[(-shares - meaning)[fits].argsort(kind="stable")].tolist()
             claims = [row for row in rows if found.types[row] in CLAIMS and found.ids[row] != memory.id]
-            yield own, found.keys[claims].tolist()
+            keys[own.key] = found.keys[claims[:most]].tolist()
+        return keys, vectors
 
     def _compared(self, own: Revision, other: Revision, vectors: Mapping[int, Floats]) -> _Near:
         shared = overlap(said(own.memory.content), said(other.memory.content))

@@ -65,7 +65,7 @@ _MANIFEST = {
 }
 
 
-def new_token() -> str:
+def random_name() -> str:
     return os.urandom(8).hex()
 
 
@@ -122,7 +122,7 @@ class Machine:
         """Each file can be read without the others."""
         written = {}
         for part in _parts(lines):
-            name = f"{new_token()}.mbs"
+            name = f"{random_name()}.mbs"
             written[name] = self.write(name, b"\n".join([*map(encoded, opening), *part]), salt, keys)
         return written
 

@@ -12,7 +12,7 @@ from mossbook.exchange.native.export import Line, Lines
 from mossbook.store.protocol import Reader
 from mossbook.sync import files
 from mossbook.sync.files import Incomplete, Unreadable
-from mossbook.sync.folder import MANIFEST, Batch, Machine, Manifest, decoded, encoded, listed, new_token
+from mossbook.sync.folder import MANIFEST, Batch, Machine, Manifest, decoded, encoded, listed, random_name
 from mossbook.sync.state import Keyring, Standing, save
 from mossbook.workspace.workspace import Workspace
 
@@ -53,7 +53,7 @@ class Outbox:
                 name=platform.node(),
                 place=place,
                 serial=earlier["serial"] + 1 if earlier else 1,
-                token=new_token(),
+                token=random_name(),
                 at=iso(now),
                 batches=batches,
                 purged=purged,
@@ -101,7 +101,7 @@ class Outbox:
             return []
         opening = list(Lines(reader, shared).opening())
         return [
-            Batch(id=new_token(), files=self._own.write_batch(opening, chain([first], lines), *self._seal))
+            Batch(id=random_name(), files=self._own.write_batch(opening, chain([first], lines), *self._seal))
         ]
 
     def _counted(self, lines: Iterator[Line]) -> Iterator[Line]:

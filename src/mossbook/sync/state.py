@@ -19,7 +19,7 @@ from mossbook.core.records import WHOLE_STORE, Record, RecordKind
 from mossbook.store.protocol import Reader, Writer
 from mossbook.sync import files
 from mossbook.sync.files import PLAIN, Sealed, Unreadable
-from mossbook.sync.folder import Manifest, new_token
+from mossbook.sync.folder import Manifest, random_name
 from mossbook.workspace.workspace import Workspace
 
 CHOICES = "choices"  # a record's key; any other is a folder's
@@ -89,7 +89,7 @@ def place(workspace: Workspace) -> str:
     path = own_file(workspace, "place")
     if not path.exists():
         private_folder(path.parent)
-        write_atomically(path, new_token().encode())
+        write_atomically(path, random_name().encode())
     return digest(f"{path.read_bytes()!r} {path.stat().st_ino}")
 
 
