@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mossbook.core.space import Membership
-from mossbook.team.client import Connection
+from mossbook.remote.client import Connection
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import load_any_settings
 from tests.hooks.conftest import Host

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from mossbook import Mossbook, MossbookError
+from mossbook.remote.client import Connection
 from mossbook.setup.settings_file import saved_settings
-from mossbook.team.client import Connection
 from mossbook.workspace.settings import load_any_settings
 
 pytestmark = pytest.mark.sqlite_only

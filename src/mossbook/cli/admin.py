@@ -109,8 +109,8 @@ def _of_store(settings: "Settings", repair: bool) -> list[Finding]:
 
 
 def _of_server(settings: "Settings", repair: bool) -> list[Finding]:
-    from mossbook.team.client import server_findings
-    from mossbook.team.local_bank import bank_settings
+    from mossbook.remote.client import server_findings
+    from mossbook.remote.local_bank import bank_settings
 
     return server_findings(settings) + operations.admin.check_bank_store(
         bank_settings(settings), repair=repair

@@ -116,7 +116,7 @@ def _settings(server: str | None, allow_http: bool, remove: bool, yes: bool) -> 
 
     settings = joining(server, allow_http, yes=yes) if server else load_any_settings(shared.chosen())
     if settings.server and not remove:
-        from mossbook.team.client import described, membership_here
+        from mossbook.remote.client import described, membership_here
 
         membership = membership_here(settings)
         _tell(f"{described(settings, membership)}. In other projects, nothing is read or stored.")

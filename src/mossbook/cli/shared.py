@@ -134,7 +134,7 @@ def settings() -> "Settings":
     loaded, command = load_any_settings(chosen()), _command_name(click.get_current_context())
     if not loaded.server:
         return loaded
-    from mossbook.team.local_bank import bank_settings
+    from mossbook.remote.local_bank import bank_settings
 
     if command in _INBOX:
         note = f"Only documents for this checkout's bank are here. The team's inbox is on {loaded.server}."

@@ -22,7 +22,7 @@ def ask_server(method: str, path: str, body: dict[str, Any] | None = None) -> di
     settings = load_any_settings(shared.chosen())
     if not settings.server:
         return None
-    from mossbook.team.client import Connection
+    from mossbook.remote.client import Connection
 
     with closing(Connection(settings, Path.cwd())) as connection:
         connection.admitted()

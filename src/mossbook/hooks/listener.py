@@ -21,7 +21,7 @@ from mossbook.core.files import private_folder
 from mossbook.hooks import consent, warm
 from mossbook.hooks.host_input import HookInput
 from mossbook.hooks.process import Run
-from mossbook.team.local_bank import bank_settings
+from mossbook.remote.local_bank import bank_settings
 from mossbook.workspace import environment
 from mossbook.workspace.settings import Settings
 

@@ -12,9 +12,9 @@ from mossbook.core.errors import MossbookError
 from mossbook.core.event import PROMPT_TOKENS, START_TOKENS, Event, Message
 from mossbook.core.space import Membership
 from mossbook.hosts import hooks_of
-from mossbook.team.client import Connection, not_covered
-from mossbook.team.code import TeamCode
-from mossbook.team.local_bank import bank_settings
+from mossbook.remote.client import Connection, not_covered
+from mossbook.remote.code import TeamCode
+from mossbook.remote.local_bank import bank_settings
 from mossbook.text.language import is_small_talk
 from mossbook.text.prompt_tags import element, merged, wrapper
 from mossbook.text.secrets import redact, redact_data

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mossbook.core.errors import StoreError
 from mossbook.operations.llm import Item, Known, Standing
-from mossbook.team.client import Connection
+from mossbook.remote.client import Connection
 from mossbook.workspace.allowance import News
 from mossbook.workspace.settings import Settings
 

@@ -24,8 +24,8 @@ from mossbook.text import values
 from mossbook.text.prompt_tags import inert
 
 if TYPE_CHECKING:
-    from mossbook.team.client import Connection
-    from mossbook.team.code import TeamCode
+    from mossbook.remote.client import Connection
+    from mossbook.remote.code import TeamCode
     from mossbook.workspace.settings import Settings
     from mossbook.workspace.workspace import Workspace
 
@@ -92,8 +92,8 @@ class Relay:
 
     def _connection(self) -> "Connection":
         """Nothing is sent until the token is known to cover this project."""
-        from mossbook.team.client import Connection
-        from mossbook.team.code import TeamCode
+        from mossbook.remote.client import Connection
+        from mossbook.remote.code import TeamCode
 
         key = (self._load_settings(), callers_folder.get() or self._folder)
         with self._lock:
@@ -106,7 +106,7 @@ class Relay:
         return connection
 
     def _open_bank(self) -> "Workspace":
-        from mossbook.team.local_bank import bank_settings
+        from mossbook.remote.local_bank import bank_settings
         from mossbook.workspace.models import Models
 
         settings = bank_settings(self._load_settings())

@@ -11,7 +11,7 @@ from mossbook.core import limits
 from mossbook.core.errors import MossbookError
 from mossbook.core.ids import MEMORY_ID, short_id
 from mossbook.core.space import Membership
-from mossbook.team.client import Connection
+from mossbook.remote.client import Connection
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import entries, inert, stale_note, without_citing
 from mossbook.text.token_budget import estimate_tokens, fit_tokens
