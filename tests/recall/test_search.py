@@ -212,9 +212,25 @@ def test_an_edit_that_leaves_the_text_needs_no_model(open_book):
     embedder = WordEmbedder()
     book = open_book(embedder=embedder)
     memory = book.remember("The backup runs at midnight").memory
-    book.update(memory.id, importance="high")
+    book.update(memory.id, importance="high", type="insight")
     book.recall("backup")
     assert embedder.embedded.count(memory.content) == 1
+
+
+def test_a_change_of_type_is_embedded_as_the_new_type_would_be(open_book):
+    embedder = WordEmbedder()
+    book = open_book(embedder=embedder)
+    text, pasted = "We keep SQLite", "\n\n".join(f"Step {n} failed. " * 40 for n in range(40))
+    memory = book.remember(text, extra={"reasoning": "It needs no server"}).memory
+    message = book.remember(pasted, type="message").memory
+    for changed, kind, wanted in (
+        (memory, "decision", f"{text}\nIt needs no server"),
+        (memory, "fact", text),
+        (message, "fact", "Step 39 failed."),
+    ):
+        embedder.embedded.clear()
+        book.update(changed.id, type=kind)
+        assert any(each.endswith(wanted) for each in map(str.strip, embedder.embedded)), kind
 
 
 def test_the_classic_ranking_follows_its_formula(keyword_book, clock):

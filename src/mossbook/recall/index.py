@@ -14,10 +14,11 @@ from mossbook.kinds import (
     kind_of,
     name_key,
     opening_key,
+    types_where,
     wikilink_key,
     wording,
 )
-from mossbook.store.index import IndexEntry, pack
+from mossbook.store.index import Embedded, IndexEntry, pack
 from mossbook.store.protocol import Reader
 from mossbook.text import language
 from mossbook.text.analyser import counted_keywords, is_unspaced, keywords
@@ -43,7 +44,10 @@ _SPOKEN_PASSAGES = 32  # the rest of a message, mostly something pasted, is foun
 _PAIRED_TERMS = 2_000  # pairs are kept for these, which bounds what a very long memory costs
 
 # Of every kind, since a revision may change a memory's type.
-_EMBEDDED = tuple(key for kind in KINDS.values() for key in kind.embedded)
+_EMBEDDED = Embedded(
+    keys=tuple(key for kind in KINDS.values() for key in kind.embedded),
+    types=types_where(lambda kind: kind.embedded or kind.is_speech),
+)
 
 _WIKILINK = re.compile(r"\[\[([^\[\]\n|#]{1,200}+)")
 _WORD = re.compile(r"\w[\w./-]{0,39}")

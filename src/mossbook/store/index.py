@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mossbook.core.memory import Selection
 from mossbook.store.sql import EACH, Row
@@ -31,6 +31,13 @@ _SIEVE = 4_096
 _MOST = (1 << _COUNT_BITS) - 1
 
 
+class Embedded(NamedTuple):
+    """What bears on a memory's vectors besides its text. A revision that changes any of it needs new ones."""
+
+    keys: tuple[str, ...] = ()  # of `extra`
+    types: tuple[str, ...] = ()  # that are embedded unlike the others
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class IndexEntry:
     """What the analyser makes of one revision, for the store to index."""
@@ -38,7 +45,7 @@ class IndexEntry:
     keywords: bytes  # from `pack`
     length: int
     traits: int = 0  # bits that the ranker defines; the store hands them back
-    embedded: tuple[str, ...] = ()  # keys of `extra`; a revision that changes one needs new vectors
+    embedded: Embedded = Embedded()  # noqa: RUF009 - it is immutable
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)

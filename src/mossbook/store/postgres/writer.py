@@ -12,7 +12,7 @@ from mossbook.core.memory import Memory, tag_key
 from mossbook.core.records import WHOLE_STORE, Lesson, LoggedQuery, Record
 from mossbook.core.space import Space, merged_roots
 from mossbook.store import rows
-from mossbook.store.index import Floats, IndexEntry, quantise
+from mossbook.store.index import Embedded, Floats, IndexEntry, quantise
 from mossbook.store.postgres import schema, vectors
 from mossbook.store.postgres.address import BUSY
 from mossbook.store.postgres.connection import Connection, setting, waiting
@@ -64,7 +64,7 @@ class Reviser:
         self._session.insert(f"revisions (key, {rows.COLUMNS})", values)
         self._session.insert("texts", list(map(_texts, keys, revisions)))
         if ended:
-            self._share_vectors(keys, list({name for _, entry in batch for name in entry.embedded}))
+            self._share_vectors(keys, batch[0][1].embedded)
             if change is None:
                 self._delete([each._replace(until=0) for each in ended.values()])
 
@@ -129,20 +129,22 @@ class Reviser:
         )
         return {(space, session): turn for space, session, turn in found}
 
-    def _share_vectors(self, keys: list[int], embedded: list[str]) -> None:
+    def _share_vectors(self, keys: list[int], embedded: Embedded) -> None:
         """A revision that changes no embedded text needs no model."""
         self._session.send(
             """INSERT INTO vectors SELECT r.key, model, part, r.space, vector FROM revisions r
             JOIN texts earlier ON earlier.key = r.previous JOIN texts later ON later.key = r.key
-            JOIN vectors ON revision = r.previous
+            JOIN vectors ON revision = r.previous JOIN revisions was ON was.key = r.previous
             WHERE r.key = ANY(?) AND earlier.content = later.content
+                AND (was.type = r.type OR NOT ARRAY[was.type, r.type] && ?::text[])
                 AND earlier.details::json ->> 'surface_tags' = later.details::json ->> 'surface_tags'
                 AND NOT EXISTS (
                     SELECT FROM unnest(?::text[]) name
                     WHERE earlier.extra -> name IS DISTINCT FROM later.extra -> name
                 )""",
             keys,
-            embedded,
+            list(embedded.types),
+            list(embedded.keys),
         )
 
     def _delete(self, revisions: list[Held]) -> None:

@@ -9,7 +9,7 @@ from mossbook.core.history import Change, Revision
 from mossbook.core.memory import Memory, tag_key
 from mossbook.core.records import Lesson, LoggedQuery, Record
 from mossbook.store import rows
-from mossbook.store.index import Floats, IndexEntry, quantise
+from mossbook.store.index import Embedded, Floats, IndexEntry, quantise
 from mossbook.store.protocol import QUERIES_KEPT, Embedding
 from mossbook.store.rows import Held, micros
 from mossbook.store.sql import EACH, Row
@@ -52,7 +52,7 @@ class Reviser:
         self._insert(f"revisions (key, {rows.COLUMNS})", values)
         self._insert("texts", texts)
         if ended:
-            self._share_vectors(last, {name for _, entry in batch for name in entry.embedded})
+            self._share_vectors(last, batch[0][1].embedded)
             if change is None:
                 self._delete([each._replace(until=0) for each in ended.values()])
         return keys
@@ -115,18 +115,22 @@ class Reviser:
         self._last_turns[place] += 1
         return self._last_turns[place]
 
-    def _share_vectors(self, after: int, embedded: Iterable[str]) -> None:
+    def _share_vectors(self, after: int, embedded: Embedded) -> None:
         """A revision that changes no embedded text needs no model."""
         self._db.execute(
             """INSERT INTO vectors (revision, model, part, vector)
             SELECT r.key, model, part, vector FROM revisions r CROSS JOIN vectors ON revision = r.previous
                 CROSS JOIN texts old ON old.key = r.previous CROSS JOIN texts new ON new.key = r.key
+                CROSS JOIN revisions was ON was.key = r.previous
             WHERE r.key > ? AND old.content = new.content
+                AND (was.type = r.type OR NOT EXISTS (
+                    SELECT 1 FROM json_each(?) WHERE value IN (was.type, r.type)
+                ))
                 AND old.details -> 'surface_tags' = new.details -> 'surface_tags'
                 AND NOT EXISTS (
                     SELECT 1 FROM json_each(?) WHERE old.details -> value IS NOT new.details -> value
                 ) ORDER BY r.key, seq""",
-            (after, rows.to_json([f'$.extra."{name}"' for name in embedded])),
+            (after, rows.to_json(embedded.types), rows.to_json([f'$.extra."{key}"' for key in embedded.keys])),
         )
 
     def _delete(self, revisions: list[Held]) -> None:
