@@ -65,6 +65,11 @@ def test_a_page_without_the_cookie_says_how_to_get_one_and_returns_there(site, b
     assert "Tabs, not spaces." in refused.press("Sign in", token=site.link).text
 
 
+def test_a_person_who_brings_no_token_is_shown_the_form_and_no_advice_for_programs(site):
+    for answer in (site.client().get("/sign-in"), site.client().post("/sign-in", data={"token": " "})):
+        assert ("mossbook web --link" in answer.text, "Bearer" in answer.text) == (True, False)
+
+
 @pytest.mark.parametrize(
     "target", ["//evil.example", "https://evil.example", "/\\evil.example", "/\t/evil.example"]
 )

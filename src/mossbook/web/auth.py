@@ -109,6 +109,10 @@ def _create(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
+class NoToken(Refused):
+    """Its message is for programs. A person is shown the form, which says what to do."""
+
+
 class Site:
     def __init__(
         self, service: Service, settings: Settings, address: ListenAddress, *, scratch: bool = False
@@ -137,7 +141,7 @@ class Site:
 
     def _holder(self, token: str | None) -> Workspace:
         if not token:
-            raise Refused(401, "A token is needed. Send it as `Authorization: Bearer TOKEN`.", _CHALLENGE)
+            raise NoToken(401, "A token is needed. Send it as `Authorization: Bearer TOKEN`.", _CHALLENGE)
         if token.startswith(OWNER_PREFIX):
             return self._owner(token)
         try:

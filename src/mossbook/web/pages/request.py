@@ -364,7 +364,7 @@ def refusal(request: Request, error: MossbookError, body: bytes = b"") -> Respon
         wanted = "/"
     html = templates.render(
         "sign_in.html",
-        message=str(error) if is_attempt or token_of(request) else None,
+        message=None if isinstance(error, auth.NoToken) else str(error),
         is_shared=site_of(request).address.is_shared,
         knows_another_store=knows_another_store(request),
         next=own_path(wanted) or "/",
