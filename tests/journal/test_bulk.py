@@ -29,6 +29,16 @@ def test_a_choice_is_counted_then_changed_as_one_and_undone_as_one(book, notes):
     assert (book.archive([], "none"), book.purge({"tags": "boat"}).ids) == ([], [])
 
 
+def test_many_get_the_warnings_that_one_would(book, caplog):
+    old = [each.id for each in book.remember_many([f"CI runs on runner {n}" for n in range(7)])]
+    new = book.remember("CI runs on GitHub Actions", supersedes=old).memory
+    book.unarchive(old)
+    assert caplog.text.count(f"had been replaced by {new.id}") == 5
+    assert "2 more of them had been replaced too" in caplog.text
+    book.archive(old, "The runners used DB_PASSWORD=k8Tq2vLx9mZp")
+    assert "Secrets were redacted" in caplog.text
+
+
 def test_one_bad_member_or_an_empty_choice_changes_nothing(book, notes, open_book):
     far = open_book(space="other").remember("Elsewhere.").memory.id
     book.update(notes[3].id, "Changed since.")

@@ -12,15 +12,17 @@ from mossbook.core.memory import Memory, differences, tag_key
 from mossbook.core.space import GLOBAL
 from mossbook.journal import fields
 from mossbook.journal.edit import editing
-from mossbook.journal.write import as_written, embed_written, redaction_notices
+from mossbook.journal.write import as_written, embed_written, redaction_notices, return_notices
 from mossbook.recall.results import Hit, Match
 from mossbook.recall.search import Options, search
 from mossbook.text import values
+from mossbook.text.secrets import redact
 from mossbook.workspace.workspace import Workspace, find, find_readable
 
 Many = Iterable[str | Memory | Hit] | Mapping[str, Any]  # these, or all that pass some filters and a `query`
 
 _PERSONAL = ("content", "summary", "source_key", "related")  # no two memories should be given the same
+_NAMED = 5  # memories, in a notice or an error
 
 
 def is_many(given: object) -> bool:
@@ -106,7 +108,8 @@ def revise_all(
         raise InvalidInput(f"Set {', '.join(personal)} in a call of its own, for one memory.")
     now, why = workspace.now(), fields.reason(reason)
     checked, secrets = fields.check(given, now)
-    added, more_secrets = fields.check({"tags": add_tags}, now)
+    added, in_tags = fields.check({"tags": add_tags}, now)
+    secrets += in_tags + (redact(reason)[1] if isinstance(reason, str) else [])
     removed = {tag_key(each) for each in values.labels(remove_tags, "remove_tags")}
 
     def revised(memory: Memory) -> Memory:
@@ -119,7 +122,7 @@ def revise_all(
     planned = list(map(revised, memories))
     keys = Counter((each.space, each.source_key) for each in planned)
     if twins := [each.id for each in planned if each.source_key and keys[each.space, each.source_key] > 1]:
-        raise Conflict(f"{', '.join(twins[:5])} would share a source_key in one space. Leave some out.")
+        raise Conflict(f"{', '.join(twins[:_NAMED])} would share a source_key in one space. Leave some out.")
     if values.flag(dry_run, "dry_run") or not memories:
         count = sum(bool(differences(*pair)) for pair in zip(memories, planned, strict=True))
         return Revised(list(memories), count, None, [])
@@ -134,7 +137,10 @@ def revise_all(
                     f"{seen.id} changed after it was chosen, so nothing was changed. Choose again."
                 )
             edit.revise(revised(edit.adopt(revision)), why)
-    notices = redaction_notices(secrets + more_secrets)
+    returned = [each for pair in zip(memories, planned, strict=True) for each in return_notices(*pair)]
+    notices = redaction_notices(list(dict.fromkeys(secrets))) + returned[:_NAMED]
+    if len(returned) > _NAMED:
+        notices.append(f"{len(returned) - _NAMED:,} more of them had been replaced too.")
     notices += embed_written(workspace, edit) if checked.get("status") != "archived" else []
     return Revised([as_written(edit, each) for each in memories], len(edit.written), edit.change, notices)
 

@@ -361,12 +361,18 @@ def correct(
     if not checked.keys() & {"status", "expires"} and not is_live(after, edit.now):
         state = f"superseded by {after.superseded_by}" if after.superseded_by else "archived or expired"
         notices.append(f"{after.id} is {state}, so searches still leave it out.")
-    if before.superseded_by and after.status != "archived":
-        notices.append(
-            f"{after.id} had been replaced by {before.superseded_by}, and agents may now be given both. "
-            f"If this one holds again, archive {before.superseded_by}."
-        )
+    notices += return_notices(before, after)
     return Corrected(before, after, notices + remarks(workspace, before, after))
+
+
+def return_notices(before: Memory, after: Memory) -> list[str]:
+    """For a memory that is back from the archive beside what had replaced it."""
+    if not before.superseded_by or after.status == "archived":
+        return []
+    return [
+        f"{after.id} had been replaced by {before.superseded_by}, and agents may now be given both. "
+        f"If this one holds again, archive {before.superseded_by}."
+    ]
 
 
 def _is_outdated(checked: Mapping[str, Any], versions: Sequence[Memory]) -> bool:
