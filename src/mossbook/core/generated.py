@@ -1,6 +1,6 @@
 """The methods that `dataclasses` writes, kept compiled beside our bytecode.
 
-Python compiles them anew in every process, which is a sixth of a hook's time. Only our own command uses this,
+Python compiles them anew in every process, which is about a seventh of a hook's time. Only our own command uses this,
 never a program that imports the library. If `dataclasses` stops calling `exec` by that name, nothing is saved
 and nothing breaks.
 """

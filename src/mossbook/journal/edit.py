@@ -229,7 +229,8 @@ def editing(
 def uncollected() -> Iterator[None]:
     """For one batch of a long job, whose many short-lived objects the cycle collector would scan in vain."""
     was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled:  # otherwise another thread may be about to turn it back on, and this would undo that
+        gc.disable()
     try:
         yield
     finally:
