@@ -1,8 +1,8 @@
 """The methods that `dataclasses` writes, kept compiled beside our bytecode.
 
-Python compiles them anew in every process, which is about a seventh of a hook's time. Only our own command uses this,
-never a program that imports the library. If `dataclasses` stops calling `exec` by that name, nothing is saved
-and nothing breaks.
+Python compiles them anew in every process, which is about a seventh of a hook's time. Only our own command
+uses this, never a program that imports the library. It relies on `dataclasses` calling `exec` by that name,
+as it does in 3.11 to 3.14. If that stops, nothing is saved and nothing breaks.
 """
 
 import dataclasses

@@ -1,6 +1,6 @@
 """Writes within one transaction, with the indexes that follow each revision."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import apsw
@@ -130,7 +130,11 @@ class Reviser:
                 AND NOT EXISTS (
                     SELECT 1 FROM json_each(?) WHERE old.details -> value IS NOT new.details -> value
                 ) ORDER BY r.key, seq""",
-            (after, rows.to_json(embedded.types), rows.to_json([f'$.extra."{key}"' for key in embedded.keys])),
+            (
+                after,
+                rows.to_json(embedded.types),
+                rows.to_json([f'$.extra."{key}"' for key in embedded.keys]),
+            ),
         )
 
     def _delete(self, revisions: list[Held]) -> None:
