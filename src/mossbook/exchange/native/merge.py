@@ -1,31 +1,33 @@
 """Merging another store's lines into this one. An import and a sync both come this way.
 
 Whatever is here already is passed over, so lines may come twice, late or in any order. `journal.lineage`
-says what a memory's edits come to, and `records` does the same for what lies beside the journal.
+says what a memory's edits come to, `records` does the same for what lies beside the journal, and `purges`
+for what either store has erased.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from functools import cached_property
+from datetime import UTC
 from itertools import groupby
 from typing import Any
 
 from mossbook.core.errors import Forbidden, InvalidInput, MossbookError, shown
 from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import digest, is_id, new_id
-from mossbook.core.memory import UNJOURNALLED_TYPES, differences
+from mossbook.core.memory import UNJOURNALLED_TYPES
 from mossbook.core.records import Lesson, RecordKind, Usage
 from mossbook.core.space import LOCAL_PRINCIPAL, Space
 from mossbook.exchange.native.aliases import MemoryAliases, SpaceAliases
 from mossbook.exchange.native.export import FORMAT, Line
+from mossbook.exchange.native.histories import Held, Histories
 from mossbook.exchange.native.lines import Arrival, Entry, Item, Purge, named_event, read_item
-from mossbook.exchange.native.records import RecordMerge, file_clashes
+from mossbook.exchange.native.purges import PurgeMerge
+from mossbook.exchange.native.records import RecordMerge
 from mossbook.exchange.tally import KNOWN, Tally
-from mossbook.journal.edit import begin, record
-from mossbook.journal.lineage import Clash, Event, Lineage, changed, event_id, events, id_of
-from mossbook.journal.purge import MARKER, erase
+from mossbook.journal.edit import record
+from mossbook.journal.lineage import Event, Lineage, changed, event_id, id_of
+from mossbook.journal.purge import MARKER
 from mossbook.journal.write import redaction_notices
 from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Reader, Writer
@@ -254,15 +256,6 @@ def _steps(items: Iterator[Item | None]) -> Iterator[Any]:
         yield step
 
 
-@dataclass(slots=True)
-class _Held:
-    """A memory as this transaction has left it so far."""
-
-    current: Revision
-    lineage: Lineage
-    clashes: list[Clash]  # when the transaction began
-
-
 class _Transaction:
     def __init__(self, merge: Merge, writer: Writer) -> None:
         self._merge, self._writer, self._tally = merge, writer, merge.tally
@@ -273,10 +266,8 @@ class _Transaction:
         self._records = RecordMerge(
             writer, self._here, self._now, purges=merge.purges, is_sync=not merge.is_import
         )
-        self._has_purged = writer.last_purge() is not None
-        self._held: dict[str, _Held | None] = {}
-        self._first: dict[str, Event] = {}  # of the memories that are new, and so far have no other
-        self._edited: set[str] = set()
+        self._histories = Histories(writer, self._here)
+        self._purges = PurgeMerge(merge.workspace, writer, self._spaces, self._here, self._histories)
         self._entries: dict[str | None, IndexEntry] = {}  # by event
 
     def apply(self, steps: list[Any]) -> None:
@@ -285,13 +276,16 @@ class _Transaction:
             if kind is Space:
                 self._merge.spaces.meet(self._writer, self._spaces, items, self._now)
             elif kind is Purge:
-                self._purge(list(filter(None, map(self._condemned, items))))
+                self._merge.purged_there.update(each.tombstone.key_digest for each in items)
+                self._purge([self._purges.condemned(each, self._space_ids) for each in items])
             elif kind is RecordKind.ALIAS:
                 self._purge([each for entry in items for each in self._unite(entry)])
             elif kind is Usage:
                 self._writer.add_usage([each._replace(id=self._here(each.id)) for each in items])
             elif kind is _Step:
-                self._load([each.event.revision.memory.id for step in items for each in step.arrivals])
+                self._histories.load(
+                    [each.event.revision.memory.id for step in items for each in step.arrivals]
+                )
                 for step in items:
                     self._replay(step)
             else:
@@ -307,21 +301,6 @@ class _Transaction:
                 )
         elif item.record.space_id in self._space_ids:
             self._records.take(item, self._space_ids)
-
-    def _load(self, ids: Sequence[str]) -> None:
-        wanted = [each for each in set(map(self._here, ids)) if each not in self._held]
-        histories = self._writer.histories(wanted) if wanted else {}
-        for memory_id in wanted:
-            self._held[memory_id] = None
-            if history := histories.get(memory_id):
-                lineage = Lineage(map(self._here.in_event, events(history)))
-                self._held[memory_id] = _Held(history[-1], lineage, lineage.clashes())
-
-    def _get(self, memory_id: str) -> _Held | None:
-        if first := self._first.pop(memory_id, None):
-            self._held[memory_id] = _Held(first.revision, Lineage([first]), [])
-        self._load([memory_id])
-        return self._held[memory_id]
 
     def _replay(self, step: _Step) -> None:
         change, writer = step.change, self._writer
@@ -376,12 +355,14 @@ class _Transaction:
                 "its space is left out" if is_left_out else "its space is missing from the export"
             )
             return False
-        if held := self._get(memory_id):
+        if held := self._histories.get(memory_id):
             if _is_trace(held.current) != _is_trace(revision):
                 self._tally.skip("a trace in one store and a memory in the other")
                 return False
             return True
-        if self._has_purged and (self._writer.is_purged(memory_id) or self._is_purged_row(arrival, space_id)):
+        # Format 1 does not say when a purged key was used again.
+        reusable = self._merge.purged_there if self._merge.format == 1 else ()
+        if self._purges.bars(arrival.event, space_id, reusable):
             self._writer.put_tombstone(Tombstone(memory_id, space_id, None, self._now))
             self._tally.skip("purged")
             return False
@@ -394,28 +375,11 @@ class _Transaction:
             self._here.add(self._writer, space_id, memory_id, twin.memory.id, self._now)
         return True
 
-    def _is_purged_row(self, arrival: Arrival, space_id: str) -> bool:
-        """Whether it is that store's copy of something that was purged here."""
-        memory = arrival.event.revision.memory
-        if not memory.source_key or arrival.event.outlives_purge:
-            return False
-        key = digest(self._here.in_text(memory.source_key))
-        if (  # format 1 does not say, but only a person or an agent can use such a key again
-            self._merge.format == 1
-            and key in self._merge.purged_there
-            and memory.origin in ("person", "agent")
-        ):
-            return False
-        return self._is_key_purged(space_id, key)
-
-    def _is_key_purged(self, space_id: str, key_digest: str) -> bool:
-        return self._writer.is_key_purged(self._spaces.members(self._spaces.root_of(space_id)), key_digest)
-
     def _twin(self, event: Event, space_id: str, change: Change | None) -> Revision | None:
         """What this store made of the same source, or of the same plan."""
         memory, found = event.revision.memory, []
         if key := self._here.in_text(memory.source_key or ""):
-            if event.outlives_purge and not self._is_key_purged(space_id, digest(key)):
+            if event.outlives_purge and not self._purges.is_key_purged(space_id, digest(key)):
                 return None  # what has the key here is what was purged there
             found = [self._writer.with_source_key([space_id], key)]
         elif change and change.operation == "apply" and memory.version == 1:
@@ -427,7 +391,7 @@ class _Transaction:
         return next((each for each in found if each and each.memory.id not in self._merge.latest), None)
 
     def _keep_trace(self, revision: Revision) -> None:
-        held = self._held.pop(revision.memory.id, None)
+        held = self._histories.pop(revision.memory.id)
         if held and held.current.memory.version >= revision.memory.version:
             return self._tally.skip(KNOWN)
         record(
@@ -443,7 +407,7 @@ class _Transaction:
         event, merge = self._here.in_event(arrival.event), self._merge
         given = event.revision
         event = replace(event, revision=replace(given, space_id=self._space_ids[given.space_id]))
-        held = self._get(given.memory.id)
+        held = self._histories.get(given.memory.id)
         if held and event.id in held.lineage.events:
             self._tally.skip(KNOWN)
             return []
@@ -459,62 +423,23 @@ class _Transaction:
         self._entries[event.id], at = arrival.entry, self._now
         if merge.brings_past and given.memory.id in merge.added:
             at = given.memory.updated_at if merge.is_import else min(given.memory.updated_at, at)
-        return self._written(event, held, change_id, at)
-
-    def _written(self, event: Event, held: _Held | None, change_id: str, at: datetime) -> list[Revision]:
-        """The event as it was made, and then what the memory comes to, if that is something else."""
-        memory = event.revision.memory
-        if held:
-            version, at = held.current.memory.version + 1, max(at, held.current.memory.updated_at)
-            memory = replace(memory, version=max(version, memory.version))
-        event = replace(
-            event,
-            revision=replace(event.revision, memory=replace(memory, updated_at=at), change_id=change_id),
-        )
-        noted = event.note()
-        revision = replace(event.revision, lineage=noted if noted or held else None)
-        if held is None:
-            self._first[memory.id] = event
-            return [revision]
-        held.lineage.add(event)
-        held.current = revision
-        return [revision, *self._merged(held, event.unknown, change_id)]
-
-    def _merged(self, held: _Held, unknown: dict[str, Any], change_id: str) -> list[Revision]:
-        current = held.current
-        self._edited.add(current.memory.id)
-        state, later = held.lineage.state(current)
-        if (state.space_id, later) == (current.space_id, unknown) and not differences(
-            current.memory, state.memory
-        ):
-            return []
-        held.current = replace(
-            state,
-            memory=replace(state.memory, version=current.memory.version + 1),
-            change_id=change_id,
-            reason="merged with an edit that was made elsewhere",
-            lineage={"merged": True, "unknown": later},
-        )
-        return [held.current]
+        return self._histories.written(event, held, change_id, at)
 
     def _file_clashes(self) -> None:
-        for held in filter(None, map(self._held.get, sorted(self._edited))):
-            before, held.clashes = held.clashes, held.lineage.clashes()
-            file_clashes(self._writer, held.current, before, held.clashes)
-            if len(held.clashes) > len(before) and not self._merge.is_undone(held.current.memory.id):
+        for memory_id in self._histories.file_clashes():
+            if not self._merge.is_undone(memory_id):
                 self._merge.clashes += 1
                 self._tally.notice(
-                    f"{held.current.memory.id} was changed on both sides. Both edits are in its history, "
+                    f"{memory_id} was changed on both sides. Both edits are in its history, "
                     "and `mossbook garden review` lets you choose."
                 )
-        self._edited.clear()
 
     def bring_back(self, returning: list[tuple[str, _Undone]]) -> None:
         """Each gets one new version: what it would be without the undo."""
         change_id, revisions = new_id("chg"), []
-        self._load([memory_id for memory_id, _ in returning])
+        self._histories.load([memory_id for memory_id, _ in returning])
         for memory_id, undone in returning:
-            if not (held := self._held.get(memory_id)) or undone.undo not in held.lineage.heads:
+            if not (held := self._histories.get(memory_id)) or undone.undo not in held.lineage.heads:
                 continue
             others = (each for each in held.lineage.events.values() if each.id != undone.undo)
             state, unknown = Lineage(others).state(held.current)
@@ -532,67 +457,24 @@ class _Transaction:
             }
             self._tally.added += held.current.memory.status == "archived"
             self._tally.updated += held.current.memory.status != "archived"
-            revisions += self._written(replace(event, sets=tuple(sorted(sets))), held, change_id, self._now)
+            revisions += self._histories.written(
+                replace(event, sets=tuple(sorted(sets))), held, change_id, self._now
+            )
         if revisions:
             self._append(self._stand_in(change_id), revisions)
         self._file_clashes()
 
-    def _condemned(self, purge: Purge) -> list[Tombstone]:
-        """The tombstone, and one for this store's copy of the same, if that has another id."""
-        tombstone, memory_id = purge.tombstone, self._here(purge.tombstone.id)
-        key, space_id = tombstone.key_digest, self._space_ids.get(tombstone.space_id)
-        self._merge.purged_there.add(key)
-        if space_id is None:  # the memory may have been here before it was moved there
-            key, space_id = None, next(iter(self._spaces.reachable), None)
-        if space_id is None or self._writer.is_purged(tombstone.id):
-            return []
-        # A key that was purged here before is in use again on purpose.
-        if key and not self._get(memory_id) and not self._is_key_purged(space_id, key):
-            holders = self._holders.get((self._spaces.root_of(space_id).id, key), ())
-            memory_id = next((each for each in holders if not self._is_spared(each, purge)), memory_id)
-        own = [Tombstone(memory_id, space_id, None, tombstone.at)] * (memory_id != tombstone.id)
-        return [Tombstone(tombstone.id, space_id, key, tombstone.at), *own]
-
-    @cached_property
-    def _holders(self) -> dict[tuple[str, str], list[str]]:
-        """By space and the digest of their source key."""
-        holders: dict[tuple[str, str], list[str]] = {}
-        for space_id, key, memory_id in self._writer.source_keys(self._spaces.reachable):
-            holders.setdefault((self._spaces.root_of(space_id).id, digest(key)), []).append(memory_id)
-        return holders
-
-    def _is_spared(self, memory_id: str, purge: Purge) -> bool:
-        held = self._get(memory_id)
-        is_named = purge.spares is not None and self._here(purge.spares) == memory_id
-        return is_named or not held or any(each.outlives_purge for each in held.lineage.events.values())
-
-    def _purge(self, condemned: list[Sequence[Tombstone]]) -> None:
-        writer, ids = self._writer, []
-        for tombstones in condemned:
-            last = tombstones[-1]
-            is_piece = bool(
-                is_id(last.id, "blob") and writer.record(self._spaces.reachable, RecordKind.PIECE, last.id)
+    def _purge(self, condemned: list[list[Tombstone]]) -> None:
+        found = self._purges.carry_out(condemned, may_erase=self._merge.purges)
+        if self._merge.purges:
+            self._merge.purged += len(found)
+            return
+        for each in found:
+            self._tally.notice(
+                f"{each} was purged in the exported store. `import --purge` purges it here too."
             )
-            is_here = is_piece or bool(self._get(last.id))
-            if is_here and not self._merge.purges:
-                self._tally.notice(
-                    f"{last.id} was purged in the exported store. `import --purge` purges it here too."
-                )
-                continue
-            for each in tombstones:
-                writer.put_tombstone(each)
-            self._has_purged = True
-            self._merge.purged += is_here
-            if is_piece:
-                writer.delete_record(self._spaces.reachable, RecordKind.PIECE, last.id)
-                writer.demand_scrub()
-            elif is_here:
-                ids.append(last.id)
-                self._held[last.id] = None
-        if ids:  # the other store's change will stand for it in the log
-            erase(begin(self._merge.workspace, writer, self._spaces, "purge"), ids)
 
-    def _unite(self, entry: Entry) -> list[Sequence[Tombstone]]:
+    def _unite(self, entry: Entry) -> list[list[Tombstone]]:
         """Another store has found two ids to be one memory's."""
         alias, writer = entry.record, self._writer
         one, other = self._here(alias.key), self._here(alias.value)
@@ -600,30 +482,30 @@ class _Transaction:
             return []
         if gone := [each for each in (one, other) if writer.is_purged(each)]:
             return [[Tombstone(each, space_id, None, self._now)] for each in (one, other) if each not in gone]
-        if self._get(one) and not self._get(other):
+        if self._histories.get(one) and not self._histories.get(other):
             one, other = other, one
-        moved = self._get(one)
+        moved = self._histories.get(one)
         self._here.add(writer, space_id, one, other, alias.updated_at)
         if moved:
             self._fuse(one, other, moved)
         return []
 
-    def _fuse(self, old: str, kept: str, moved: _Held) -> None:
+    def _fuse(self, old: str, kept: str, moved: Held) -> None:
         """Both are here, since the key was free when the second came. Its events become the other's."""
         writer, change_id = self._writer, new_id("chg")
         holders = {each.source for each in writer.edges(self._spaces.reachable, [old])} - {old, kept}
         lessons = [each for each in writer.lessons(self._spaces.reachable) if each.memory_id == old]
         records = [each for each in writer.records(self._spaces.reachable) if old in each.quotes]
         writer.erase([old])
-        self._held.clear()
+        self._histories.clear()
         revisions = []
         for event in moved.lineage.events.values():
-            if (held := self._get(kept)) and event.id not in held.lineage.events:
-                revisions += self._written(self._here.in_event(event), held, change_id, self._now)
-        for held in filter(None, map(self._get, holders)):
+            if (held := self._histories.get(kept)) and event.id not in held.lineage.events:
+                revisions += self._histories.written(self._here.in_event(event), held, change_id, self._now)
+        for held in filter(None, map(self._histories.get, holders)):
             at = max(self._now, held.current.memory.updated_at)
             held.current = replace(held.current, memory=replace(held.current.memory, updated_at=at))
-            revisions += self._merged(held, held.lineage.state(held.current)[1], change_id)
+            revisions += self._histories.merged(held, held.lineage.state(held.current)[1], change_id)
         if revisions:
             self._append(self._stand_in(change_id), revisions)
         for lesson in lessons:
