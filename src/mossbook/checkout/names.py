@@ -8,7 +8,7 @@ CHARACTERS = 20_000  # of a memory, that are read for names
 MOST = 50  # paths, and symbols
 
 # Patterns are compiled on first use: a check needs only those for definitions.
-_TOKEN = r"[^\s`'\"“”‘’<>|,;*{}=　-〿＀-／：-＠]{2,300}+"
+_WORD = r"[^\s`'\"“”‘’<>|,;*{}=　-〿＀-／：-＠]{2,300}+"
 _PLACE = r"(?:(?::|#L)\d{1,7}(?:[:-]L?\d{1,7})?|(?:::|[:#])([A-Za-z_][\w.:]{0,100}+)(?:\(\))?)$"
 _FILE = r"[^/]*\.[A-Za-z]\w{0,11}|[A-Z][a-z]+file"
 _NAME = r"(?a)(?<![\w$/\\@-])[A-Za-z_$][\w$]{0,100}+(?>(?:\.|::|#|->)[A-Za-z_$][\w$]{0,100}+){0,6}+(?![/\\@])"
@@ -57,7 +57,7 @@ class Symbol(NamedTuple):
 def paths_in(text: str) -> list[str]:
     """As they are spelled. Most are mere words with a dot or a slash, which the checkout sorts out."""
     spaced = re.findall(r"[`\"]([^`\"\n]{1,200} [^`\"\n]{1,200}\.\w{1,12})[`\"]", text[:CHARACTERS])
-    found = (path for path, _ in _tokens(text))
+    found = (path for path, _ in _spellings(text))
     return list(dict.fromkeys([*found, *(each for each in spaced if "/" in each)]))[:MOST]
 
 
@@ -73,14 +73,14 @@ def is_file_name(path: str) -> bool:
     return re.fullmatch(_FILE, path.replace("\\", "/").rpartition("/")[2]) is not None
 
 
-def _tokens(text: str) -> Iterator[tuple[str, str | None]]:
+def _spellings(text: str) -> Iterator[tuple[str, str | None]]:
     """Each with the symbol that is joined to it, as in `app.py::main`."""
     text = text[:CHARACTERS].replace("](", " ")
-    for token in re.findall(_TOKEN, re.sub(r"(?<=[぀-鿿])(?=[!-~])|(?<=\w)(?=[぀-鿿])(?a:\b)", _apart, text)):
-        token = token.lstrip("([@").rstrip(".:!?)]")
-        place = re.search(_PLACE, token)
-        path = token[: place.start()] if place else token
-        if "://" not in token and ("/" in path or "\\" in path or is_file_name(path)):
+    for word in re.findall(_WORD, re.sub(r"(?<=[぀-鿿])(?=[!-~])|(?<=\w)(?=[぀-鿿])(?a:\b)", _apart, text)):
+        word = word.lstrip("([@").rstrip(".:!?)]")
+        place = re.search(_PLACE, word)
+        path = word[: place.start()] if place else word
+        if "://" not in word and ("/" in path or "\\" in path or is_file_name(path)):
             yield path, place and place[1]
 
 
@@ -91,7 +91,7 @@ def _apart(gap: re.Match[str]) -> str:
 
 def symbols_in(text: str, files: list[str]) -> list[Symbol]:
     """`files` are the spellings that turned out to be paths."""
-    found = {name: Symbol(name, "", False) for _, joined in _tokens(text) for name in _parts(joined or "")}
+    found = {name: Symbol(name, "", False) for _, joined in _spellings(text) for name in _parts(joined or "")}
     text = re.sub(r"\w{1,20}://\S+", " ", text[:CHARACTERS])
     for each in sorted(files, key=len, reverse=True):
         text = text.replace(each, "\0")

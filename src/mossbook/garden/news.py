@@ -23,14 +23,14 @@ _ANCHORED = 40
 _GIT_SECONDS = 1.0
 
 
-class Learned(NamedTuple):
+class NewText(NamedTuple):
     memory: Memory
     change: Change  # that gave it its text
 
 
-def learned(workspace: Workspace, most: int) -> list[Learned]:
+def learned(workspace: Workspace, most: int) -> list[NewText]:
     """The latest texts that an agent or a hook wrote, and that no person has kept, reworded or dropped."""
-    now, found, unread = workspace.now(), dict[str, Learned](), _READ
+    now, found, unread = workspace.now(), dict[str, NewText](), _READ
     with workspace.reading() as (reader, spaces):
         for change in reader.changes(spaces.in_scope, since=now - LATELY, by=_TEACHERS, among_latest=_LATEST):
             ids = [] if change.undoes else change.memory_ids[::-1][: min(unread, 4 * most)]
@@ -40,7 +40,7 @@ def learned(workspace: Workspace, most: int) -> list[Learned]:
                 is_belief = not (kind_of(memory).is_event or off_limits(memory)) or memory.type == "decision"
                 is_here = each.space_id in spaces.in_scope and is_live(memory, now)
                 if len(found) < most and is_belief and is_here and _is_new(reader, spaces, each, change):
-                    found[memory.id] = Learned(memory, change)
+                    found[memory.id] = NewText(memory, change)
             unread -= len(ids)
             if len(found) >= most or unread <= 0:
                 break
