@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -138,14 +139,13 @@ def test_pitfall_18_text_is_utf8_whatever_the_locale():
 @pytest.mark.sqlite_only
 def test_the_demo_does_the_main_job_on_a_scratch_store(store):
     done = run_mossbook("demo")
-    asked, corrected = done.stdout.decode().split("3. Correct a fact")
-    assert all(answer in asked for answer in ("PostgreSQL", "rollback.sh", "no vessel", "Fridays"))
-    assert "strong  We deploy to production on Tuesdays" in corrected
-    assert (done.returncode, "mossbook" in corrected.split("Connect an agent")[1], store.exists()) == (
-        0,
-        True,
-        False,
-    )
+    _, learns, stays_true, follows, asked, connect = re.split(r"\n\d\. ", done.stdout.decode())
+    assert "Mossbook learned: “we use uv here, never pip”" in learns
+    assert "possibly replaced by" in stays_true and "! Stale: fares.py has moved to pricing.py." in stays_true
+    assert "Task: Let passengers move" in follows and "] we use uv here, never pip" in follows
+    assert all(answer in asked for answer in ("PostgreSQL", "rollback.sh", "no vessel"))
+    assert "strong  We deploy to production on Tuesdays" in asked and "mossbook setup" in connect
+    assert (done.returncode, done.stderr, store.exists()) == (0, b"", False)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="TZ is not read there")
