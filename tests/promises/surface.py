@@ -31,11 +31,14 @@ from mossbook.workspace.settings import Settings
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 CLI_PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 
-_EVERYWHERE = ("--store", "--space", "--json", "--help")
+_OWN_SECTION = ("session", "bank", "knowledge", "garden")
 _CLI_OPENING = """\
 # The command line
 
-This page is generated from the commands' own help, which `mossbook COMMAND --help` prints.
+```sh
+mossbook recall "when do we ship?" --since 30d --json
+mossbook recall --help    # every command explains its arguments and options
+```
 
 - `--store PATH` and `--space NAME` go before or after the command, and `--json` wherever data is printed.
 - Data goes to standard output, and remarks to standard error. Both are UTF-8.
@@ -182,33 +185,29 @@ def _flags(command):
 
 
 def cli_page():
-    filters = filter_options(click.Command("filters"))
-    shared = {each.opts[0]: each.help for each in filters.params}
-    sections = [
-        _CLI_OPENING,
-        "## Filters\n\nCommands that take *filters* take all of these.\n",
-        _options(filters, filters.params),
-    ]
-    for name, command in _commands(app, "mossbook"):
-        own = [
-            each
+    """A line for each command, from its help. The options are left to `--help`, but for the shared ones."""
+    commands = dict(_commands(app, "mossbook"))
+    filters = [each.opts[0] for each in reversed(filter_options(click.Command("filters")).params)]
+    filtered = [name for name, command in commands.items() if set(filters) <= set(_flags(command))]
+    sections = {"mossbook": []}
+    for name, command in commands.items():
+        if isinstance(command, click.Group) and not command.invoke_without_command:
+            continue
+        words = name.split()
+        group = " ".join(words[:2]) if words[1] in _OWN_SECTION else "mossbook"
+        arguments = [
+            piece
             for each in command.params
-            if isinstance(each, click.Option) and each.opts[0] not in _EVERYWHERE
+            if isinstance(each, click.Argument)
+            for piece in each.get_usage_pieces(click.Context(command))
         ]
-        filtered = all(any((each.opts[0], each.help) == pair for each in own) for pair in shared.items())
-        own = [each for each in own if not filtered or each.opts[0] not in shared]
-        usage = " ".join([name, *command.collect_usage_pieces(click.Context(command))[1:]]).removesuffix(
-            " COMMAND [ARGS]..."
-        )
-        text = inspect.cleandoc(command.help).replace("\b\n", "") + " Takes [filters](#filters)." * filtered
-        sections += [f"{'#' * (name.count(' ') + 1)} `{usage}`\n\n{text}\n", _options(command, own)]
-    return "\n".join(filter(None, sections))
-
-
-def _options(command, options):
-    records = filter(None, (each.get_help_record(click.Context(command)) for each in options))
-    rows = ["| `{}` | {} |".format(*(part.replace("|", "\\|") for part in record)) for record in records]
-    return "\n".join(["| option | meaning |", "|---|---|", *rows, ""]) if rows else ""
+        usage = " ".join([name.removeprefix(group).strip(), *arguments])
+        sentence = " ".join(inspect.cleandoc(command.help).partition("\n\n")[0].split()).partition(". ")[0]
+        sections.setdefault(group, []).append(f"- `{usage}`: {sentence.removesuffix('.')}.")
+    takers = ", ".join(f"`{name.removeprefix('mossbook ')}`" for name in filtered)
+    shared = f"- The commands {takers} share the [filters](library.md#filters) `{'`, `'.join(filters)}`.\n"
+    listed = [f"## `{group}`\n\n" + "\n".join(lines) + "\n" for group, lines in sections.items()]
+    return "\n".join([_CLI_OPENING + shared, *listed])
 
 
 if __name__ == "__main__":
