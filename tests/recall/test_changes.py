@@ -8,6 +8,7 @@ from mossbook import Conflict
 from mossbook.access import tokens
 from mossbook.book import book_on, workspace_of
 from mossbook.text.changes import evidence, may_replace
+from tests.garden.actions import plan, update
 from tests.support import contents, ids_in, short
 
 OLD, NEW = "CI runs on CircleCI.", "CI moved to GitHub Actions."
@@ -202,7 +203,7 @@ def test_pitfall_30_the_source_of_a_superseded_fact_is_marked(keyword_book, cloc
 
 
 @pytest.mark.anyio
-async def test_an_agent_settles_it_in_one_call_after_the_fact(connect, clock):
+async def test_an_agent_settles_it_in_one_call_after_the_fact(connect, keyword_book, clock):
     async with connect(settings={"model": "none"}) as agent:
         old = await agent.store(OLD)
         clock.advance(days=1)
@@ -215,7 +216,9 @@ async def test_an_agent_settles_it_in_one_call_after_the_fact(connect, clock):
         assert "cannot replace" in await agent.call(
             "mark_obsolete", id=old, reason="x", replaced_by=old, fails=True
         )
+        keyword_book.garden.propose(plan(update(new, contradictsIds=[old])))
         assert old in await agent.call("mark_obsolete", id=old, reason="moved", replaced_by=new)
+        assert keyword_book.garden.inbox() == []  # nobody is asked about what is settled
         assert "already" in await agent.call("mark_obsolete", id=old, reason="moved", replaced_by=new)
         assert f"superseded by {new}" in await agent.call("get_chunks", ids=[old])
 

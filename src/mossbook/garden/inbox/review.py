@@ -154,7 +154,19 @@ def settle(
 ) -> Change:
     """End a conflict, and take from the inbox what that has overtaken, such as a merge into the loser."""
     change = conflicts.settle(workspace, one, other, keep, reason, seen=seen)
-    settled = set(change.memory_ids)
+    _withdraw_overtaken(workspace, set(change.memory_ids))
+    return change
+
+
+def replace_memory(workspace: Workspace, old: object, new: object, reason: object) -> list[str]:
+    """As `settle`, for two that need not be in dispute. Returns the ids that this archived."""
+    archived = conflicts.replace_memory(workspace, old, new, reason)
+    if archived:
+        _withdraw_overtaken(workspace, set(archived))
+    return archived
+
+
+def _withdraw_overtaken(workspace: Workspace, settled: set[str]) -> None:
     with workspace.writing() as (writer, spaces):
         stage = Stage(writer, spaces, workspace.now(), workspace.origin)
         for proposal in proposals.about(writer, spaces, settled):
@@ -165,7 +177,6 @@ def settle(
                 and tried(stage, number, each, proposal.expected).problem
             ]:
                 proposals.remove(writer, spaces, proposal, overtaken)
-    return change
 
 
 def settle_flag(workspace: Workspace, given: object, number: int, keep: str) -> Change:
