@@ -74,3 +74,4 @@ def test_the_commands_count_and_ask(cli, book, notes):
     assert "Erase 4 memories" in cli(*everywhere, status=1).output
     assert "Purged 4 memories" in cli(*everywhere, input="y\n").output
     assert book.count(space="*", status="all") == 1
+    assert "Would purge 0" in cli(*everywhere, "--dry-run").output

@@ -62,7 +62,7 @@ def purge_command(
 
 def _purge_many(memories: list["Memory"], derived: bool, copies: bool, *, dry_run: bool, yes: bool) -> None:
     workspace, agreed = shared.workspace(), copies
-    if memories and (dry_run or not yes):
+    if dry_run or (memories and not yes):
         if dry_run or derived or copies:
             found = operations.memories.purge_all(
                 workspace, memories, derived=derived, copies=copies, dry_run=True
