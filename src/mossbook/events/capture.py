@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from mossbook.core.event import Event, Message, as_typed
-from mossbook.core.ids import CITED_ID, digest
+from mossbook.core.ids import CITED_ID
 from mossbook.sessions import activity, lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.text.language import is_small_talk
@@ -51,12 +51,11 @@ def _public(event: Event) -> Event:
 def _withdraw(workspace: Workspace, event: Event) -> None:
     """Archive the messages and logs that hooks kept of a branch before it was taken back."""
     from mossbook.journal.edit import editing
+    from mossbook.learning.learner import source_key
+    from mossbook.learning.work import log_key
 
-    keys = [
-        key
-        for each in event["rewound"]
-        for key in (*each["keys"], f"learned:log:{digest('work:' + each['exchange'])}")
-    ]
+    keys = [key for each in event["rewound"] for key in each["keys"]]
+    keys += [source_key("log", log_key(each["exchange"])) for each in event["rewound"]]
     with editing(workspace, "archive", within=()) as edit:
         found = (edit.writer.with_source_key(edit.spaces.own, key) for key in dict.fromkeys(keys))
         for each in filter(None, found):

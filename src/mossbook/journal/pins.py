@@ -1,6 +1,7 @@
 """Putting a memory into the profile, and taking it out. Each is a change of its tags."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from mossbook.core.errors import Conflict, InvalidInput
 from mossbook.core.event import START_TOKENS
@@ -36,14 +37,22 @@ def set_pinned(workspace: Workspace, memory_id: object, pinned: object, version:
     return Corrected(before, as_written(edit, after) if before.id in edit.written else before, notices)
 
 
-def _pinned(edit: Edit, memory: Memory) -> Memory:
-    if not is_live(memory, edit.now):
-        raise InvalidInput(f"{memory.id} is archived or expired. Bring it back before you pin it.")
+def can_pin(memory: Memory, now: datetime) -> bool:
+    return _obstacle(memory, now) is None
+
+
+def _obstacle(memory: Memory, now: datetime) -> str | None:
+    if not is_live(memory, now):
+        return f"{memory.id} is archived or expired. Bring it back before you pin it."
     for name in ("type", "epistemic"):
         if (value := getattr(memory, name)) not in INJECTABLE[name]:
-            raise InvalidInput(
-                f"{memory.id} has the {name} {value}, which is never given unasked. Change that first."
-            )
+            return f"{memory.id} has the {name} {value}, which is never given unasked. Change that first."
+    return None
+
+
+def _pinned(edit: Edit, memory: Memory) -> Memory:
+    if obstacle := _obstacle(memory, edit.now):
+        raise InvalidInput(obstacle)
     is_foreign = memory.origin not in profile.TRUSTED
     if is_foreign and edit.workspace.origin != "person":  # or else foreign text could have itself pinned
         raise InvalidInput(

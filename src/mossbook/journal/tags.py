@@ -26,15 +26,13 @@ def tag_notices(reader: Reader, spaces: Spaces, tags: Iterable[str]) -> list[str
         for key in new
         if "," in given[key]
     ]
-    return (
-        lists[:_MOST_NOTICES]
-        + [
-            f"The new tag {tag!r} is close to {twin!r}, which is on {counted(others[twin], 'memory')}. "
-            "Use that one if they mean the same."
-            for tag, twin in found
-            if twin
-        ][:_MOST_NOTICES]
-    )
+    twins = [
+        f"The new tag {tag!r} is close to {twin!r}, which is on {counted(others[twin], 'memory')}. "
+        "Use that one if they mean the same."
+        for tag, twin in found
+        if twin
+    ]
+    return lists[:_MOST_NOTICES] + twins[:_MOST_NOTICES]
 
 
 def near_copies(counts: Mapping[str, int]) -> dict[str, str]:

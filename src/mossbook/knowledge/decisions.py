@@ -53,9 +53,8 @@ class Decision(Plain):
         is_told = episodes.has_tag(
             replace(self.memory, tags=[], content=self.decision), episodes.CRITICAL_TAG
         )
-        tags = [episodes.CRITICAL_TAG] * (self.critical and not is_told) + ["replaced"] * bool(
-            self.replaced_by
-        )
+        tags = [episodes.CRITICAL_TAG] if self.critical and not is_told else []
+        tags += ["replaced"] if self.replaced_by else []
         return episodes.written([each or "" for each in parts], tags)
 
 

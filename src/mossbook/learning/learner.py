@@ -42,6 +42,11 @@ class _DryRun(Exception):
     """Rolls a transaction back."""
 
 
+def source_key(kind: str, key: str) -> str:
+    """Of the memory and the record that a rule, fix or log leaves."""
+    return f"learned:{kind}:{digest(key)}"
+
+
 class Learner:
     """Learns from one conversation. `learned` gathers the results."""
 
@@ -87,7 +92,7 @@ class Learner:
 
     def _keep_rule(self, statement: Statement, said: Sketch, at: datetime | None) -> None:
         text, secrets = redact(statement.text)
-        key = f"learned:rule:{digest(str(said or text))}"
+        key = source_key("rule", str(said or text))
         space = GLOBAL if re.search(_EVERYWHERE, statement.quote) else None
         with self._workspace.reading() as (reader, spaces):
             is_new = not reader.record(spaces.in_scope, RecordKind.LEARNED, key)
@@ -107,7 +112,7 @@ class Learner:
     def _keep_note(self, edit: "Edit", note: Note) -> None:
         from mossbook.journal import fields
 
-        key, is_fix = f"learned:{note['kind']}:{digest(note['key'])}", note["kind"] == "fix"
+        key, is_fix = source_key(note["kind"], note["key"]), note["kind"] == "fix"
         given = {
             "content": note["text"],
             "summary": note["summary"],

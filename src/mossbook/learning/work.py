@@ -182,6 +182,11 @@ def _of_log(log: Log) -> Note:
     )
 
 
+def log_key(exchange: str) -> str:
+    """Of the piece of work that began with this exchange."""
+    return f"work:{exchange}"
+
+
 def log_text(log: Log) -> str:
     """A log as a memory's content."""
     commits = [f"{each['hash']} {each['subject']}" for each in log["commits"]]
@@ -230,7 +235,7 @@ def _enter(state: State, turn: Turn) -> None:
         progress["follow_up"] = one_line(request, _LINE_CHARACTERS)
     else:
         log = Log(
-            key=f"work:{turn.exchange}",
+            key=log_key(turn.exchange),
             request=request,
             follow_ups=[],
             outcome="",

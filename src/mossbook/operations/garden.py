@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,10 +12,10 @@ from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput, ModelError, NotFound
 from mossbook.core.event import START_TOKENS
 from mossbook.core.history import Change
-from mossbook.core.memory import Link, Memory, is_live
+from mossbook.core.memory import Link, Memory
 from mossbook.garden.compare.analysis import analyse_text
 from mossbook.garden.compare.pairs import ready
-from mossbook.garden.conflicts import BOTH, OpenConflict, open_conflicts, replace_memory
+from mossbook.garden.conflicts import BOTH, OpenConflict, open_conflicts
 from mossbook.garden.health import KINDS, Health, health, tags_in_use
 from mossbook.garden.inbox import proposals, review
 from mossbook.garden.inbox.proposals import GARDEN, Proposal, file_plan, proposal_named
@@ -28,6 +27,7 @@ from mossbook.garden.inbox.review import (
     preview_plan,
     preview_proposal,
     previews,
+    replace_memory,
     settle,
     settle_flag,
 )
@@ -42,8 +42,8 @@ from mossbook.garden.plans.validate import Step
 from mossbook.garden.run import RunReport, Tending, new_documents
 from mossbook.garden.survey import Scope, parse_scope
 from mossbook.journal import history
+from mossbook.journal.pins import can_pin
 from mossbook.recall import profile
-from mossbook.recall.filters import INJECTABLE
 from mossbook.recall.profile import Profile
 from mossbook.recall.rank.rescore import RERANKED, rerank
 from mossbook.recall.search import Options, Search, search
@@ -214,12 +214,6 @@ def beliefs(workspace: Workspace) -> Beliefs:
     for memory, group in members:
         groups.setdefault(profile.HEADINGS[group].rstrip(":"), []).append(memory)
     return Beliefs(profile.packed(workspace.by_keywords(), members, START_TOKENS), groups)
-
-
-def can_pin(memory: Memory, now: datetime) -> bool:
-    return is_live(memory, now) and all(
-        getattr(memory, name) in INJECTABLE[name] for name in ("type", "epistemic")
-    )
 
 
 def file_planned(workspace: Workspace, plan: AnyPlan) -> Proposal | None:

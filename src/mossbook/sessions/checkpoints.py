@@ -144,11 +144,11 @@ def _written(
     # One that goes on in the same session continues whatever its automatic checkpoint took up.
     lineage = [each for own in ledger.checkpoints_of(session.handle) for each in own.continues]
     lineage += [*earlier.continues, earlier.session] if earlier else []
-    is_ahead = earlier and earlier.saved_at > ledger.now  # by another machine's clock
+    at = ledger.now
+    if earlier and earlier.saved_at > at:  # by another machine's clock
+        at = earlier.saved_at + timedelta(microseconds=1)
     return replace(
-        blank_checkpoint(
-            session, earlier.saved_at + timedelta(microseconds=1) if earlier and is_ahead else ledger.now
-        ),
+        blank_checkpoint(session, at),
         started_at=earlier.started_at if earlier else session.started_at,
         continues=[each for each in dict.fromkeys(lineage) if each != session.handle][-LINEAGE:],
         **state,

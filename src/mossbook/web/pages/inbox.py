@@ -83,9 +83,7 @@ def _review(preview: Preview, most: int | None) -> Review:
 def decide(visit: PageRequest) -> Done:
     garden, proposal = visit.book.garden, visit.path["id"]
     actions = [values.whole(each, "action", 1, 2**31) for each in visit.form.getlist("action")] or None
-    if actions and not operations.garden.proposal_named(visit.workspace, proposal).actions.keys() >= {
-        *actions
-    }:
+    if actions and set(actions) - operations.garden.proposal_named(visit.workspace, proposal).actions.keys():
         raise Conflict("That has been decided already. Activity shows what it changed.")
     if actions and (keep := visit.form.get("keep")):
         change = operations.garden.settle_flag(visit.workspace, proposal, actions[0], keep)
