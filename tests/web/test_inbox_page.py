@@ -91,6 +91,13 @@ def test_settling_a_conflict_leaves_the_rest_of_its_plan_sound(person, book, clo
     assert (book.count(), book.garden.inbox(), book.get(other).tags) == (live, [], ["x"])
 
 
+def test_a_memory_keeps_its_lines_where_a_person_decides_on_it(person, book):
+    (steps,) = stored(book, "To deploy:\n1. Tag <b>it</b>\n2. Push")
+    book.remember("Never push.", related=[{"id": steps, "relation": "contradicts"}])
+    for path in ("/inbox", f"/memory/{steps}/purge"):
+        assert "To deploy:\n1. Tag &lt;b&gt;it&lt;/b&gt;\n2. Push" in person.client.get(path).text
+
+
 def test_clean_up_does_not_offer_to_archive_the_archive(person, book):
     book.remember("On Tuesdays.", supersedes=stored(book, "On Mondays."))
     assert "Nothing was found" in person.open("/inbox").press("Memories nobody uses").text
