@@ -134,7 +134,7 @@ def _learn(laptop: "Workspace") -> None:
 def _change_a_fact(book: "Mossbook") -> None:
     book.remember("We deploy to production on Tuesdays now, not on Fridays.", type="decision")
     say("A decision changes, and nobody retires the old one. The agent is warned:")
-    _show_context(book, _ABOUT_DEPLOYS, 2)
+    _show_context(book, "When do we deploy to production?", 2)
 
 
 def _move_a_file(book: "Mossbook", project: Path) -> None:
