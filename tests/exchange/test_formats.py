@@ -49,7 +49,7 @@ def test_a_file_saved_another_way_holds_nothing_new(keyword_book, tmp_path, name
         assert (done.formats, done.problems, texts(keyword_book)) == ([name], [], expected)
 
 
-@pytest.mark.parametrize("name", ["chatgpt", "claude-ai", "claude-code", "codex"])
+@pytest.mark.parametrize("name", ["chatgpt", "claude-ai", "claude-code", "codex", "gemini", "specstory"])
 def test_pitfall_10_conversations_keep_dates_speakers_and_order(keyword_book, tmp_path, name):
     keyword_book.import_from(sample(tmp_path, name))
     prompt, reply, *_ = memories(keyword_book)

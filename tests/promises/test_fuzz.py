@@ -277,7 +277,7 @@ def test_archives(trial, book):
             book.import_from(io.BytesIO(given), embed=False)
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex"])
+@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini", "cursor"])
 def test_transcripts(trial, home, name):
     file, text, _ = samples.SAMPLES[name]
     for random in trial.cases(5):

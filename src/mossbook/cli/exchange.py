@@ -84,9 +84,10 @@ def import_command(path: str, no_embed: bool, **options: Any) -> None:
     """Import conversations or memories from a file, folder or zip.
 
     \b
-    Conversations: chatgpt, claude-ai, claude-code, codex.
-    Memories: mossbook, mcp-memory, mem0, basic-memory, claude-memory,
-    markdown (CLAUDE.md, AGENTS.md), csv, jsonl.
+    Conversations: chatgpt, claude-ai, claude-code, codex, gemini, cursor,
+    specstory, aider.
+    Memories: mossbook, mcp-memory, mem0, basic-memory, claude-memory, letta,
+    cursor-rules, markdown (CLAUDE.md, AGENTS.md), csv, jsonl.
 
     Importing again adds only what is new, and resumes an import that was interrupted. With -, standard
     input is read. The exit status is 1 when some of it could not be read; the rest is still imported.

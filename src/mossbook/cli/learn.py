@@ -28,8 +28,9 @@ _LISTED = 30
 def learn_command(path: Path | None, dry_run: bool) -> None:
     """Learn rules, fixes and a log of the work from past conversations.
 
-    PATH is a transcript or a folder of them. By default, those that Claude Code and Codex keep on this
-    machine are read. Each goes to its own project's space.
+    PATH is a transcript or a folder of them. By default, those that Claude Code, Codex, Gemini CLI and
+    Cursor keep on this machine are read. Name a project's folder for its SpecStory and aider chats. Each goes
+    to its own project's space.
     """
     history = learn_from(load_any_settings(shared.chosen()), path, dry_run=dry_run)
     if not printed_json(history):

@@ -12,8 +12,9 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property, partial
-from itertools import count
+from itertools import count, islice
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
@@ -23,6 +24,7 @@ from mossbook.exchange.json_stream import (
     RECORD_CHARACTERS,
     Bad,
     Located,
+    OnPage,
     from_lines,
     from_text,
     is_json,
@@ -44,6 +46,7 @@ class SourceFile:
     open: Callable[[], AbstractContextManager[BinaryIO]]
     was_named: bool = True  # rather than found in a folder or archive
     is_app_data: bool = False  # it lies among an application's files, so a text column is no invitation
+    modified: datetime | None = None
 
     @property
     def suffix(self) -> str:
@@ -108,9 +111,9 @@ class SourceFile:
                 found += [_outline(value)] if isinstance(value, dict) else []
         return found
 
-    def records(self) -> Generator[Located, None, None]:
+    def records(self, on_page: OnPage | None = None) -> Generator[Located, None, None]:
         """The values of JSON Lines or of a JSON list, each with its line."""
-        yield from from_lines(self._lines()) if is_lines(self.head) else from_text(self.chunks())
+        yield from from_lines(self._lines()) if is_lines(self.head) else from_text(self.chunks(), on_page)
 
     def _lines(self) -> Iterator[tuple[int, str | Bad]]:
         """The lines that are not blank. Where the encoding allows, one damaged line costs no other."""
@@ -122,15 +125,13 @@ class SourceFile:
                 yield number, Bad(values.TOO_MANY) if is_crowded else line
 
 
-def _outline(record: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: type(value)()
-        if isinstance(value, dict | list)
-        else value[:100]
-        if isinstance(value, str)
-        else value
-        for name, value in record.items()
-    }
+def _outline(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, dict):
+        kept = islice(value.items(), (None, 20, 0)[depth])
+        return {name: _outline(each, depth + 1) for name, each in kept}
+    if isinstance(value, list):
+        return [_outline(each, 2) for each in value[: int(depth < 2)]]
+    return value[:100] if isinstance(value, str) else value
 
 
 def _by_bytes(stream: BinaryIO) -> Iterator[tuple[int, str | Bad]]:

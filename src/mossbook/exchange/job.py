@@ -5,7 +5,7 @@ Keys make any import safe to repeat. `ImportPosition` lets the repeat join the g
 
 import os
 from contextlib import closing, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from mossbook.core.clock import Progress
@@ -24,17 +24,20 @@ from mossbook.exchange.formats import (
     csv_rows,
     instructions,
     json_rows,
+    letta,
     markdown,
     mcp_memory,
     mem0,
+    unread,
 )
-from mossbook.exchange.formats.importer import Reading, storable
+from mossbook.exchange.formats.importer import Format, Reading, storable
 from mossbook.exchange.formats.markdown import is_markdown
 from mossbook.exchange.formats.native import import_export
 from mossbook.exchange.formats.rows import DATE_ORDERS
 from mossbook.exchange.ingest import Intake
 from mossbook.exchange.json_stream import Bad
-from mossbook.exchange.sources import documents
+from mossbook.exchange.pages import Pages
+from mossbook.exchange.sources import SIDE_FILES, documents, is_tool_output
 from mossbook.exchange.tally import Tally
 from mossbook.text import values
 from mossbook.text.secrets import redact
@@ -43,18 +46,18 @@ from mossbook.workspace.workspace import Workspace
 OWN = "mossbook"
 
 # The first that recognises a document takes it, so the general ones come last.
-_MARKDOWN = (basic_memory.FORMAT, claude_memory.FORMAT, instructions.FORMAT)
+_NOTES = (instructions.CURSOR_RULES, basic_memory.FORMAT, claude_memory.FORMAT)
+_MARKDOWN = (*_NOTES, instructions.FORMAT)
+_TABLES = (json_rows.FORMAT, csv_rows.FORMAT)
 _DATA = (
     chatgpt.FORMAT,
     claude_ai.FORMAT,
-    agent_transcripts.CODEX,
-    agent_transcripts.CLAUDE_CODE,
+    *agent_transcripts.FORMATS,
+    letta.FORMAT,
     mcp_memory.FORMAT,
     mem0.FORMAT,
-    json_rows.FORMAT,
-    csv_rows.FORMAT,
 )
-FORMATS = {each.name: each for each in (*_DATA, *_MARKDOWN)}
+FORMATS = {each.name: each for each in (*_DATA, *_TABLES, *_MARKDOWN)}
 NAMES = (OWN, *FORMATS)
 
 _PASSED_OVER_NAMED = 5
@@ -64,22 +67,33 @@ def detect(document: SourceFile, chosen: str | None, column: str | None) -> str 
     """A chosen format is forced on a named file. In a folder it picks out the files of its kind."""
     if chosen and document.was_named:
         return chosen
-    if chosen and FORMATS.get(chosen) in _MARKDOWN:
+    if chosen and FORMATS.get(chosen) in _MARKDOWN and FORMATS[chosen] is not instructions.CURSOR_RULES:
         return chosen if is_markdown(document) else None
     found = _detected(document, column)
     return found if chosen in (None, found) else None
 
 
 def _detected(document: SourceFile, column: str | None) -> str | None:
+    particular: tuple[Format, ...]
+    general: tuple[Format, ...]
     if is_markdown(document):
-        return next((each.name for each in _MARKDOWN if each.recognises(document)), None)
-    if document.sample and document.sample[0].get("kind") == OWN:
+        particular, general = (*agent_transcripts.FORMATS, *_NOTES), (instructions.FORMAT,)
+    elif document.sample and document.sample[0].get("kind") == OWN:
         return OWN
-    if column:
+    elif column:
         return next(
             (each.FORMAT.name for each in (json_rows, csv_rows) if each.has_text(document, column)), None
         )
-    return next((each.name for each in _DATA if each.recognises(document)), None)
+    else:
+        particular, general = _DATA, _TABLES
+    found = next((each.name for each in particular if each.recognises(document)), None)
+    if found or _unread_kind(document):
+        return found
+    return next((each.name for each in general if each.recognises(document)), None)
+
+
+def _unread_kind(document: SourceFile) -> str | None:
+    return None if instructions.is_placed(document) else unread.kind_of(document)
 
 
 def known_formats() -> str:
@@ -140,22 +154,36 @@ class Job:
         self._purge = purge
         self._workspace, self._source, self._progress = workspace, source, progress
         self._passed_over: list[str] = []
+        self._unread: dict[str, list[str]] = {}  # the files of each kind
         self.tally = Tally(dry_run=dry_run)
 
     def read(self, chosen: str | None, column: str | None, date_order: str | None) -> None:
         chosen = values.choice(chosen, "format", NAMES) if chosen else None
         date_order = values.choice(date_order, "date order", DATE_ORDERS) if date_order else None
         column = values.filled(column, "column") if column else None
+        pages = Pages()
         with closing(documents(self._source, self.tally)) as found:
             for document in found:
                 if name := self._format_of(document, chosen, column):
-                    self._take(Reading(document, self.tally, column, date_order), name)
+                    self._take(Reading(document, self.tally, column, date_order, pages), name)
+        self.tally.notices += pages.notices()
+        for kind, names in self._unread.items():
+            self.tally.skip("files in formats that are not read", len(names))
+            others = f" (like {len(names) - 1:,} more)" * (len(names) > 1)
+            self.tally.notices.append(unread.refusal(names[0] + others, kind))
         if self._passed_over:
             kind = f"that are not {chosen}" if chosen else "in no known format"
             self.tally.skip(f"files {kind}", len(self._passed_over))
             self.tally.notices += [] if chosen else [_passed_over(self._passed_over)]
         if not self.tally.formats:
             given = self._source if isinstance(self._source, str | os.PathLike) else "the input"
+            if not self._passed_over and not self.tally.problems:
+                if self._unread:
+                    raise InvalidInput(" ".join(self.tally.notices))
+                if SIDE_FILES in self.tally.skipped:
+                    raise InvalidInput(
+                        f"{given} holds only {SIDE_FILES}. Give the folder of its transcripts."
+                    )
             kind = f"the format {chosen}" if chosen else "a known format"
             causes = [*(self.tally.problems[:3] or [f"It holds no file in {kind}."]), *self.tally.notices]
             raise InvalidInput(f"Nothing in {given} can be imported. {' '.join(causes)} {known_formats()}")
@@ -184,6 +212,8 @@ class Job:
 
     def _format_of(self, document: SourceFile, chosen: str | None, column: str | None) -> str | None:
         try:
+            if document.was_named and not chosen:
+                _refuse_at_sight(document)
             if document.was_named and document.is_database:
                 raise InvalidInput(
                     f"{document.name} is a database. If it is a backup, `mossbook restore` puts it in place "
@@ -193,9 +223,14 @@ class Job:
                 raise InvalidInput(f"{document.name} is empty, or not text. {known_formats()}")
             if name := detect(document, chosen, column):
                 return name
+            kind = None if chosen or column else _unread_kind(document)
             if document.was_named:
-                raise unknown_format(document, column)
-            self._passed_over.append(document.name)
+                raise (
+                    InvalidInput(unread.refusal(document.name, kind))
+                    if kind
+                    else unknown_format(document, column)
+                )
+            (self._unread.setdefault(kind, []) if kind else self._passed_over).append(document.name)
         except InvalidInput as error:
             if document.was_named:
                 raise
@@ -235,6 +270,13 @@ class Job:
             if self._bookmark.is_resumed:
                 tally.group = self._bookmark.group
                 tally.notice("This finishes an interrupted import. Undoing it takes back both parts.")
+
+
+def _refuse_at_sight(document: SourceFile) -> None:
+    """Tool output can be in any format, so only where it lies tells."""
+    is_output = is_tool_output(PurePath(*document.path.parts[-2:]))
+    if kind := unread.TOOL_OUTPUT if is_output else unread.BY_SUFFIX.get(document.suffix):
+        raise InvalidInput(unread.refusal(document.name, kind))
 
 
 def _passed_over(names: list[str]) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ RECORD_CHARACTERS = 100_000_000
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _DAMAGED_RECORDS = 1_000
+_MEMBERS = 50
 _READ_AHEAD = 1 << 18
 _LONGEST_TOKEN = 16  # an error this near the end of what has been read may only mean that more is needed
 _SCALAR = r'(?:"(?>[^"\\]|\\.){0,2000}+"|[\w.+-]{1,40}+)'
@@ -34,6 +36,7 @@ class Bad:
 
 
 Located = tuple[int, Any]  # a line's number, and the value that starts there or a `Bad`
+OnPage = Callable[[dict[str, Any], int], None]  # is told what stands around a list, and the list's length
 
 
 def is_json(head: str) -> bool:
@@ -61,26 +64,29 @@ def from_lines(lines: Iterable[tuple[int, str | Bad]]) -> Iterator[Located]:
             yield number, _bad(error)
 
 
-def from_text(chunks: Iterable[str]) -> Iterator[Located]:
+def from_text(chunks: Iterable[str], on_page: OnPage | None = None) -> Iterator[Located]:
     """The items of a list, bare or under a usual name, or else values that follow one another."""
     text = _Window(iter(chunks))
-    yield from _values(text)
+    yield from _values(text, on_page)
     if text.failure:
         raise text.failure
 
 
-def _values(text: "_Window") -> Iterator[Located]:
+def _values(text: "_Window", on_page: OnPage | None) -> Iterator[Located]:
     is_list, is_wrapped = text.open_list()
-    opening, damaged = None, 0
+    opening, damaged, size = None, 0, 0
     while following := text.next_character():
         if following == "]" and is_list and not damaged:
             text.advance(text.position + 1)
             if is_wrapped:
                 text.close_object()
+                if on_page:
+                    on_page(text.around, size)
+            size = 0
             is_list, is_wrapped = text.open_list()  # files joined with `cat`
             continue
         opening = opening or text.opening()
-        line, value = text.line, text.value()
+        line, value, size = text.line, text.value(), size + 1
         if not (damaged and following in "]}"):  # once lost, we cannot tell whose bracket this is
             yield line, value
         if isinstance(value, Bad):
@@ -116,6 +122,7 @@ class _Window:
         self._chunks, self._text = chunks, ""
         self.position, self.line = 0, 1
         self.failure: InvalidInput | None = None
+        self.around: dict[str, Any] = {}  # the other members of the object around a list
 
     def advance(self, to: int) -> None:
         self.line += self._text.count("\n", self.position, to)
@@ -134,14 +141,22 @@ class _Window:
             self._extend()
         if found := _LIST.match(self._text, self.position):
             self.advance(found.end())
+            self.around = {}
+            with suppress(ValueError):
+                self.around = _DECODER.decode(found[0] + "]}")
         return bool(found), first == "{"
 
     def close_object(self) -> None:
         """Step over the members that follow a list in the object around it."""
-        while self.next_character() == '"' and isinstance(self.value(), str) and self.next_character() == ":":
+        while (
+            self.next_character() == '"'
+            and isinstance(name := self.value(), str)
+            and self.next_character() == ":"
+        ):
             self.advance(self.position + 1)
             self.next_character()
-            self.value()
+            value = self.value()
+            self.around |= {name: value} if len(self.around) < _MEMBERS else {}
         if self.next_character() == "}":
             self.advance(self.position + 1)
 

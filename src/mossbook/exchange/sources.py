@@ -4,9 +4,11 @@ import io
 import os
 import zipfile
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import BinaryIO
 
 from mossbook.core.errors import InvalidInput, shown
@@ -20,14 +22,30 @@ from mossbook.exchange.files import (
     spooled,
     too_large,
 )
+from mossbook.exchange.formats import markdown
 from mossbook.exchange.tally import Tally
+from mossbook.transcripts import aider
 
 FREE_BYTES = 50_000_000  # any archive may expand to this
 FILES = 200_000
 ARCHIVE_DEPTH = 2
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".zip", ".gz", ".zst")
-_HOST_FOLDERS = {".claude", ".codex"}
+SIDE_FILES = "saved tool output and other side files of an agent"
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".af", ".zip", ".gz", ".zst", *markdown.SUFFIXES)
+_HIDDEN_FILES = (aider.FILE, *markdown.RULE_FILES)
+_ZIPPED_DOCUMENTS = (".xlsx", ".ods", ".docx", ".odt")
+_HOST_FOLDERS = {".claude", ".codex", ".gemini", ".cursor", ".specstory"}
+_TOOL_OUTPUT = {"tool-results", "tool-outputs", "agent-tools"}
+# In a host's folder, these hold other people's files, and copies of old ones.
+_NOT_THE_USERS = {"plugins", "extensions", "mcps", "terminals", "file-history", "ai_rules_backups"}
+# What lies side by side in a host's folder, whatever a copy of that is called.
+_HOST_SIGNS = (
+    *({"projects", each} for each in ("history.jsonl", "todos", "shell-snapshots", "file-history")),
+    {"sessions", "history.jsonl"},
+    {"chats", "logs.json"},
+    {"agent-transcripts"},
+)
 _CHAT_EXPORT_FILES = {"user.json", "users.json", "chat.html", "message_feedback.json"}
 
 
@@ -39,9 +57,9 @@ def documents(source: str | os.PathLike[str] | BinaryIO, tally: Tally) -> Genera
     try:
         path = Path(source).expanduser()
         if path.is_dir():
-            yield from _each(_in_folder(path, tally), tally)
+            yield from _each(_in_folder(path, tally), tally, top=len(path.absolute().parts) - 1)
         elif path.is_file():
-            yield from _unpacked(_on_disk(path), tally)
+            yield from _unpacked(on_disk(path), tally)
         else:
             with path.open("rb") as pipe:
                 yield from _from_stream(pipe, _printable(path), tally)
@@ -63,21 +81,42 @@ def _printable(path: str | os.PathLike[str]) -> str:
     return os.fspath(path).encode(errors="backslashreplace").decode()
 
 
-def _on_disk(path: Path) -> SourceFile:
-    whole = PurePosixPath(_printable(path.absolute().as_posix()))
-    return SourceFile(_printable(path), whole, partial(guarded, partial(path.open, "rb")))
+def on_disk(path: Path) -> SourceFile:
+    whole, modified = PurePosixPath(_printable(path.absolute().as_posix())), None
+    with suppress(OSError, ValueError, OverflowError):
+        modified = _plausible(datetime.fromtimestamp(path.stat().st_mtime, UTC))
+    return SourceFile(_printable(path), whole, partial(guarded, partial(path.open, "rb")), modified=modified)
+
+
+def _packed_at(member: zipfile.ZipInfo) -> datetime | None:
+    with suppress(OSError, ValueError, OverflowError):
+        return _plausible(datetime(*member.date_time).astimezone(UTC))
+    return None
+
+
+def _plausible(moment: datetime) -> datetime | None:
+    """Some packers set every file's time to 1970 or 1980."""
+    return moment if 2000 <= moment.year < 2100 else None
+
+
+def is_tool_output(path: PurePath) -> bool:
+    return not _TOOL_OUTPUT.isdisjoint(path.parts[:-1]) or path.name.startswith("toolu_")
+
+
+def walk(folder: Path, tally: Tally) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder, onerror=lambda error: _note_folder(error, tally)):
+        folders[:] = sorted(filter(_is_entered, folders))
+        yield from (Path(parent, name) for name in sorted(names))
 
 
 def _in_folder(folder: Path, tally: Tally) -> list[SourceFile]:
     found: list[SourceFile] = []
     root = folder.resolve()
-    for parent, folders, names in os.walk(folder, onerror=lambda error: _note_folder(error, tally)):
-        folders[:] = sorted(filter(_is_entered, folders))
-        for path in (Path(parent, name) for name in sorted(names)):
-            if path.is_file() and path.resolve().is_relative_to(root):
-                found.append(_on_disk(path))
-            else:
-                tally.skip("links out of the folder, and special files")
+    for path in walk(folder, tally):
+        if path.is_file() and path.resolve().is_relative_to(root):
+            found.append(on_disk(path))
+        else:
+            tally.skip("links out of the folder, and special files")
         if len(found) > FILES:
             raise InvalidInput(f"{folder} holds more than {FILES:,} files. Name a folder inside it.")
     return found
@@ -91,21 +130,42 @@ def _is_entered(folder: str) -> bool:
     return folder in _HOST_FOLDERS or not (folder.startswith(".") or folder in ("node_modules", "__MACOSX"))
 
 
-def _each(found: list[SourceFile], tally: Tally, room: int = 0, depth: int = 0) -> Iterator[SourceFile]:
-    exports = _chat_exports(each.path for each in found)
+def _each(
+    found: list[SourceFile], tally: Tally, room: int = 0, depth: int = 0, top: int = 0
+) -> Iterator[SourceFile]:
+    """`top` is how many parts of each path lie above the folder that was given."""
+    exports, hosts = _chat_exports(each.path for each in found), _host_folders(each.path for each in found)
     found.reverse()
     while found:  # a document that has been read is let go, with what it cached
         document = found.pop()
-        if document.suffix not in _SUFFIXES or document.path.name.startswith("."):
+        path = document.path
+        below = PurePosixPath(*path.parts[top:])
+        in_hosts = [each for each in path.parents if each in hosts or each.name in _HOST_FOLDERS]
+        is_anothers = any(
+            len(each.parts) >= top and path.parts[len(each.parts)] in _NOT_THE_USERS for each in in_hosts
+        )
+        if is_anothers or is_tool_output(below):
+            tally.skip(SIDE_FILES)
+            continue
+        if path.name not in _HIDDEN_FILES and (document.suffix not in _SUFFIXES or path.name.startswith(".")):
             tally.skip("files of other kinds")
             continue
-        path = document.path
-        is_app_data = not exports.isdisjoint(path.parents) or not _HOST_FOLDERS.isdisjoint(path.parts)
+        is_app_data = bool(in_hosts) or not exports.isdisjoint(path.parents)
         try:
             member = replace(document, was_named=False, is_app_data=is_app_data)
             yield from _unpacked(member, tally, room, depth)
         except InvalidInput as error:
             tally.problem(document.name, error)
+
+
+def _host_folders(paths: Iterable[PurePosixPath]) -> set[PurePosixPath]:
+    signs = set().union(*_HOST_SIGNS)
+    found: dict[PurePosixPath, set[str]] = {}
+    for path in paths:
+        for name in signs.intersection(path.parts):
+            for index in (index for index, each in enumerate(path.parts) if each == name):
+                found.setdefault(PurePosixPath(*path.parts[:index]), set()).add(name)
+    return {folder for folder, names in found.items() if any(each <= names for each in _HOST_SIGNS)}
 
 
 def _chat_exports(paths: Iterable[PurePosixPath]) -> set[PurePosixPath]:
@@ -123,7 +183,7 @@ def _unpacked(document: SourceFile, tally: Tally, room: int = 0, depth: int = 0)
     if expand:
         path = document.path.with_suffix("") if document.suffix in (".gz", ".zst") else document.path
         yield replace(document, path=path, open=partial(expanded, document.open, expand, room))
-    elif start not in (b"PK\x03\x04", b"PK\x05\x06"):
+    elif start not in (b"PK\x03\x04", b"PK\x05\x06") or document.suffix in _ZIPPED_DOCUMENTS:
         yield document
     elif depth >= ARCHIVE_DEPTH:
         raise InvalidInput(f"Archives are opened {ARCHIVE_DEPTH} deep at most. Unpack this one first.")
@@ -145,7 +205,12 @@ def _in_zip(document: SourceFile, tally: Tally, room: int, depth: int) -> Iterat
         listed = archive.infolist()
         _check_zip(document.name, listed, room)
         members = [
-            SourceFile(f"{document.name}/{path}", path, partial(guarded, partial(archive.open, each)))
+            SourceFile(
+                f"{document.name}/{path}",
+                path,
+                partial(guarded, partial(archive.open, each)),
+                modified=_packed_at(each),
+            )
             for each in sorted(listed, key=lambda each: each.filename)
             if not each.filename.endswith("/")
             and all(map(_is_entered, (path := PurePosixPath(each.filename.replace("\\", "/"))).parts[:-1]))

@@ -1,6 +1,7 @@
 """Learning from conversations that no hook saw: a program's messages, and transcripts on disk."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from mossbook.sessions import lifecycle
 from mossbook.text import values
 from mossbook.text.display import counted
 from mossbook.text.secrets import redact
-from mossbook.transcripts import Turn, read_transcript, session_handle
+from mossbook.transcripts import Turn, session_handle
 from mossbook.transcripts.messages import read_messages
 from mossbook.workspace.allowance import is_configured
 from mossbook.workspace.instructions import loaded_by
@@ -86,10 +87,12 @@ def from_messages(workspace: Workspace, messages: object, session: object = None
 
 def with_model(workspace: Workspace, history: History, progress: Progress) -> None:
     """Have the language model read them too, newest first, until it fails or the day's requests are used."""
+    from mossbook.exchange.histories import conversations_in
+
     for done, (file, folder, session) in enumerate(reversed(history._read)):
         progress(done, len(history._read))
         here, notices = workspace.at(folder), list[str]()
-        turns = list(read_transcript(file))
+        turns = next((each for each in conversations_in(file) if _handle(each) == session), [])
         here = replace(here, instructions=loaded_by(turns[0].host, folder, _root(folder)) if turns else [])
         stored = _by_model(here, turns, session, notices)
         history.notices += [*(f"The language model added {each.id}." for each in stored), *notices]
@@ -137,19 +140,15 @@ def from_transcripts(
     files, group, history = _transcripts(path), new_id("grp"), History()
     stored: dict[object, Item] = {}
     passed_over = {"held no conversation": 0, "are of a folder that is gone": 0, "are of other projects": 0}
-    for done, file in enumerate(files):
-        progress(done, len(files))
-        try:
-            turns = list(read_transcript(file))
-        except InvalidInput as error:
-            history.notices.append(str(error))
-            continue
+    gone: list[Path] = []
+    for file, turns in _conversations(files, history, progress):
         folder = _folder(turns, here if path else None)
         if not turns or not folder or (only_here and _root(folder) != _root(here)):
             why = "held no conversation" if not turns else "are of other projects"
             passed_over["are of a folder that is gone" if turns and not folder else why] += 1
+            gone += [file] * bool(turns and not folder)
             continue
-        event = _event(turns, session_handle(turns[0].host, turns[0].session), folder)
+        event = _event(turns, _handle(turns), folder)
         learned = sink(event, folder, group, dry_run)
         history.conversations += 1
         history._read.append((file, folder, event["session"]))
@@ -159,13 +158,37 @@ def from_transcripts(
     history.notices += [
         f"Passed over {counted(n, 'file')}: they {why}." for why, n in passed_over.items() if n
     ]
+    if gone:
+        history.notices.append(
+            f"If a project has moved, run this in its new folder: mossbook learn {gone[-1]}"
+        )
     history.stored, history.group = list(stored.values()), group if stored and not dry_run else None
     history.notices = list(dict.fromkeys(history.notices))
     return history
 
 
+def _conversations(
+    files: list[Path], history: History, progress: Progress
+) -> Iterator[tuple[Path, list[Turn]]]:
+    """A file that holds none gives an empty one."""
+    from mossbook.exchange.histories import conversations_in
+
+    for done, file in enumerate(files):
+        progress(done, len(files))
+        try:
+            yield from ((file, each) for each in conversations_in(file) or [[]])
+        except InvalidInput as error:
+            history.notices.append(str(error) if file.name in str(error) else f"{file}: {error}")
+
+
+def _handle(turns: Sequence[Turn]) -> str:
+    return session_handle(turns[0].host, turns[0].session)
+
+
 def _transcripts(path: Path | None) -> list[Path]:
     """Oldest first, so that a later rule is the later memory."""
+    from mossbook.exchange.histories import files_in
+
     if path and not path.exists():
         raise InvalidInput(f"There is nothing at {path}. Name a transcript, or a folder of them.")
     if path and path.is_file():
@@ -179,18 +202,22 @@ def _transcripts(path: Path | None) -> list[Path]:
             if each.hooks and each.hooks.transcripts
         ]
     )
-    files = [each for folder in folders for each in folder.rglob("*.jsonl") if each.is_file()]
+    files = [each for folder in folders for each in files_in(folder)]
     if len(files) > _TRANSCRIPTS:
         raise InvalidInput(f"There are over {_TRANSCRIPTS:,} transcripts. Name one folder at a time.")
     return sorted(files, key=lambda each: (each.stat().st_mtime, each))
 
 
 def _folder(turns: Sequence[Turn], otherwise: Path | None) -> Path | None:
+    """A worktree or subfolder that was deleted belongs to the repository that it was in."""
     named = next((Path(each.cwd) for each in turns if each.cwd and "\0" not in each.cwd), None)
-    try:
-        return named.resolve() if named and named.is_absolute() and named.is_dir() else otherwise
-    except OSError:
-        return otherwise
+    with suppress(OSError):
+        if named and named.is_absolute():
+            nearest = next((each for each in (named, *named.parents) if each.is_dir()), None)
+            project = find_project(nearest) if nearest and nearest != named else None
+            if nearest and (nearest == named or (project and not Path.home().is_relative_to(project.root))):
+                return nearest.resolve()
+    return otherwise
 
 
 def _root(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Claude Code's and Codex's transcripts, as hooks and importers read them. Cheap to import."""
+"""Coding agents' transcripts, as hooks and importers read them. Cheap to import."""
 
 from mossbook.transcripts.actions import Action
 from mossbook.transcripts.boilerplate import own_words

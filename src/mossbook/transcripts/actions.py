@@ -96,7 +96,7 @@ def _unframed(output: str) -> tuple[str, Status]:
 def action(tool: str, given: Mapping[str, Any], ended: Result | None) -> Action:
     status, output = (ended.status, ended.output) if ended else ("unknown", "")
     command = _command(given) if re.fullmatch(_SHELLS, tool.lower()) else ""
-    folder = _first(given, "workdir", "working_directory", "cwd").removeprefix("file://")
+    folder = _first(given, "workdir", "working_directory", "dir_path", "cwd").removeprefix("file://")
     if files := _edited(tool, given, command):
         if status == "unchecked":  # a report of success may go on to show the file
             lead = output.strip().partition("\n")[0][:_LINE_CHARACTERS]

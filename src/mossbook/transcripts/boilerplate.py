@@ -35,6 +35,12 @@ _TAGS = (
     "turn_aborted",
     "subagent_notification",
     "oai-mem-citation",
+    "state_snapshot",
+    "system_notification",
+    "system_reminder",
+    "attached_files",
+    "manually_attached_skills",
+    "cursor_commands",
 )
 _OPENING = re.compile(rf"<({'|'.join(_TAGS)})(?: [^<>]{{0,500}})?>")
 _NOTICES = (
@@ -47,7 +53,11 @@ _NOTICES = (
     "Stop hook feedback:",
     "Another Claude session sent a message",
     "This is the Gemini CLI. We are setting up the context",
+    "Briefly inform the user about the task result",
+    "Perform any necessary follow-up actions",
+    "You are the forked subagent",
 )
+_PLAN = "Implement the plan as specified, it is attached for your reference."  # after a title, by Cursor
 _FILES, _FILES_END = "--- Content from referenced files ---", "--- End of content ---"
 _AFTER_NOTIFICATION = r"\s*(?:Read the output file|Full transcript available).*|.*\n?.*"
 # Their arguments are settings for the host.
@@ -59,13 +69,15 @@ def own_words(text: str) -> str:
     """The text without the parts that its speaker did not write."""
     if slash_command(text):
         text = text.partition("<command-args>")[2].partition("</command-args>")[0]
+    if text.lstrip().startswith("<") and (queries := list(re.finditer(r"(?m)(?:^|>)<user_query>", text))):
+        text = text[queries[-1].end() :].rsplit("</user_query>", 1)[0]  # the rest is Cursor's context
     before, _, files = text.partition(_FILES)
     text = _without_elements(
         before + (files.rpartition(_FILES_END)[2] if _FILES_END in files else "")
     ).strip()
     if text.startswith(_EDITOR_CONTEXT):
         return text.partition(_REQUEST)[2].strip()
-    return "" if text.startswith(_NOTICES) else text
+    return "" if text.startswith(_NOTICES) or f"\n{_PLAN}" in f"\n{text}" else text
 
 
 def command_and_words(prompt: str) -> tuple[str, str]:

@@ -30,6 +30,7 @@ _COMMANDS = ("<command-name>", "<command-message>", "<task-notification>", "<tea
 def wrote(entry: Entry) -> bool:
     kind = word(entry, "type")
     is_message = kind in ("user", "assistant") and isinstance(entry.get("message"), dict)
+    is_message &= "parts" not in part(entry, "message")  # Qwen Code's lines are like these but for that
     return is_message or (
         kind in _BOOKKEEPING and not {"sessionId", "leafUuid", "snapshot"}.isdisjoint(entry)
     )

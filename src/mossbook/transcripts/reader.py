@@ -14,14 +14,15 @@ from mossbook.text import values
 from mossbook.text.dates import parse_moment
 from mossbook.text.prompt_tags import OWN_PROMPT
 from mossbook.text.secrets import without_private
-from mossbook.transcripts import claude_code, codex, turns
+from mossbook.transcripts import claude_code, codex, cursor, gemini, turns
 from mossbook.transcripts.actions import Result, action
 from mossbook.transcripts.boilerplate import own_words
-from mossbook.transcripts.turns import Entry, Ignored, Line, Turn, message_key, part, word
+from mossbook.transcripts.turns import KEYED_BY_TEXT, Entry, Ignored, Line, Turn, message_key, part, word
 
 _UUID_CHARACTERS = 36
 _OWN_PROMPT_WITHIN = 2_000  # a command may put words of its own first
 _ECHO = Ignored("the host's second copy of a message")
+_READERS = {each.HOST: each for each in (codex, claude_code, gemini, cursor)}
 
 LINE_BYTES = 64_000_000  # a longer line is passed over
 
@@ -29,13 +30,19 @@ LINE_BYTES = 64_000_000  # a longer line is passed over
 class Conversation:
     """Takes entries in order. An answer is held back until its exchange ends, when its results are known."""
 
-    def __init__(self, name: str, host: str | None = None) -> None:
+    def __init__(
+        self, name: str, host: str | None = None, *, folder: str | None = None, is_subagent: bool = False
+    ) -> None:
         """`name` is the file's, which stands in for the conversation's id until a line gives that."""
         stem = name.removesuffix(".zst").removesuffix(".jsonl")
         self._session = stem[-_UUID_CHARACTERS:] if stem.startswith("rollout-") else stem
         self._host = host
-        self._cwd: str | None = None
-        self._is_introduced = self._is_subagent = self._is_busy = self._has_prompt = self._is_chained = False
+        self._cwd, self._is_subagent = folder, is_subagent
+        self.time: datetime | None = None  # the last that was given, for the lines that have none
+        self._written: dict[
+            str, tuple[int, int]
+        ] = {}  # Gemini's messages: where each is, and its text's hash
+        self._is_introduced = self._is_busy = self._has_prompt = self._is_chained = False
         self._exchange, self._offset, self._end = "", 0, 0
         self._unechoed: dict[str, Line] = {}
         self._held: list[Turn] = []
@@ -52,8 +59,8 @@ class Conversation:
 
     def introduce(self, entry: Entry) -> None:
         """Learn the host, conversation and folder from an entry."""
-        if self._host is None and (claude_code.wrote(entry) or codex.wrote(entry)):
-            self._host = codex.HOST if codex.wrote(entry) else claude_code.HOST
+        self._host = self._host or next((name for name, each in _READERS.items() if each.wrote(entry)), None)
+        self._is_subagent |= self._host == gemini.HOST and entry.get("kind") == "subagent"
         payload = part(entry, "payload")
         if entry.get("type") == "session_meta" and not self._is_introduced:  # later ones are its parents'
             self._is_introduced, self._is_subagent = True, "subagent" in part(payload, "source")
@@ -67,8 +74,17 @@ class Conversation:
     def add(self, entry: Entry, start: int, end: int) -> Ignored | None:
         self.introduce(entry)
         self._end = end
-        host = claude_code if self._host == claude_code.HOST else codex
+        host = _READERS[self._host or codex.HOST]
+        if host is gemini:
+            entry = gemini.subject(entry)
         event = host.read(entry)
+        if host is gemini:
+            event = self._news(event, entry, start)
+        if isinstance(event, Ignored):
+            stamp = (
+                entry.get("timestamp") or entry.get("startTime") or part(entry, "payload").get("timestamp")
+            )
+            self.time = _moment(stamp) or self.time
         ignored = event if isinstance(event, Ignored) else self.add_line(event, entry, start, end)
         self.settle(host.results(entry))
         self._is_chained |= bool(word(entry, "parentUuid"))
@@ -97,17 +113,20 @@ class Conversation:
         if self._is_echo(event) or (event.is_report and event.tool_calls[0].id in self._calls):
             return _ECHO
         event = replace(event, text=without_private(event.text))
-        written = entry.get("timestamp") or entry.get("created_at")
+        written = entry.get("timestamp") or entry.get("created_at") or event.at
+        at = _moment(written)
+        self.time = at or self.time
         if event.role == "assistant":
-            self._step(event, _moment(written))
+            self._step(event, at)
             return None
         self._close(is_over=True)
         self._rewind(entry, start)
         self._cause = without_private(event.cause)
-        self._exchange, self._offset = self._name_exchange(entry, written or start), start
+        place = f"{written} {event.text.split()}" if self._host in KEYED_BY_TEXT else written or start
+        self._exchange, self._offset = self._name_exchange(entry, place), start
         if not event.text:
             return turns.BOILERPLATE
-        self._ready.append(self._turn(event, _moment(written)))
+        self._ready.append(self._turn(event, at))
         return None
 
     def finish(self, last_reply: str | None = None) -> None:
@@ -118,12 +137,31 @@ class Conversation:
         # A host may write a reply of several blocks as several lines.
         is_written = bool(held) and (said == held or (not self._is_busy and said.endswith(held)))
         if text and not is_written:
+            self.time = None  # it was said just now
             self._step(Line("assistant", text), None)
         self._close(is_over=is_written or not self._is_busy)
 
     def take(self) -> list[Turn]:
         ready, self._ready = self._ready, []
         return ready
+
+    def _news(self, event: Line | Ignored, entry: Entry, start: int) -> Line | Ignored:
+        """What a line of Gemini CLI's adds to those before it, and what it takes back."""
+        if target := word(entry, "$rewindTo"):
+            self.went_back = self._end
+            while target in self._written and self._prompts and self._prompts[-1] >= self._written[target][0]:
+                self.rewound.add(self._prompts.pop())
+        name = word(entry, "id")
+        if not name or isinstance(event, Ignored):
+            return event
+        place, text = self._written.get(name, (start, None))
+        self._written[name] = place, hash(event.text)
+        if text is None:
+            return event
+        calls = tuple(each for each in event.tool_calls if each.id not in self._calls)
+        is_same = event.role == "user" or text == hash(event.text)
+        event = replace(event, text="" if is_same else event.text, tool_calls=calls)
+        return event if event.text or calls else _ECHO
 
     def _rewind(self, entry: Entry, start: int) -> None:
         """Claude Code keeps a branch that was taken back, and gives the next prompt the same parent."""
@@ -179,19 +217,21 @@ class Conversation:
 
     def _turn(self, event: Line, at: datetime | None) -> Turn:
         self._steps += 1
+        exchange = self._exchange or self._session
+        scope = f"{self._host} {self._session}" if self._host in KEYED_BY_TEXT else exchange
         return Turn(
             role=event.role,
             text=event.text,
-            at=at,
+            at=at or self.time,
             session=self._session,
             host=self._host or codex.HOST,
             cwd=self._cwd,
-            source_key=message_key(self._exchange or self._session, event.role, event.text),
+            source_key=message_key(scope, event.role, event.text),
             tool_calls=event.tool_calls,
             offset=self._offset,
             end=self._end,
             step=self._steps - 1,
-            exchange=digest(self._exchange or self._session),
+            exchange=digest(exchange),
             cause=self._cause,
             branch=self._branch,
         )
@@ -216,6 +256,20 @@ def read_transcript(
     yield from read_branches(path, offset, last_reply).kept
 
 
+def can_follow(host: str, path: str) -> bool:
+    """Some hosts name a file that is absent, or in an earlier format. Their hooks' own fields then serve."""
+    if host not in KEYED_BY_TEXT:
+        return True
+    try:
+        if not Path(path).is_file():
+            return False
+        with Path(path).open("rb") as stream:
+            first = _entry(stream.readline(LINE_BYTES)) or {}
+    except (OSError, ValueError):
+        return False
+    return _READERS[host].wrote(first) and "messages" not in first
+
+
 class Branches(NamedTuple):
     kept: list[Turn]
     rewound: list[Turn]
@@ -224,7 +278,7 @@ class Branches(NamedTuple):
 
 def read_branches(path: str | os.PathLike[str], offset: int, last_reply: str | None = None) -> Branches:
     path = Path(path)
-    conversation = Conversation(path.name)
+    conversation = Conversation(path.name, is_subagent=path.parent.name == "subagents")
     try:
         if not path.is_file():
             raise InvalidInput(f"There is no transcript at {path}. Check the path.")

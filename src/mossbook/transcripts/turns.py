@@ -1,15 +1,18 @@
 """What a transcript holds, whichever host wrote it, and the keys under which its messages are stored."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from mossbook.core.ids import derived_id, digest
 from mossbook.transcripts.actions import Action
 
 Entry = Mapping[str, Any]
+
+# Their hooks may give a message without a transcript, and it must have one key either way: that of its words.
+KEYED_BY_TEXT = ("gemini", "cursor")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +30,7 @@ class Turn:
     text: str  # empty for a step that only calls tools
     at: datetime | None
     session: str  # the host's own id for the conversation
-    host: str  # claude-code, codex or messages
+    host: str  # such as claude-code, aider or messages
     cwd: str | None
     source_key: str
     tool_calls: tuple[ToolCall, ...] = ()
@@ -60,6 +63,16 @@ class Line:
     is_interim: bool = False  # the host says that more is to come
     cause: str = ""
     is_report: bool = False  # of a call that has ended, and may have been seen when it began
+    at: str | None = None  # a time that was found in its text
+
+
+class Chat(NamedTuple):
+    """A conversation that was read whole from Markdown."""
+
+    host: str
+    session: str
+    started: str | None = None  # as written
+    lines: Sequence[tuple[int, Line]] = ()  # each with its number in the file
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from mossbook.core.errors import InvalidInput
-from mossbook.core.files import read_text
+from mossbook.core.files import decode
 from mossbook.hosts import HOSTS
 
 _FILE_BYTES = 200_000
@@ -39,6 +39,13 @@ def _sketched(text: str) -> list[list[int]]:
 
 
 def _read(file: Path) -> str:
-    with suppress(InvalidInput, OSError):  # the worst that follows is a rule said twice
-        return read_text(file, limit=_FILE_BYTES) if file.is_file() else ""
-    return ""
+    """A host loads a file that is long or has a stray NUL, so what can be read of it counts."""
+    data = b""
+    with suppress(OSError, ValueError):  # the worst that follows is a rule said twice
+        if file.is_file():
+            with file.open("rb") as stream:
+                data = stream.read(_FILE_BYTES)
+    try:
+        return decode(data, file.name)
+    except InvalidInput:
+        return data.replace(b"\0", b"").decode("utf-8-sig", "replace")

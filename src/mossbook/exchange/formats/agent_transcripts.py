@@ -1,33 +1,108 @@
-"""Claude Code's and Codex's transcripts. What is kept, and its keys, are the same as a hook's."""
+"""Coding agents' chats, for an import and for `learn`. What is kept, and its keys, are the same as a hook's."""
 
+from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
+from pathlib import Path
 
+from mossbook.core.errors import InvalidInput, shown
 from mossbook.exchange.files import SourceFile
 from mossbook.exchange.formats.importer import Format, Found, Item, Reading
-from mossbook.transcripts import Turn, claude_code, codex, session_handle
+from mossbook.exchange.formats.rows import date_in
+from mossbook.text.front_matter import plain_lines
+from mossbook.transcripts import (
+    Turn,
+    aider,
+    claude_code,
+    codex,
+    cursor,
+    gemini,
+    markdown_chats,
+    session_handle,
+)
+from mossbook.transcripts.actions import Result
+from mossbook.transcripts.folders import held_in
 from mossbook.transcripts.reader import Conversation
-from mossbook.transcripts.turns import TOOL_OUTPUT
+from mossbook.transcripts.turns import TOOL_OUTPUT, Chat, Entry
+
+_TOP = 4_000  # characters
 
 
-def _read(host: str, reading: Reading) -> Found:
-    conversation = Conversation(reading.document.path.name, host)
+def turns_in(name: str, reading: Reading, *, with_rewound: bool = True) -> Iterator[Turn]:
+    """`name` is the format's. Leaving out what was rewound means holding the whole conversation."""
+    document = reading.document
+    if name in _CHATS and (name != cursor.HOST or not document.is_json):
+        chats = list(_CHATS[name](plain_lines(document.text())))
+        if not any(each.lines for each in chats):
+            reading.tally.notice(f"{document.name} holds no messages.")
+        for chat in chats:
+            yield from _from_chat(chat, reading)
+        return
+    is_subagent = document.path.parent.name == "subagents"
+    conversation = Conversation(document.path.name, name, folder=_folder(document), is_subagent=is_subagent)
+    conversation.time = document.modified
     unknown: set[str] = set()
-    for line, entry in reading.objects():
+    for line, entry in _entries(name, reading):
         if ignored := conversation.add(entry, line, line):
             reading.tally.skip("records of unknown types" if ignored.is_unknown else ignored.reason)
             if ignored.is_unknown and ignored.reason not in unknown:
                 unknown.add(ignored.reason)
-                reading.tally.notice(f"{reading.document.place(line)}: {ignored.reason}, passed over.")
-        yield from _items(conversation.take(), reading)
+                reading.tally.notice(f"{document.place(line)}: {ignored.reason}, passed over.")
+        yield from conversation.take() if with_rewound else ()
     conversation.finish()
-    yield from _items(conversation.take(), reading)
+    yield from (
+        each for each in conversation.take() if with_rewound or each.offset not in conversation.rewound
+    )
 
 
-def _items(turns: list[Turn], reading: Reading) -> Found:
-    for turn in turns:
+def _entries(name: str, reading: Reading) -> Iterator[tuple[int, Entry]]:
+    for line, entry in reading.objects():
+        yield line, entry
+        if name == gemini.HOST and isinstance(listed := entry.get("messages"), list):  # its earlier form
+            yield from ((line, each if isinstance(each, dict) else {}) for each in listed)
+
+
+def _from_chat(chat: Chat, reading: Reading) -> list[Turn]:
+    conversation = Conversation(chat.session, chat.host, folder=_folder(reading.document))
+    conversation.time = _started(chat, reading) or reading.document.modified
+    prompts = 0
+    for number, line in chat.lines:
+        prompts += line.role == "user"
+        conversation.add_line(line, {}, prompts, number)
+        conversation.settle([Result("", "ok", "")])  # these files tell only of calls that were made
+    conversation.finish()
+    return conversation.take()
+
+
+def _started(chat: Chat, reading: Reading) -> datetime | None:
+    if not chat.started:
+        return None
+    try:
+        at = date_in(chat.started, "The date", reading.date_order)
+        is_local = (
+            ":" in chat.started and chat.started[-3] == ":" and not {"Z", "+", "-"} & {*chat.started[10:]}
+        )
+        return at.replace(tzinfo=None).astimezone() if is_local else at
+    except (InvalidInput, OSError, OverflowError) as error:
+        if "ambiguous" in str(error) and reading.may_ask:
+            raise InvalidInput(
+                f"Its date {shown(chat.started)} is ambiguous. Give --date-order (dmy or mdy)."
+            ) from None
+        return None
+
+
+def _folder(document: SourceFile) -> str | None:
+    return held_in(Path(document.path))
+
+
+def _read(name: str, reading: Reading) -> Found:
+    for turn in turns_in(name, reading):
         if turn.role != "user" and not turn.is_final:
             reading.tally.skip("remarks between tool calls" if turn.text else TOOL_OUTPUT.reason)
             continue
+        if turn.at is reading.document.modified:
+            when = "when their file was last changed" if turn.at else "today"
+            reading.tally.notice(f"Some messages ({name}) have no time, and are dated {when}.")
         fields = {
             "content": turn.text,
             "type": "message",
@@ -39,15 +114,31 @@ def _items(turns: list[Turn], reading: Reading) -> Found:
         yield Item(reading.document.place(turn.end), turn.source_key, fields, folder=turn.cwd)
 
 
-def _is_claude_code(document: SourceFile) -> bool:
-    return any(map(claude_code.wrote, document.sample))
+def _format(
+    name: str,
+    description: str,
+    is_record: Callable[[Entry], bool] = lambda _: False,
+    is_top: Callable[[str], bool] = lambda _: False,
+) -> Format:
+    def recognises(document: SourceFile) -> bool:
+        is_named = name == aider.HOST and document.path.name == aider.FILE
+        return is_named or is_top(plain_lines(document.head[:_TOP])) or any(map(is_record, document.sample))
+
+    return Format(name, description, recognises, partial(_read, name))
 
 
-def _is_codex(document: SourceFile) -> bool:
-    return any(map(codex.wrote, document.sample))
-
-
-CLAUDE_CODE = Format(
-    claude_code.HOST, "Claude Code's transcripts", _is_claude_code, partial(_read, claude_code.HOST)
+_CHATS = {
+    aider.HOST: aider.chats,
+    markdown_chats.SPECSTORY: markdown_chats.specstory_chats,
+    cursor.HOST: markdown_chats.cursor_chats,
+}
+FORMATS = (
+    _format(codex.HOST, "Codex's transcripts", codex.wrote),
+    _format(claude_code.HOST, "Claude Code's transcripts", claude_code.wrote),
+    _format(gemini.HOST, "Gemini CLI's chats", gemini.wrote),
+    _format(
+        cursor.HOST, "Cursor's transcripts and exported chats", cursor.wrote, markdown_chats.is_cursor_export
+    ),
+    _format(markdown_chats.SPECSTORY, "SpecStory's history", is_top=markdown_chats.is_specstory),
+    _format(aider.HOST, f"aider's {aider.FILE}", is_top=aider.wrote),
 )
-CODEX = Format(codex.HOST, "Codex's transcripts", _is_codex, partial(_read, codex.HOST))

@@ -12,8 +12,11 @@ from mossbook.exchange.formats.markdown import front_of, read_note
 from mossbook.text import front_matter, markdown
 
 _NAME = "basic-memory"
-_BULLET = re.compile(r"\s*+[-*+]\s++(.+)")
-_CATEGORY = re.compile(r"\[(?![xX /-]\]|[\d:.,]++\])([^\[\]()]{1,60})\]\s++(?=\S)")
+_BULLET = re.compile(r"\s*+(?:[-*+]|\d{1,9}[.)])\s++(.+)")
+_CATEGORY = re.compile(
+    r"\[(?!\s*+(?:[xX]|[^\w\s]|_)?\s*+\]|[\d:.,]++(?: - [\d:.,]++)?\])([^\[\]()]{1,60})\]\s++(?=\S)"
+)
+_BLOCK = re.compile(r"\s*+(?:$|[-*+]\s|\d{1,9}[.)]\s|#{1,6}\s|>|```|~~~|\||<|(?:---|\*\*\*|___|===))")
 _HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]{0,100}+)")
 _DATE = re.compile(
     r'@(?:[a-z]{1,20}:?)?(?:"([^"]{1,60})"|\[?(\d{4}-[^\s,]{1,40}+)(?:,[^\s)\]]{0,40}[)\]])?)\s*+'
@@ -24,7 +27,7 @@ _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)")
 
 def _recognises(document: SourceFile) -> bool:
     front = front_of(document)
-    bullets = [text for _, text in _bullets(front_matter.plain_lines(document.head).split("\n"))]
+    bullets = [text for _, _, text in _bullets(front_matter.plain_lines(document.head).split("\n"))]
     is_structured = any(_CATEGORY.match(each) or _RELATION.fullmatch(each) for each in bullets)
     return {"permalink", "type"} <= front.keys() or (
         is_structured and ("permalink" in front or "title" in front)
@@ -35,28 +38,33 @@ def _read(reading: Reading) -> Found:
     note, document = read_note(reading), reading.document
     title = label(note.data.get("title")) or document.path.stem
     lines = note.body.split("\n")
-    bullets = dict(_bullets(lines))
-    observations = {index: text for index, text in bullets.items() if _is_observation(text)}
-    prose = _prose(title, [line for index, line in enumerate(lines) if index not in observations])
+    bullets = list(_bullets(lines))
+    observations = [each for each in bullets if _is_observation(each[2])]
+    taken = {index for start, end, _ in observations for index in range(start, end)}
+    prose = _prose(title, [line for index, line in enumerate(lines) if index not in taken])
     permalink = label(note.data.get("permalink"))
     key = key_of(_NAME, permalink or title, prose)
     names = (key, *map(_name, filter(None, [permalink, title, document.path.stem])))
     extra = {name: note.data[name] for name in ("permalink", "type") if note.data.get(name)}
     yield Item(document.name, key, {**note.fields, "content": prose, "extra": extra}, names)
-    for index, text in observations.items():
+    for index, _, text in observations:
         fields = _observation(title, text, note.fields)
         place = document.place(note.body_line + index)
         yield Item(place, key_of(_NAME, "observation", permalink or title, text), fields, part_of=key)
-    yield from _relations(key, list(bullets.values()), note.body)
+    yield from _relations(key, [text for _, _, text in bullets], note.body)
 
 
-def _bullets(lines: list[str]) -> Iterator[tuple[int, str]]:
+def _bullets(lines: list[str]) -> Iterator[tuple[int, int, str]]:
+    """Each item's first line, the line after its last, and its text, which may have been wrapped."""
     fence = ""
     for index, line in enumerate(lines):
         if (found := _FENCE.match(line)) and found[1].startswith(fence):
             fence = "" if fence else found[1]
         elif not fence and (bullet := _BULLET.match(line)):
-            yield index, bullet[1].strip()
+            end = index + 1
+            while end < len(lines) and not _BLOCK.match(lines[end]):
+                end += 1
+            yield index, end, " ".join(each.strip() for each in (bullet[1], *lines[index + 1 : end]))
 
 
 def _is_observation(text: str) -> bool:

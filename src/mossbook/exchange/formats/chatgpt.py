@@ -31,6 +31,10 @@ def _recognises(document: SourceFile) -> bool:
 
 
 def _read(reading: Reading) -> Found:
+    if reading.document.was_named and re.fullmatch(r"conversations-\d{1,9}", reading.document.path.stem):
+        reading.tally.notice(
+            f"{reading.document.name} is one numbered part of an export. Give its folder for all."
+        )
     return reading.each(lambda record, place: chats.items(_chat(record), place, reading.tally))
 
 

@@ -11,6 +11,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
 from mossbook.exchange.files import SourceFile
 from mossbook.exchange.json_stream import Bad, Located
+from mossbook.exchange.pages import Pages
 from mossbook.exchange.tally import Tally
 from mossbook.text.dates import parse_moment
 
@@ -51,9 +52,15 @@ class Reading:
     tally: Tally = field(repr=False)
     column: str | None = None
     date_order: str | None = None
+    pages: Pages = field(default_factory=Pages, repr=False)  # of the whole import
+    may_ask: bool = True  # to be run again with an option
 
     def problem(self, line: int, what: object) -> None:
         self.tally.problem(self.document.place(line), what)
+
+    def page(self, around: dict[str, Any], size: int) -> None:
+        self.pages.add(self.document.name, around, size)
+        self.tally.skip("graph relations", len(objects_in(around.get("relations"))))
 
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The document's JSON objects. Anything else in it is reported."""
@@ -68,7 +75,7 @@ class Reading:
     def _records(self) -> Iterator[Located]:
         """Damage ends the records and not the reader, which may still be holding something."""
         try:
-            yield from self.document.records()
+            yield from self.document.records(self.page)
         except InvalidInput as error:
             self.tally.stopped(self.document.name, error)
 

@@ -11,7 +11,8 @@ from mossbook.exchange.tally import PRIVATE
 from mossbook.text import front_matter
 from mossbook.text.secrets import data_without_private, without_private
 
-SUFFIXES = (".md", ".markdown")
+SUFFIXES = (".md", ".markdown", ".mdc")
+RULE_FILES = (".cursorrules", ".windsurfrules", ".clinerules")
 
 _DATES = ("date", "created", "created_at", "modified", "updated")
 
@@ -25,7 +26,7 @@ class Note:
 
 
 def is_markdown(document: SourceFile) -> bool:
-    return document.suffix in SUFFIXES
+    return document.suffix in SUFFIXES or document.path.name in RULE_FILES
 
 
 def front_of(document: SourceFile) -> dict[str, Any]:
@@ -35,7 +36,9 @@ def front_of(document: SourceFile) -> dict[str, Any]:
 def read_note(reading: Reading) -> Note:
     document = reading.document
     split = front_matter.split(document.text())
-    if split.problem:
+    if split.problem and not (
+        "globs" in split.data and "*" in str(split.data["globs"])
+    ):  # Cursor never quotes them
         reading.tally.notice(f"{document.name}: {split.problem}")
     # Before the note is cut into memories, since a private part may span several.
     data, body = data_without_private(split.data), without_private(split.body)

@@ -1,5 +1,6 @@
 """What mem0's `get_all` returns, saved as JSON."""
 
+from functools import partial
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
@@ -23,20 +24,23 @@ def _recognises(document: SourceFile) -> bool:
 
 def _read(reading: Reading) -> Found:
     count = 0
-    for item in reading.each(_record):
+    for item in reading.each(partial(_record, reading)):
         count += 1
         yield item
-    if count == _DEFAULT_PAGE:
+    if count == _DEFAULT_PAGE and not reading.pages.has(reading.document.name):
         reading.tally.notice(
             f"{reading.document.name} holds exactly {count} memories, which is where mem0 stops by default. "
             "If there are more, export again with a larger top_k."
         )
 
 
-def _record(record: dict[str, Any], place: str) -> Found:
+def _record(reading: Reading, record: dict[str, Any], place: str) -> Found:
     if isinstance(record.get("results"), list):  # one of several pages
+        reading.page(record, len(record["results"]))
         for each in record["results"]:
-            yield from _record(each if isinstance(each, dict) and "results" not in each else {}, place)
+            yield from _record(
+                reading, each if isinstance(each, dict) and "results" not in each else {}, place
+            )
         return
     text, metadata = record.get("memory"), record.get("metadata")
     if not isinstance(text, str):

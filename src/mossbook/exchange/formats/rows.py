@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
@@ -17,9 +18,11 @@ from mossbook.core.plain import plain
 from mossbook.exchange.files import SourceFile
 from mossbook.exchange.formats.importer import Found, Item, Reading, key_of, label
 from mossbook.exchange.formats.markdown import tags_in
+from mossbook.exchange.pages import Pages
 from mossbook.exchange.tally import Tally
 from mossbook.text import values
 from mossbook.text.dates import parse_moment
+from mossbook.transcripts import own_words, turns
 
 Rows = Iterator[tuple[int, Mapping[str, Any]]]
 
@@ -41,6 +44,12 @@ _COLUMNS = {
 }
 KNOWN_COLUMNS = frozenset(name for names in _COLUMNS.values() for name in names)
 _DATES = ("occurred_at", "expires")
+_OTHER_DATES = ("ts", "create_time", "sent_at", "updated_at")
+_SPEAKERS = ("role", "speaker", "author", "sender", "from", "type")
+_ASSISTANTS = ("assistant", "ai", "model", "gpt", "chatgpt", "claude", "gemini")
+_ROLES = {"user": "user", "human": "user", **dict.fromkeys(_ASSISTANTS, "assistant")}
+_UNSPOKEN = ("system", "developer", "tool", "function")
+_OPENING_ROWS = 100
 _NOTHING = ("", "-", "n/a", "na", "#n/a", "null", "none", "nan", "nat")
 _NUMERIC_DATE = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)", re.DOTALL)
 _NUMERIC_DATE_END = re.compile(r"[/／－-](?<=\d.)(?<!\d{3}.)\s?\d\d?[/／－-]\s?\d\d")
@@ -65,24 +74,52 @@ def text_column(names: Iterable[str], chosen: str | None) -> str | None:
 
 def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
     """The rows are read twice, since one date far down may settle how all the others are meant."""
-    order = reading.date_order
+    order, unreported = reading.date_order, replace(reading, tally=Tally(), pages=Pages())
     if not order and _may_have_numeric_dates(reading.document):
-        order = _evident_order(reading, rows(replace(reading, tally=Tally())))
+        order = _evident_order(reading, rows(unreported))
     source = label(reading.document.path.name)
+    speaker = _speaker_column(rows(unreported))
     for line, row in rows(reading):
         try:
             fields = _fields(*_sorted(row, reading.column), order)
         except InvalidInput as error:
             reading.problem(line, error)
             continue
+        key = key_of("row", fields["content"], _as_json({**fields, "content": None}))
+        # What follows has no part in the key, so that an earlier release's import is still recognised.
+        if "occurred_at" not in fields and (name := next(filter(fields["extra"].get, _OTHER_DATES), None)):
+            with suppress(InvalidInput):
+                fields["occurred_at"] = parse_moment(fields["extra"][name], name)
+        if speaker and not _as_message(fields, speaker, str(row.get(speaker)).strip().lower()):
+            reading.tally.skip("system messages and tool output")
+            continue
         for name in ("type", "importance"):
             if name in fields["extra"]:
                 reading.tally.notice(
                     f"{reading.document.name}: a value of {name} that is not one of ours was kept in extra."
                 )
-        key = key_of("row", fields["content"], _as_json({**fields, "content": None}))
         fields.setdefault("source", source)
         yield Item(reading.document.place(line), key, fields)
+
+
+def _speaker_column(rows: Rows) -> str | None:
+    """The column that shows a table to be a chat: it names both a person and an assistant."""
+    seen: dict[str, set[str]] = {}
+    with suppress(InvalidInput):  # the last reading reports it
+        for _, row in islice(rows, _OPENING_ROWS):
+            for name in (each for each in row if column_name(each) in _SPEAKERS):
+                if isinstance(row[name], str) and (role := _ROLES.get(row[name].strip().lower())):
+                    seen.setdefault(name, set()).add(role)
+    return next((name for name, roles in seen.items() if len(roles) > 1), None)
+
+
+def _as_message(fields: dict[str, Any], column: str, speaker: str) -> bool:
+    """What a model said is a message, and not a fact. Returns whether anyone said this."""
+    if speaker in _ROLES:
+        fields["extra"].pop(column_name(column), None)
+        text = own_words(turns.joined(turns.texts(fields["content"])))
+        fields |= {"content": text, "author": _ROLES[speaker], "type": fields.get("type", "message")}
+    return speaker not in _UNSPOKEN
 
 
 @lru_cache(maxsize=16)
@@ -125,7 +162,7 @@ def _fields(fields: dict[str, Any], others: dict[str, Any], order: str | None) -
     """A type or importance in another system's terms is kept in `extra`."""
     for name in _DATES:
         if name in fields:
-            fields[name] = _date(fields[name], name, order)
+            fields[name] = date_in(fields[name], name, order)
     if not isinstance(fields["content"], (str, list, dict)):
         fields["content"] = "" if fields["content"] is None else str(fields["content"])
     if "tags" in fields:
@@ -152,7 +189,7 @@ def _importance(value: object) -> float:
     return values.level(float(text[:-1]) / 100 if text.endswith("%") else text, "importance")
 
 
-def _date(value: object, name: str, order: str | None) -> datetime:
+def date_in(value: object, name: str, order: str | None) -> datetime:
     value = normalize("NFKC", value) if isinstance(value, str) else value
     text = str(value)
     if _SPREADSHEET_DAY.fullmatch(text):

@@ -1,0 +1,54 @@
+"""Cursor's agent transcripts. They hold no ids and no results of tools, and a time only inside a prompt."""
+
+import re
+
+from mossbook.core.ids import digest
+from mossbook.text.secrets import has_private
+from mossbook.transcripts import turns
+from mossbook.transcripts.actions import Result
+from mossbook.transcripts.boilerplate import own_words
+from mossbook.transcripts.turns import Entry, Ignored, Line, ToolCall, part, word
+
+HOST = "cursor"
+
+_STAMP = r"<timestamp>(?:\w{1,12}, )?([^<>()]{1,60}) \(UTC(?:([+-])(\d\d?)(?::?(\d\d))?)?\)</timestamp>"
+# Its to-do calls are left unnamed, since most give only a change to a list that we have not seen.
+_TOOLS = {"StrReplace": "Edit", "ApplyPatch": "apply_patch", "TodoWrite": "todo"}
+
+
+def wrote(entry: Entry) -> bool:
+    is_message = entry.get("role") in ("user", "assistant") and "content" in part(entry, "message")
+    return (is_message and "type" not in entry) or entry.get("type") == "turn_ended"
+
+
+def read(entry: Entry) -> Line | Ignored:
+    role, written = entry.get("role"), turns.texts(part(entry, "message").get("content"))
+    if role == "user":
+        return prompt("\n".join(written))
+    if role != "assistant":
+        is_known = role in ("system", "tool") or entry.get("type") == "turn_ended"
+        return turns.BOOKKEEPING if is_known else turns.unknown_record(role or entry.get("type"))
+    # The mark stands where the model's thinking was.
+    text = turns.joined([own_words(re.sub(r"(?m)^\[REDACTED\]$", "", each)) for each in written])
+    calls = _calls(entry)
+    return Line("assistant", text, calls) if text or calls else turns.TOOL_OUTPUT
+
+
+def prompt(written: str) -> Line:
+    stamp = re.search(_STAMP, written)
+    at = stamp and f"{stamp[1]} {stamp[2] or '+'}{stamp[3] or '':0>2}:{stamp[4] or '00'}"
+    tag = re.match(r"\s*+<[a-z_]{1,40}>", written)
+    is_context = tag and not has_private(tag[0]) and "<user_query>" not in written
+    return Line("user", "" if is_context else own_words(written), at=at)
+
+
+def _calls(entry: Entry) -> tuple[ToolCall, ...]:
+    return tuple(
+        turns.tool_call(_TOOLS.get(name, name), each.get("input"), digest(f"{name} {each.get('input')!a}"))
+        for each in turns.blocks(part(entry, "message").get("content"))
+        if each.get("type") == "tool_use" and (name := word(each, "name"))
+    )
+
+
+def results(entry: Entry) -> list[Result]:
+    return [Result(each.id, "unchecked", "") for each in _calls(entry)]
