@@ -38,7 +38,8 @@ from tests.exchange.samples import (
 
 MAY = datetime(2024, 5, 8, 13, 56, tzinfo=UTC)
 EXPORT = (
-    "# Caching\n_Exported on {} at 9:00:00 GMT+2 from Cursor (1.4.3)_\n\n---\n\n**User**\n\nAdd a cache\n\n---\n\n"
+    "# Caching\n_Exported on {} at 9:00:00 GMT+2 from Cursor (1.4.3)_\n\n"
+    "---\n\n**User**\n\nAdd a cache\n\n---\n\n"
     "**Cursor**\n\nAdded.\n\n**User**\n\nis a table.\n\n---\n\n**User**\n\nA title\n\n"
     "Implement the plan as specified, it is attached for your reference. Do NOT edit the plan file itself.\n"
 )
@@ -176,7 +177,7 @@ def test_only_what_was_typed_to_aider_is_the_person_s(tmp_path, pad):
         ("user", "Plan it"),
         ("assistant", "Always use a queue.\n\nEdited."),
         ("user", "Explain"),
-        ("assistant", "#### Never guess\n\nIt queues."),
+        ("assistant", f"#### Never guess{pad}\n\nIt queues."),
     ]
 
 
@@ -329,6 +330,7 @@ def test_learn_finds_each_chat_s_project_and_keeps_only_typed_rules(cli, home, m
     write(kept / slug / "agent-transcripts" / "a" / "a.jsonl", lines(cursor_prompt(rule("mypy"))), "utf-16")
     removed = claude_line("user", rule("tox"), 0, cwd=str(app / ".claude" / "worktrees" / "gone"))
     (kept / "s.jsonl.gz").write_bytes(gzip.compress(lines(removed).encode()))
+    write(app / "training.jsonl", lines({"role": "user", "content": rule("data")}))
     write(kept / "tool-results" / "s.jsonl", lines(claude_line("user", rule("rm"), 0)))
     write(app / ".aider.chat.history.md", f"{AIDER}\n#### {rule('eslint')}  \n")
     write(

@@ -21,26 +21,28 @@ def files_in(folder: Path) -> Iterator[Path]:
     for path in sources.walk(folder, Tally()):
         name = path.name.removesuffix(".zst").removesuffix(".gz")
         is_chat = name.endswith(".jsonl") or (name.startswith("session-") and name.endswith(".json"))
-        if path.is_file() and not sources.is_tool_output(path.relative_to(folder.parent)):
-            if is_chat or (is_markdown(document := sources.on_disk(path)) and _is_chat(document)):
-                yield path
+        if not path.is_file() or sources.is_tool_output(path.relative_to(folder.parent)):
+            continue
+        if is_chat or (is_markdown(document := sources.on_disk(path)) and _is_chat(document)):
+            yield path
 
 
-def conversations_in(file: Path) -> list[list[Turn]]:
+def conversations_in(file: Path, *, was_named: bool = False) -> list[list[Turn]]:
     """Without what was rewound. Lines that cannot be read are passed over, as a hook passes over them."""
-    found: list[list[Turn]] = []
-    with closing(sources.documents(file, Tally())) as documents:
+    found, tally = list[list[Turn]](), Tally()
+    with closing(sources.documents(file, tally)) as documents:
         for document in documents:
             name = _format_of(document)
             if not name and (kind := unread.kind_of(document)):
                 raise InvalidInput(f"{document.name} is {kind}, which Mossbook does not read.")
-            if name or document.is_json:  # Codex's reader also takes plain messages with a role
-                reading = Reading(document, Tally(), may_ask=False)
+            # Codex's reader takes any messages with a role. In a folder, those may be a project's test data.
+            if name or (was_named and document.is_json):
+                reading = Reading(document, tally, may_ask=False)
                 turns = agent_transcripts.turns_in(name or codex.HOST, reading, with_rewound=False)
-                is_several = name == aider.HOST
-                found += [
-                    list(each) for _, each in groupby(turns, attrgetter("session" if is_several else "host"))
-                ]
+                apart = attrgetter("session" if name == aider.HOST else "host")
+                found += [list(each) for _, each in groupby(turns, apart)]
+    if tally.problems and not found:
+        raise InvalidInput(tally.problems[0])
     return found
 
 

@@ -92,7 +92,8 @@ def with_model(workspace: Workspace, history: History, progress: Progress) -> No
     for done, (file, folder, session) in enumerate(reversed(history._read)):
         progress(done, len(history._read))
         here, notices = workspace.at(folder), list[str]()
-        turns = next((each for each in conversations_in(file) if _handle(each) == session), [])
+        held = conversations_in(file, was_named=True)
+        turns = next((each for each in held if _handle(each) == session), [])
         here = replace(here, instructions=loaded_by(turns[0].host, folder, _root(folder)) if turns else [])
         stored = _by_model(here, turns, session, notices)
         history.notices += [*(f"The language model added {each.id}." for each in stored), *notices]
@@ -141,7 +142,7 @@ def from_transcripts(
     stored: dict[object, Item] = {}
     passed_over = {"held no conversation": 0, "are of a folder that is gone": 0, "are of other projects": 0}
     gone: list[Path] = []
-    for file, turns in _conversations(files, history, progress):
+    for file, turns in _conversations(files, path, history, progress):
         folder = _folder(turns, here if path else None)
         if not turns or not folder or (only_here and _root(folder) != _root(here)):
             why = "held no conversation" if not turns else "are of other projects"
@@ -168,7 +169,7 @@ def from_transcripts(
 
 
 def _conversations(
-    files: list[Path], history: History, progress: Progress
+    files: list[Path], named: Path | None, history: History, progress: Progress
 ) -> Iterator[tuple[Path, list[Turn]]]:
     """A file that holds none gives an empty one."""
     from mossbook.exchange.histories import conversations_in
@@ -176,7 +177,7 @@ def _conversations(
     for done, file in enumerate(files):
         progress(done, len(files))
         try:
-            yield from ((file, each) for each in conversations_in(file) or [[]])
+            yield from ((file, each) for each in conversations_in(file, was_named=file == named) or [[]])
         except InvalidInput as error:
             history.notices.append(str(error) if file.name in str(error) else f"{file}: {error}")
 

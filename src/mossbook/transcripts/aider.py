@@ -1,4 +1,4 @@
-"""aider's `.aider.chat.history.md`: `#### ` starts a typed line and `> ` one of its own, and the rest is replies.
+"""aider's chat history: `#### ` starts a typed line and `> ` one of its own, and the rest is replies.
 
 A reply may have such lines too. aider ends its own with two spaces, unless an editor has trimmed them.
 """

@@ -69,8 +69,6 @@ def own_words(text: str) -> str:
     """The text without the parts that its speaker did not write."""
     if slash_command(text):
         text = text.partition("<command-args>")[2].partition("</command-args>")[0]
-    if text.lstrip().startswith("<") and (queries := list(re.finditer(r"(?m)(?:^|>)<user_query>", text))):
-        text = text[queries[-1].end() :].rsplit("</user_query>", 1)[0]  # the rest is Cursor's context
     before, _, files = text.partition(_FILES)
     text = _without_elements(
         before + (files.rpartition(_FILES_END)[2] if _FILES_END in files else "")

@@ -38,8 +38,10 @@ def prompt(written: str) -> Line:
     stamp = re.search(_STAMP, written)
     at = stamp and f"{stamp[1]} {stamp[2] or '+'}{stamp[3] or '':0>2}:{stamp[4] or '00'}"
     tag = re.match(r"\s*+<[a-z_]{1,40}>", written)
-    is_context = tag and not has_private(tag[0]) and "<user_query>" not in written
-    return Line("user", "" if is_context else own_words(written), at=at)
+    if tag and not has_private(tag[0]):  # all but the last query is context that Cursor added
+        queries = list(re.finditer(r"(?m)(?:^|>)<user_query>", written))
+        written = written[queries[-1].end() :].rsplit("</user_query>", 1)[0] if queries else ""
+    return Line("user", own_words(written), at=at)
 
 
 def _calls(entry: Entry) -> tuple[ToolCall, ...]:

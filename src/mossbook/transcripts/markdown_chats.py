@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from mossbook.core.errors import InvalidInput
 from mossbook.core.ids import digest
+from mossbook.text.dates import parse_moment
 from mossbook.transcripts import cursor, gemini
 from mossbook.transcripts.boilerplate import own_words, slash_command
 from mossbook.transcripts.turns import Chat, Line, ToolCall
@@ -22,9 +24,8 @@ _OLD_TOOL = re.compile(r"Tool use: \*\*|Read file: \S++\s*+$")
 _STEP = Line("assistant", tool_calls=(ToolCall("tool", {}),))
 _TOP = 2_000  # characters, within which a file says what it is
 
-Said = tuple[
-    int, re.Match[str], list[str | None]
-]  # a line's number, its speaker, and None for each tool's line
+# A message: its line's number, its speaker, and its lines, with None for each of a tool's.
+Said = tuple[int, re.Match[str], list[str | None]]
 
 
 def is_specstory(head: str) -> bool:
@@ -62,13 +63,13 @@ def _opening(said: list[Said], mark: str | None) -> str:
 def _split(lines: list[str], speakers: re.Pattern[str]) -> list[Said]:
     """A speaker's line in a tool's output, or in a reply's code, is quoted from some other chat."""
     said: list[Said] = []
-    tools, fenced, latest = _tool_lines(lines), _fenced(lines), ""
+    tools, fenced, latest = _tool_lines(lines), _fenced(lines), 0.0
     is_reply, before = False, "---"
     for index, line in enumerate(lines):
         speaker = speakers.fullmatch(line)
         if speaker and (speakers is _SPEAKER or before == "---"):
-            time = _time(speaker) or ""
-            is_quoted = index in tools or (index in fenced and time <= latest) or "" < time < latest
+            time = _seconds(_time(speaker))
+            is_quoted = index in tools or (index in fenced and time <= latest) or 0 < time < latest
             if not (is_reply and speaker[1] == "User" and is_quoted) and not (is_reply and index in tools):
                 said.append((index + 1, speaker, []))
                 is_reply = speaker[1] != "User"
@@ -115,6 +116,13 @@ def _fenced(lines: list[str]) -> set[int]:
 def _time(speaker: re.Match[str]) -> str | None:
     found = _TIME.search(speaker[3] or "")
     return found[0] if found else None
+
+
+def _seconds(written: str | None) -> float:
+    try:
+        return parse_moment(written, "time").timestamp() if written else 0
+    except InvalidInput:
+        return 0
 
 
 def _text(lines: list[str | None]) -> str:

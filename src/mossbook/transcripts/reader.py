@@ -39,9 +39,7 @@ class Conversation:
         self._host = host
         self._cwd, self._is_subagent = folder, is_subagent
         self.time: datetime | None = None  # the last that was given, for the lines that have none
-        self._written: dict[
-            str, tuple[int, int]
-        ] = {}  # Gemini's messages: where each is, and its text's hash
+        self._written: dict[str, tuple[int, int]] = {}  # the place and hash of each of Gemini's messages
         self._is_introduced = self._is_busy = self._has_prompt = self._is_chained = False
         self._exchange, self._offset, self._end = "", 0, 0
         self._unechoed: dict[str, Line] = {}

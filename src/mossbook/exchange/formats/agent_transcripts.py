@@ -1,4 +1,4 @@
-"""Coding agents' chats, for an import and for `learn`. What is kept, and its keys, are the same as a hook's."""
+"""Coding agents' chats, for imports and `learn`. What is kept, and its keys, are the same as a hook's."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime

@@ -36,9 +36,7 @@ def front_of(document: SourceFile) -> dict[str, Any]:
 def read_note(reading: Reading) -> Note:
     document = reading.document
     split = front_matter.split(document.text())
-    if split.problem and not (
-        "globs" in split.data and "*" in str(split.data["globs"])
-    ):  # Cursor never quotes them
+    if split.problem and "*" not in str(split.data.get("globs")):  # Cursor does not quote those
         reading.tally.notice(f"{document.name}: {split.problem}")
     # Before the note is cut into memories, since a private part may span several.
     data, body = data_without_private(split.data), without_private(split.body)

@@ -1,4 +1,4 @@
-"""Files that we can tell but do not read. Most would pass for a table or for notes, and become false facts."""
+"""Files that we can tell but do not read. Most would pass for tables or notes, and give false facts."""
 
 import re
 
