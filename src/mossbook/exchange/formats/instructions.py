@@ -67,7 +67,7 @@ def _paths(written: object) -> list[str]:
     """A list of globs, or a text that lists them. Ours have no braces, so those are spelled out."""
     text = "\n".join(map(str, written)) if isinstance(written, list) else str(written or "").strip()
     text = text[1:-1] if text.startswith("[") and text.endswith("]") else text
-    waiting = [each.strip(" \t\"'") for each in re.findall(r"(?:\{[^{}\n]{0,500}+\}|[^,\n])++", text)]
+    waiting = [each.strip(" \t\"'") for each in re.findall(r"(?>\{[^{}\n]{0,500}+\}|[^,\n])++", text)]
     found: list[str] = []
     while waiting:
         if len(found) + len(waiting) > _GLOBS:
