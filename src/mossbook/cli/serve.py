@@ -38,6 +38,7 @@ def mcp_command(tools: str, server: str | None) -> None:
     from mossbook.mcp.projects import Locator
     from mossbook.workspace.settings import load_any_settings
 
+    _build_messages_on_first_use()
     share_one_heap()
     Caches.keep_small()
     chosen = {**shared.chosen(), "server": server}
@@ -58,6 +59,13 @@ def mcp_command(tools: str, server: str | None) -> None:
             )
     else:
         _serve_store(chosen, locator, tools)
+
+
+def _build_messages_on_first_use() -> None:
+    """The SDK defines hundreds, and building the validators of all is a quarter of a server's start."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
 
 
 def _model_at_work(
@@ -141,6 +149,7 @@ def web_command(
     except OSError as error:
         return _explain_refusal(error, settings, bind, port)
     with listener:
+        _build_messages_on_first_use()
         from mossbook.mcp.service import Service
         from mossbook.web.auth import Site
         from mossbook.web.middleware import log_as_json
