@@ -14,12 +14,23 @@ from benchmarks.results import Result
 def publish(docs: Path, name: str, result: Result, *, options: str, order: Sequence[str]) -> None:
     docs.mkdir(parents=True, exist_ok=True)
     page = docs / "benchmarks.md"
-    run = f"Measured on {datetime.now(UTC):%Y-%m-%d} with {options}: {hardware()}."
-    _write(page, _replaced(_read(page), name, f"{result.markdown()}\n\n{run}"))
+    text = _replaced(_read(page), name, result.markdown())
+    run = f"Measured on {datetime.now(UTC):%Y-%m-%d} with {options} ({hardware()})"
+    _write(page, _replaced(text, "runs", _with_run(_between(text, "runs"), name, run, order)))
     if result.panel:
         picture = docs / "benchmarks.svg"
         panels = {each: _between(_read(picture), each) for each in order} | {name: result.panel}
         _write(picture, _stacked({each: panel for each, panel in panels.items() if panel}))
+
+
+def _with_run(listed: str, name: str, run: str, order: Sequence[str]) -> str:
+    """A line for each run, with the sections that still have its figures."""
+    lines = (line.removeprefix("- ").removesuffix(".").rpartition(": ") for line in listed.splitlines())
+    made_by = {each: earlier for earlier, _, names in lines for each in names.split(", ")} | {name: run}
+    sections: dict[str, list[str]] = {}
+    for each in filter(made_by.__contains__, order):
+        sections.setdefault(made_by[each], []).append(each)
+    return "\n".join(f"- {each}: {', '.join(names)}." for each, names in sections.items())
 
 
 def hardware() -> str:

@@ -144,7 +144,7 @@ class Fitter:
         for each, unseen in zip(self.samples, self.on_unseen_stores()[1], strict=True):
             figures = (each.recall(self.weights), unseen, each.recall(self.fit(family=each.family)))
             rows.append([f"{each.name} @{each.k}", *(f"{figure:.3f}" for figure in figures)])
-        return Table("Recall@k", ["suite", "fitted on all", "its store left out", "its suite left out"], rows)
+        return Table("Recall@k by weights that are fitted anew", ["suite", "fitted on all", "its store left out", "its suite left out"], rows)
 
     def ablation(self) -> Table:
         loss, recalls = self.on_unseen_stores()
@@ -158,11 +158,15 @@ class Fitter:
         return Table("Without each signal, on stores that were left out", columns, rows)
 
 
-def suites_to_fit(bench: Bench) -> list[Suite]:
+def fitted_on(bench: Bench) -> Fitter:
     """Dialogues also go in without sessions and authors, as many programs store them."""
     talks = [each for each in bench.suites if any("session" in memory for memory in each.memories)]
     bare = [Suite(f"{each.name}-bare", without_fields(each, "session", "author").stores) for each in talks]
-    return [*bench.work_suites, *bench.suites, *bare]
+    measured = []
+    for suite in (*bench.work_suites, *bench.suites, *bare):
+        bench.say(f"fit: {suite.name}")
+        measured.append((suite, bench.k_for(suite), list(cases(bench, suite))))
+    return Fitter(measured)
 
 
 @click.command()
@@ -175,14 +179,10 @@ def main(data: Path, ablate: bool, out: Path) -> None:
     """Fit the ranking on the suites in DATA and in benchmarks/dialogues."""
     with tempfile.TemporaryDirectory() as folder, without_personal_settings(Path(folder)):
         bench = Bench(data=data, work=Path(folder), scratch=Path(folder), sizes=[])
-        measured = []
         try:
-            for suite in suites_to_fit(bench):
-                bench.say(f"searching {suite.name}")
-                measured.append((suite, bench.k_for(suite), list(cases(bench, suite))))
+            fitter = fitted_on(bench)
         except MossbookError as error:
             raise click.ClickException(str(error)) from error
-    fitter = Fitter(measured)
     click.echo(fitter.validation().markdown())
     if ablate:
         click.echo(f"\n{fitter.ablation().markdown()}")

@@ -1,10 +1,11 @@
 """What a section hands back: tables, notes and perhaps a panel of the chart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 
 MISSING = "–"
+NO_TARGET = ""
 NOT_MEASURED = "not measured"
 
 
@@ -17,9 +18,11 @@ class Table:
     def markdown(self) -> str:
         if not self.rows:
             return f"**{self.title}**\n\nNothing in this run's data or sizes fits this table."
-        lines = [self.columns, ["---"] * len(self.columns), *self.rows]
-        cells = ([cell.replace("|", "\\|") for cell in line] for line in lines)
-        return f"**{self.title}**\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in cells)
+        if any(len(row) != len(self.columns) for row in self.rows):
+            raise ValueError(f"A row of {self.title!r} does not fit its columns.")
+        cells = ([cell.replace("|", "\\|") for cell in line] for line in (self.columns, *self.rows))
+        head, *body = (f"| {' | '.join(line)} |" for line in cells)
+        return "\n".join([f"**{self.title}**", "", head, "|---" * len(self.columns) + "|", *body])
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,37 +41,26 @@ class Target:
     bound: float
     unit: str = ""
 
-    def cells(self, value: float | None) -> list[str]:
+    def cell(self, value: float | None) -> str:
         """The target and whether it was met, judged before any rounding."""
-        stated = f"{self.relation} {self.bound:g}{self.unit}"
+        stated = f"{self.relation}{self.bound:g}{self.unit}"
         if value is None:
-            return [stated, NOT_MEASURED]
+            return f"{stated} {NOT_MEASURED}"
         bound = self.bound
         met = {"≥": value >= bound, "≤": value <= bound, ">": value > bound, "<": value < bound}
-        return [stated, "yes" if met[self.relation] else "**no**"]
+        return f"{stated} {'met' if met[self.relation] else '**missed**'}"
 
 
-def verdict(target: Target | None, value: float | None) -> list[str]:
-    return target.cells(value) if target else [MISSING, MISSING]
+def verdict(target: Target | None, value: float | None) -> str:
+    return target.cell(value) if target else NO_TARGET
 
 
-@dataclass(slots=True)
-class Scores:
-    """One number from 0 to 1 for each question, with the held-out ones known apart."""
-
-    values: list[float] = field(default_factory=list)
-    held_out: list[float] = field(default_factory=list)
-
-    def add(self, value: float, held_out: bool) -> None:
-        self.values.append(value)
-        if held_out:
-            self.held_out.append(value)
+class Scores(list[float]):
+    """One number from 0 to 1 for each question."""
 
     @property
     def mean(self) -> float | None:
-        return fmean(self.values) if self.values else None
+        return fmean(self) if self else None
 
     def __str__(self) -> str:
-        if not self.values:
-            return MISSING
-        return f"{self.mean:.3f} ({f'{fmean(self.held_out):.3f}' if self.held_out else MISSING})"
+        return f"{fmean(self):.3f}" if self else MISSING

@@ -23,7 +23,6 @@ _TURN = re.compile(r"(?P<author>\w+)(?: \[(?P<key>\w+)\])?: (?P<content>.+)")
 class Question:
     query: str
     evidence: frozenset[str]  # the `source` of each memory that answers it
-    held_out: bool
 
     def recall(self, found: Sequence[str | None]) -> float:
         return len(self.evidence.intersection(found)) / len(self.evidence)
@@ -59,12 +58,8 @@ class Suite:
         return sum(letter <= "ɏ" for letter in letters) * 2 >= len(letters)
 
 
-def is_held_out(index: int) -> bool:
-    return index % 5 in (3, 4)
-
-
 def spread(items: Sequence[T], count: int) -> list[T]:
-    """At most `count` items in their order, drawn evenly but in no step with `is_held_out`."""
+    """At most `count` items in their order, drawn evenly but in no step with any pattern among them."""
     golden = 0.6180339887498949
     chosen = sorted(range(len(items)), key=lambda index: index * golden % 1)[:count]
     return [items[index] for index in sorted(chosen)]
@@ -99,7 +94,7 @@ def _read_dialogues(path: Path) -> Suite:
             stores[-1]["memories"].append(session | turn.groupdict(str(number)))
         elif mark != "#":
             raise BenchmarkError(f"Line {number + 1} of {path} is neither a turn nor marked with = @ ? or #.")
-    return Suite(path.stem, [_store(each, index) for index, each in enumerate(stores)])
+    return Suite(path.stem, list(map(_store, stores)))
 
 
 def _read_suite(path: Path, *, answerable_only: bool = False) -> Suite:
@@ -109,11 +104,11 @@ def _read_suite(path: Path, *, answerable_only: bool = False) -> Suite:
         lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
         if not lines:
             raise ValueError("it is empty")
-        for index, number in enumerate(lines):
+        for number in lines:
             line = json.loads(lines[number])
             if answerable_only:
                 line["questions"] = [each for each in line["questions"] if each["evidence"]]
-            stores.append(_store(line, index if len(lines) > 1 else None))
+            stores.append(_store(line))
     except (ValueError, KeyError, TypeError) as error:
         raise BenchmarkError(
             f"{path} is not a suite: line {number} gives {error!r}. docs/benchmarks.md shows the format."
@@ -121,20 +116,14 @@ def _read_suite(path: Path, *, answerable_only: bool = False) -> Suite:
     return Suite(path.stem, stores)
 
 
-def _store(line: dict[str, Any], position: int | None) -> Store:
-    """Whole stores are held out where a suite has several; otherwise questions are."""
+def _store(line: dict[str, Any]) -> Store:
     memories = [
         {"content": each["content"], "source": str(each["key"])}
         | {name: each[name] for name in FIELDS if name in each}
         for each in line["memories"]
     ]
     questions = [
-        Question(
-            each["query"],
-            frozenset(map(str, each["evidence"])),
-            is_held_out(index if position is None else position),
-        )
-        for index, each in enumerate(line["questions"])
+        Question(each["query"], frozenset(map(str, each["evidence"]))) for each in line["questions"]
     ]
     keys = {memory["source"] for memory in memories}
     if len(keys) < len(memories) or not questions:

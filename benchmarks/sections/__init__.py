@@ -4,6 +4,7 @@
 SECTIONS = (
     "rules",
     "quality",
+    "fit",
     "feedback",
     "context",
     "start",

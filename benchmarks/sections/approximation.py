@@ -98,11 +98,11 @@ def _on_labels(bench: Bench) -> Table:
     default, exact = Scores(), Scores()
     with bench.book(suite.memories) as book:
         for question in questions:
-            default.add(question.recall(sources(book, question.query, k)), question.held_out)
-            exact.add(question.recall(sources(book, question.query, k, exact=True)), question.held_out)
+            default.append(question.recall(sources(book, question.query, k)))
+            exact.append(question.recall(sources(book, question.query, k, exact=True)))
     sizes = [f"{len(suite.memories):,}", str(len(questions))]
     return Table(
-        "Recall@k on real text, in one store: all (held out)",
+        "Recall@k on real text, in one store",
         ["suite", "memories", "questions", "default", "exact"],
         [[f"{suite.name} @{k}", *sizes, str(default), str(exact)]],
     )

@@ -41,17 +41,17 @@ def run(bench: Bench) -> Result:
                 str(scores["memories"]),
                 str(scores["sections"]),
                 f"{lost:.3f}",
-                *RECALL_LOST.cells(lost),
+                RECALL_LOST.cell(lost),
             ]
         )
         share, asked = spent / drawn_on if drawn_on else None, len(suite.questions)
         figures = [f"{spent / asked:,.0f}", f"{drawn_on / asked:,.0f}", f"{share:.3f}" if share else MISSING]
-        tokens.append([suite.name, *figures, *SHARE_OF_TOKENS.cells(share), str(scores["evidence"])])
+        tokens.append([suite.name, *figures, SHARE_OF_TOKENS.cell(share), str(scores["evidence"])])
     return Result(
         [
             Table(
-                f"Recall@{K}: all (held out)",
-                ["suite", "as memories", "as Markdown pages", "lost", "target", "met"],
+                f"Recall@{K}",
+                ["suite", "as memories", "as Markdown pages", "lost", "target"],
                 recall,
             ),
             Table(
@@ -62,7 +62,6 @@ def run(bench: Bench) -> Result:
                     "the documents that it draws on",
                     "share",
                     "target",
-                    "met",
                     "evidence included",
                 ],
                 tokens,
@@ -83,18 +82,18 @@ def _measure(bench: Bench, suite: Suite) -> tuple[dict[str, Scores], int, int]:
     for store in suite.stores:
         with bench.book(store.memories) as book:
             for question in store.questions:
-                scores["memories"].add(question.recall(sources(book, question.query, K)), question.held_out)
+                scores["memories"].append(question.recall(sources(book, question.query, K)))
         folder = bench.folder()
         keys = _write_pages(store, folder)
         with bench.book([], {"state_folder": str(bench.folder())}) as book:
             book.bank.add(folder)
             for question in store.questions:
                 found = [_key(hit.memory, keys) for hit in whole(book.recall(question.query, limit=K))]
-                scores["sections"].add(question.recall(found), question.held_out)
+                scores["sections"].append(question.recall(found))
                 context = whole(book.context(question.query))
                 given = [book.get(each) for each in context.ids]
-                scores["evidence"].add(
-                    question.recall([_key(each, keys) for each in given]), question.held_out
+                scores["evidence"].append(
+                    question.recall([_key(each, keys) for each in given])
                 )
                 spent += estimate_tokens(context.text)
                 files = {Path(each.extra["file"]) for each in given}
@@ -150,8 +149,8 @@ def _checking(bench: Bench) -> Table:
     figures = [f"{taken['stat']:.1f}", f"{taken['check']:.1f}", f"{ratio:.2f}×"]
     return Table(
         "Checking an unchanged bank: median milliseconds",
-        ["files", "a `stat` of each", "a check", "ratio", "target", "met", "a query between checks pays"],
-        [[f"{count:,}", *figures, *TIMES_A_STAT.cells(ratio), f"{taken['between']:.2f}"]],
+        ["files", "a `stat` of each", "a check", "ratio", "target", "a query between checks pays"],
+        [[f"{count:,}", *figures, TIMES_A_STAT.cell(ratio), f"{taken['between']:.2f}"]],
     )
 
 

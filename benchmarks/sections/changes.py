@@ -49,11 +49,11 @@ def run(bench: Bench) -> Result:
             for measure, outcomes in _measure(bench, changes, model).items():
                 share = 100 * sum(outcomes) / max(1, len(outcomes))
                 figure = f"{sum(outcomes)} of {len(outcomes)} ({share:.0f}%)"
-                rows.append([name, model, measure, figure, *TARGETS[measure].cells(share)])
+                rows.append([name, model, measure, figure, TARGETS[measure].cell(share)])
     lasting = {NOTES_NAME: _code_notes()[: bench.count(NOTES)]} | _rules(bench)
     return Result(
         [
-            Table("Changed facts", ["set", "model", "measure", "pairs", "target", "met"], rows),
+            Table("Changed facts", ["set", "model", "measure", "pairs", "target"], rows),
             Table(
                 "False alarms among memories that all hold, stored a day apart",
                 ["store", "memories", "likely pairs in the inbox", "contradictions in a plan"],

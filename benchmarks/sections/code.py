@@ -97,8 +97,8 @@ def accuracy(bench: Bench) -> tuple[Table, str]:
             )
             share = marked / max(total, 1)
             state = "still there" if is_there else "gone"
-            rows.append([kind, state, f"{total:,}", f"{marked:,}", f"{share:.3f}", *verdict(target, share)])
-    columns = ["notes about", "which are", "notes", "marked", "share", "target", "met"]
+            rows.append([kind, state, f"{total:,}", f"{marked:,}", f"{share:.3f}", verdict(target, share)])
+    columns = ["notes about", "which are", "notes", "marked", "share", "target"]
     return Table(f"Notes written at {THEN} and given at {now}", columns, rows), (
         f"Of the {followed} functions that were said to have moved to another file than their own file's new "
         f"place, the parser finds {right} there."
@@ -142,14 +142,14 @@ def speed(bench: Bench) -> list[Table]:
         times = medians({name: timed(each) for name, each in pair.items()}, rounds)
         added = 100 * (times["with"] / times["without"] - 1)
         cells = [f"{times['without']:.1f} ms", f"{times['with']:.1f} ms", f"{added:+.1f}%"]
-        return [case, *cells, *verdict(Target("≤", 10, "%"), added)]
+        return [case, *cells, verdict(Target("≤", 10, "%"), added)]
 
     rows = [row("all is there", 0)]
     git(checkout, "mv", "part0/module0.py", "part0/rounding.py")
     (checkout / "part0" / "module1.py").write_text("")
     git(checkout, "commit", "-qam", "Move a file and delete a function")
     rows += [row("a file moved, a function gone", 2), row("the same, the first time", 2, cached=False)]
-    columns = ["the three memories given", "unchecked", "checked", "added", "target", "met"]
+    columns = ["the three memories given", "unchecked", "checked", "added", "target"]
     return [
         Table(f"A prompt hook in a checkout of {count:,} files", columns, rows),
         edits(hooks, checkout, rounds),

@@ -44,7 +44,7 @@ def run(bench: Bench) -> Result:
         [
             Table(
                 "Asked to free half the tokens",
-                ["run", "tokens", "freed", "target", "met", "protected kept", "pieces fetched exactly"],
+                ["run", "tokens", "freed", "target", "protected kept", "pieces fetched exactly"],
                 freed,
             ),
             Table(
@@ -84,7 +84,7 @@ def _measure(book: Mossbook, messages: Messages) -> tuple[list[str], dict[str, l
     }
     counts = {method: _survivors(_text(messages), text) for method, text in texts.items()}
     protected = "{} of {}".format(*counts["Mossbook"][2])
-    row = [f"{tokens:,}", f"{share:.3f}", *HALF.cells(share), protected, f"{exact} of {len(result.actions)}"]
+    row = [f"{tokens:,}", f"{share:.3f}", HALF.cell(share), protected, f"{exact} of {len(result.actions)}"]
     return row, counts
 
 

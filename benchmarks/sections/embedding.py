@@ -83,10 +83,10 @@ def _shortened(bench: Bench, suite: Suite) -> Table:
             for store in suite.stores:
                 with bench.book(store.memories) as book:
                     for question in store.questions:
-                        scores.add(question.recall(sources(book, question.query, k)), question.held_out)
+                        scores.append(question.recall(sources(book, question.query, k)))
             share = sum(len(text) for texts in groups for text in texts[:kept]) / whole
             rows.append([str(kept or "all"), f"{share:.0%}", str(scores)])
     finally:
         embedder.documents = real
-    columns = ["passages of each memory", "text embedded", f"recall@{k}: all (held out)"]
+    columns = ["passages of each memory", "text embedded", f"recall@{k}"]
     return Table(f"Embedding only the opening of each memory of {suite.name}", columns, rows)

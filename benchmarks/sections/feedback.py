@@ -19,12 +19,12 @@ def run(bench: Bench) -> Result:
                 str(control),
                 str(taught),
                 MISSING if change is None else f"{change:+.4f}",
-                *NO_HARM.cells(change),
+                NO_HARM.cell(change),
                 f"{same_control.mean:.3f} → {same.mean:.3f}",
             ]
         )
-    columns = ["suite", "without", "with feedback", "change", "target", "met", "MRR of the marked half"]
-    return Result([Table("Recall@k on the half that got no feedback: all (held out)", columns, rows)])
+    columns = ["suite", "without", "with feedback", "change", "target", "MRR of the marked half"]
+    return Result([Table("Recall@k on the half that got no feedback", columns, rows)])
 
 
 def _ask(bench: Bench, suite: Suite, *, mark: bool) -> tuple[Scores, Scores]:
@@ -38,9 +38,9 @@ def _ask(bench: Bench, suite: Suite, *, mark: bool) -> tuple[Scores, Scores]:
                 if mark and relevant:
                     book.mark_relevant(relevant)
             for question in store.questions[1::2]:
-                other.add(question.recall(sources(book, question.query, k)), question.held_out)
+                other.append(question.recall(sources(book, question.query, k)))
             for question in store.questions[::2]:
                 found = sources(book, question.query, k)
                 ranks = [rank for rank, source in enumerate(found, 1) if source in question.evidence]
-                same.add(1 / ranks[0] if ranks else 0, question.held_out)
+                same.append(1 / ranks[0] if ranks else 0)
     return other, same

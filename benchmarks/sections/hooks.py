@@ -126,7 +126,7 @@ def run(bench: Bench) -> Result:
         times = medians(starts, queries) | medians(prompts, queries)
         megabytes = server.resident_megabytes()
     rows = [_row(size, times, *each) for each in ROWS]
-    columns = ["hook", "memories", "Mossbook", "compared with", "ratio", "target", "met"]
+    columns = ["hook", "memories", "Mossbook", "compared with", "ratio", "target"]
     same = sum(given == beside.injected[each] for each, given in cold.injected.items())
     held = NOT_MEASURED if megabytes is None else f"{megabytes:,.0f} MB"
     notes = [
@@ -141,4 +141,4 @@ def _row(size: int, times: dict[str, float], hook: str, floor: str, most: float 
         most = round(START_FACTOR + START_ALLOWANCE / times[floor], 2)
     ratio, target = times[hook] / times[floor], Target("≤", most, "×") if most and size == SIZE else None
     compared = f"{floor}: {times[floor]:,.1f} ms"
-    return [hook, f"{size:,}", f"{times[hook]:,.1f} ms", compared, f"{ratio:.2f}×", *verdict(target, ratio)]
+    return [hook, f"{size:,}", f"{times[hook]:,.1f} ms", compared, f"{ratio:.2f}×", verdict(target, ratio)]

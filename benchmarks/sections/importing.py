@@ -16,7 +16,7 @@ from benchmarks.bench import SPACE, STORE, Bench
 from benchmarks.corpus import Floats
 from benchmarks.errors import BenchmarkError
 from benchmarks.processes import spawn
-from benchmarks.results import MISSING, NOT_MEASURED, Result, Table, Target
+from benchmarks.results import NO_TARGET, NOT_MEASURED, Result, Table, Target
 from mossbook import Mossbook
 from mossbook.inference.loader import load_embedder
 
@@ -44,12 +44,12 @@ def run(bench: Bench) -> Result:
         raise BenchmarkError(f"Of {written:,} messages, the import gave {measured}.")
     peak = measured["peak"]
     rows = [
-        ["export", f"{export.stat().st_size / 1e6:,.0f} MB, {written:,} messages", MISSING, MISSING],
-        ["peak resident memory", f"{peak:,.0f} MB" if peak else NOT_MEASURED, *RESIDENT.cells(peak)],
-        ["until the last message is found by keyword", f"{measured['seconds']:,.0f} s", MISSING, MISSING],
-        ["embedded by then", f"{measured['embedded']:,} messages", MISSING, MISSING],
+        ["export", f"{export.stat().st_size / 1e6:,.0f} MB, {written:,} messages", NO_TARGET],
+        ["peak resident memory", f"{peak:,.0f} MB" if peak else NOT_MEASURED, RESIDENT.cell(peak)],
+        ["until the last message is found by keyword", f"{measured['seconds']:,.0f} s", NO_TARGET],
+        ["embedded by then", f"{measured['embedded']:,} messages", NO_TARGET],
     ]
-    return Result([Table("Importing a ChatGPT export", ["measure", "result", "target", "met"], rows)])
+    return Result([Table("Importing a ChatGPT export", ["measure", "result", "target"], rows)])
 
 
 def _generate(path: Path, sentences: list[str], size: float) -> int:

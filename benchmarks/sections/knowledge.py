@@ -39,11 +39,11 @@ def run(bench: Bench) -> Result:
                 name,
                 f"{time:,.1f} ms",
                 MISSING if name == "`recall`" else f"{ratio:.2f}×",
-                *verdict(target, ratio),
+                verdict(target, ratio),
             ]
         )
     title = f"Median times, with {size:,} terms and {size * EDGES_OF_A_TERM:,} edges"
-    return Result([Table(title, ["measure", "time", "to `recall`", "target", "met"], rows)])
+    return Result([Table(title, ["measure", "time", "to `recall`", "target"], rows)])
 
 
 def _name(number: int) -> str:

@@ -49,7 +49,7 @@ def run(bench: Bench) -> Result:
                 if each.repo == repo
             ]
     rows = [[name, *row] for name, results in outcomes.items() for row in _rows(results)]
-    columns = ["model", "measure", "all", "read", "unread", "target", "met"]
+    columns = ["model", "measure", "all", "read", "unread", "target"]
     detection = Table("Each repository left out in turn", columns, rows)
     return Result([detection, _times(bench, prompts), work.table(bench.data)])
 
@@ -84,7 +84,7 @@ def _row(measure: str, marks: Sequence[tuple[Prompt, bool]], target: Target | No
         for wanted in ((True, False), (True,), (False,))
     ]
     cells = [f"{sum(each)}/{len(each)} ({sum(each) / len(each):.1%})" if each else MISSING for each in groups]
-    return [measure, *cells, *verdict(target, 100 * sum(groups[0]) / len(marks) if marks else None)]
+    return [measure, *cells, verdict(target, 100 * sum(groups[0]) / len(marks) if marks else None)]
 
 
 def _times(bench: Bench, prompts: Sequence[Prompt]) -> Table:

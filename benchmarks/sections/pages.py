@@ -37,11 +37,11 @@ def run(bench: Bench) -> Result:
             times = medians({"recall": recall, **trials}, bench.corpus.queries(1 + bench.count(30)), turn=10)
     ratios = {name: times[name] / times["recall"] for name in pages}
     rows = [
-        [name, f"{times[name]:,.1f} ms", f"{ratio:.1f}×", *verdict(TARGET if size == SIZE else None, ratio)]
+        [name, f"{times[name]:,.1f} ms", f"{ratio:.1f}×", verdict(TARGET if size == SIZE else None, ratio)]
         for name, ratio in ratios.items()
     ]
     table = Table(
-        f"Median time of a page, at {size:,} memories", ["page", "time", "recalls", "target", "met"], rows
+        f"Median time of a page, at {size:,} memories", ["page", "time", "recalls", "target"], rows
     )
     return Result([table], [f"One `recall` took {times['recall']:,.1f} ms."])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.bench import STORE, Bench
 from benchmarks.errors import BenchmarkError
-from benchmarks.results import Result, Table, Target, verdict
+from benchmarks.results import Result, Table, Target
 from benchmarks.suites import spread
 from mossbook import Mossbook
 from mossbook.core.files import read_text
@@ -32,7 +32,7 @@ def run(bench: Bench) -> Result:
         pairs = _read(path)
         outcomes = _outcomes(bench, spread(pairs, 30) if bench.quick else pairs)
         rows += [_row(path.stem, label, counts) for label, counts in sorted(outcomes.items())]
-    columns = ["set", "label", "pairs", "merged", "flagged", "target", "met"]
+    columns = ["set", "label", "pairs", "merged", "flagged", "target"]
     return Result([Table("What a consolidation plan proposes for each pair", columns, rows)])
 
 
@@ -68,10 +68,8 @@ def _outcomes(bench: Bench, pairs: list[Labelled]) -> dict[str, Counter[str]]:
 def _row(name: str, label: str, counts: Counter[str]) -> list[str]:
     shares = {outcome: 100 * counts[outcome] / counts["pairs"] for outcome in ("merged", "flagged")}
     judged = [
-        (outcome, *target.cells(shares[outcome]))
+        f"{outcome} {target.cell(shares[outcome])}"
         for outcome, target in TARGETS.get((name.partition("-")[0], label), ())
     ]
-    stated = ", ".join(f"{outcome} {bound}" for outcome, bound, _ in judged)
-    met = "yes" if all(each == "yes" for *_, each in judged) else "**no**"
     figures = [f"{counts[outcome]:d} ({share:.1f}%)" for outcome, share in shares.items()]
-    return [name, label, str(counts["pairs"]), *figures, *([stated, met] if judged else verdict(None, None))]
+    return [name, label, str(counts["pairs"]), *figures, ", ".join(judged)]

@@ -48,11 +48,11 @@ def _quality(bench: Bench, url: str) -> Table:
     for name, suite in suites.items():
         bench.say(f"postgresql: {name}")
         embedded, shared = _scores(bench, url, suite)
-        gap = abs(fmean(embedded.values) - fmean(shared.values))
+        gap = abs(fmean(embedded) - fmean(shared))
         label = f"{name} @{bench.k_for(suite)}"
-        rows.append([label, str(embedded), str(shared), f"{gap:.4f}", *verdict(DIFFERENCE, gap)])
+        rows.append([label, str(embedded), str(shared), f"{gap:.4f}", verdict(DIFFERENCE, gap)])
     return Table(
-        "Recall@k: all (held out)", ["suite", "SQLite", "PostgreSQL", "difference", "target", "met"], rows
+        "Recall@k", ["suite", "SQLite", "PostgreSQL", "difference", "target"], rows
     )
 
 
@@ -67,7 +67,7 @@ def _scores(bench: Bench, url: str, suite: Suite) -> tuple[Scores, Scores]:
             shared.remember_many(store.memories)
             for scores, book in zip(both, (embedded, shared), strict=True):
                 for question in store.questions:
-                    scores.add(question.recall(sources(book, question.query, k)), question.held_out)
+                    scores.append(question.recall(sources(book, question.query, k)))
     return both
 
 
@@ -108,7 +108,7 @@ def _speed(bench: Bench, url: str, size: int) -> Table:
     copy = bench.folder(copy_of=bench.filled(size)) / STORE
     with Mossbook(copy, SPACE) as embedded, Mossbook(url, SPACE) as shared:
         rows = list(_filter_rows(bench, {"SQLite": embedded, "PostgreSQL": shared}, size))
-    columns = ["filter", "passing", "SQLite", "PostgreSQL", "ratio", "target", "met"]
+    columns = ["filter", "passing", "SQLite", "PostgreSQL", "ratio", "target"]
     agreement = [f"{name}: of the exact top {K}" for name in ("SQLite", "PostgreSQL")]
     return Table(f"Median `recall` time at {size:,} memories", [*columns, *agreement], rows)
 
@@ -122,7 +122,7 @@ def _filter_rows(bench: Bench, books: dict[str, Mossbook], size: int) -> Iterato
         passing = books["PostgreSQL"].count(**arguments)
         yield [
             *(name, f"{passing:,}", *(f"{each:.1f} ms" for each in times.values()), f"{ratio:.2f}×"),
-            *verdict(SLOWER if size == TIMED_SIZE and not arguments else None, ratio),
+            verdict(SLOWER if size == TIMED_SIZE and not arguments else None, ratio),
             *(_agreement(bench, books, arguments) if passing else [MISSING] * len(books)),
         ]
 

@@ -10,7 +10,7 @@ from benchmarks import chart
 from benchmarks.bench import DEFAULT_K, K_BY_FAMILY, Bench, sources
 from benchmarks.peers import mem0
 from benchmarks.peers.bm25 import BM25
-from benchmarks.results import MISSING, NOT_MEASURED, Result, Scores, Table, Target, verdict
+from benchmarks.results import NO_TARGET, NOT_MEASURED, Result, Scores, Table, Target
 from benchmarks.suites import RULES, Record, Suite, in_one_store, without_fields
 from mossbook.inference.loader import load_reranker
 
@@ -52,9 +52,9 @@ def run(bench: Bench) -> Result:
     }
     return Result(
         [
-            Table("Tasks with a needed rule in the top k: all (held out)", ["suite", *names], rules),
+            Table("Tasks with a needed rule in the top k", ["suite", *names], rules),
             _against_targets(bench, suites, {name: row["Mossbook"] for name, row in scores.items()}),
-            Table("Recall@k beside others: all (held out)", ["suite", *names], rows),
+            Table("Recall@k beside others", ["suite", *names], rows),
             _harder_cases(bench),
         ],
         notes=[] if peer else [mem0.ABSENT],
@@ -97,7 +97,7 @@ def _score(bench: Bench, suite: Suite, name: str, system: System) -> Scores:
     for store in suite.stores:
         with system(store.memories) as search:
             for question in store.questions:
-                scores.add(question.recall(search(question.query, k)[:k]), question.held_out)
+                scores.append(question.recall(search(question.query, k)[:k]))
     return scores
 
 
@@ -113,7 +113,7 @@ def _rules(bench: Bench, systems: Mapping[str, System]) -> list[list[str]]:
         for (name, system), store in product(systems.items(), suite.stores):
             with system(store.memories) as search:
                 for question, k in product(store.questions, RULES_AT):
-                    scores[k][name].add(question.recall(search(question.query, k)[:k]) > 0, question.held_out)
+                    scores[k][name].append(question.recall(search(question.query, k)[:k]) > 0)
         absent = [NOT_MEASURED] * ("mem0" not in systems)
         rows += [[f"{suite.name} @{k}", *map(str, row.values()), *absent] for k, row in scores.items()]
     return rows
@@ -128,16 +128,15 @@ def _against_targets(bench: Bench, suites: list[Suite], defaults: Mapping[str, S
             rows.append(
                 _target_row(bench, suite, "multilingual", _score(bench, suite, "multilingual", system))
             )
-    columns = ["suite", "model", "questions", "recall", "target", "met", "aim", "reached"]
-    return Table("Recall@k against its targets: all (held out)", columns, rows)
+    columns = ["suite", "model", "questions", "recall", "target", "aim"]
+    return Table("Recall@k against its targets", columns, rows)
 
 
 def _target_row(bench: Bench, suite: Suite, model: str, scores: Scores) -> list[str]:
     applies = not bench.quick and bench.k_for(suite) == K_BY_FAMILY.get(suite.family, DEFAULT_K)
     bounds = TARGETS.get((suite.name, model)) if applies else None
-    judged = [cell for bound in bounds or () for cell in verdict(Target("≥", bound), scores.mean)]
-    asked = f"{len(scores.values)} ({len(scores.held_out)})"
-    return [_label(bench, suite), model, asked, str(scores), *(judged or [MISSING] * 4)]
+    judged = [Target("≥", bound).cell(scores.mean) for bound in bounds] if bounds else [NO_TARGET] * 2
+    return [_label(bench, suite), model, str(len(scores)), str(scores), *judged]
 
 
 def _harder_cases(bench: Bench) -> Table:
@@ -153,4 +152,4 @@ def _harder_cases(bench: Bench) -> Table:
                     _score(bench, harder, case, system) for system in (partial(_mossbook, bench), _bm25)
                 ]
                 rows.append([_label(bench, suite), case, *map(str, scores)])
-    return Table("Harder cases: all (held out)", ["suite", "case", "Mossbook", "BM25"], rows)
+    return Table("Harder cases", ["suite", "case", "Mossbook", "BM25"], rows)

@@ -15,7 +15,7 @@ from benchmarks.errors import BenchmarkError
 from benchmarks.peers import mem0
 from benchmarks.peers.bm25 import BM25
 from benchmarks.processes import PATIENCE
-from benchmarks.results import MISSING, NOT_MEASURED, Result, Table, Target
+from benchmarks.results import MISSING, NO_TARGET, NOT_MEASURED, Result, Table, Target
 from benchmarks.sections.context import SMALL_TALK
 from benchmarks.suites import Record, spread
 from mossbook import Mossbook
@@ -89,6 +89,7 @@ def run(bench: Bench) -> Result:
         "Mossbook's hook": own,
         "the same, with each project left out of choosing the bar": _left_out(projects, by_bar),
         "the same, when every rule is old enough to be dated": dated,
+        f"the same, with the bar at {min(by_bar)} and not {gate.BAR}": by_bar[min(by_bar)],
         "BM25": [each for one in projects for each in _outcomes(one, _filled(one, BM25(one.rules).search))],
     }
     with bench.peer() as peer:
@@ -99,9 +100,9 @@ def run(bench: Bench) -> Result:
             systems["mem0"] += _outcomes(project, _filled(project, peer.search))
     columns = ["helped", "with the rule whole", "quiet", "rules given", "tokens"]
     judged = [
-        ["helped", _shown(_helped(own)), *ENOUGH.cells(_helped(own)), *AIM.cells(_helped(own))],
-        ["quiet", _shown(_quiet(own)), *ENOUGH.cells(_quiet(own)), MISSING, MISSING],
-        ["silent off topic", _shown(_mean(silent)), *Target("≥", 0.9).cells(_mean(silent)), MISSING, MISSING],
+        ["helped", _shown(_helped(own)), ENOUGH.cell(_helped(own)), AIM.cell(_helped(own))],
+        ["quiet", _shown(_quiet(own)), ENOUGH.cell(_quiet(own)), NO_TARGET],
+        ["silent off topic", _shown(_mean(silent)), Target("≥", 0.9).cell(_mean(silent)), NO_TARGET],
     ]
     each_project = [
         [one.name, *_cells([each for each in own if each.project == one.name])] for one in projects
@@ -115,7 +116,7 @@ def run(bench: Bench) -> Result:
             ),
             Table(
                 "The hook against its targets",
-                ["measure", "share", "target", "met", "aim", "reached"],
+                ["measure", "share", "target", "aim"],
                 judged,
             ),
             Table("The hook in each project", ["project", *columns], each_project),

@@ -53,7 +53,7 @@ def run(bench: Bench) -> Result:
         _first_recall(bench, _nearest(bench, MEDIUM)),
         _server_start(bench, small),
     ]
-    columns = ["measure", "memories", "Mossbook", "compared with", "ratio", "target", "met"]
+    columns = ["measure", "memories", "Mossbook", "compared with", "ratio", "target"]
     series = {name: [times[name] for times in recalls.values()] for name in ("Mossbook", "floor")}
     peers = {"mem0": [searches.get("mem0") if size == small else None for size in recalls]}
     labels = [f"{size:,} memories" for size in recalls]
@@ -79,7 +79,7 @@ def _row(
         f"{ours:,.1f} ms",
         f"{other}: {NOT_MEASURED if theirs is None else f'{theirs:,.1f} ms'}",
         MISSING if ratio is None else f"{ratio:.2f}×",
-        *verdict(TARGETS.get((measure, size)) or TARGETS.get((measure, None)), ratio),
+        verdict(TARGETS.get((measure, size)) or TARGETS.get((measure, None)), ratio),
     ]
 
 
@@ -173,5 +173,5 @@ def _memory(bench: Bench, small: int) -> Table:
     for name, size, measure in processes:
         megabytes = measure(bench.filled(size) / STORE, queries)
         shown = NOT_MEASURED if megabytes is None else f"{megabytes:,.0f} MB"
-        rows.append([name, f"{size:,}", shown, *verdict(TARGETS.get((name, size)), megabytes)])
-    return Table("Resident memory", ["process", "memories", "resident", "target", "met"], rows)
+        rows.append([name, f"{size:,}", shown, verdict(TARGETS.get((name, size)), megabytes)])
+    return Table("Resident memory", ["process", "memories", "resident", "target"], rows)

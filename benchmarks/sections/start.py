@@ -36,11 +36,11 @@ def run(bench: Bench) -> Result:
                 f"{estimate_tokens(block):,}",
                 f"{sum(len(each) for texts in whole for each in texts) / len(block):.0%}",
                 "yes" if "outgrown" in answer.get("systemMessage", "") else "no",
-                *verdict(Target("≥", 1) if sets == 1 else None, arrived),
+                verdict(Target("≥", 1) if sets == 1 else None, arrived),
             ]
         )
     columns = ["stored by", "open task", "corrections whole", "preferences whole", "tokens", "memory text"]
-    return Result([Table("At a start", [*columns, "person warned", "target", "met"], rows)])
+    return Result([Table("At a start", [*columns, "person warned", "target"], rows)])
 
 
 def _started(

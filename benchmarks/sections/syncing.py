@@ -37,14 +37,14 @@ def run(bench: Bench) -> Result:
             first = first or joined / size
             growth = joined / size / first
             times = (f"{written:,.1f} s", f"{megabytes:,.1f} MB", f"{joined:,.1f} s", f"{growth:.2f}×")
-            joins.append([f"{size:,}", *times, *verdict(GROWTH if size > sizes[0] else None, growth)])
+            joins.append([f"{size:,}", *times, verdict(GROWTH if size > sizes[0] else None, growth)])
             rounds += _rounds(bench, size, ours, one, other)
     return Result(
         [
-            Table("Median times", ["sync", "memories", "time", "`recall`", "ratio", "target", "met"], rounds),
+            Table("Median times", ["sync", "memories", "time", "`recall`", "ratio", "target"], rounds),
             Table(
                 "The first sync",
-                ["memories", "writing", "folder", "joining", "for each memory", "target", "met"],
+                ["memories", "writing", "folder", "joining", "for each memory", "target"],
                 joins,
             ),
         ]
@@ -111,7 +111,7 @@ def _rounds(bench: Bench, size: int, store: Path, one: Mossbook, other: Mossbook
     return [
         [
             *(name, f"{size:,}", f"{each:,.1f} ms", f"{recall:,.1f} ms", f"{each / recall:.2f}×"),
-            *verdict(BESIDE_RECALL if size == LARGEST else None, each / recall),
+            verdict(BESIDE_RECALL if size == LARGEST else None, each / recall),
         ]
         for name, each in times.items()
     ]

@@ -63,14 +63,14 @@ def run(bench: Bench) -> Result:
     then = _Trial(bench, bench.earlier, size).figures() if bench.earlier else Figures()
     errors = Counter(each.text[:200] for each in now.outcomes if each.failed)
     faults = [
-        [name, f"{number:,}", *verdict(NONE, number)]
+        [name, f"{number:,}", verdict(NONE, number)]
         for name, number in (("errors", errors.total()), ("acknowledged writes lost", now.lost))
     ]
     notes = [f"{number:,} times: {text}" for text, number in errors.most_common(3)]
     notes += [] if postgres.PGBOUNCER else [f"Not measured {_POOLED}. {postgres.NO_PGBOUNCER}"]
     notes += [] if bench.earlier else ["Give `--earlier` to measure a release beside this version."]
     tables = [_trips(now, then), _mixed(now, then, size, bench.count(CLIENTS)), _writing(now, then)]
-    return Result([*tables, Table("Faults", ["fault", "count", "target", "met"], faults)], notes=notes)
+    return Result([*tables, Table("Faults", ["fault", "count", "target"], faults)], notes=notes)
 
 
 class _Trial:
@@ -209,11 +209,11 @@ def _trips(now: Figures, then: Figures) -> Table:
         [
             *(name, f"{median(then.trips[name]):g}" if name in then.trips else MISSING),
             *(f"{median(counted):g}", f"{max(counted)}"),
-            *verdict(None if "remember" in name else TRIPS, median(counted)),
+            verdict(None if "remember" in name else TRIPS, median(counted)),
         ]
         for name, counted in now.trips.items()
     ]
-    return Table("Round trips to PostgreSQL", ["call", "earlier", "median", "most", "target", "met"], rows)
+    return Table("Round trips to PostgreSQL", ["call", "earlier", "median", "most", "target"], rows)
 
 
 def _mixed(now: Figures, then: Figures, size: int, clients: int) -> Table:
@@ -227,12 +227,12 @@ def _mixed(now: Figures, then: Figures, size: int, clients: int) -> Table:
         rows.append(
             [
                 *(name, f"{each.rate:.1f}", *spreads, MISSING if ratio is None else f"{ratio:.2f}×"),
-                *verdict(FASTER if name == _DIRECT else None, ratio),
+                verdict(FASTER if name == _DIRECT else None, ratio),
             ]
         )
     columns = ["servers", "calls a second", "query: median, p95", "write: median, p95", "to the earlier"]
     return Table(
-        f"Two servers and {clients} clients, from {size:,} memories", [*columns, "target", "met"], rows
+        f"Two servers and {clients} clients, from {size:,} memories", [*columns, "target"], rows
     )
 
 

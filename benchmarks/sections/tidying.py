@@ -32,7 +32,6 @@ def run(bench: Bench) -> Result:
         "after",
         "change",
         "target",
-        "met",
     ]
     timed = [
         "memories",
@@ -42,7 +41,6 @@ def run(bench: Bench) -> Result:
         "embedding, s",
         "ratio",
         "target",
-        "met",
         "close pairs kept",
     ]
     sizes = [size for size in bench.sizes if size <= VECTORS_KEPT_UP_TO]
@@ -75,7 +73,7 @@ def _salted(bench: Bench, suite: Suite) -> list[str]:
         ", ".join(f"{each:,}" for each in sizes),
         *figures,
         f"{change:+.3f}",
-        *NO_LOSS.cells(change),
+        NO_LOSS.cell(change),
     ]
 
 
@@ -121,7 +119,7 @@ def _finding(bench: Bench, size: int) -> list[str]:
     figures = [f"{each:,}" for each in (size, compared, len(pairs))]
     figures += [f"{finding:.1f}", f"{embedding:.1f}", f"{finding / embedding:.2f}×"]
     target = QUICKER if size < SYNTHETIC_FROM else None
-    return [*figures, *verdict(target, finding / embedding), _kept(bench, size, compared)]
+    return [*figures, verdict(target, finding / embedding), _kept(bench, size, compared)]
 
 
 def _kept(bench: Bench, size: int, compared: int) -> str:

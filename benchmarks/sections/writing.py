@@ -15,7 +15,7 @@ from benchmarks import writer
 from benchmarks.bench import STORE, Bench
 from benchmarks.errors import BenchmarkError
 from benchmarks.processes import Child, spawn
-from benchmarks.results import MISSING, NOT_MEASURED, Result, Table, Target
+from benchmarks.results import MISSING, NO_TARGET, NOT_MEASURED, Result, Table, Target
 
 ROWS, QUICK_ROWS = 50_000, 200
 CHARACTERS, QUICK_CHARACTERS = 2_000_000, 2_000
@@ -66,8 +66,8 @@ def _import_and_undo(bench: Bench) -> Table:
     for measure, (ours, *theirs) in (("import", imported), ("its undo", undone)):
         ratio = theirs[0]["seconds"] / max(ours["seconds"], 1e-3) if theirs else None
         compared = [f"{theirs[0]['seconds']:.1f} s", f"{ratio:.2f}×"] if theirs else [NOT_MEASURED, MISSING]
-        rows.append([measure, f"{ours['seconds']:.1f} s", *compared, *FASTER.cells(ratio)])
-    columns = ["measure", "Mossbook", "earlier checkout", "speed-up", "target", "met"]
+        rows.append([measure, f"{ours['seconds']:.1f} s", *compared, FASTER.cell(ratio)])
+    columns = ["measure", "Mossbook", "earlier checkout", "speed-up", "target"]
     return Table(f"CPU time for a table of {count:,} rows, by keywords only", columns, rows)
 
 
@@ -92,10 +92,10 @@ def _long_memories(bench: Bench) -> Table:
             file.write_text(text[:size], encoding="utf-8")
             seconds[name] = _at_once([child], "remember", [str(file)], count)[0]["seconds"]
     english = max(seconds.pop("English"), 1e-3)
-    rows = [["English", f"{english:.1f} s", MISSING, MISSING, MISSING]]
+    rows = [["English", f"{english:.1f} s", MISSING, NO_TARGET]]
     rows += [
-        [name, f"{each:.1f} s", f"{each / english:.2f}×", *BESIDE_ENGLISH.cells(each / english)]
+        [name, f"{each:.1f} s", f"{each / english:.2f}×", BESIDE_ENGLISH.cell(each / english)]
         for name, each in seconds.items()
     ]
-    columns = ["text", "Mossbook", "beside English", "target", "met"]
+    columns = ["text", "Mossbook", "beside English", "target"]
     return Table(f"CPU time for one memory of {size:,} characters, by keywords only", columns, rows)

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -13,9 +14,9 @@ def test_a_quick_run_fills_every_section_and_says_that_the_peer_is_absent(data, 
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
-    assert page.count("with `--sizes 100` `--k 1` `--quick`") == len(SECTIONS)
+    assert re.findall(r"`--sizes 100` `--k 1` `--quick` .*: (.*)\.", page) == [", ".join(SECTIONS)]
     assert page.count("mem0 is not installed, so it was not measured") == 3
-    assert "| work @1 | default | 5 (2) | 1.000 (1.000) |" in page
+    assert "| work @1 | default | 5 | 1.000 |" in page
     assert "100 memories" in (tmp_path / "benchmarks.svg").read_text(encoding="utf-8")
 
 

@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -26,6 +27,13 @@ def test_a_run_replaces_only_its_own_section(tmp_path):
     assert [each.text for each in drawn] == ["fresh", "kept"]
 
 
+def test_the_page_says_which_run_wrote_each_section(tmp_path):
+    for name, options in (("one", "early"), ("two", "early"), ("three", "early"), ("two", "late")):
+        publish(tmp_path, name, Result([]), options=options, order=["one", "two", "three"])
+    page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
+    assert re.findall(r"with (\w+) .*: (.*)\.", page) == [("early", "one, three"), ("late", "two")]
+
+
 def test_a_lost_marker_loses_no_text(tmp_path):
     page = tmp_path / "benchmarks.md"
     page.write_text("<!-- begin one -->\nProse\n")
@@ -37,13 +45,13 @@ def test_a_lost_marker_loses_no_text(tmp_path):
 @pytest.mark.parametrize(
     ("relation", "value", "expected"),
     [
-        ("≥", 1, "yes"),
-        ("≥", 0.9999, "**no**"),
-        (">", 1, "**no**"),
-        ("≤", 2, "**no**"),
-        ("<", 0, "yes"),
+        ("≥", 1, "met"),
+        ("≥", 0.9999, "**missed**"),
+        (">", 1, "**missed**"),
+        ("≤", 2, "**missed**"),
+        ("<", 0, "met"),
         ("<", None, "not measured"),
     ],
 )
 def test_a_target_is_judged_on_the_unrounded_value(relation, value, expected):
-    assert Target(relation, 1).cells(value) == [f"{relation} 1", expected]
+    assert Target(relation, 1).cell(value) == f"{relation}1 {expected}"

@@ -2,17 +2,11 @@ import pytest
 
 from benchmarks.errors import BenchmarkError
 from benchmarks.peers.bm25 import BM25
-from benchmarks.suites import Question, in_one_store, is_held_out, load_suites, spread
-
-
-def test_whole_stores_are_held_out_unless_there_is_only_one(data):
-    home, work = load_suites(data)
-    assert [{each.held_out for each in store.questions} for store in home.stores] == [{False}] * 3 + [{True}]
-    assert [each.held_out for each in work.questions] == [False, False, False, True, True]
+from benchmarks.suites import Question, in_one_store, load_suites, spread
 
 
 def test_recall_is_the_share_of_the_evidence_found():
-    assert Question("?", frozenset("abcd"), False).recall(["a", "a", "x"]) == 0.25
+    assert Question("?", frozenset("abcd")).recall(["a", "a", "x"]) == 0.25
 
 
 def test_merging_keeps_keys_and_sessions_apart(data):
@@ -23,8 +17,8 @@ def test_merging_keeps_keys_and_sessions_apart(data):
     assert {key for each in merged.questions for key in each.evidence} == keys
 
 
-def test_a_sample_holds_out_its_fair_share():
-    assert 35 <= sum(map(is_held_out, spread(range(500), 100))) <= 45
+def test_a_sample_is_in_no_step_with_a_pattern():
+    assert 35 <= sum(each % 5 > 2 for each in spread(range(500), 100)) <= 45
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
