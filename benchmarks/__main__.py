@@ -46,7 +46,7 @@ def _package(_context: click.Context, _option: click.Parameter, folder: Path | N
 @click.option("--only", callback=_sections, metavar="SECTION,...", help=f"Some of: {', '.join(SECTIONS)}.")
 @click.option("--work", type=_FOLDER, help="Where filled stores and the peer are kept between runs.")
 @click.option("--sizes", callback=_sizes, metavar="N,...", help="Store sizes [10000,100000,1000000].")
-@click.option("--k", type=click.IntRange(1, 100), help="One k for every suite.")
+@click.option("--k", type=click.IntRange(1, 100), help="One k for every suite, in place of its own.")
 @click.option("--reranker", is_flag=True, help="Also measure quality with the reranker (slow).")
 @click.option(
     "--earlier", type=_FOLDER, callback=_package, help="A release's checkout, to compare servers with."

@@ -144,7 +144,11 @@ class Fitter:
         for each, unseen in zip(self.samples, self.on_unseen_stores()[1], strict=True):
             figures = (each.recall(self.weights), unseen, each.recall(self.fit(family=each.family)))
             rows.append([f"{each.name} @{each.k}", *(f"{figure:.3f}" for figure in figures)])
-        return Table("Recall@k by weights that are fitted anew", ["suite", "fitted on all", "its store left out", "its suite left out"], rows)
+        return Table(
+            "Recall@k by weights that are fitted anew",
+            ["suite", "fitted on all", "its store left out", "its suite left out"],
+            rows,
+        )
 
     def ablation(self) -> Table:
         loss, recalls = self.on_unseen_stores()

@@ -122,9 +122,7 @@ def _store(line: dict[str, Any]) -> Store:
         | {name: each[name] for name in FIELDS if name in each}
         for each in line["memories"]
     ]
-    questions = [
-        Question(each["query"], frozenset(map(str, each["evidence"]))) for each in line["questions"]
-    ]
+    questions = [Question(each["query"], frozenset(map(str, each["evidence"]))) for each in line["questions"]]
     keys = {memory["source"] for memory in memories}
     if len(keys) < len(memories) or not questions:
         raise ValueError("each store needs distinct keys and at least one question")

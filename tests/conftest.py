@@ -118,6 +118,11 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_collection_modifyitems(items):
+    """The browser's long tests go early, or one core would be left waiting for them at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/web/"))
+
+
 def pytest_generate_tests(metafunc):
     """With a server at hand, a test of `store` runs on both databases, unless the model is its point."""
     if not postgres.SERVER or "store" not in metafunc.fixturenames:

@@ -92,9 +92,7 @@ def _measure(bench: Bench, suite: Suite) -> tuple[dict[str, Scores], int, int]:
                 scores["sections"].append(question.recall(found))
                 context = whole(book.context(question.query))
                 given = [book.get(each) for each in context.ids]
-                scores["evidence"].append(
-                    question.recall([_key(each, keys) for each in given])
-                )
+                scores["evidence"].append(question.recall([_key(each, keys) for each in given]))
                 spent += estimate_tokens(context.text)
                 files = {Path(each.extra["file"]) for each in given}
                 drawn_on += sum(estimate_tokens(file.read_text("utf-8")) for file in files)

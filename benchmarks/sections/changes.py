@@ -1,4 +1,8 @@
-"""Whether an agent learns that a fact has changed, and how often what still holds is doubted."""
+"""Whether an agent learns that a fact has changed, and how often what still holds is doubted.
+
+It reads `coding/changes.jsonl`, which has the form of the second set, `changes.jsonl` beside this file.
+The code notes are the first lines of httpx's docstrings.
+"""
 
 import ast
 import json

@@ -1,4 +1,7 @@
-"""Whether `compress` frees half of an agent's run, and what is left in the text beside plain truncation."""
+"""Whether `compress` frees half of an agent's run, and what is left in the text beside plain truncation.
+
+It reads `transcripts/swe-agent.jsonl`: one `{"name", "messages"}` a line, from SWE-agent/SWE-agent.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""How much of what should last the detector notices in real prompts, and how much else it takes for that."""
+"""How much of what should last the detector notices in real prompts, and how much else it takes for that.
+
+It reads `learning/prompts.jsonl`: one `{"repo", "text", "label", "quote", "sample"}` a line, of which those
+labelled `unsure` are left out. Fitting also uses the model-labelled `detector_sentences.txt`.
+"""
 
 import subprocess
 import sys

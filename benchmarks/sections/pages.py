@@ -40,9 +40,7 @@ def run(bench: Bench) -> Result:
         [name, f"{times[name]:,.1f} ms", f"{ratio:.1f}×", verdict(TARGET if size == SIZE else None, ratio)]
         for name, ratio in ratios.items()
     ]
-    table = Table(
-        f"Median time of a page, at {size:,} memories", ["page", "time", "recalls", "target"], rows
-    )
+    table = Table(f"Median time of a page, at {size:,} memories", ["page", "time", "recalls", "target"], rows)
     return Result([table], [f"One `recall` took {times['recall']:,.1f} ms."])
 
 

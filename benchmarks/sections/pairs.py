@@ -1,4 +1,7 @@
-"""What consolidation makes of labelled pairs of statements: a merge, a conflict or neither."""
+"""What consolidation makes of labelled pairs of statements: a merge, a conflict or neither.
+
+It reads `pairs/*.jsonl`: one `{"label", "a", "b"}` a line.
+"""
 
 import json
 from collections import Counter

@@ -51,9 +51,7 @@ def _quality(bench: Bench, url: str) -> Table:
         gap = abs(fmean(embedded) - fmean(shared))
         label = f"{name} @{bench.k_for(suite)}"
         rows.append([label, str(embedded), str(shared), f"{gap:.4f}", verdict(DIFFERENCE, gap)])
-    return Table(
-        "Recall@k", ["suite", "SQLite", "PostgreSQL", "difference", "target"], rows
-    )
+    return Table("Recall@k", ["suite", "SQLite", "PostgreSQL", "difference", "target"], rows)
 
 
 def _scores(bench: Bench, url: str, suite: Suite) -> tuple[Scores, Scores]:

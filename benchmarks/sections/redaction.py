@@ -1,6 +1,7 @@
 """How many made-up credentials are removed, and how many harmless look-alikes are altered.
 
-In the two lists, `\\n` is a line break, «…» marks a credential, and `%` codes stand for generated text.
+It needs no outside data. A rule that is changed to suit the two lists calls for new ones.
+In them, `\\n` is a line break, «…» marks a credential, and `%` codes stand for generated text.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Whether the prompt hook gives a coding task the rule that it needs, and keeps quiet when it needs none."""
+"""Whether the prompt hook gives a coding task the rule that it needs, and keeps quiet when it needs none.
+
+It reads `coding/rules.jsonl`, a suite whose questions also list the rules that are `fine` to give.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +18,7 @@ from benchmarks.errors import BenchmarkError
 from benchmarks.peers import mem0
 from benchmarks.peers.bm25 import BM25
 from benchmarks.processes import PATIENCE
-from benchmarks.results import MISSING, NO_TARGET, NOT_MEASURED, Result, Table, Target
+from benchmarks.results import NO_TARGET, NOT_MEASURED, Result, Table, Target
 from benchmarks.sections.context import SMALL_TALK
 from benchmarks.suites import Record, spread
 from mossbook import Mossbook

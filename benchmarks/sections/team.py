@@ -231,9 +231,7 @@ def _mixed(now: Figures, then: Figures, size: int, clients: int) -> Table:
             ]
         )
     columns = ["servers", "calls a second", "query: median, p95", "write: median, p95", "to the earlier"]
-    return Table(
-        f"Two servers and {clients} clients, from {size:,} memories", [*columns, "target"], rows
-    )
+    return Table(f"Two servers and {clients} clients, from {size:,} memories", [*columns, "target"], rows)
 
 
 def _writing(now: Figures, then: Figures) -> Table:
