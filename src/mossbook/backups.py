@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mossbook.access import tokens
+from mossbook.access import tokens, users
 from mossbook.core.errors import InvalidInput, StoreError
 from mossbook.core.files import private_folder
 from mossbook.core.plain import Plain
@@ -68,7 +68,7 @@ def restore(settings: Settings, backup: Path) -> RestoredBackup:
 
 
 def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
-    """What was purged stays purged, and a revoked token stays revoked."""
+    """What was purged or erased stays so, and a revoked token stays revoked."""
     known = {space.id: space for space in live.spaces()}
     tombstones = live.tombstones(list(known))
     with staged.store.writing() as writer:
@@ -77,6 +77,11 @@ def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
             edit = begin(staged, writer, Spaces(writer.spaces(), None, staged.home), "purge")
             erase(edit, ids)
             edit.commit()
+        for space in writer.spaces():
+            if (now := known.get(space.id)) and now.is_erased and not space.is_erased:
+                edit = begin(staged, writer, Spaces(writer.spaces(), None, staged.home), "purge")
+                users.vacate(edit, space, now.owner or "")
+                edit.commit()
         spaces = Spaces(writer.spaces(), None, staged.home)
         tokens.carry_over(live, writer, spaces)
         for tombstone in tombstones:

@@ -14,7 +14,7 @@ from typing import Any, cast
 from mossbook.core.errors import Forbidden
 from mossbook.core.history import Change, Revision
 from mossbook.core.records import Edge, Record, rules_for
-from mossbook.core.space import Grant
+from mossbook.core.space import Grant, Space
 from mossbook.store.index import IndexEntry
 from mossbook.store.protocol import Reader, Store, Within, Writer
 from mossbook.workspace.spaces import visible_spaces
@@ -25,7 +25,7 @@ _ANY_ID = re.compile(r"mem_[a-z2-7]{12}")
 # These return no memory or change, so the spaces that a caller names confine them well enough.
 PASSED_THROUGH = frozenset(
     {
-        *("spaces", "count", "ids_starting", "tag_counts", "is_purged", "is_key_purged", "tombstones"),
+        *("count", "ids_starting", "tag_counts", "is_purged", "is_key_purged", "tombstones"),
         *(
             "last_purge",
             "record",
@@ -58,7 +58,12 @@ class _Confined:
 
     @cached_property
     def _spaces(self) -> set[str]:
-        return {each.id for each in visible_spaces(self._inner.spaces(), self._principal, self._grant)}
+        return {each.id for each in visible_spaces(self.spaces(), self._principal, self._grant)}
+
+    def spaces(self) -> list[Space]:
+        """A store may have one for each of very many end users."""
+        inner: Reader = self._inner
+        return inner.spaces_of(self._principal) if self._grant.is_end_user else inner.spaces()
 
     def put_space(self, space: Any) -> None:
         self._inner.put_space(space)
@@ -68,7 +73,7 @@ class _Confined:
         raise Forbidden("Stores are merged where the store itself can be reached, not with a token.")
 
     histories = replica = positions = changes_after = records_after = lessons_after = _refused
-    add_usage = note_sent = become_new_replica = _refused
+    add_usage = note_sent = become_new_replica = spaces_of = rename_principal = _refused
 
     def current(self, ids: Sequence[str]) -> dict[str, Revision]:
         return {each.memory.id: each for each in self._own(self._inner.current(ids).values())}
@@ -183,7 +188,7 @@ def _without(text: str | None, hidden: set[str]) -> str | None:
 class ConfinedStore:
     def __init__(self, store: Store, principal: str, grant: Grant) -> None:
         self._store, self._holder = store, (principal, grant)
-        self.location = "the team's server"
+        self.location = store.location if grant.is_end_user else "the team's server"
         self.candidates, self.learned = store.candidates, store.learned
         self.warm, self.scrub, self.check = store.warm, store.scrub, store.check
 

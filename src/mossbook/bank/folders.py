@@ -66,7 +66,7 @@ def as_folder(workspace: Workspace, path: Path) -> Folder:
 
 def require_local(workspace: Workspace) -> None:
     if workspace.grant:
-        raise Forbidden("A token cannot reach the server's files. Work on the bank in your own checkout.")
+        raise Forbidden("A token or a user's book cannot reach a bank. Work on it in your own checkout.")
 
 
 def given_path(workspace: Workspace, folder: object) -> Path:

@@ -9,6 +9,7 @@ from mossbook.core.plain import Plain
 GLOBAL = "global"
 DEFAULT = "default"
 LOCAL_PRINCIPAL = "local"
+ERASED = "erased:"  # begins the owner of what was an end user's space. It holds only tombstones
 
 ROLES = ("read", "write", "admin")  # each includes those before it
 
@@ -20,6 +21,10 @@ class Space(Plain):
     aliases: list[str] = field(default_factory=list)  # `remote:`, `git:` and earlier `name:` identities
     owner: str | None = None  # the principal whose `global` this is
     merged_into: str | None = None  # a merged space keeps its rows and is read as part of the other
+
+    @property
+    def is_erased(self) -> bool:
+        return bool(self.owner and self.owner.startswith(ERASED))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +59,13 @@ class Grant:
 
     def allows(self, role: str) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
+
+    @property
+    def is_end_user(self) -> bool:
+        return self.id == END_USER.id
+
+
+END_USER = Grant("end-user", "", "admin", (GLOBAL,))  # which is no space's id, so it covers no project
 
 
 class Membership(NamedTuple):

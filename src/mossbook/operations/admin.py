@@ -11,6 +11,7 @@ from mossbook.access.tokens import AccessToken, authenticate
 from mossbook.access.tokens import create as create_token
 from mossbook.access.tokens import listed as list_tokens
 from mossbook.access.tokens import revoke as revoke_token
+from mossbook.access.users import as_user, erase_user, require_whole_store
 from mossbook.backups import RestoredBackup, back_up, restore
 from mossbook.bank import open_indexes
 from mossbook.core.clock import Progress
@@ -37,6 +38,7 @@ __all__ = [
     "Exported",
     "ImportReport",
     "RestoredBackup",
+    "as_user",
     "authenticate",
     "awaits_embedding",
     "back_up",
@@ -45,12 +47,14 @@ __all__ = [
     "check_store",
     "create_token",
     "embed_imported",
+    "erase_user",
     "export_readable",
     "keep_in_sync",
     "keep_up",
     "list_tokens",
     "membership",
     "require_restorable",
+    "require_whole_store",
     "restore",
     "revoke_token",
 ]

@@ -39,6 +39,9 @@ class Reader(Protocol):
 
     def spaces(self) -> list[Space]: ...
 
+    def spaces_of(self, owner: str) -> list[Space]:
+        """A principal's `global`, if they have one yet."""
+
     def current(self, ids: Sequence[str]) -> dict[str, Revision]:
         """The latest revision of each of these memories that exists."""
 
@@ -213,6 +216,9 @@ class Writer(Reader, Protocol):
 
     def erase(self, ids: Sequence[str]) -> None:
         """Delete every revision of these memories, and whatever was derived from them or found them."""
+
+    def rename_principal(self, principal: str, new_name: str) -> None:
+        """In every change that they made."""
 
     def put_tombstone(self, tombstone: Tombstone) -> None: ...
 

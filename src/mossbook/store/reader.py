@@ -79,6 +79,7 @@ class SqlReader(ABC):
     """See `Reader` for what each method promises."""
 
     _filters: Conditions
+    _owned_names: Mapping[str, str] = {}  # from `spaces_of`, which saves reading every other space
     _vector_bytes: str  # the expression whose values `_unit_vectors` reads
     _records_starting: str  # the `seq` of the records `{within}`, from each key in ?1 to that key and ?2
 
@@ -107,13 +108,22 @@ class SqlReader(ABC):
     def spaces(self) -> list[Space]:
         return list(map(rows.space, self._rows(SPACES)))
 
+    def spaces_of(self, owner: str) -> list[Space]:
+        found = [rows.space(row) for row in self._owned(owner)]
+        self._owned_names = {each.id: each.name for each in found}
+        return found
+
+    def _owned(self, owner: str) -> list[Row]:
+        return self._rows(SPACES.replace("ORDER BY", "WHERE owner = ? ORDER BY"), owner)
+
     @cached_property
     def _space_names(self) -> dict[str, str]:
         return {space_id: root.name for space_id, root in merged_roots(self.spaces()).items()}
 
     def _load(self, condition: str, *bindings: Any) -> list[Revision]:
         found = self._rows(f"{REVISIONS} WHERE {condition}", *bindings)
-        loaded = [rows.revision(row, self._space_names) for row in found]
+        names = self._owned_names if all(row[1] in self._owned_names for row in found) else self._space_names
+        loaded = [rows.revision(row, names) for row in found]
         if not (heirs := [each.memory.superseded_by for each in loaded if each.memory.superseded_by]):
             return loaded
         query = f"SELECT memory, occurred FROM revisions WHERE memory IN {EACH} AND +until IS NULL"

@@ -111,6 +111,9 @@ class SqlWriter(SqlReader):
             yield page
             after = page[-1].key
 
+    def rename_principal(self, principal: str, new_name: str) -> None:
+        self._write("UPDATE changes SET principal = ? WHERE principal = ?", new_name, principal)
+
     def put_tombstone(self, tombstone: Tombstone) -> None:
         if not self.is_purged(tombstone.id):
             self._write(

@@ -47,6 +47,7 @@ class Spaces:
     ) -> None:
         self._principal, self._home = principal, home
         self._is_confined = bool(grant and grant.spaces)
+        self._is_end_user = bool(grant and grant.is_end_user)
         self._see(visible_spaces(spaces, principal, grant))
 
     def _see(self, spaces: list[Space]) -> None:
@@ -168,6 +169,8 @@ class Spaces:
         return space
 
     def _not_covered(self, name: str) -> Forbidden:
+        if self._is_end_user:
+            return Forbidden(f"A user's book has only one space, and not {name!r}. Leave out `space`.")
         names = ", ".join(each.name for each in self.roots() if not each.owner)
         return Forbidden(f"The token does not cover the space {name!r}. It covers: {names}.")
 

@@ -81,7 +81,7 @@ class Merge:
         is_left_out: Callable[[Space], bool] = lambda space: False,
     ) -> None:
         if workspace.grant:
-            raise Forbidden("An export is imported where the store itself can be reached, not with a token.")
+            raise Forbidden("An export is imported into the store itself, not with a token or a user's book.")
         with workspace.store.reading() as reader:
             is_copy = may_copy and not any(reader.changes([space.id for space in reader.spaces()]))
         self.workspace, self.tally, self.purges, self._is_left_out = workspace, tally, purges, is_left_out

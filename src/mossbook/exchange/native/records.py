@@ -44,6 +44,8 @@ class RecordMerge:
         )
         if record.kind == RecordKind.DELETED:
             return self._delete(record)
+        if record.space_id in self._erased:
+            return None
         if record.kind not in _VERBATIM:
             record = replace(
                 record, key=self._aliases.in_text(record.key), value=self._aliases.in_data(record.value)
@@ -72,6 +74,10 @@ class RecordMerge:
     @cached_property
     def _spaces(self) -> tuple[str, ...]:
         return tuple(each.id for each in self._writer.spaces())
+
+    @cached_property
+    def _erased(self) -> set[str]:
+        return {each.id for each in self._writer.spaces() if each.is_erased}
 
     def _delete(self, deletion: Record) -> None:
         writer, kind = self._writer, deletion.key.rpartition(" ")[0]

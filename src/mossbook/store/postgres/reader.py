@@ -14,7 +14,7 @@ from mossbook.store.postgres.connection import Connection
 from mossbook.store.postgres.mirror import Held, Mirrors, is_plain
 from mossbook.store.postgres.snapshot import Snapshot
 from mossbook.store.postgres.vectors import unit_vectors
-from mossbook.store.reader import SqlReader
+from mossbook.store.reader import SPACES, SqlReader
 from mossbook.store.rows import fingerprint, to_json
 from mossbook.store.sql import Clause, Row
 from mossbook.store.trips import together
@@ -71,6 +71,13 @@ class PostgresReader(SqlReader):
 
     def _stream(self, sql: str, *bindings: Any) -> Iterator[Row]:
         return self.session.stream(sql, *bindings)
+
+    def _owned(self, owner: str) -> list[Row]:
+        """A transaction has fetched them all by now, so this takes no trip."""
+        return [row for row in self._space_rows() if row[3] == owner]
+
+    def _space_rows(self) -> list[Row]:
+        return self._rows(SPACES)
 
     def current(self, ids: Sequence[str]) -> dict[str, Revision]:
         return super().current(ids) if ids else {}

@@ -285,10 +285,13 @@ class PostgresWriter(PostgresReader, SqlWriter):
         self.hold(spaces)  # a record that a writer reads may be written back
         return super()._record_keys(spaces, kind, starts, end)
 
-    def spaces(self) -> list[Space]:
+    def _space_rows(self) -> list[Row]:
         if self._spaces is None:
             self._spaces = self._rows(SPACES)
-        return list(map(rows.space, self._spaces))
+        return self._spaces
+
+    def spaces(self) -> list[Space]:
+        return list(map(rows.space, self._space_rows()))
 
     @cached_property
     def _space_names(self) -> dict[str, str]:

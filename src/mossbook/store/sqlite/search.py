@@ -142,7 +142,8 @@ class Scan:
         self.by_key = np.full(self._size, ABSENT)  # each revision's best cosine
         np.maximum.at(self.by_key, self._keys, self._cosines)
         self.by_key[~passing] = ABSENT
-        self.background = background_of(self.by_key[:: max(1, int(np.count_nonzero(passing)) // SAMPLE)])
+        own = self.by_key[passing]  # so that the sample does not depend on what other spaces wrote between
+        self.background = background_of(own[:: max(1, len(own) // SAMPLE)])
 
     def columns(self, keys: Integers) -> dict[str, Any]:
         """The best passage and surface tag of each of these revisions, which are in ascending order."""
