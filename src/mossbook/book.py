@@ -8,7 +8,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, TypeVarTuple, Unpack, overload
 
 import mossbook
 from mossbook import operations
@@ -21,11 +21,14 @@ from mossbook.core.records import Finding
 from mossbook.text import values
 
 if TYPE_CHECKING:
+    from mossbook.remote.memories import TeamMemory
     from mossbook.workspace.workspace import Workspace
 
 log = logging.getLogger("mossbook")
 
+T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
+Given = TypeVarTuple("Given")
 
 
 def _spelled_out(arguments: type) -> Callable[[Method], Method]:
@@ -47,6 +50,8 @@ def _spelled_out(arguments: type) -> Callable[[Method], Method]:
 class Mossbook:
     """One store, seen from one space. It may be shared between threads.
 
+    On a team member's machine, the everyday methods are answered by the server, and the others refuse.
+
     Wherever an id is taken, a unique prefix of it will do. Every failure is a `MossbookError`.
 
     In place of an id, `update`, `archive`, `unarchive` and `purge` take a list of ids, memories or hits, or
@@ -63,15 +68,26 @@ class Mossbook:
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         from mossbook.workspace.models import Models
-        from mossbook.workspace.settings import load_settings
+        from mossbook.workspace.settings import load_any_settings
 
         values.function(clock, "clock")
         given = {str(key): each for key, each in values.mapping(settings, "settings").items()}
         named = {"store": os.fspath(store) if isinstance(store, os.PathLike) else store, "space": space}
-        chosen = load_settings({**given, **{key: each for key, each in named.items() if each is not None}})
+        chosen = load_any_settings(given | {key: each for key, each in named.items() if each is not None})
         models = Models(chosen, embedder)
-        self._workspace = operations.workspaces.open_full_workspace(chosen, models=models, clock=clock)
         self._warned: set[str] = set()
+        self._home: Workspace | TeamMemory
+        if not chosen.server:
+            self._home = operations.workspaces.open_full_workspace(chosen, models=models, clock=clock)
+        elif clock or embedder:
+            raise InvalidInput(
+                f"This machine's memory is on the server {chosen.server}, which has its own clock and model. "
+                "Leave out `clock` and `embedder`, or name a store."
+            )
+        else:
+            from mossbook.remote.memories import TeamMemory
+
+            self._home = TeamMemory(chosen)
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +96,7 @@ class Mossbook:
         self.close()
 
     def close(self) -> None:
-        self._workspace.close()
+        self._home.close()
 
     @cached_property
     def sessions(self) -> operations.sessions.Sessions:
@@ -101,15 +117,15 @@ class Mossbook:
     @property
     def space(self) -> str:
         """The name of the current space."""
-        return self._workspace.spaces().current_name
+        return call(self, operations.calls.space)
 
     @_spelled_out(Fields)
     def remember(
         self, content: str, *, supersedes: Iterable[str] | None = None, **fields: Unpack[Fields]
     ) -> mossbook.Stored:
         """Store a memory, durably. An exact repeat returns the memory that is there already."""
-        stored = operations.memories.remember(
-            self._workspace, {"content": content, "supersedes": supersedes, **fields}
+        stored = call(
+            self, operations.calls.remember, {"content": content, "supersedes": supersedes, **fields}
         )
         self._warn(stored.notices)
         return stored
@@ -147,16 +163,17 @@ class Mossbook:
 
         `recency_weight` and `min_score` belong to the classic ranking.
         """
-        hits = operations.search.recall(
-            self._workspace,
+        hits = call(
+            self,
+            operations.calls.recall,
             query,
             filters,
-            limit=limit,
-            offset=offset,
-            ranking=ranking,
-            recency_weight=recency_weight,
-            min_score=min_score,
-            exact=exact,
+            limit,
+            offset,
+            ranking,
+            recency_weight,
+            min_score,
+            exact,
         )
         self._warn(hits.notices)
         return hits
@@ -172,19 +189,17 @@ class Mossbook:
         **filters: Unpack[Filters],
     ) -> mossbook.Context:
         """Strong matches for a prompt, dated and cited, within a token budget. It may be empty."""
-        context = operations.search.context(
-            self._workspace, prompt, filters, budget=budget, limit=limit, with_prompt=with_prompt
-        )
+        context = call(self, operations.calls.context, prompt, filters, budget, limit, with_prompt)
         self._warn(context.notices)
         return context
 
     def get(self, id: str) -> Memory:
         """A memory in any status, as it was before this call counted an access."""
-        return operations.memories.access(self._workspace, id)
+        return call(self, operations.calls.get, id)
 
     @_spelled_out(Filters)
     def count(self, **filters: Unpack[Filters]) -> int:
-        return operations.search.count(self._workspace, filters)
+        return call(self, operations.calls.count, filters)
 
     @overload
     def update(  # type: ignore[overload-overlap]
@@ -226,19 +241,11 @@ class Mossbook:
         """Change some fields. With `version`, refuse if the memory has changed since that was read."""
         given = fields if content is None else {"content": content, **fields}
         if not (operations.memories.is_many(id) or add_tags or remove_tags or dry_run):
-            return self._corrected(
-                operations.memories.correct(self._workspace, id, given, reason=reason, version=version)
-            )
+            return self._corrected(call(self, operations.calls.update, id, given, reason, version))
         if version is not None:
             raise InvalidInput("Here, give a list of the memories as you read them in place of `version`.")
-        revised = operations.memories.revise_all(
-            self._workspace,
-            self._chosen(id),
-            given,
-            add_tags=add_tags,
-            remove_tags=remove_tags,
-            reason=reason,
-            dry_run=dry_run,
+        revised = call(
+            self, operations.calls.update_all, self._chosen(id), given, add_tags, remove_tags, reason, dry_run
         )
         return self._revised(id, revised)
 
@@ -253,10 +260,8 @@ class Mossbook:
     ) -> Memory | list[Memory]:
         """Take memories out of default reads. They keep their history, and can be unarchived."""
         if not (operations.memories.is_many(id) or dry_run):
-            return self._corrected(operations.memories.archive(self._workspace, id, reason))
-        return self._revised(
-            id, operations.memories.archive_all(self._workspace, self._chosen(id), reason, dry_run)
-        )
+            return self._corrected(call(self, operations.calls.archive, id, reason))
+        return self._revised(id, call(self, operations.calls.archive_all, self._chosen(id), reason, dry_run))
 
     @overload
     def unarchive(self, id: str) -> Memory: ...  # type: ignore[overload-overlap]
@@ -264,21 +269,21 @@ class Mossbook:
     def unarchive(self, id: operations.memories.Many) -> list[Memory]: ...
     def unarchive(self, id: str | operations.memories.Many) -> Memory | list[Memory]:
         if not operations.memories.is_many(id):
-            return self._corrected(operations.memories.unarchive(self._workspace, id))
+            return self._corrected(call(self, operations.calls.unarchive, id))
         memories = self._chosen({"status": "archived", **id} if isinstance(id, Mapping) and id else id)
-        return self._revised(id, operations.memories.unarchive_all(self._workspace, memories))
+        return self._revised(id, call(self, operations.calls.unarchive_all, memories, False))
 
     def pin(self, id: str) -> Memory:
         """Put a memory into the profile, and protect it."""
-        return self._corrected(operations.memories.set_pinned(self._workspace, id, True))
+        return self._corrected(call(self, operations.calls.set_pinned, id, True))
 
     def unpin(self, id: str) -> Memory:
         """Take a memory out of the profile, whether a pin or its kind put it there."""
-        return self._corrected(operations.memories.set_pinned(self._workspace, id, False))
+        return self._corrected(call(self, operations.calls.set_pinned, id, False))
 
     def profile(self, budget: int = 1500) -> operations.search.Profile:
         """What an agent is given whatever its task, at a start with this budget."""
-        profile = operations.search.profile(self._workspace, budget)
+        profile = call(self, operations.calls.profile, budget)
         self._warn(profile.notices)
         return profile
 
@@ -309,21 +314,21 @@ class Mossbook:
 
     def mark_relevant(self, ids: Iterable[str], session: str | None = None) -> list[str]:
         """Note that these memories helped, so that like queries find them. Returns those whose count rose."""
-        return operations.memories.mark_relevant(self._workspace, ids, session)
+        return call(self, operations.calls.mark_relevant, ids, session)
 
     def history(self, id: str) -> list[Version]:
         """Every version of a memory, oldest first."""
-        return operations.memories.history(self._workspace, id)
+        return call(self, operations.calls.history, id)
 
     def audit(
         self, since: object = None, *, limit: int | None = None, before: str | None = None
     ) -> list[Change]:
         """Changes to this space and `global`, newest first. To page, pass the last id as `before`."""
-        return operations.memories.audit(self._workspace, since, before=before, limit=limit)
+        return call(self, operations.calls.audit, since, before, limit)
 
     def undo(self, change_id: str) -> Change:
         """Append the opposite of a change or group, unless a later change stands on it."""
-        undone, notices = operations.memories.undo(self._workspace, change_id)
+        undone, notices = call(self, operations.calls.undo, change_id)
         for notice in notices:
             log.warning(notice)
         return undone
@@ -336,6 +341,19 @@ class Mossbook:
 
     def merge_spaces(self, name: str, into: str) -> Change:
         return operations.memories.merge_spaces(self._workspace, name, into)
+
+    def for_user(self, user_id: str) -> Mossbook:
+        """A book for one end user, on this store and model. It reaches that user's memories and no others.
+
+        Ids are compared exactly. The book costs almost nothing to make, and need not be closed.
+        """
+        book = book_on(operations.admin.as_user(self._workspace, user_id))
+        book._warned = self._warned
+        return book
+
+    def erase_user(self, user_id: str) -> operations.memories.Purged:
+        """Erase for good all that a user's book holds: memories, history, searches, sessions and files."""
+        return operations.admin.erase_user(self._workspace, user_id)
 
     def export_to(self, file: TextIO, *, only: Iterable[str] = (), progress: Progress | None = None) -> int:
         """Write every space, or those named, as JSON Lines. Returns the number of memories."""
@@ -384,6 +402,7 @@ class Mossbook:
         The folder, the spaces to `exclude` and a key made from the `passphrase` are kept for later calls.
         """
         values.function(progress, "progress")
+        operations.admin.require_whole_store(self._workspace, "sync the store")
         report = operations.sync.sync(self._workspace, folder, passphrase, exclude, progress)
         self._warn([*report.notices, *report.problems])
         return report
@@ -393,12 +412,20 @@ class Mossbook:
         from mossbook import doctor
 
         values.function(progress, "progress")
+        operations.admin.require_whole_store(self._workspace, "examine the store")
         return doctor.repair(self._workspace, progress) if repair else doctor.examine(self._workspace)
 
+    @property
+    def _workspace(self) -> Workspace:
+        from mossbook.workspace.settings import needs_a_store
+        from mossbook.workspace.workspace import Workspace
+
+        if not isinstance(self._home, Workspace):
+            raise needs_a_store(self._home.settings)
+        return self._home
+
     def _chosen(self, given: object) -> list[Memory]:
-        return operations.memories.chosen(
-            self._workspace, given if operations.memories.is_many(given) else [given]
-        )
+        return call(self, operations.calls.choose, given)
 
     def _revised(self, given: object, revised: operations.memories.Revised) -> Memory | list[Memory]:
         self._warn(revised.notices)
@@ -416,11 +443,21 @@ class Mossbook:
                 log.warning(notice)
 
 
-def book_on(workspace: Workspace) -> Mossbook:
+def book_on(home: Workspace | TeamMemory) -> Mossbook:
     """For our own front ends, which choose the actor and the models."""
     book = Mossbook.__new__(Mossbook)
-    book._workspace, book._warned = workspace, set()
+    book._home, book._warned = home, set()
     return book
+
+
+def call(book: Mossbook, function: Callable[[Workspace, *Given], T], *given: *Given) -> T:
+    """One of `operations.calls`, wherever this book's memories are."""
+    from mossbook.workspace.workspace import Workspace
+
+    if isinstance(book._home, Workspace):
+        return function(book._home, *given)
+    result: T = book._home.run(function, *given)
+    return result
 
 
 def workspace_of(book: Mossbook) -> Workspace:

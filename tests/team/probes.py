@@ -92,6 +92,26 @@ def hook(moment, role="user", text=f"What of the {ASKED} and its fees?"):
     return {**EVENT, "moment": moment, "messages": [{"role": role, "text": text}]}
 
 
+def seen(memory_id):
+    return [{"$": "seen", "is": [memory_id, 1, "active"]}]
+
+
+RANKED = {"limit": 10, "offset": 0, "ranking": None, "recency_weight": 0.3, "min_score": 0.3, "exact": False}
+CALLS = [
+    {"call": name, "arguments": arguments}
+    for name, arguments in (
+        ("remember", {"fields": {"content": "The harbour has a slipway"}}),
+        ("remember", {"fields": {"content": "Linked", "related": LINK, "supersedes": ["<mem>"]}}),
+        *(("recall", {"query": ASKED, "filters": each, **RANKED}) for each in FILTERS[:2]),
+        ("context", {"prompt": ASKED, "filters": {}, "budget": 900, "limit": 9, "with_prompt": False}),
+        *((name, {"id": "<mem>"}) for name in ("get", "history", "describe")),
+        ("named_in", {"query": "<mem>"}),
+        ("choose", {"which": seen("<mem>")}),
+        ("archive_all", {"memories": seen("<mem>"), "reason": "why", "dry_run": True}),
+        ("audit", {"since": None, "before": "<change>", "limit": 5}),
+    )
+]
+
 # Keys that the path names fill it in. The others are the query of a GET, or else the body.
 OPEN = None
 MEM = {"id": "<mem>"}
@@ -116,6 +136,7 @@ ROUTES = {
     "POST /api/context": ("read", {"prompt": ASKED}),
     "GET /api/changes": ("read", {"limit": 100}, {"before": "<change>"}),
     "GET /member": ("read", {}),
+    "POST /member/call": ("write", *CALLS),
     "POST /member/code": ("read", {"ids": ["<mem>"], "written": True}, {"after": 0}),
     "POST /member/hooks": (
         "read",

@@ -108,10 +108,10 @@ def test_a_redirect_is_not_followed(cli, monkeypatch):
 
 
 def test_other_commands_do_not_fall_back_on_a_local_store(checkout, team, cli, home):
-    for command in (["remember", "x"], ["recall", "x"], ["export"], ["backup", "copy"], ["bank", "suggest"]):
+    for command in (["session", "list"], ["export"], ["backup", "copy"], ["bank", "suggest"]):
         assert f"on the server {team.url}" in cli(*command, status=1).output
-    with pytest.raises(MossbookError, match="on the server"):
-        Mossbook()
+    with Mossbook() as book, pytest.raises(MossbookError, match="on the server"):
+        book.doctor()
     assert "memory_bank" in cli("bank", "status").output
     cli("remember", "Mine alone", "--store", home / "own.db")
 

@@ -3,6 +3,7 @@
 import click
 
 from mossbook import operations
+from mossbook.book import call
 from mossbook.cli.output import local, printed_json, remark, report, table
 from mossbook.cli.shared import TEXT, book, common_options, confirm, id_argument, workspace
 from mossbook.core.history import Change
@@ -46,7 +47,7 @@ def undo_command(change: str | None) -> None:
         what = f"{latest[0].operation} of {_subject(latest[0])}"
         question = f"Undo {change}, {'which ends with the ' * bool(latest[0].group)}{what}?"
         confirm(question, unasked=f"run `mossbook undo {change}`")
-    undone, notices = operations.memories.undo(workspace(), change)
+    undone, notices = call(book(), operations.calls.undo, change)
     remark(*notices)
     report(undone, f"Undid {undone.undoes}. `mossbook undo {undone.group or undone.id}` redoes it.")
 

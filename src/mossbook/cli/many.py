@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mossbook import operations
+from mossbook.book import call
 from mossbook.cli import shared
 from mossbook.cli.output import remark, report
 from mossbook.core.memory import Memory, protection
@@ -44,7 +45,7 @@ def chosen(ids: Sequence[str], where: Sequence[str], **defaults: str) -> list[Me
             raise click.UsageError(f"--where needs a filter and a value, as in tag=old, not {each!r}.")
         filters.setdefault("tags" if name == "tag" else name.replace("-", "_"), []).append(value)
     given: dict[str, Any] = {name: each if len(each) > 1 else each[0] for name, each in filters.items()}
-    return operations.memories.chosen(shared.workspace(), ids or defaults | given)
+    return call(shared.book(), operations.calls.choose, ids or defaults | given)
 
 
 def preview(memories: Sequence[Memory], *, whole: bool) -> None:

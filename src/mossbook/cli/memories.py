@@ -3,12 +3,12 @@
 import json
 import os
 import sys
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mossbook import operations
+from mossbook.book import call
 from mossbook.cli import many, shared
 from mossbook.cli.output import local, printed_json, remark, report, say, table
 from mossbook.cli.purge import find_command, purge_command
@@ -27,7 +27,7 @@ from mossbook.core.errors import MossbookError
 from mossbook.core.fields import FILTERS
 from mossbook.core.files import decode
 from mossbook.core.history import Version
-from mossbook.core.memory import Link, Memory, citation, differences, held_until, is_live, protection
+from mossbook.core.memory import Memory, differences, held_until, is_live, protection
 from mossbook.text.display import counted, link_text, one_line
 from mossbook.text.fields import field_label, further_fields, spelled
 
@@ -55,7 +55,9 @@ def remember_command(content: tuple[str, ...], **fields: Any) -> None:
     for each in stored.similar:
         is_likely = each.id in stored.may_replace
         lines.append(f"{'May replace' if is_likely else 'Close to'} {each.id}: {one_line(each.summary, 80)}")
-        lines += [f"  If so: mossbook garden settle {each.id} {memory.id} --keep {memory.id}"] * is_likely
+        if is_likely:
+            settle = f"garden settle {each.id} {memory.id} --keep {memory.id}"
+            lines.append(f"  If so: mossbook {f'archive {each.id}' if shared.server() else settle}")
     report(stored, "\n".join(lines))
 
 
@@ -95,14 +97,8 @@ def edit_command(
     memories = many.chosen(id, where)
 
     def act(is_dry: bool) -> "Revised":
-        return operations.memories.revise_all(
-            shared.workspace(),
-            memories,
-            changes,
-            add_tags=add_tags,
-            remove_tags=remove_tags,
-            reason=reason,
-            dry_run=is_dry,
+        return call(
+            book(), operations.calls.update_all, memories, changes, add_tags, remove_tags, reason, is_dry
         )
 
     many.revise("change", memories, act, dry_run=dry_run, ask=bool(where) and not yes)
@@ -113,16 +109,14 @@ def _edit_one(id: str, changes: dict[str, Any], reason: str | None, version: int
         changes["content"] = text_or_stdin(("-",), "text")
     in_editor = not changes
     if in_editor:
-        opened = operations.memories.get(shared.workspace(), id)
+        opened = call(book(), operations.calls.peek, id)
         changes, version = {"content": _edited(opened)}, version or opened.version
     try:
-        corrected = operations.memories.correct(
-            shared.workspace(), id, changes, reason=reason, version=version
-        )
+        corrected = call(book(), operations.calls.update, id, changes, reason, version)
     except MossbookError:
         if in_editor and changes["content"].strip():
             remark(
-                f"Your text is kept in {operations.memories.rescue(shared.workspace(), changes['content'])}."
+                f"Your text is kept in {operations.memories.rescue(shared.location(), changes['content'])}."
             )
         raise
     remark(*corrected.notices)
@@ -134,7 +128,7 @@ def _edit_one(id: str, changes: dict[str, Any], reason: str | None, version: int
 def _edited(memory: Memory) -> str:
     if not (sys.stdin and sys.stdin.isatty()) and not {"EDITOR", "VISUAL"} & os.environ.keys():
         raise click.UsageError("Say what to change, such as --content TEXT.")
-    with operations.memories.scratch_folder(shared.workspace()) as folder:  # swap files land there too
+    with operations.memories.scratch_folder(shared.location()) as folder:  # swap files land there too
         file = folder / "memory.md"
         file.write_bytes(written := memory.content.encode())
         click.edit(filename=str(file))
@@ -157,7 +151,10 @@ def archive_command(
         report(memory, f"Archived {memory.id}. `mossbook unarchive {memory.id}` brings it back.")
         return
     memories = many.chosen(id, where)
-    act = partial(operations.memories.archive_all, shared.workspace(), memories, reason)
+
+    def act(is_dry: bool) -> "Revised":
+        return call(book(), operations.calls.archive_all, memories, reason, is_dry)
+
     many.revise("archive", memories, act, dry_run=dry_run, ask=bool(where) and not yes)
 
 
@@ -167,12 +164,15 @@ def archive_command(
 def unarchive_command(id: tuple[str, ...], where: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     """Bring memories back from the archive."""
     if many.is_single(id, where, dry_run):
-        corrected = operations.memories.unarchive(shared.workspace(), id[0])
+        corrected = call(book(), operations.calls.unarchive, id[0])
         remark(*corrected.notices)
         report(corrected.after, f"{corrected.after.id} is active.")
         return
     memories = many.chosen(id, where, status="archived")
-    act = partial(operations.memories.unarchive_all, shared.workspace(), memories)
+
+    def act(is_dry: bool) -> "Revised":
+        return call(book(), operations.calls.unarchive_all, memories, is_dry)
+
     many.revise("unarchive", memories, act, dry_run=dry_run, ask=bool(where) and not yes)
 
 
@@ -188,15 +188,16 @@ def unarchive_command(id: tuple[str, ...], where: tuple[str, ...], dry_run: bool
 def recall_command(query: tuple[str, ...], limit: int, explain: bool, **options: Any) -> None:
     """Search by meaning and keywords, or for a pasted id or citation."""
     text = text_or_stdin(query, "query")
-    named, missing = ([], []) if given(options) else operations.memories.named_in(shared.workspace(), text)
+    named, missing = ([], []) if given(options) else call(book(), operations.calls.named_in, text)
     remark(*missing)
     hits = book().recall(text, limit, **given(options))
     if ids := {each.id for each in named}:
         others = [each for each in hits if each.strong and each.memory.id not in ids]
         hits[:] = [*(operations.search.Hit(each, 0.0, True) for each in named), *others][:limit]
     filters = {name: value for name, value in given(options).items() if name in FILTERS}
-    verdict = operations.search.verdict(shared.workspace(), text, filters, hits)
-    remark(verdict.text if verdict else None, None if hits else _where())
+    if not any(each.strong for each in hits):
+        remark(call(book(), operations.calls.verdict, text, filters, [each.memory for each in hits[:1]]))
+    remark(None if hits else call(book(), operations.calls.where))
     if not printed_json(hits) and hits:
         print_hits(hits, explain=explain)
 
@@ -242,7 +243,7 @@ def context_command(
     if context.omitted:
         remark(f"Left out: {counted(len(context.omitted), 'strong match')}. `mossbook recall` lists them.")
     elif not context.ids:
-        elsewhere = operations.search.passed_over(shared.workspace(), text)
+        elsewhere = call(book(), operations.calls.passed_over, text)
         remark(f"{elsewhere} `mossbook show` prints one." if elsewhere else "Nothing relevant is stored.")
 
 
@@ -262,7 +263,7 @@ def list_command(limit: int, offset: int, **filters: Any) -> None:
         )
     total = book().count(**given(filters))
     if not memories:
-        remark("No memories to list.", _where())
+        remark("No memories to list.", call(book(), operations.calls.where))
     elif offset + len(memories) < total:
         remark(f"{len(memories):,} of {total:,}. For the next, add --offset {offset + len(memories)}.")
 
@@ -280,10 +281,7 @@ def show_command(id: str, history: bool) -> None:
         return
     memory = book().get(id)
     if not printed_json(memory):
-        table(
-            ["", ""],
-            _facts(memory, operations.memories.backlinks(shared.workspace(), [memory.id])[memory.id]),
-        )
+        table(["", ""], _facts(memory))
         say(f"\n{memory.content}")
 
 
@@ -312,24 +310,22 @@ def _columns(memory: Memory) -> list[str]:
     ]
 
 
-def _facts(memory: Memory, backlinks: list[Link]) -> list[tuple[str, str]]:
-    caution = operations.memories.cautions(shared.workspace(), [memory])[memory.id]
+def _facts(memory: Memory) -> list[tuple[str, str]]:
+    told = call(book(), operations.calls.describe, memory.id)
     facts = {
         "id": f"{memory.id}, version {memory.version}, in {memory.space}",
         "kind": f"{memory.type} ({memory.category}), {memory.epistemic}, {memory.stability}",
         "status": memory.status + (f", superseded by {memory.superseded_by}" if memory.superseded_by else ""),
         "importance": f"{memory.importance:g}, confidence {memory.confidence:g}",
         "disputed by": ", ".join(memory.disputed_by),
-        "possibly replaced by": "\n".join(
-            f"{each.id}: {one_line(each.summary, 80)}" for each in caution.newer
-        ),
-        "stale": "\n".join(map(one_line, caution.stale)),
+        "possibly replaced by": "\n".join(f"{each.id}: {one_line(each.summary, 80)}" for each in told.newer),
+        "stale": "\n".join(map(one_line, told.stale)),
         "protected": protection(memory),
         "summary": memory.summary if memory.summary != memory.content.strip() else None,
         "tags": ", ".join(memory.tags),
         "surfaces when": "; ".join(memory.surface_tags),
         "links to": "\n".join(map(link_text, memory.related)),
-        "linked from": "\n".join(map(link_text, backlinks)),
+        "linked from": "\n".join(map(link_text, told.backlinks)),
         "from": ", ".join(filter(None, [memory.origin, memory.author, memory.source, memory.session])),
         "notes": memory.context_notes,
         "extra": _on_one_line(memory.extra) if memory.extra else None,
@@ -338,19 +334,13 @@ def _facts(memory: Memory, backlinks: list[Link]) -> list[tuple[str, str]]:
         "expires": local(memory.expires) if memory.expires else None,
         "usage": f"retrieved {memory.retrieved_count}, read {memory.access_count}, "
         f"relevant {memory.relevant_count}",
-        "cite as": citation(memory.id, shared.workspace().settings.base_url),
+        "cite as": told.citation,
     }
     return [(name, value) for name, value in facts.items() if value]
 
 
 def _on_one_line(value: object) -> str:
     return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 400)
-
-
-def _where() -> str:
-    """An empty answer says where it looked, in case that was the mistake."""
-    held, store = counted(book().count(), "memory"), operations.memories.location(shared.workspace())
-    return f"The space {book().space} of {store} has {held}, global ones included."
 
 
 COMMANDS = [

@@ -25,12 +25,13 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ONLY_READING = ("recall", "context", "show", "list", "log", "export", "profile")  # commands
+_ONLY_READING = ("recall", "context", "show", "list", "log", "export", "profile", "timeline")  # commands
 # These make sense on a new store. Any other command reads, or changes what must be there already.
 _MAKING = {
     *(
         "remember",
         "import",
+        "learn",
         "sync",
         "setup",
         "mcp",
@@ -203,8 +204,29 @@ def _question_mistyped_space(ctx: click.Context, opened: "Workspace") -> None:
 def book() -> "Mossbook":
     """Its notices reach standard error through the log."""
     from mossbook.book import book_on
+    from mossbook.workspace.settings import load_any_settings
 
-    return book_on(workspace())
+    ctx = click.get_current_context()
+    if "mossbook.book" not in ctx.meta:
+        if (loaded := load_any_settings(chosen())).server and _command_name(ctx) not in _BANK | _INBOX:
+            from mossbook.remote.memories import TeamMemory
+
+            ctx.meta["mossbook.book"] = ctx.with_resource(book_on(TeamMemory(loaded)))
+        else:
+            ctx.meta["mossbook.book"] = book_on(workspace())
+    opened: Mossbook = ctx.meta["mossbook.book"]
+    return opened
+
+
+def server() -> str:
+    """Its address on a member's machine, and otherwise nothing."""
+    from mossbook.workspace.settings import load_any_settings
+
+    return load_any_settings(chosen()).server
+
+
+def location() -> str:
+    return server() or operations.memories.location(workspace())
 
 
 def text_or_stdin(words: tuple[str, ...], what: str) -> str:

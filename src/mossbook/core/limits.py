@@ -15,5 +15,6 @@ RESULTS = 10_000
 TOOL_RESULTS = 100  # an agent reads them all
 BUDGET_TOKENS = 1_000_000
 FILTER_CONDITIONS = 100
+REQUEST_BYTES = 16_000_000  # to a server. The largest memory fits, with every character escaped
 PLAN_CHARACTERS = 10_000_000
 PLAN_BUDGET = 100  # actions, where the caller names no budget

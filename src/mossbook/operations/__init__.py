@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "admin",
     "bank",
+    "calls",
     "code",
     "garden",
     "hooks",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from mossbook.operations import (
         admin,
         bank,
+        calls,
         code,
         garden,
         hooks,

@@ -224,14 +224,14 @@ def served_skills(workspace: Workspace) -> list["Skill"]:
     return served(workspace)
 
 
-def scratch_folder(workspace: Workspace) -> AbstractContextManager[Path]:
+def scratch_folder(store: str) -> AbstractContextManager[Path]:
     """For an editor's files. A purge finds it, should the process be killed."""
-    return temp_files.scratch(location(workspace))
+    return temp_files.scratch(store)
 
 
-def rescue(workspace: Workspace, text: str) -> Path:
+def rescue(store: str, text: str) -> Path:
     """Keep text that could not be stored, in a file that a purge finds."""
-    prefix = temp_files.prefix(location(workspace))
+    prefix = temp_files.prefix(store)
     with tempfile.NamedTemporaryFile("wb", prefix=prefix, suffix=".md", delete=False) as file:
         file.write(text.encode(errors="replace"))
     return Path(file.name)

@@ -37,6 +37,7 @@ __all__ = [
     "Profile",
     "Retrieved",
     "Verdict",
+    "before_prompt",
     "browse",
     "context",
     "count",
@@ -188,9 +189,11 @@ def context(
     most = values.whole(limit, "limit", 1, limits.RESULTS)
     gathered = Gathered(workspace, prompt, **filters)
     gathered.note_given(fitted := gathered.fitted(budget, most))
-    if with_prompt:
-        return replace(fitted, text=_joined(fitted.text, f"<user_prompt>{inert(prompt or '')}</user_prompt>"))
-    return fitted
+    return before_prompt(fitted, prompt) if with_prompt else fitted
+
+
+def before_prompt(context: Context, prompt: str) -> Context:
+    return replace(context, text=_joined(context.text, f"<user_prompt>{inert(prompt or '')}</user_prompt>"))
 
 
 class Retrieved(NamedTuple):

@@ -10,7 +10,16 @@ from typing import Any
 
 import httpx2
 
-from mossbook.core.errors import Forbidden, InvalidInput, MossbookError, StoreError
+from mossbook.core import limits
+from mossbook.core.errors import (
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    ModelError,
+    MossbookError,
+    NotFound,
+    StoreError,
+)
 from mossbook.core.records import Finding
 from mossbook.core.space import DEFAULT, Membership
 from mossbook.text.display import one_line
@@ -21,6 +30,8 @@ _CONNECT_SECONDS = 3.0
 _REPLY_SECONDS = 55.0  # hosts give a tool call a minute
 _REPLY_BYTES = 256_000_000
 _ERRORS: dict[int, type[MossbookError]] = {400: InvalidInput, 401: Forbidden, 403: Forbidden}
+_KINDS = {each.__name__: each for each in (Conflict, Forbidden, InvalidInput, ModelError, NotFound)}
+_UNROUTED = "There is nothing at this address"  # as every version says of a route that it lacks
 
 _SECONDS = 15
 
@@ -58,14 +69,27 @@ class Connection:
             raise Forbidden(not_covered(membership))
         return membership
 
-    def ask(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        status, content = self._exchange(method, path, json.dumps(body).encode() if body else None)
+    def ask(
+        self, method: str, path: str, body: Mapping[str, Any] | None = None, *, as_local: bool = False
+    ) -> dict[str, Any]:
+        """With `as_local`, an operation's own error is raised as it would be on a store here."""
+        sent = json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace") if body else None
+        if sent and len(sent) > limits.REQUEST_BYTES:
+            raise InvalidInput(f"That is over a server's limit of {limits.REQUEST_BYTES:,} bytes. Split it.")
+        status, content = self._exchange(method, path, sent)
         answer = None
         with suppress(ValueError, RecursionError):
             answer = json.loads(content)
         if isinstance(answer, dict) and (status == 200 or "jsonrpc" in answer):
             return answer
         if isinstance(answer, dict) and isinstance(answer.get("error"), str):
+            if as_local and (kind := _KINDS.get(str(answer.get("kind")))):
+                raise kind(answer["error"])
+            if status == 404 and answer["error"].startswith(_UNROUTED) and path.startswith("/member/"):
+                raise StoreError(
+                    f"The server {self.server} runs an older Mossbook, which cannot do this. "
+                    "Nothing was read or stored. Ask for the server to be upgraded."
+                )
             advice = f" Then run `{self._setup}`." * (status == 401)
             said = f"{self.server} says: {one_line(answer['error'], 600)}{advice}"
             raise _ERRORS.get(status, StoreError)(said)

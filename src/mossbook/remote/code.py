@@ -46,8 +46,15 @@ class TeamCode:
 
     def marked(self, text: str, budget: int | None = None) -> str:
         """The server's text, with what is stale in each memory that it gives."""
+        for memory_id, sentences in self.stale(text).items():
+            if sentences:
+                text = _with_mark(text, memory_id, one_line(" ".join(sentences), _SHOWN_CHARACTERS), budget)
+        return text
+
+    def stale(self, text: str) -> dict[str, list[str]]:
+        """For each memory about code that a text gives or names, what is gone or has moved."""
         if not self._project or not (anchors := (answer := self._about(text)).get("anchors")):
-            return text
+            return {}
         from mossbook.checkout.drift import drift
         from mossbook.checkout.tree import Checkout
 
@@ -56,15 +63,12 @@ class TeamCode:
             stale = {
                 key: [each.sentence for each in drift(checkout, anchor)] for key, anchor in anchors.items()
             }
-        for memory_id, sentences in stale.items():
-            if sentences:
-                text = _with_mark(text, memory_id, one_line(" ".join(sentences), _SHOWN_CHARACTERS), budget)
         # The server has no checkout, so its pages show what it was last told. An older one keeps nothing.
         known = answer.get("stale", stale)
         news = {key: each for key, each in stale.items() if each != known.get(key, [])}
         if news and self._may_write:
             self._ask({"stale": news})
-        return text
+        return stale
 
     def note_written(self, text: str) -> None:
         """The memories that the reply to a write names."""

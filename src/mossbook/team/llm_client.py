@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from mossbook.core.errors import StoreError
 from mossbook.operations.llm import Item, Known, Standing
 from mossbook.remote.client import Connection
 from mossbook.workspace.allowance import News
@@ -22,10 +21,7 @@ class TeamStore:
         membership = self._connection.membership()
         if not membership.covered or membership.role == "read":
             return Standing(False, False, [])
-        try:
-            answer = self._connection.ask("POST", "/member/llm/briefing", {"session": session})
-        except StoreError as error:
-            raise StoreError(f"{error} If the server runs an earlier Mossbook, upgrade it.") from None
+        answer = self._connection.ask("POST", "/member/llm/briefing", {"session": session})
         spans = [
             (datetime.fromisoformat(since), datetime.fromisoformat(until) if until else None)
             for since, until in answer["pauses"]

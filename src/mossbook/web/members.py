@@ -4,6 +4,7 @@ from mossbook import operations
 from mossbook.core.errors import unknown
 from mossbook.core.event import START_TOKENS
 from mossbook.mcp.catalogue import REFINE_TOOLS
+from mossbook.remote import wire
 from mossbook.text import values
 from mossbook.web.json_routes import JsonRequest, json_route
 
@@ -12,6 +13,10 @@ _REFINE_TOOLS = {tool.name: tool for tool in REFINE_TOOLS}
 
 def membership(call: JsonRequest) -> object:
     return operations.admin.membership(call.workspace)._asdict()
+
+
+def library_call(call: JsonRequest) -> object:
+    return wire.answer(call.workspace, call.body)
 
 
 def hook(call: JsonRequest) -> object:
@@ -64,6 +69,7 @@ def plan(call: JsonRequest) -> object:
 
 ROUTES = [
     json_route("GET", "/member", membership),
+    json_route("POST", "/member/call", library_call),
     json_route("POST", "/member/code", code),
     json_route("POST", "/member/hooks", hook),
     json_route("POST", "/member/hooks/pause", pause),

@@ -19,6 +19,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mossbook.core import limits
 from mossbook.core.errors import Conflict, Forbidden, InvalidInput, MossbookError, NotFound, shown
 from mossbook.core.plain import iso
 from mossbook.web.addresses import ListenAddress
@@ -26,7 +27,7 @@ from mossbook.web.addresses import ListenAddress
 _STATUSES = ((Forbidden, 403), (NotFound, 404), (Conflict, 409), (InvalidInput, 400))
 
 
-BODY_BYTES = 16_000_000  # the largest memory fits, with every character escaped
+BODY_BYTES = limits.REQUEST_BYTES
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -67,7 +68,8 @@ def headers_of(error: MossbookError) -> dict[str, str]:
 
 def as_json(error: MossbookError) -> JSONResponse:
     message = str(error).encode(errors="backslashreplace").decode()
-    return JSONResponse({"error": message}, status_of(error), headers_of(error))
+    kind = {} if isinstance(error, Refused) else {"kind": type(error).__name__}
+    return JSONResponse({"error": message, **kind}, status_of(error), headers_of(error))
 
 
 def too_large(limit: int) -> Refused:

@@ -86,11 +86,16 @@ def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
     """For work on a store. A member of a team must not be given one that nobody else reads."""
     settings = load_any_settings(overrides)
     if settings.server:
-        raise InvalidInput(
-            f"This machine's memory is on the server {settings.server}, and this needs a store. "
-            "Use an agent or that server's pages, or name a store with --store."
-        )
+        raise needs_a_store(settings)
     return settings
+
+
+def needs_a_store(settings: Settings) -> InvalidInput:
+    return InvalidInput(
+        f"This machine's memory is on the server {settings.server}, and this needs a store. From here you "
+        "can remember, recall, get context, show, list, edit, archive, pin and undo. For the rest, use an "
+        "agent or that server's pages, or name a store with --store (`store=` in Python)."
+    )
 
 
 def load_any_settings(overrides: Mapping[str, Any] | None = None) -> Settings:

@@ -159,7 +159,7 @@ def open_workspace(
     origin: str = "person",
     migrate: bool = True,
 ) -> Workspace:
-    folder = folder or _working_folder()
+    folder = folder or working_folder()
     project = find_project(folder)
     return Workspace(
         home=space_name(settings.space) if settings.space else project or DEFAULT,
@@ -174,7 +174,7 @@ def open_workspace(
     )
 
 
-def _working_folder() -> Path:
+def working_folder() -> Path:
     try:
         return Path.cwd()
     except OSError as error:
