@@ -4,6 +4,7 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # importing `typing` would be a third of a warm hook's time
 if TYPE_CHECKING:
+    from mossbook.async_book import AsyncMossbook
     from mossbook.book import Mossbook
     from mossbook.core.errors import Conflict, InvalidInput, ModelError, MossbookError, NotFound, StoreError
     from mossbook.core.history import Change, Version
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "AsyncMossbook",
     "Change",
     "Conflict",
     "Context",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Loaded on first use: a hook or a server that is starting should not pay for what it does not call.
 _HOMES = {
+    "async_book": ("AsyncMossbook",),
     "book": ("Mossbook",),
     "core.errors": ("Conflict", "InvalidInput", "ModelError", "MossbookError", "NotFound", "StoreError"),
     "core.history": ("Change", "Version"),

@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 
 import mossbook
-from mossbook.adapters.anthropic import MemoryTool
+from mossbook.adapters.anthropic import AsyncMemoryTool, MemoryTool
 from mossbook.adapters.langgraph import MossbookStore
 from mossbook.cli.app import app
 from mossbook.cli.shared import filter_options
@@ -27,6 +27,7 @@ from mossbook.operations.knowledge import Knowledge
 from mossbook.operations.sessions import Sessions
 from mossbook.web.app import PROMISED
 from mossbook.workspace.settings import Settings
+from tests import async_stub
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 CLI_PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
@@ -55,7 +56,8 @@ def promises():
     for door in (mossbook.Mossbook, Sessions, Bank, Garden, Knowledge):
         lines += _methods(door, records)
     lines += [
-        _signature(door.__name__, door.__init__) for door in (mossbook.Mossbook, MemoryTool, MossbookStore)
+        _signature(door.__name__, door.__init__)
+        for door in (mossbook.Mossbook, MemoryTool, AsyncMemoryTool, MossbookStore)
     ]
     lines += [f"python {record.__name__}: {', '.join(_attributes(record))}" for record in records]
     lines += [f"setting {each.name}" for each in dataclasses.fields(Settings)]
@@ -214,3 +216,4 @@ if __name__ == "__main__":
     lines = sorted({*recorded(), *unrecorded()})
     SNAPSHOT.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
     CLI_PAGE.write_text(cli_page(), encoding="utf-8", newline="\n")
+    async_stub.write()
