@@ -1,17 +1,30 @@
+import asyncio
 import json
 import runpy
 from pathlib import Path
 
 import httpx2
 import pytest
-from anthropic import Anthropic
+from anthropic import Anthropic, AsyncAnthropic
 from anthropic.lib.tools import ToolError
-from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
+from anthropic.tools.memory import BetaAsyncLocalFilesystemMemoryTool, BetaLocalFilesystemMemoryTool
 
-from mossbook.adapters.anthropic import MemoryTool
+from mossbook import AsyncMossbook, InvalidInput
+from mossbook.adapters.anthropic import AsyncMemoryTool, MemoryTool
 from tests.support import bytes_beside, fake_key
 
 NOTE = "/memories/a/note.md"
+COMMANDS = [
+    {"command": "create", "path": NOTE, "file_text": ""},
+    {"command": "view", "path": NOTE},
+    {"command": "insert", "path": NOTE, "insert_line": 0, "insert_text": "  one\r\ntwo\n"},
+    {"command": "insert", "path": NOTE, "insert_line": 2, "insert_text": "três"},
+    {"command": "str_replace", "path": NOTE, "old_str": "two", "new_str": "2\n2½"},
+    {"command": "view", "path": NOTE, "view_range": [2, -1]},
+    {"command": "rename", "old_path": "/memories/a", "new_path": "/memories/b"},
+    {"command": "view", "path": "/memories/b/note.md"},
+    {"command": "delete", "path": "/memories/b"},
+]
 
 
 @pytest.fixture
@@ -21,17 +34,7 @@ def run(book):
 
 def test_it_answers_as_the_sdks_own_tool_does(book, tmp_path):
     ours, theirs = MemoryTool(book), BetaLocalFilesystemMemoryTool(str(tmp_path))
-    for command in [
-        {"command": "create", "path": NOTE, "file_text": ""},
-        {"command": "view", "path": NOTE},
-        {"command": "insert", "path": NOTE, "insert_line": 0, "insert_text": "  one\r\ntwo\n"},
-        {"command": "insert", "path": NOTE, "insert_line": 2, "insert_text": "três"},
-        {"command": "str_replace", "path": NOTE, "old_str": "two", "new_str": "2\n2½"},
-        {"command": "view", "path": NOTE, "view_range": [2, -1]},
-        {"command": "rename", "old_path": "/memories/a", "new_path": "/memories/b"},
-        {"command": "view", "path": "/memories/b/note.md"},
-        {"command": "delete", "path": "/memories/b"},
-    ]:
+    for command in COMMANDS:
         assert ours.call(command) == theirs.call(command)
     assert book.count() == 0
 
@@ -108,10 +111,37 @@ def test_a_long_file_is_shown_in_pages(run):
     assert run("view", path=NOTE).endswith("view_range [161, 200].)")
 
 
-def test_the_sdks_tool_runner_drives_it(book):
-    command = {"command": "create", "path": NOTE, "file_text": "From the model"}
+def test_the_async_tool_answers_as_the_sdks_own_does(book, tmp_path):
+    async def main():
+        ours, theirs = AsyncMemoryTool(book), BetaAsyncLocalFilesystemMemoryTool(str(tmp_path))
+        assert ours.to_dict() == theirs.to_dict()
+        for command in COMMANDS:
+            assert await ours.call(command) == await theirs.call(command)
+        await ours.call(COMMANDS[0])
+        await asyncio.gather(*(ours.call({**COMMANDS[2], "insert_text": "line"}) for _ in range(5)))
+        assert (await ours.history(NOTE))[-1].content == "line\n" * 5
+        await ours.clear_all_memory()
+
+    asyncio.run(main())
+    assert book.count() == 0
+
+
+def test_an_unknown_argument_is_refused_and_not_passed_over(run):
+    run("create", path=NOTE, file_text="Deploy on Fridays")
+    with pytest.raises(ToolError, match="Did you mean 'new_str'"):
+        run("str_replace", path=NOTE, old_str="Fridays", new_string="Mondays")
+    with pytest.raises(ToolError, match="Unknown command"):
+        run(["view"])
+    assert run("view", path=NOTE, old_str=None).endswith("Deploy on Fridays")
+    with pytest.raises(InvalidInput, match="AsyncMemoryTool"):
+        MemoryTool(AsyncMossbook())
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_sdks_tool_runner_drives_it(book, store, is_async):
+    commands = [{"command": "create", "path": path, "file_text": "From the model"} for path in (NOTE, "/etc")]
     replies = [
-        [{"type": "tool_use", "id": "t", "name": "memory", "input": command}],
+        [{"type": "tool_use", "id": each["path"], "name": "memory", "input": each} for each in commands],
         [{"type": "text", "text": "Ok"}],
     ]
     requests = []
@@ -123,14 +153,25 @@ def test_the_sdks_tool_runner_drives_it(book):
             200, json={"role": "assistant", "content": replies.pop(0), "stop_reason": stop, "usage": {}}
         )
 
-    http = httpx2.Client(transport=httpx2.MockTransport(answer))
-    with Anthropic(api_key="none", base_url="http://127.0.0.1", http_client=http) as client:
-        messages = [{"role": "user", "content": "Remember"}]
-        client.beta.messages.tool_runner(
-            model="m", max_tokens=9, messages=messages, tools=[MemoryTool(book)]
-        ).until_done()
+    transport, address = httpx2.MockTransport(answer), {"api_key": "none", "base_url": "http://127.0.0.1"}
+    asked = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Remember"}]}
+
+    async def main():
+        async with (
+            AsyncAnthropic(**address, http_client=httpx2.AsyncClient(transport=transport)) as client,
+            AsyncMossbook(store, settings={"model": "none"}) as opened,
+        ):
+            await client.beta.messages.tool_runner(**asked, tools=[AsyncMemoryTool(opened)]).until_done()
+
+    if is_async:
+        asyncio.run(main())
+    else:
+        with Anthropic(**address, http_client=httpx2.Client(transport=transport)) as client:
+            client.beta.messages.tool_runner(**asked, tools=[MemoryTool(book)]).until_done()
     assert requests[0]["tools"] == [{"type": "memory_20250818", "name": "memory"}]
-    assert "created successfully" in json.dumps(requests[1]) and book.count() == 1
+    made, refused = requests[1]["messages"][-1]["content"]
+    assert "created successfully" in made["content"] and book.count() == 1
+    assert refused["is_error"] and "outside /memories" in refused["content"]
 
 
 def test_the_example_runs(capsys, monkeypatch):

@@ -1,5 +1,6 @@
 import asyncio
 import runpy
+from datetime import date
 from itertools import count
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from langgraph.store.base import GetOp, ListNamespacesOp, MatchCondition, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
-from mossbook import InvalidInput
+from mossbook import AsyncMossbook, InvalidInput
 from mossbook.adapters.langgraph import MossbookStore
 from tests.support import bytes_beside, fake_key
 
@@ -119,3 +120,55 @@ def test_a_batch_with_a_value_that_is_not_json_writes_nothing(book):
 def test_the_example_finds_by_meaning(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "langgraph_store.py"))
     assert "Best match: diet" in capsys.readouterr().out
+
+
+UNSUPPORTED = [
+    *(
+        SearchOp(("u",), each)
+        for each in (
+            {"$or": [{"n": 1}]},
+            {"absent": 1, "n": {"$in": [1]}},
+            {"n": {"$gt": None}},
+            {"n": {"$eq": date(2024, 1, 1)}},
+            {"inner": {"n": {"$regex": "1"}}},
+            "n = 1",
+        )
+    ),
+    SearchOp("u"),
+    SearchOp(("*",)),
+    SearchOp(("u",), limit=-1),
+    SearchOp(("u",), offset=-1),
+    SearchOp(("u",), query=["tea"]),
+    GetOp("users", "k"),
+    ListNamespacesOp((MatchCondition("infix", ("u",)),)),
+    ListNamespacesOp((MatchCondition("prefix", "users"),)),
+    ListNamespacesOp(max_depth=0),
+    PutOp(("u",), "k", {"text": "tea"}, index="text"),
+    "get",
+]
+
+
+def test_what_is_not_supported_is_refused_by_an_empty_store_as_by_a_full_one(book):
+    store = MossbookStore(book)
+    for _ in ("empty", "full"):
+        for op in UNSUPPORTED:
+            with pytest.raises(InvalidInput):
+                store.batch([PutOp(("u",), "beside", {}), op])
+        with pytest.raises(NotImplementedError, match="TTL"):
+            store.batch([PutOp(("u",), "beside", {}, ttl=5)])
+        store.put(("u",), "k", {"n": 1, "inner": {"n": 1}})
+    with pytest.raises(InvalidInput, match="Nest it"):
+        store.search(("u",), filter={"inner.n": 1})
+    assert [each.key for each in store.search(("u",))] == ["k"]
+
+
+@pytest.mark.sqlite_only
+def test_it_takes_an_async_book(store):
+    async def main():
+        async with AsyncMossbook(store, settings={"model": "none"}) as book:
+            items = MossbookStore(await book.for_user("1"))
+            await items.aput(("u",), "k", {"text": "green tea"})
+            return await items.asearch(("u",), query="tea"), await book.count()
+
+    (found,), others = asyncio.run(main())
+    assert found.score and others == 0

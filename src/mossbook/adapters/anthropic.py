@@ -10,6 +10,7 @@ from itertools import accumulate, islice
 from typing import Any
 from urllib.parse import unquote
 
+from mossbook.async_book import AsyncMossbook, in_thread
 from mossbook.book import Mossbook, workspace_of
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, MossbookError, NotFound, shown, unknown
@@ -21,14 +22,21 @@ from mossbook.text.secrets import redact
 
 try:
     from anthropic.lib.tools import ToolError
-    from anthropic.tools.memory import BetaAbstractMemoryTool
+    from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
     from anthropic.types import beta
 except ImportError as error:
     raise ImportError("MemoryTool needs Anthropic's SDK: pip install 'mossbook[anthropic]'") from error
 
-__all__ = ["MemoryTool"]
+__all__ = ["AsyncMemoryTool", "MemoryTool"]
 
-_COMMANDS = ("view", "create", "str_replace", "insert", "delete", "rename")
+_COMMANDS = {
+    "view": ("path", "view_range"),
+    "create": ("path", "file_text"),
+    "str_replace": ("path", "old_str", "new_str"),
+    "insert": ("path", "insert_line", "insert_text"),
+    "delete": ("path",),
+    "rename": ("old_path", "new_path"),
+}
 _VIEW_CHARACTERS = 16_000
 _LISTED_LEVELS = 2
 _SNIPPET_LINES = 2  # on each side of an edit
@@ -49,6 +57,8 @@ class MemoryTool(BetaAbstractMemoryTool):
         self, book: Mossbook, *, cache_control: beta.BetaCacheControlEphemeralParam | None = None
     ) -> None:
         super().__init__(cache_control=cache_control)
+        if not isinstance(book, Mossbook):
+            raise InvalidInput("MemoryTool takes a Mossbook. For an AsyncMossbook, use AsyncMemoryTool.")
         self._book, self._shelf = book, Shelf(workspace_of(book), RecordKind.MEMORY_TOOL)
 
     def history(self, path: str) -> list[Version]:
@@ -60,11 +70,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         return self._book.history(memory.id)
 
     def call(self, input: object) -> Any:
-        with _as_tool_error():
-            given = values.mapping(input, "The input")
-            if given.get("command") not in _COMMANDS:
-                raise unknown("command", given.get("command"), _COMMANDS)
-        return super().call(given)
+        return super().call(_checked_input(input))
 
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
         with _as_tool_error(), self._shelf.snapshot() as shelf:
@@ -141,6 +147,48 @@ class MemoryTool(BetaAbstractMemoryTool):
             for record in within(shelf, ROOT):
                 shelf.remove(record, "delete")
         return "All memory cleared"
+
+
+class AsyncMemoryTool(BetaAsyncAbstractMemoryTool):
+    """`MemoryTool` for the tool runner of `AsyncAnthropic`, on either kind of book."""
+
+    def __init__(
+        self,
+        book: AsyncMossbook | Mossbook,
+        *,
+        cache_control: beta.BetaCacheControlEphemeralParam | None = None,
+    ) -> None:
+        super().__init__(cache_control=cache_control)
+        if not isinstance(book, AsyncMossbook | Mossbook):
+            raise InvalidInput(f"Give an AsyncMossbook or a Mossbook, not {shown(book)}.")
+        self._book = book
+
+    async def history(self, path: str) -> list[Version]:
+        return await in_thread(self._book, lambda book: MemoryTool(book).history(path))
+
+    async def call(self, input: object) -> Any:
+        return await super().call(_checked_input(input))
+
+    async def _run(self, command: Any) -> Any:
+        """Each command names itself, so one method serves for all six."""
+        with _as_tool_error():
+            return await in_thread(self._book, lambda book: MemoryTool(book).execute(command))
+
+    view = create = str_replace = insert = delete = rename = _run
+
+    async def clear_all_memory(self) -> str:
+        return await in_thread(self._book, lambda book: MemoryTool(book).clear_all_memory())
+
+
+def _checked_input(input: object) -> dict[str, Any]:
+    """An argument that was passed over could change the meaning: without `new_str`, text is deleted."""
+    with _as_tool_error():
+        given = values.mapping(input, "The input")
+        if not isinstance(command := given.get("command"), str) or command not in _COMMANDS:
+            raise unknown("command", command, _COMMANDS)
+        present = {name: each for name, each in given.items() if each is not None and name != "command"}
+        values.only(present, f"argument of {command}", _COMMANDS[command])
+    return given
 
 
 @contextmanager

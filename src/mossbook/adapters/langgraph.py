@@ -1,11 +1,12 @@
 """LangGraph's long-term store, kept in Mossbook."""
 
-import asyncio
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
+from mossbook.async_book import AsyncMossbook, blocking, in_thread
 from mossbook.book import Mossbook, workspace_of
 from mossbook.core import limits
 from mossbook.core.errors import InvalidInput, shown, unknown
@@ -26,6 +27,7 @@ __all__ = ["MossbookStore"]
 _ITEMS = "item/"
 _COUNTER = "counter"  # numbers the items in the order of their making, which a clock cannot
 _WITHIN = "langgraph_within"  # in `extra`: a digest of each prefix of the namespace, for searches to match
+_SIDES = ("prefix", "suffix")
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "$gt": operator.gt,
     "$gte": operator.ge,
@@ -40,13 +42,25 @@ class MossbookStore(base.BaseStore):
     `fields` are the paths in a value whose text is searched, as in LangGraph's index. Default: all of it.
     """
 
-    def __init__(self, book: Mossbook, *, fields: Sequence[str] | None = None) -> None:
-        self._book, self._shelf = book, Shelf(workspace_of(book), RecordKind.LANGGRAPH)
+    def __init__(self, book: Mossbook | AsyncMossbook, *, fields: Sequence[str] | None = None) -> None:
+        if isinstance(book, Mossbook):
+            workspace_of(book)  # which a team's member lacks
+        elif not isinstance(book, AsyncMossbook):
+            raise InvalidInput(f"Give a Mossbook or an AsyncMossbook, not {shown(book)}.")
+        self._given = book
         self._fields = None if fields is None else values.labels(fields, "fields")
+
+    @cached_property
+    def _book(self) -> Mossbook:
+        return self._given if isinstance(self._given, Mossbook) else blocking(self._given)
+
+    @cached_property
+    def _shelf(self) -> Shelf:
+        return Shelf(workspace_of(self._book), RecordKind.LANGGRAPH)
 
     def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         """Reads see the store as it was before the batch. Its writes are one change: all, or none."""
-        listed = list(ops)
+        listed = list(map(_supported, ops))
         results = [None if isinstance(op, base.PutOp) else self._read(op) for op in listed]
         if puts := {_key(op.namespace, op.key): op for op in listed if isinstance(op, base.PutOp)}:
             with self._shelf.change() as shelf:
@@ -55,22 +69,23 @@ class MossbookStore(base.BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[base.Op]) -> list[base.Result]:
-        return await asyncio.to_thread(self.batch, list(ops))
+        listed = list(ops)
+        return await in_thread(self._given, lambda _: self.batch(listed))
 
-    def _read(self, op: base.Op) -> base.Result:
+    def _read(self, op: base.GetOp | base.SearchOp | base.ListNamespacesOp) -> base.Result:
         if isinstance(op, base.SearchOp):
             return self._search(op)
         with self._shelf.snapshot() as shelf:
             if isinstance(op, base.GetOp):
                 record = shelf.get(_key(op.namespace, op.key))
                 return base.Item(**_item(record)) if record else None
-            if isinstance(op, base.ListNamespacesOp):
-                return _namespaces(shelf, op)
-        raise InvalidInput(f"{shown(op)} is not an operation of a LangGraph store.")
+            return _namespaces(shelf, op)
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         with self._shelf.snapshot() as shelf:
             found = _in_order(shelf.under(_prefix(op.namespace_prefix)))
+        if not found and "*" in op.namespace_prefix:
+            raise InvalidInput("A search takes no wildcard. Search a shorter prefix, or use list_namespaces.")
         found = [each for each in found if passes(each.value["value"], op.filter or {})]
         scores = self._scores(op) if found and op.query and op.query.strip() else {}
         scored = [(next(map(scores.get, each.quotes), None), each) for each in found]
@@ -114,6 +129,74 @@ class MossbookStore(base.BaseStore):
         if paths is None:
             return _words(value)
         return "\n".join(text for path in paths for text in base.get_text_at_path(value, path))
+
+
+def _supported(op: base.Op) -> base.Op:
+    """Checked before any item is read, so that an empty store refuses the same things as a full one."""
+    if isinstance(op, base.GetOp | base.PutOp):
+        _check_namespace(op.namespace)
+    if isinstance(op, base.SearchOp | base.ListNamespacesOp):
+        _check_count(op.limit or 0, "limit", 0)
+        _check_count(op.offset, "offset", 0)
+    if isinstance(op, base.PutOp):
+        _check_put(op)
+    elif isinstance(op, base.SearchOp):
+        _check_namespace(op.namespace_prefix)
+        values.text("" if op.query is None else op.query, "query", limits.QUERY_CHARACTERS)
+        if not isinstance(op.filter or {}, Mapping):
+            raise InvalidInput(f"filter must be a dict of fields and values, not {shown(op.filter)}.")
+        _check_filter(values.data(op.filter or {}, "filter", limits.CONTENT_CHARACTERS))
+    elif isinstance(op, base.ListNamespacesOp):
+        _check_count(1 if op.max_depth is None else op.max_depth, "max_depth", 1)
+        for each in op.match_conditions or ():
+            _check_namespace(each.path)
+            if each.match_type not in _SIDES:
+                raise unknown("match type", each.match_type, _SIDES)
+    elif not isinstance(op, base.GetOp):
+        raise InvalidInput(f"{shown(op)} is not an operation of a LangGraph store.")
+    return op
+
+
+def _check_namespace(namespace: object) -> None:
+    if not isinstance(namespace, tuple | list):  # a string would be read as a label for each character
+        raise InvalidInput(f'A namespace is a tuple such as ("users",), not {shown(namespace)}.')
+
+
+def _check_count(value: object, name: str, least: int) -> None:
+    if not (isinstance(value, int) and value >= least):
+        raise InvalidInput(f"{name} must be a whole number of {least} or more, not {shown(value)}.")
+
+
+def _check_put(op: base.PutOp) -> None:
+    if op.ttl is not None:  # the error that LangGraph's own `put` gives
+        raise NotImplementedError(
+            "TTL is not supported by MossbookStore, so nothing was stored. Leave it out."
+        )
+    are_paths = isinstance(op.index, list | tuple) and all(isinstance(each, str) for each in op.index)
+    if not (op.index is None or op.index is False or are_paths):
+        raise InvalidInput(f"index must be None, False or a list of paths, not {shown(op.index)}.")
+
+
+def _check_filter(fields: dict[str, Any]) -> None:
+    if operators := [name for name in fields if name.startswith("$")]:
+        raise InvalidInput(
+            f"{shown(operators[0])} is not supported. A filter names fields, which must all match."
+        )
+    for wanted in fields.values():
+        _check_condition(wanted)
+
+
+def _check_condition(wanted: Any) -> None:
+    if isinstance(wanted, list):
+        for each in wanted:
+            _check_condition(each)
+    elif isinstance(wanted, dict) and any(name.startswith("$") for name in wanted):
+        values.only(wanted, "operator", ("$eq", "$ne", *_ORDERINGS))
+        for name in _ORDERINGS.keys() & wanted.keys():
+            if not isinstance(wanted[name], str | int | float):
+                raise InvalidInput(f"{name} compares numbers or text, not {shown(wanted[name])}.")
+    elif isinstance(wanted, dict):
+        _check_filter(wanted)
 
 
 def _words(value: dict[str, Any]) -> str:
@@ -177,12 +260,13 @@ def _namespaces(shelf: Shelved, op: base.ListNamespacesOp) -> list[tuple[str, ..
 
 
 def passes(value: Mapping[str, Any], conditions: Mapping[str, Any]) -> bool:
+    for name in conditions.keys() - value.keys():
+        if "." in name and isinstance(value.get(name.partition(".")[0]), dict):
+            raise InvalidInput(f'A filter takes no path such as {shown(name)}. Nest it: {{"a": {{"b": 1}}}}.')
     return all(_matches(value.get(name), wanted) for name, wanted in conditions.items())
 
 
 def fits(namespace: Sequence[str], pattern: Sequence[str], side: str) -> bool:
-    if side not in ("prefix", "suffix"):
-        raise unknown("match type", side, ("prefix", "suffix"))
     if len(pattern) > len(namespace):
         return False
     start = 0 if side == "prefix" else len(namespace) - len(pattern)
@@ -203,8 +287,6 @@ def _compares(value: Any, name: str, bound: Any) -> bool:
     """Numbers are ordered as numbers and other text as text. An item with neither does not match."""
     if name in ("$eq", "$ne"):
         return bool(value == bound) == (name == "$eq")
-    if name not in _ORDERINGS:
-        raise unknown("operator", name, ("$eq", "$ne", *_ORDERINGS))
     try:
         return _ORDERINGS[name](float(value), float(bound))
     except (TypeError, ValueError):
