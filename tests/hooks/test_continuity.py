@@ -218,7 +218,8 @@ def test_cursor_runs_both_registrations_and_is_answered_once(host, book, home, m
     cursor = host("cursor")
     assert TASK in cursor.send("start", registered_for="claude-code")
     assert cursor.send("start") == ""
-    assert cursor.ask("The linter checks imports?") == ""
+    assert "The linter checks imports" in cursor.ask("What does the linter check?")
+    assert cursor.send("prompt", registered_for="claude-code", prompt="What does the linter check?") == ""
     cursor.answer("It does.")
     assert cursor.send("reply", registered_for="claude-code", hook_event_name="stop") == ""
     assert "Last reply: It does." in host().start() and not failures()

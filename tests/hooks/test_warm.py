@@ -447,3 +447,21 @@ def test_on_postgresql_too(store, project, book, fact):
             assert FACT in agent.ask(ASKED)
         assert Host("claude-code", project, hooks).send("end") == "" and hooks.were_warm == [False]
     assert recorded(book, agent) == ONCE
+
+
+def test_doctor_says_whether_a_server_answers_the_hooks(cli, project, home, monkeypatch):
+    def said():
+        (found,) = (
+            each for each in json.loads(cli("doctor", "--json").stdout) if each["subject"] == "hook speed"
+        )
+        return found["detail"]
+
+    monkeypatch.setenv("PATH", str(home / "bin"))
+    for name in ("_start_server", "_start_hook"):
+        monkeypatch.setattr(f"mossbook.setup.checks.{name}", lambda *_: (True, "it runs"))
+    cli("setup", "codex", "gemini", "--yes")
+    assert "no server is running" in said()
+    with running_here():
+        assert said() == "a running server answers the hooks"
+        (home / "settings.toml").write_text("capture = true")
+        assert "differs from them in its settings" in said()

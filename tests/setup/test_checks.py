@@ -82,21 +82,21 @@ def test_doctor_names_a_python_that_has_gone_and_setup_mends_it(cli, home):
 
 
 def test_doctor_sees_that_a_registered_store_is_broken(cli, home):
-    cli("setup", "vscode", "--yes", "--store", "other.db")
+    cli("setup", "amp", "--yes", "--store", "other.db")
     (home / "other.db").write_bytes(b"not a database" * 100)
 
-    ((ok, detail),) = examined(cli, "vscode", status=1)
+    ((ok, detail),) = examined(cli, "amp", status=1)
     assert not ok and "cannot use its store" in detail
 
 
 def test_doctor_sees_hosts_that_were_left_on_the_old_store(cli, home, monkeypatch):
-    cli("setup", "vscode", "--yes")
+    cli("setup", "amp", "--yes")
     monkeypatch.setenv("MOSSBOOK_STORE", str(home / "moved.db"))
 
-    ((ok, detail),) = examined(cli, "vscode", status=1)
+    ((ok, detail),) = examined(cli, "amp", status=1)
     assert not ok and "not the store that this command uses" in detail
-    cli("setup", "vscode", "--yes")
-    assert examined(cli, "vscode")[0][0]
+    cli("setup", "amp", "--yes")
+    assert examined(cli, "amp")[0][0]
 
 
 def test_doctor_starts_nothing_that_is_not_ours(cli, home, write):
@@ -114,3 +114,12 @@ def test_doctor_shows_why_a_hook_failed(cli, home):
     note_failure(str(home / "state"), "codex Stop", "The transcript is missing.", system_clock())
 
     assert "The transcript is missing." in examined(cli, "hooks", status=1)[0][1]
+
+
+def test_doctor_sees_an_edition_that_reads_another_file(cli, home, monkeypatch):
+    monkeypatch.setattr("mossbook.setup.checks._start_server", lambda *_: (True, "the server answers"))
+    cli("setup", "claude-desktop", "--yes")
+    (home / "Packages/Claude_pzs8sxrjxfjjc").mkdir(parents=True)
+
+    ok, detail = examined(cli, "claude-desktop", status=1)[1]
+    assert not ok and "LocalCache" in detail and "does not name the server" in detail

@@ -96,3 +96,56 @@ def test_a_setting_is_saved_among_the_users_own_lines(home):
     expected = b"\xef\xbb\xbf# Mine\r\nCapture = true  # for now\r\nstale_days = 30\r\n"
     assert (home / "settings.toml").read_bytes() == expected
     assert load_settings().capture
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "# Only a comment",
+        "a: 1",
+        "\ufeff---\na: |\n  text\n...\n",
+        "  a: 1\n  s:\n      b: [1]\n",
+        "s:\n  # About b\n  b:\n  - 1\n\n  c:\n# About z\nz: 😀\n",
+        "s: &all # mine\n  b: 1\n",
+        "base: &base {x: 1}\ns:\n  b:\n    <<: *base\n",
+        "s: {b: 1}\n",
+        '{"s": {\n  "b": 1\n}}',
+    ],
+)
+def test_yaml_in_any_layout_only_gains_characters_and_loses_just_those_again(text, end):
+    content = text.replace("\n", end).encode()
+    document = HostFile(Path("a.yaml"), content)
+    before = json.dumps(document.get(()))
+    keys = ("s", "ours") if document.get(("s",)) else ("ours",)
+    ours = {"cmd": "C:\\a b\\é😀 #: \"'", "args": ["-P", "no"], "envs": {"NO": "1", "a-b": ""}}
+
+    document.put(keys, ours)
+    assert is_within(content, document.content)
+    assert HostFile(Path("a.yaml"), document.content).get(keys) == ours
+    document.put((*keys, "args"), ["other"])
+    document.put((*keys, "envs", "MORE"), "2")
+    document.delete((*keys, "envs", "a-b"))
+    document.delete(keys)
+    assert document.content == content and json.dumps(document.get(())) == before
+
+
+@pytest.mark.parametrize("empty", ["s:", "s: {}", "s: null # none", "s: ~\nz: 1\n"])
+def test_a_yaml_mapping_may_begin_and_end_empty(empty):
+    document = HostFile(Path("a.yaml"), empty.encode())
+    document.put(("s", "ours"), {"args": ["a"]})
+    document.delete(("s", "ours"))
+
+    assert HostFile(Path("a.yaml"), document.content).get(("s",)) == {}
+    assert ("# none" in empty) == (b"# none" in document.content) != document.is_bare(("s",))
+
+
+def test_yaml_that_its_host_has_written_anew_can_still_be_changed():
+    rest = b"\n  # About z\n  z: 1\n"
+    document = HostFile(Path("a.yaml"), b"s:\n  ours:\n    args:\n    - -P\n    - mcp\n    bundled:" + rest)
+    document.put(("s", "ours", "args"), ["x"])
+    assert document.content == b's:\n  ours:\n    args: ["x"]\n    bundled:' + rest
+
+    document.delete(("s", "ours"))
+    assert document.content == b"s:" + rest

@@ -6,10 +6,12 @@ import tomllib
 from dataclasses import replace
 
 import pytest
+from ruamel.yaml import YAML
 
 from mossbook.hosts import HOOKS
 from mossbook.setup.commands import Launch, hook_words
-from mossbook.setup.entries import entries_of, server_of
+from mossbook.setup.entries import entries_of, servers_of
+from mossbook.setup.install import Installer
 from mossbook.workspace import environment
 from mossbook.workspace.settings import load_settings
 
@@ -34,10 +36,24 @@ command = "npx"
 # Trusted
 [projects."/home/café"]
 trust_level = "trusted\""""
+GOOSE = """# Mine
+GOOSE_MODEL: "large"  # for now
+extensions:  # café
+    # Built in
+    developer: {enabled: true, type: builtin}
+    other:
+        args:
+        - run
+        description: |
+            Two
+            lines
+
+# Last
+GOOSE_MODE: auto"""
 SAVED_AS = {
     "utf-8": lambda text: text.encode(),
     "bom and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "tabs": lambda text: text.replace("    ", "\t").encode(),
+    "tabs": lambda text: (text if text == GOOSE else text.replace("    ", "\t")).encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "windows-1252": lambda text: text.encode("cp1252"),
     "empty": lambda text: b"",
@@ -55,39 +71,42 @@ def files(home):
 
 
 def read(path):
-    return (tomllib if path.suffix == ".toml" else json).loads(path.read_text("utf-8"))
+    load = {".toml": tomllib.loads, ".yaml": YAML(typ="safe").load}.get(path.suffix, json.loads)
+    return load(path.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("with_backups", [True, False])
 @pytest.mark.parametrize("saved_as", SAVED_AS)
-def test_every_host_keeps_what_is_not_ours_and_gets_its_bytes_back(
-    cli, hosts, home, write, saved_as, with_backups
-):
-    originals = {path: SAVED_AS[saved_as](TOML if path.suffix == ".toml" else JSON) for path in paths(hosts)}
+def test_every_host_keeps_what_is_not_ours_and_gets_its_bytes_back(cli, hosts, home, write, saved_as):
+    texts = {".toml": TOML, ".yaml": GOOSE}
+    theirs = [path for path in paths(hosts) if path.stem != "mossbook"]
+    originals = {path: SAVED_AS[saved_as](texts.get(path.suffix, JSON)) for path in theirs}
     for path, content in originals.items():
         write(path, content)
 
-    changes = json.loads(cli("setup", "--yes", "--json").stdout)
-    assert [each["path"] for each in changes] == list(map(str, originals))
-    for change, (path, content) in zip(changes, originals.items(), strict=True):
+    changes = {each["path"]: each for each in json.loads(cli("setup", "--yes", "--json").stdout)}
+    assert list(changes) == list(map(str, paths(hosts)))
+    for path, content in originals.items():
         rest = iter(path.read_bytes())
         assert path.read_bytes() != content and all(byte in rest for byte in content)
-        assert (home / change["backup"]).read_bytes() == content
+        assert (home / changes[str(path)]["backup"]).read_bytes() == content
         assert b"\r" not in content or b"\n" not in path.read_bytes().replace(b"\r\n", b"")
 
     set_up = files(home)
     assert cli("setup", "--yes").stdout.count("nothing to change") == len(hosts)
     assert files(home) == set_up
 
-    if not with_backups:
-        (home / "state").rename(home / "lost")
     cli("setup", "--remove", "--yes")
+    assert {path: path.read_bytes() for path in paths(hosts) if path.exists()} == originals
+
+    for path in paths(hosts):
+        write(path, set_up[path])
+    (home / "state").rename(home / "lost")
+    cli("setup", "--remove", "--yes")
+    assert [path for path in paths(hosts) if path.exists()] == theirs
     for path, content in originals.items():
-        if with_backups:
-            assert path.read_bytes() == content
-        else:
-            assert b"mossbook" not in path.read_bytes().replace(b"\0", b"")
-            assert (b"say hi" in content) == (b"say hi" in path.read_bytes())
+        assert b"mossbook" not in path.read_bytes().replace(b"\0", b"")
+        assert (b"say hi" in content) == (b"say hi" in path.read_bytes())
+        assert path.suffix != ".yaml" or path.read_bytes() == content
 
 
 def test_each_host_gets_its_own_shape_and_new_files_go_again(cli, hosts, home, store):
@@ -103,13 +122,41 @@ def test_each_host_gets_its_own_shape_and_new_files_go_again(cli, hosts, home, s
     assert read(home / ".codex/config.toml") == {"mcp_servers": {"mossbook": plain}}
     told = server | {"env": variables | {"MOSSBOOK_PROJECT": "${workspaceFolder}"}}
     assert read(home / ".cursor/mcp.json") == {"mcpServers": {"mossbook": told}}
-    assert read(server_of(hosts["vscode"]).path) == {"servers": {"mossbook": server}}
-    assert read(server_of(hosts["claude-desktop"]).path) == {"mcpServers": {"mossbook": plain}}
+    assert read(servers_of(hosts["vscode"])[0].path) == {"servers": {"mossbook": server}}
+    assert read(servers_of(hosts["claude-desktop"])[0].path) == {"mcpServers": {"mossbook": plain}}
     local = {"type": "local", "command": [sys.executable, *arguments], "environment": variables}
     assert read(home / ".config/opencode/opencode.json") == {"mcp": {"mossbook": local}}
+    copilot = {"mcpServers": {"mossbook": server | {"tools": ["*"]}}}
+    assert read(home / ".copilot/mcp-config.json") == copilot
+    for name in (
+        ".gemini/config/mcp_config.json",
+        ".cline/data/settings/cline_mcp_settings.json",
+        ".codeium/windsurf/mcp_config.json",
+        ".kiro/settings/mcp.json",
+    ):
+        assert read(home / name) == {"mcpServers": {"mossbook": plain}}
+    assert read(home / ".config/amp/settings.json") == {"amp.mcpServers": {"mossbook": plain}}
+    on_windows = os.name == "nt"
+    zed = home / ("Zed" if on_windows else ".config/zed") / "settings.json"
+    assert read(zed) == {"context_servers": {"mossbook": plain}}
+    goose = read(home / ("Block/goose/config" if on_windows else ".config/goose") / "config.yaml")
+    assert goose["extensions"]["mossbook"] == {
+        "enabled": True,
+        "type": "stdio",
+        "name": "mossbook",
+        "description": "Long-term memory",
+        "timeout": 300,
+        "cmd": sys.executable,
+        "args": arguments,
+        "envs": variables,
+    }
+    shared = read(home / ".copilot/hooks/mossbook.json")
+    (start,) = shared["hooks"]["SessionStart"]
+    assert shared["version"] == 1 and "--host copilot" in start.pop("command")
+    assert start == {"type": "command", "timeout": 10}
 
     for name, hooks in HOOKS.items():
-        assert tuple(read(hosts[name].path(hooks.file))["hooks"]) == tuple(hooks.events)
+        assert hooks.script or tuple(read(hosts[name].path(hooks.file))["hooks"]) == tuple(hooks.events)
     assert read(home / ".codex/hooks.json")["hooks"]["SessionEnd"][0]["hooks"][0]["timeout"] == 3
     assert read(home / ".gemini/settings.json")["hooks"]["BeforeAgent"][0]["hooks"][0]["timeout"] == 10_000
     cursor = read(home / ".cursor/hooks.json")
@@ -118,7 +165,7 @@ def test_each_host_gets_its_own_shape_and_new_files_go_again(cli, hosts, home, s
     for path in paths(hosts):
         path.write_bytes(path.read_bytes() + b"\n")
     cli("setup", "--remove", "--yes")
-    assert not any(path.exists() for path in paths(hosts))
+    assert {each.name for each in home.iterdir()} == {"data", "state"}
 
 
 def test_nothing_changes_in_a_dry_run_or_without_consent(cli, home, write, store):
@@ -134,7 +181,7 @@ def test_nothing_changes_in_a_dry_run_or_without_consent(cli, home, write, store
 def test_capture_is_asked_once_and_is_off_unless_agreed(cli, home):
     cli("setup", "cursor", "--yes")
     assert not load_settings().capture
-    assert "final replies" not in cli("setup", "vscode", input="y\n").stderr
+    assert "final replies" not in cli("setup", "zed", input="y\n").stderr
     assert "final replies" in cli("setup", "codex", input="y\ny\n").stderr
     assert load_settings().capture
     assert "final replies" not in cli("setup", "codex").stderr
@@ -270,6 +317,7 @@ def test_a_moved_model_cache_reaches_the_server_and_the_hooks(cli, home, monkeyp
 
     variables = read(home / ".gemini/settings.json")["mcpServers"]["mossbook"]["env"]
     assert variables["HF_HOME"] == os.environ["HF_HOME"] == str(home / "models")
+    assert variables["MOSSBOOK_OFFLINE"] == "1"
     assert "Hosts may not see MOSSBOOK_MODEL, MOSSBOOK_OFFLINE" in result.stderr
 
 
@@ -314,13 +362,17 @@ def test_an_option_that_would_do_nothing_is_refused(cli, arguments):
         (".codex/config.toml", "a" + ".a" * 100_000 + " = 1", "32 parts"),
         (".codex/config.toml", "[a" + """ . "b" . 'c'""" * 16 + "]", "32 parts"),
         (".codex/config.toml", "#" * 1_000_001, "1,000,000 characters"),
+        (".config/goose/config.yaml", "#" * 100_001, "100,000 characters"),
+        (".config/goose/config.yaml", "a: &a [1]\nb: [" + "*a, " * 31 + "]", "30 aliases"),
+        (".config/goose/config.yaml", "a: " + "[" * 65, "64 levels"),
+        (".config/goose/config.yaml", "a: 1\na: 2", "given twice on line 2"),
         (".cursor/mcp.json", "{} //" + " " * 1_000_000, "1,000,000 characters"),
         (".cursor/mcp.json", "[" + "0," * 5_000_000, "5,000,000 values"),
     ],
     ids=lambda each: each[:20],
 )
-def test_a_file_past_a_limit_is_left_alone(cli, home, write, name, content, why):
-    path = write(home / name, content)
+def test_a_file_past_a_limit_is_left_alone(cli, hosts, home, write, name, content, why):
+    path = write(hosts["goose"].path("config.yaml") if "goose" in name else home / name, content)
 
     assert why in cli("setup", "--yes", status=1).stdout
     assert path.read_bytes() == content.encode()
@@ -345,3 +397,81 @@ def test_newer_hooks_are_added_to_an_earlier_set_up_and_change_no_other(cli, hos
     path.write_text(json.dumps({"hooks": earlier}))
     cli("setup", "codex", "--yes")
     assert read(path) == now
+
+
+def set_up_hosts(cli, *arguments):
+    changes = json.loads(cli("setup", "--yes", "--json", *arguments).stdout)
+    return list(dict.fromkeys(each["host"] for each in changes))
+
+
+def test_a_host_is_not_taken_for_one_whose_folder_it_shares(cli, home, write):
+    write(home / ".gemini/antigravity-cli/settings.json", "{}")
+    write(home / ".gemini/GEMINI.md", "Be brief.")
+    cli("setup", "vscode", "--yes")
+    assert set_up_hosts(cli) == ["vscode", "antigravity"] and not (home / ".gemini/settings.json").exists()
+
+    write(home / ".gemini/settings.json", "{}")
+    write(home / ".copilot/config.json", "{}")
+    assert set_up_hosts(cli) == ["gemini", "vscode", "copilot", "antigravity"]
+
+    hooks = home / ".copilot/hooks/mossbook.json"
+    assert len(read(hooks)["hooks"]["SessionStart"]) == 1
+    cli("setup", "--remove", "--yes", "vscode")
+    assert hooks.exists()
+    cli("setup", "--remove", "--yes", "copilot")
+    assert not hooks.parent.exists()
+
+
+def test_each_installed_edition_gets_the_server_and_no_other(cli, hosts, home, write):
+    packaged = home / "Packages/Claude_pzs8sxrjxfjjc"
+    extension = hosts["vscode"].folder() / "globalStorage/saoudrizwan.claude-dev"
+    devin = home / ("devin" if os.name == "nt" else ".config/devin")
+    for folder in (packaged, extension, devin):
+        folder.mkdir(parents=True)
+    expected = [
+        packaged / "LocalCache/Roaming/Claude/claude_desktop_config.json",
+        extension / "settings/cline_mcp_settings.json",
+        devin / "mcp_config.json",
+        home / ".gemini/config/mcp_config.json",
+        write(home / ".gemini/antigravity/mcp_config.json", ""),
+    ]
+
+    changes = cli("setup", "claude-desktop", "cline", "windsurf", "antigravity", "--yes", "--json").stdout
+    assert [each["path"] for each in json.loads(changes)] == list(map(str, expected))
+    assert all("mossbook" in read(path)["mcpServers"] for path in expected)
+    cli("setup", "--remove", "--yes")
+    assert [path.exists() for path in expected] == [False] * 4 + [True] and not list(packaged.iterdir())
+
+
+def test_claude_code_on_windows_gets_a_hook_that_needs_no_particular_shell(hosts, home):
+    def handler():
+        assert not any(each.problem for each in Installer("state", launch).run(claude, dry_run=False))
+        ((found,),) = (each["hooks"] for each in read(path)["hooks"]["Stop"])
+        return found
+
+    claude, path = [hosts["claude-code"]], home / ".claude/settings.json"
+    places = {"store": None, "config": r"C:\a b\s.toml", "state_folder": r"C:\s", "passed_on": {}}
+    launch = plain = Launch(python=r"C:\py\python.exe", **places, on_windows=True)
+    line = "C:/py/python.exe -P -m mossbook hook --host claude-code"
+    line += ' --config "C:/a b/s.toml" --state-folder C:/s'
+    assert handler() == {"type": "command", "command": line, "timeout": 30}
+
+    launch = replace(plain, python=r"C:\Program Files\Python\python.exe")
+    direct = handler()
+    assert direct["command"] == launch.python and direct["args"][-3] == r"C:\a b\s.toml"
+    path.unlink()
+    assert handler() == direct == handler()
+    launch = plain
+    assert "args" not in handler()
+    launch = replace(plain, config=r"C:\O'Neil's $\s.toml")
+    assert handler()["args"][-3] == launch.config
+    Installer("state", None).run(claude, dry_run=False)
+    assert not path.exists()
+
+
+def test_someone_elses_plugin_of_the_same_name_is_left_alone(cli, home, write):
+    path = write(home / ".config/opencode/plugins/mossbook.js", "export default {}")
+
+    assert "not written by set-up" in cli("setup", "--yes", status=1).stdout
+    cli("setup", "--remove", "--yes")
+    assert path.read_text() == "export default {}"

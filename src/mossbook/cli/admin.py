@@ -92,8 +92,9 @@ def _findings(repair: bool) -> list[Finding]:
     path = settings_path()
     findings = [Finding("settings", True, str(path) if path.exists() else f"defaults; {path} does not exist")]
     findings += _of_server(settings, repair) if settings.server else _of_store(settings, repair)
-    usual = None if shared.chosen()["store"] else settings  # no host need use a store that is named just now
-    return findings + background.findings(settings) + checks.findings(usual) + log.findings(settings)
+    is_usual = not shared.chosen()["store"]  # no host need use a store that is named just now
+    findings += background.findings(settings) + checks.findings(settings, compares_stores=is_usual)
+    return findings + log.findings(settings)
 
 
 def _of_store(settings: "Settings", repair: bool) -> list[Finding]:

@@ -15,6 +15,9 @@ from mossbook.hosts import HOOKS
 @click.option("--server", metavar="URL", help="Post to a team's server, with the token that `setup` saved.")
 @click.option("--config", metavar="PATH", help="The settings file.")
 @click.option("--state-folder", metavar="PATH", help="Where bookmarks and the log of failures are kept.")
+@click.option(
+    "--via", type=click.Choice(["plugin"]), help="Do nothing where `setup` has registered this hook as well."
+)
 @shared.store_options
 @click.pass_context
 def hook_command(ctx: click.Context, /, **options: str | None) -> None:

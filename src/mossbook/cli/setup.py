@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from mossbook.workspace.settings import Settings
 
 _CAPTURE = "Also store your prompts and the agents' final replies as memories, with secrets redacted?"
-_PASSED_ON = ("store", "state_folder", "server", "token", "allow_http")
 _HELP = f"""Register the server and hooks with your agent hosts, and fetch the model.
 
 HOST is {" or ".join(", ".join(HOSTS).rsplit(", ", 1))}; by default, each that is
@@ -215,12 +214,12 @@ def _applied(planned: list["FileChange"], made: list["FileChange"]) -> list["Fil
 
 
 def _finish(settings: "Settings", hosts: list[Host], changes: list["FileChange"]) -> None:
-    from mossbook.workspace.settings import settings_path
+    from mossbook.setup import checks, variables
 
     _fetch_models(settings)
-    variables = [f"MOSSBOOK_{each.name.upper()}" for each in fields(settings) if each.name not in _PASSED_ON]
-    if local := [name for name in variables if os.environ.get(name)]:
-        remark(f"Hosts may not see {', '.join(local)}. Put what should hold for them in {settings_path()}.")
+    remark(variables.local_settings(settings) or "")
+    for warning in (each for host in hosts for each in checks.warnings(host, settings)):
+        remark(f"{warning.detail}. {warning.remedy}")
     if settings.server and os.environ.get("MOSSBOOK_STORE"):
         remark("MOSSBOOK_STORE is set, so commands here still use that store, and not the team's. Unset it.")
     if changed := [host for host in hosts if any(each.edits for each in changes if each.host == host.name)]:

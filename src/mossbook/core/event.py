@@ -55,6 +55,7 @@ class Event(TypedDict):
     files: NotRequired[list[str]]
     rewound: NotRequired[list[Rewound]]  # with any, `todo_changes` and `files` are the whole conversation's
     began: NotRequired[str]  # and this is when that began
+    held: NotRequired[list[str]]  # short ids of the memories that a fork has from its parent
     state_file: NotRequired[dict[str, Any]]
     taken: NotRequired[dict[str, int]]  # the `tokens` and `memories` that a member's own bank has used
     learn: NotRequired[bool]  # the person's consent, as for `capture`

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from mossbook.core.errors import StoreError
+from mossbook.core.errors import MossbookError, StoreError
 from mossbook.core.event import PROMPT_TOKENS, START_TOKENS, Event
 from mossbook.events.control import Given, latest_pause, note_injection, outside, pauses
 from mossbook.hosts import hooks_of
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.sessions.records import Session
-from mossbook.text.prompt_tags import merged
+from mossbook.text.prompt_tags import merged, wrapper
 from mossbook.workspace.project import Place
-from mossbook.workspace.workspace import Workspace
+from mossbook.workspace.workspace import Workspace, known_ids
 
 _RECALLED_CHARACTERS, _RECALLED_FILES = 160, 2
 _CHARACTERS = 9_000  # Claude Code shows only a preview of more than 10,000
@@ -26,10 +26,17 @@ def handle(workspace: Workspace, event: Event, tell: Callable[[str], None]) -> s
     with lifecycle.reading(workspace) as ledger:
         pause, session = latest_pause(ledger), lifecycle.find(ledger, caller)
     is_paused = pause is not None and pause.until is None
+    is_fork = event["moment"] == "start" and event.get("cause") == "fork"
+    if (is_fork or event.get("held")) and not is_paused:
+        session = _inherit(workspace, caller, event) or session
     if event["moment"] == "end" and (session or not is_paused):
         _end(workspace, caller, event)
     elif is_paused:
         return ""
+    elif is_fork:  # it has the rest already
+        from mossbook.sessions.render import handle_note
+
+        return wrapper([handle_note(event["session"])])
     elif event["moment"] == "start":
         return _restore(workspace, caller, event, tell)
     elif event["moment"] == "subagent":
@@ -54,6 +61,14 @@ def _end(workspace: Workspace, caller: Caller, event: Event) -> None:
     with lifecycle.writing(workspace) as ledger:
         session = lifecycle.find(ledger, caller) or lifecycle.fresh(ledger, caller)
         lifecycle.end(ledger, session, event.get("cause") or None)
+
+
+def _inherit(workspace: Workspace, caller: Caller, event: Event) -> Session | None:
+    with workspace.reading() as (reader, spaces):
+        held = known_ids(reader, spaces, event.get("held", []))
+    with suppress(StoreError), lifecycle.writing(workspace, best_effort=True) as ledger:
+        return lifecycle.keep(ledger, lifecycle.having_seen(lifecycle.active(ledger, caller), held))
+    return None
 
 
 def _record(workspace: Workspace, caller: Caller, event: Event) -> None:
@@ -95,35 +110,41 @@ def _prompt(
 ) -> str:
     from mossbook.text.language import is_small_talk
 
-    hooks = hooks_of(event["host"])
     prompt = "\n".join(each["text"] for each in event.get("messages", []))
-    restores = session and session.compacted and not hooks.starts_after_compaction
-    work = _named_work(workspace, caller, event, prompt) if hooks.takes_context_on_prompt else ""
+    restores = session and session.compacted and not hooks_of(event["host"]).starts_after_compaction
+    work = _named_work(workspace, caller, event, prompt)
     with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
         _record(workspace, caller, event)
     is_idle = is_small_talk(prompt)
     earlier = _referred_to(workspace, session, prompt, is_idle) if session and not work else ""
     if is_idle and not earlier:
         return _restore(workspace, caller, event, tell) if restores else work
+    from mossbook.events.prompt import context_for, found_for
+
     found, lines = None, []
     try:
-        if hooks.takes_context_on_prompt and not restores:
-            from mossbook.events.prompt import context_for, found_for
-
-            found = found_for(workspace, earlier) if is_idle else found_for(workspace, prompt, earlier)
+        found = found_for(workspace, earlier) if is_idle else found_for(workspace, prompt, earlier)
+    except MossbookError:
+        if not restores:  # which needs no model; the next prompt reports the fault
+            raise
     finally:  # a search that fails must not cost the person a rule
         if event.get("learn") and not is_idle:
             from mossbook.events.learning import at_prompt
 
             lines = at_prompt(workspace, caller, event, tell)
+    restored = _restore(workspace, caller, event, tell) if restores else ""
     if found is None:
-        return _restore(workspace, caller, event, tell) if restores else ""
+        return restored
+    if restores:
+        with lifecycle.reading(workspace) as ledger:
+            session = lifecycle.find(ledger, caller)
     if work:
         from mossbook.text.token_budget import estimate_tokens
 
         taken = event.get("taken", {})
         event = {**event, "taken": {**taken, "tokens": taken.get("tokens", 0) + estimate_tokens(work)}}
-    return merged(work, context_for(workspace, caller, event, found, lines, session.seen if session else []))
+    context = context_for(workspace, caller, event, found, lines, session.seen if session else [])
+    return merged(merged(restored, work), context)
 
 
 def _referred_to(workspace: Workspace, session: Session, prompt: str, is_idle: bool) -> str:

@@ -38,6 +38,7 @@ def received(given: Mapping[str, Any], now: datetime) -> Event:
         files=[values.text(each, "A file", limits.CONTENT_CHARACTERS) for each in files],
         rewound=[_rewound(each) for each in values.items(given.get("rewound"), "rewound", _MESSAGES)],
         began=_time(given.get("began"), now) or "",
+        held=[_line(each, "An id") for each in values.items(given.get("held"), "held", _MESSAGES)],
         state_file=_data(given.get("state_file"), "state_file"),
         learn=values.flag(given.get("learn", False), "learn"),
         notes=[_note(each, now) for each in values.items(given.get("notes"), "notes", _MESSAGES)],

@@ -4,7 +4,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-OPTIONS = ("--host", "--store", "--server", "--space", "--config", "--state-folder")
+OPTIONS = ("--host", "--store", "--server", "--space", "--config", "--state-folder", "--via")
 INPUT_BYTES = 32_000_000  # of the event that comes with them
 
 _FOR_PEOPLE = {"pause", "resume", "last", "-h", "--help"}  # what `cli.hook` adds to the hook itself

@@ -30,6 +30,7 @@ class Bookmark:
     work_offset: int = 0  # where the piece of work in hand began
     withheld: int = 0  # how far it went while `learn` was off; a language model is sent none of that
     replied: str = ""  # the key of the last final reply
+    is_unread_fork: bool = False  # whose transcript has not yet shown what its parent was given
     sections: list[str] = field(default_factory=list)  # injected from a bank that the server cannot see
 
 

@@ -12,7 +12,15 @@ from mossbook.core.event import Event
 from mossbook.hooks import consent, edits
 from mossbook.hooks.bookmarks import Bookmark, Bookmarks
 from mossbook.hooks.host_input import HookInput
-from mossbook.hooks.news import add_news, bare_event, own_messages, transcript_size, unread
+from mossbook.hooks.news import (
+    add_news,
+    bare_event,
+    held_in,
+    injections,
+    own_messages,
+    transcript_size,
+    unread,
+)
 from mossbook.hosts import hooks_of
 from mossbook.operations.hooks import Handover, LocalHooks, read_state_file
 from mossbook.text.prompt_tags import element, merged, wrapper
@@ -67,6 +75,7 @@ def visit(settings: Settings, call: HookInput, complain: Complain, tell: Complai
             this.save(bookmark)
         event = bare_event(call.moment, bookmark, this.place, settings.capture, learn)
         event["cause"], event["messages"] = call.cause, own_messages(call, bookmark)
+        bookmark = this.inherit(event, bookmark)
         if call.moment != "end" and (learn or not settings.server):
             event["instructions"] = loaded_by(call.host, folder, Path(this.place.worktree))
         told = _announced(settings, call, tell, complain) if is_untold else ""
@@ -138,6 +147,16 @@ class _Visit(NamedTuple):
     bookmarks: Bookmarks
     complain: Complain
 
+    def inherit(self, event: Event, bookmark: Bookmark) -> Bookmark:
+        """A fork has its parent's context. The host may write its transcript only after the start."""
+        if not bookmark.is_unread_fork or (texts := injections(bookmark)) is None:
+            return bookmark
+        if event["moment"] == "start" and not texts:  # its parent had no hooks
+            event["cause"] = "resume"
+        event["held"] = held_in(texts)
+        self.save(bookmark := replace(bookmark, is_unread_fork=False))
+        return bookmark
+
     def start(self, event: Event) -> str:
         try:
             for missed, bookmark in unread(self.bookmarks.recent(), self.place, event):
@@ -190,8 +209,10 @@ def _placed(call: HookInput, saved: Bookmark | None) -> Bookmark:
     bookmark = saved or Bookmark(host=call.host, conversation=call.conversation, folder=here)
     if (call.moment == "start" and call.cause != "compact") or not Path(bookmark.folder).is_dir():
         bookmark = replace(bookmark, folder=here)
-    if call.moment == "compact" or (call.moment == "start" and call.cause != "resume"):
-        bookmark = replace(bookmark, sections=[])
+    if call.moment == "compact" or (call.moment == "start" and call.cause not in ("resume", "fork")):
+        bookmark = replace(bookmark, sections=[], is_unread_fork=False)
+    if call.moment == "start" and call.cause == "fork" and not saved:
+        bookmark = replace(bookmark, is_unread_fork=True)
     transcript = str(surroundings.absolute(call.transcript)) if call.transcript else bookmark.transcript
     if hooks_of(bookmark.host).transcripts and transcript != bookmark.transcript:
         return replace(bookmark, transcript=transcript, size=0, offset=0, end=0, work_offset=0)

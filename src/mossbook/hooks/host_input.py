@@ -2,18 +2,20 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mossbook.core import surroundings
 from mossbook.core.errors import InvalidInput, shown
-from mossbook.core.files import decode
+from mossbook.core.files import decode, read_text
 from mossbook.hooks.arguments import INPUT_BYTES
 from mossbook.hooks.edits import files_in
-from mossbook.hosts import HOOKS, USUAL_FIELDS, Hooks
+from mossbook.hosts import HOOKS, HOSTS, USUAL_FIELDS, Hooks, Json
 from mossbook.text import values
 
 _TEXT_CHARACTERS = 200_000
+_SETTINGS_BYTES = 10_000_000
 _MOMENT_OF = {
     name.lower(): moment for each in reversed(HOOKS.values()) for name, moment in each.events.items()
 }
@@ -33,18 +35,20 @@ class HookInput(NamedTuple):
     prompt: str
     reply: str
     files: tuple[str, ...] = ()  # that it is about to edit
+    given: Json = {}  # noqa: RUF012 - all of it, which nothing changes
 
 
 def parse(data: bytes, host: str | None) -> HookInput:
     given = _object(data)
-    stated = next((name for name, each in HOOKS.items() if each.signature in given), host)
+    stated = next((name for name, each in HOOKS.items() if each.is_proved(given, host)), host)
     chosen = stated or _guess(given)
     hooks = HOOKS[chosen]
 
     def field(name: str) -> str:
         return _text(given, *_names(hooks, name))
 
-    name, conversation = field("event"), field("conversation")
+    name = field("event") or next((each for key, each in hooks.unnamed.items() if _text(given, key)), "")
+    conversation = field("conversation")
     if not name or not conversation:
         lacking = "conversation" if name else "event"
         missing = hooks.fields.get(lacking, USUAL_FIELDS[lacking][-1])
@@ -53,7 +57,7 @@ def parse(data: bytes, host: str | None) -> HookInput:
         name=name,
         moment=_moment(name, hooks, given),
         host=chosen,
-        is_host_sure=stated is not None,
+        is_host_sure=stated is not None and not _shares_hooks(stated),
         conversation=conversation,
         turn=field("turn"),
         folder=_folder(given, hooks),
@@ -62,7 +66,28 @@ def parse(data: bytes, host: str | None) -> HookInput:
         prompt=field("prompt"),
         reply=field("reply"),
         files=tuple(files_in(given.get("tool_input"))),
+        given=given,
     )
+
+
+def is_set_up(host: str, event: str) -> bool:
+    """Whether the host's own settings run a hook of ours for this event, so that a plugin's must not."""
+    try:
+        text = read_text(HOSTS[host].path(HOOKS[host].file), limit=_SETTINGS_BYTES)
+    except InvalidInput:
+        return False
+    try:
+        text = json.dumps(json.loads(text)["hooks"][event])
+    except (LookupError, TypeError):
+        return False
+    except (ValueError, RecursionError):  # it has comments, and is taken as a whole
+        text = re.sub(r"(?ms)^[ \t]*+(?://[^\n]*+|/\*.*?(?:\*/|\Z))", "", text)
+    return runs_our_hook(text)
+
+
+def runs_our_hook(text: str) -> bool:
+    """Of a command line, or of a command with its `args`, however the person wrote it."""
+    return bool(re.search(r"""mossbook(?:\.exe)?(?:\\?["']|[\s,:\[]|args){1,200}hook\b""", text))
 
 
 def is_check(data: bytes) -> bool:
@@ -102,6 +127,11 @@ def _names(hooks: Hooks, field: str) -> tuple[str, ...]:
     return (hooks.fields[field], *USUAL_FIELDS[field]) if field in hooks.fields else USUAL_FIELDS[field]
 
 
+def _shares_hooks(host: str) -> bool:
+    """Two hosts that run one command are told apart by the first event of a conversation."""
+    return any(each.shares and host in (name, each.shares) for name, each in HOOKS.items())
+
+
 def _guess(given: dict[str, Any]) -> str:
     def resembles(hooks: Hooks) -> bool:
         event, transcript = (_text(given, *_names(hooks, each)) for each in ("event", "transcript"))
@@ -118,6 +148,8 @@ def _moment(name: str, hooks: Hooks, given: dict[str, Any]) -> str | None:
         raise InvalidInput(f"{shown(name)} is not an event that Mossbook handles. Remove that hook.")
     if moment in ("edit", "subagent") and name not in hooks.events:  # our answer might pass for a decision
         return None
+    if moment == "start" and _text(given, "source") in hooks.drops_context_at:
+        return "compact"  # it has forgotten everything, and the next prompt restores the context
     is_subagent = bool(given.get("agent_id")) and moment != "subagent"
     is_timer = moment == "prompt" and _text(given, "source") not in _TYPED
     return None if is_subagent or is_timer or hooks.is_idle(name, moment, given) else moment

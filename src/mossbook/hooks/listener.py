@@ -180,10 +180,22 @@ class _WarmRun(Run):
         super()._tell(notice)
         self._send(warm.NOTICE, notice)
 
-    def _handover(self, settings: Settings, call: HookInput) -> "Handover":
+    def _check(self, settings: Settings) -> None:
+        """`doctor` is told why this server would leave the work to the hook."""
+        if difference := self._difference(settings):
+            self._tell(difference)
+            raise _Abandoned
+        super()._check(settings)
+
+    def _difference(self, settings: Settings) -> str:
         own = contextvars.Context().run(_what_counts, self._workspace.settings, settings)
         local = bank_settings(settings) if settings.server else settings
-        if _what_counts(local, settings) != own or not operations.hooks.is_open_on(self._workspace, local):
+        if not operations.hooks.is_open_on(self._workspace, local):
+            return "store"
+        return next((name for name, each in _what_counts(local, settings).items() if each != own[name]), "")
+
+    def _handover(self, settings: Settings, call: HookInput) -> "Handover":
+        if self._difference(settings):
             raise _Abandoned
         if settings.learn and not consent.was_told(settings):  # said once, so it must not be lost on the way
             raise _Abandoned
@@ -211,7 +223,7 @@ class _WarmRun(Run):
                 raise _Abandoned from error
 
 
-def _what_counts(settings: Settings, hooks: Settings) -> tuple[object, ...]:
+def _what_counts(settings: Settings, hooks: Settings) -> dict[str, object]:
     """All that a hook takes from its process, and that a server cannot take from the hook instead."""
     variables = surroundings.variables()
     names = ["HOME", "USERPROFILE", "TZ", settings.model_key_env]
@@ -221,13 +233,13 @@ def _what_counts(settings: Settings, hooks: Settings) -> tuple[object, ...]:
         names += [each for each in variables if each.upper().endswith("_PROXY")]
     models = map(surroundings.absolute, filter(None, (settings.model, settings.reranker)))
     programs = (Path(each, "git.exe" if os.name == "nt" else "git") for each in os.get_exec_path(variables))
-    return (
-        replace(settings, serve_pages=True, prompt_seconds=0),
-        {name: variables[name] for name in names if variables.get(name)},
-        environment.passed_on(),
-        [surroundings.absolute(settings.state_folder), *filter(Path.is_dir, models)],
-        any(each.is_absolute() and os.access(each, os.X_OK) for each in programs),
-    )
+    return {
+        "settings": replace(settings, serve_pages=True, prompt_seconds=0),
+        "variables": {name: variables[name] for name in names if variables.get(name)},
+        "folders for models and certificates": environment.passed_on(),
+        "folders": [surroundings.absolute(settings.state_folder), *filter(Path.is_dir, models)],
+        "access to git": any(each.is_absolute() and os.access(each, os.X_OK) for each in programs),
+    }
 
 
 def _stamps(files: Iterable[str]) -> dict[str, int]:

@@ -1,6 +1,8 @@
 """What a conversation has to tell an event: its prompt and reply, and the new part of its transcript."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
@@ -12,6 +14,7 @@ from mossbook.core.event import Event, Message, Rewound, as_typed
 from mossbook.core.plain import iso
 from mossbook.hooks.bookmarks import Bookmark
 from mossbook.hooks.host_input import HookInput, storable
+from mossbook.text.prompt_tags import CONTEXT_TAG, entries
 from mossbook.text.secrets import data_without_private, without_private
 from mossbook.transcripts import Action, ToolCall, Turn, message_key, own_words, session_handle
 from mossbook.transcripts.boilerplate import command_and_words
@@ -22,6 +25,7 @@ _UNREAD_BYTES, _REREAD_BYTES = 32_000_000, 8_000_000
 _MESSAGES = 400
 _CAUSE_CHARACTERS = 300
 _CAUGHT_UP = 3  # conversations, at one start
+_GIVEN = "hook_additional_context"  # how Claude Code, the one host that forks, records a hook's answer
 
 
 def _todo_change(call: ToolCall, action: Action) -> dict[str, Any] | None:
@@ -136,6 +140,28 @@ def unread(bookmarks: list[Bookmark], place: Place, start: Event) -> Iterator[tu
         event["instructions"] = start.get("instructions", [])
         event["at"] = iso(datetime.fromtimestamp(Path(bookmark.transcript).stat().st_mtime, UTC))
         yield event, add_news(event, bookmark)
+
+
+def injections(bookmark: Bookmark) -> list[str] | None:
+    """What our hooks gave a conversation since it was last compacted. None while it has no transcript."""
+    try:
+        with Path(bookmark.transcript).open("rb") as file:
+            file.seek(max(0, file.seek(0, 2) - _UNREAD_BYTES))
+            lines = file.read().splitlines()
+    except OSError:
+        return None
+    found: list[str] = []
+    for line in lines:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            if b"compact_boundary" in line and json.loads(line).get("subtype") == "compact_boundary":
+                found = []
+            elif CONTEXT_TAG.encode() in line and (given := json.loads(line)["attachment"])["type"] == _GIVEN:
+                found += given["content"] if isinstance(given["content"], list) else [given["content"]]
+    return [each for each in found if isinstance(each, str) and CONTEXT_TAG in each] if lines else None
+
+
+def held_in(texts: list[str]) -> list[str]:
+    return list(dict.fromkeys(each for text in texts for each in entries(text)))[-_MESSAGES:]
 
 
 def _is_at(folder: Path, place: Place) -> bool:

@@ -13,7 +13,7 @@ from mossbook.core.clock import system_clock
 from mossbook.core.errors import MossbookError, shown, unknown
 from mossbook.hooks import log
 from mossbook.hooks.arguments import INPUT_BYTES
-from mossbook.hooks.host_input import HookInput, is_check, parse
+from mossbook.hooks.host_input import HookInput, is_check, is_set_up, parse
 from mossbook.hosts import HOOKS, Json
 from mossbook.text.display import printable
 from mossbook.workspace import environment
@@ -81,6 +81,9 @@ class Run:
         if notice not in self._notices:
             self._notices.append(notice)
 
+    def _check(self, settings: Settings) -> None:
+        self._is_check = True
+
     def _handover(self, settings: Settings, call: HookInput) -> "Handover":
         models = _loading_for(settings, call)  # before the rest is imported, which then runs beside it
         handover = operations.hooks.Handover(models=models)
@@ -94,26 +97,26 @@ class Run:
         settings = settings_for(options)
         self._state_folder = settings.state_folder
         self._patience = _PATIENCE_SECONDS + settings.prompt_seconds
+        environment.restore(settings.state_folder)
         if is_check(data):
-            self._is_check = True
+            self._check(settings)
             return {}
         if surroundings.variables().get("MOSSBOOK_HOOKS") == "off":  # in the agent that is our language model
             return {}
-        environment.restore(settings.state_folder)
         if self._strays:
             self.complain(f"Arguments were ignored: {shown(self._strays)}. Run `mossbook setup` again.")
         if options.get("host") not in (None, *HOOKS):
             raise unknown("host", options["host"], HOOKS)
         call = parse(data, options.get("host"))
         self._where = f"{call.host} {call.name}"
-        if call.moment is None:
+        if call.moment is None or ("via" in options and is_set_up(call.host, call.name)):
             return {}
         handover = self._handover(settings, call)
         from mossbook.hooks.client import visit
 
         self._notice_key = HOOKS[call.host].notice_key
         context = visit(settings, call, self.complain, self._tell, handover)
-        return HOOKS[call.host].answer(call.name, context) if context else {}
+        return HOOKS[call.host].answer(call.name, context, call.given) if context else {}
 
 
 def settings_for(options: Mapping[str, str]) -> Settings:
@@ -134,7 +137,7 @@ def watched_reply(
 
 def _loading_for(settings: Settings, call: HookInput) -> "Models | None":
     """Only for a prompt that is likely to be searched."""
-    if call.moment != "prompt" or settings.server or not HOOKS[call.host].takes_context_on_prompt:
+    if call.moment != "prompt" or settings.server:
         return None
     from mossbook.text.language import is_small_talk
     from mossbook.workspace.models import Models

@@ -5,7 +5,8 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 from urllib.parse import unquote
 
@@ -13,6 +14,7 @@ from mossbook.core.errors import InvalidInput
 from mossbook.hooks.arguments import OPTIONS, read
 from mossbook.hosts import Shell
 from mossbook.setup.settings_file import saved_settings
+from mossbook.setup.variables import Variable, needed
 from mossbook.text.secrets import redact
 from mossbook.workspace.environment import absolute, passed_on
 from mossbook.workspace.settings import Settings, settings_path
@@ -33,6 +35,7 @@ class Launch:
     config: str
     state_folder: str
     passed_on: dict[str, str]
+    variables: list[Variable] = field(default_factory=list)  # those that hosts pass on in their own ways
     on_windows: bool = os.name == "nt"
 
     def server(self) -> list[str]:
@@ -45,10 +48,21 @@ class Launch:
             **self.passed_on,
         }
 
-    def hook(self, host: str, windows_shell: Shell) -> str:
+    def hook_words(self, host: str) -> list[str]:
         words = [self.python, *_MODULE, "hook", "--host", host, *self._store()]
-        words += ["--config", self.config, "--state-folder", self.state_folder]
-        return _for_windows(words, windows_shell) if self.on_windows else shlex.join(words)
+        return [*words, "--config", self.config, "--state-folder", self.state_folder]
+
+    def hook(self, host: str, windows_shell: Shell) -> str | None:
+        """A command line. None where the host may use either shell, and no line suits both."""
+        words = self.hook_words(host)
+        if not self.on_windows:
+            return shlex.join(words)
+        if windows_shell != "either":
+            return _for_windows(words, windows_shell)
+        with suppress(InvalidInput):
+            if (line := _for_windows(words, "bash")) == _for_windows(words, "powershell"):
+                return line
+        return None
 
     def _store(self) -> list[str]:
         if self.team_server:
@@ -72,6 +86,7 @@ def launch_for(settings: Settings) -> Launch:
         config=absolute(settings_path()),
         state_folder=absolute(settings.state_folder),
         passed_on=passed_on(),
+        variables=needed(settings),
     )
 
 
@@ -99,7 +114,9 @@ def is_ours(words: object, verb: str) -> bool:
 
 
 def hook_words(command: object) -> list[str] | None:
-    """The words of a hook's command line, if it is ours."""
+    """The words of a hook's command, if it is ours."""
+    if isinstance(command, list):
+        return command if is_ours(command, "hook") else None
     if not isinstance(command, str) or " -m mossbook hook" not in command:
         return None
     try:

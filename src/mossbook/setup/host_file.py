@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mossbook.core.errors import InvalidInput
-from mossbook.setup import jsonc, toml
+from mossbook.setup import jsonc, toml, yaml
 from mossbook.setup.jsonc import Keys
 
 FILE_BYTES = 100_000_000  # Claude Code keeps the history of every project in its file
@@ -27,16 +27,32 @@ def read_bytes(path: Path) -> bytes | None:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
+class _Script:
+    """A file that is all ours, as an object whose one member is its `text`."""
+
+    excess = staticmethod(lambda _text: None)
+    loads = staticmethod(lambda text: {"text": text} if text else {})
+    put = staticmethod(lambda _text, _keys, value: value)
+    delete = staticmethod(lambda _text, _keys: "")
+
+
+_FORMATS: dict[str, tuple[str, Any]] = {
+    ".toml": ("TOML", toml),
+    ".yaml": ("YAML", yaml),
+    ".js": ("text", _Script),
+}
+
+
 class HostFile:
-    """JSON with comments, or TOML. Bytes that are not UTF-8 are carried through as they are."""
+    """JSON with comments, TOML or YAML. Bytes that are not UTF-8 are carried through as they are."""
 
     def __init__(self, path: Path, content: bytes | None, *, is_toml: bool = False) -> None:
         self.path = path
-        self._format = toml if is_toml or path.suffix == ".toml" else jsonc
+        language, self._format = _FORMATS.get(".toml" if is_toml else path.suffix, ("JSON", jsonc))
         wide = _WIDE.get((content or b"")[:2])
         self._codec = (wide, "surrogatepass") if wide else ("utf-8", "surrogateescape")
-        with self._blamed(f"is not valid {'TOML' if self._format is toml else 'JSON'}"):
-            self._text = (content or b"").decode(*self._codec)
+        with self._blamed(f"is not valid {language}"):
+            self._text: str = (content or b"").decode(*self._codec)
             self._check_size()
             self._data = self._format.loads(self._text)
         self.get((), dict)

@@ -13,9 +13,9 @@ from mossbook.core.errors import InvalidInput
 from mossbook.core.files import private_folder, write_atomically
 from mossbook.core.ids import digest
 from mossbook.core.plain import Plain
-from mossbook.hosts import Host
+from mossbook.hosts import HOSTS, NAME, Host
 from mossbook.setup.commands import Launch
-from mossbook.setup.entries import Entry, entries_of
+from mossbook.setup.entries import Entry, entries_of, registered
 from mossbook.setup.host_file import HostFile, read_bytes
 
 
@@ -69,6 +69,32 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+class _Folders:
+    """Those that set-up made. One that was left behind would pass for an installed host."""
+
+    def __init__(self, state_folder: str) -> None:
+        self._file = Path(state_folder).expanduser() / "setup" / "folders.json"
+        self._made: set[Path] = set()
+        with suppress(OSError, ValueError, TypeError):
+            self._made = set(map(Path, json.loads(self._file.read_bytes())))
+
+    def note_missing(self, path: Path) -> None:
+        if missing := {each for each in path.parents if not os.path.lexists(each)}:
+            self._save(self._made | missing)
+
+    def remove_empty(self) -> None:
+        for folder in sorted(self._made, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
+        if (left := set(filter(os.path.exists, self._made))) != self._made:
+            with suppress(OSError):
+                self._save(left)
+
+    def _save(self, made: set[Path]) -> None:
+        private_folder(self._file.parent)
+        write_atomically(self._file, json.dumps(sorted(map(str, made))).encode())
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FileChange(Plain):
     host: str
@@ -87,15 +113,24 @@ class Installer:
 
     def run(self, hosts: list[Host], *, dry_run: bool) -> list[FileChange]:
         """Each run reads the files anew, since a running host may have written them since the preview."""
-        return [
-            self._change(FileChange(host=host.name, path=path), host, dry_run)
-            for host in hosts
-            for path in dict.fromkeys(entry.path for entry in entries_of(host))
+        files: dict[Path, tuple[Host, list[Entry]]] = {}
+        for host in hosts:
+            for entry in entries_of(host):
+                first, entries = files.setdefault(entry.path, (host, []))
+                entries += [entry] * (first is host)
+        kept = set() if self.launch else _still_used(hosts)
+        changes = [
+            self._change(FileChange(host=host.name, path=path), entries * (path not in kept), dry_run)
+            for path, (host, entries) in files.items()
         ]
+        if not dry_run and not self.launch:
+            _Folders(self.state_folder).remove_empty()
+        return changes
 
-    def _change(self, change: FileChange, host: Host, dry_run: bool) -> FileChange:
+    def _change(self, change: FileChange, entries: list[Entry], dry_run: bool) -> FileChange:
+        if not entries:
+            return change
         path = change.path
-        entries = [entry for entry in entries_of(host) if entry.path == path]
         try:
             old, backups = read_bytes(path), Backups(self.state_folder, path)
             new, edits = _added(entries, old, self.launch) if self.launch else _removed(entries, old, backups)
@@ -106,12 +141,22 @@ class Installer:
             copy = None if old is None else backups.keep(old)
             if self.launch and new:
                 backups.note(old, new, copy, is_first=not _removed(entries, old, backups)[1])
+            _Folders(self.state_folder).note_missing(path)
             _write(path, new)
         except InvalidInput as error:
             return replace(change, problem=str(error))
         except OSError as error:
             return replace(change, problem=f"Cannot write {error.filename or path}: {error.strerror}.")
         return replace(change, edits=edits, backup=copy)
+
+
+def _still_used(leaving: list[Host]) -> set[Path]:
+    """The files of hooks that these hosts share with one that stays set up."""
+    theirs = {host.path(host.hooks.file) for host in leaving if host.hooks}
+    staying = [
+        (host, host.path(host.hooks.file)) for host in HOSTS.values() if host.hooks and host not in leaving
+    ]
+    return {path for host, path in staying if path in theirs and any(registered(host))}
 
 
 def _added(entries: list[Entry], old: bytes | None, launch: Launch) -> tuple[bytes | None, list[str]]:
@@ -134,7 +179,7 @@ def _removed(entries: list[Entry], old: bytes | None, backups: Backups) -> tuple
             edits.append(f"remove {described}")
     if backups.is_untouched(old):
         return backups.original, edits
-    is_only_ours = backups.was_absent and document.content.strip() in (b"", b"{}")
+    is_only_ours = (backups.was_absent or path.stem == NAME) and document.content.strip() in (b"", b"{}")
     return None if is_only_ours else document.content, edits
 
 

@@ -11,7 +11,6 @@ from mossbook import operations
 from mossbook.core.errors import MossbookError
 from mossbook.core.event import PROMPT_TOKENS, START_TOKENS, Event, Message
 from mossbook.core.space import Membership
-from mossbook.hosts import hooks_of
 from mossbook.remote.client import Connection, not_covered
 from mossbook.remote.code import TeamCode
 from mossbook.remote.local_bank import bank_settings
@@ -60,7 +59,9 @@ class TeamHooks:
             self._code.catch_up()
         budget = START_TOKENS if event["moment"] in ("start", "subagent") else PROMPT_TOKENS
         budget -= event.get("taken", {}).get("tokens", 0)
-        return self._code.marked(str(answers[-1].get("text", "")), budget)
+        text = str(answers[-1].get("text", ""))
+        is_restored = event["moment"] == "prompt" and "\n<session handle=" in text  # as a start's would be
+        return self._code.marked(text, budget + START_TOKENS * is_restored)
 
     def edit(self, event: Event) -> tuple[str, list[int] | None]:
         if not (self._membership.covered and self._membership.keeps_anchors):
@@ -114,7 +115,7 @@ class TeamHooks:
 
     def _sections(self, event: Event, seen: list[str]) -> tuple[str, int, list[str]]:
         prompt = "\n".join(each["text"] for each in event.get("messages", []))
-        if not hooks_of(event["host"]).takes_context_on_prompt or is_small_talk(prompt):
+        if is_small_talk(prompt):
             return "", 0, []
         try:
             context = operations.hooks.sections_for(

@@ -36,6 +36,13 @@ def restore(state_folder: str) -> None:
     surroundings.variables().update(_saved(state_folder))
 
 
+def drop_references() -> None:
+    """For a server. Some hosts leave `${NAME}` as it is when NAME is not set, and that is no key or proxy."""
+    for name, value in list(os.environ.items()):
+        if value in (f"${{{name}}}", f"${{env:{name}}}"):
+            del os.environ[name]
+
+
 def _saved(state_folder: str) -> dict[str, str]:
     with suppress(OSError, ValueError, AttributeError):
         saved = json.loads(_path(state_folder).read_bytes())
