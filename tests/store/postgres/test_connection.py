@@ -104,15 +104,22 @@ def test_a_plain_user_needs_pgvector_enabled_and_no_more_than_a_schema(open_book
     with postgres.new_database() as url, plain_user(url) as user:
         assert "Have a superuser run `CREATE EXTENSION vector`" in refusal(as_user(url, user))
         postgres.run(url, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
+        grant = f"GRANT USAGE ON SCHEMA extensions TO {user}"
+        assert f"may not use that schema. Have its owner run `{grant}`" in refusal(as_user(url, user))
+        postgres.run(url, grant)
         assert "permission denied for database" in refusal(as_user(url, user))
-        postgres.run(
-            url, f"CREATE SCHEMA mossbook AUTHORIZATION {user}; GRANT USAGE ON SCHEMA extensions TO {user}"
-        )
+        postgres.run(url, f"CREATE SCHEMA mossbook AUTHORIZATION {user}")
         with open_book(as_user(url, user)) as book:
             memory = book.remember("We deploy on Fridays").memory
             assert book.recall("deploy")[0].memory.id == memory.id
             assert not book.purge(memory.id).pending
             assert all(finding.ok for finding in book.doctor(repair=True))
+
+            postgres.run(url, f"REVOKE USAGE ON SCHEMA extensions FROM {user}")
+            assert [(grant in each.detail, each.remedy) for each in book.doctor() if not each.ok] == [
+                (True, None)
+            ]
+        assert grant in refusal(as_user(url, user))
 
 
 @on_postgres
@@ -120,6 +127,8 @@ def test_an_unfit_database_is_refused():
     with postgres.new_database("TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'") as url:
         assert "encoding LATIN1" in refusal(url)
     with postgres.new_database() as url:
+        postgres.run(url, "DROP SCHEMA public")
+        assert "search path has no schema to put it in" in refusal(url)
         # The catalogue of this one database, as a server without pgvector has it.
         postgres.run(
             url,

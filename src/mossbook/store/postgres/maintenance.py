@@ -6,7 +6,7 @@ from mossbook.core.records import Finding
 from mossbook.store.checks import COUNTED, INDEX_FAULTS, RECORD_FAULTS, REPAIR, RESTORE, finding
 from mossbook.store.postgres import vectors
 from mossbook.store.postgres.connection import WHOLE_TABLES, Connection, Statement, setting, waiting
-from mossbook.store.postgres.migrations import FORMAT
+from mossbook.store.postgres.migrations import CLOSED_PGVECTOR, FORMAT
 from mossbook.store.sql import Row
 
 UNSCRUBBED = "SELECT value FROM meta WHERE name = 'unscrubbed'"
@@ -63,6 +63,8 @@ _OWNS = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'texts'
 
 
 def check(session: Connection) -> list[Finding]:
+    if closed := session.value(CLOSED_PGVECTOR):
+        return [Finding("store", False, str(session.address.failure(closed)))]
     session.send(WHOLE_TABLES)
     version, size = session.value(FORMAT), session.value(_BYTES)
     sound = f"{session.address.shown}: format {version}, {size / 1e6:.1f} MB, sound"

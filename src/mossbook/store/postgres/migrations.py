@@ -14,6 +14,11 @@ _LEAST_WAIT = 60.0  # another server may be migrating
 
 _TABLES = f"""SELECT relname::text FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
 WHERE nspname = '{SCHEMA}' AND relkind IN ('r', 'p')"""
+# The search path silently skips a schema that the user may not use, so its types seem not to exist.
+CLOSED_PGVECTOR = """SELECT format(
+    'needs pgvector, which is in the schema %1$s, and this user may not use that schema. '
+    || 'Have its owner run `GRANT USAGE ON SCHEMA %1$s TO %2$I`.', extnamespace::regnamespace, current_user)
+FROM pg_extension WHERE extname = 'vector' AND NOT has_schema_privilege(extnamespace, 'USAGE')"""
 
 
 def prepare(connections: Connections, *, migrate: bool) -> int:
@@ -25,7 +30,11 @@ def prepare(connections: Connections, *, migrate: bool) -> int:
 
 def _upgraded(connections: Connections, *, migrate: bool) -> int:
     with Connection(connections) as session:
-        if (version := _format(session)) >= (len(schema.MIGRATIONS) if migrate else OLDEST_USABLE):
+        closed = session.later(CLOSED_PGVECTOR)
+        version = _format(session)
+        if closed:
+            raise session.address.failure(closed[0][0])
+        if version >= (len(schema.MIGRATIONS) if migrate else OLDEST_USABLE):
             return version
     if not migrate:
         raise connections.address.failure("is missing or needs upgrading. Run `mossbook doctor`.")
@@ -88,8 +97,14 @@ def _require_pgvector(session: Connection) -> None:
             "Upgrade it on the server, and run `ALTER EXTENSION vector UPDATE`."
         )
     if not installed:
+        session.send("SET LOCAL search_path TO DEFAULT", replan=True)
+        if session.at_once("SELECT current_schema() IS NULL") == [(True,)]:
+            raise session.address.failure(
+                "needs the extension pgvector, and this user's search path has no schema to put it in. "
+                "Have a superuser run `CREATE EXTENSION vector SCHEMA NAME`, with one that this user may use."
+            )
         try:
-            session.script("SET LOCAL search_path TO DEFAULT; CREATE EXTENSION vector")
+            session.script("CREATE EXTENSION vector")
         except StoreError as error:
             raise session.address.failure(
                 "needs the extension pgvector, which this user could not enable. "
