@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -13,8 +15,24 @@ def empty_cache(tmp_path, monkeypatch):
     for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_TOKEN", "HF_HUB_ETAG_TIMEOUT"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     return tmp_path / "hf"
+
+
+@pytest.fixture(autouse=True)
+def no_proxy_of_this_machine(request, monkeypatch):
+    if "serve" in request.fixturenames:
+        for name in [each for each in os.environ if each.upper().endswith("_PROXY")]:
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def slept(monkeypatch):
+    """The pauses that were made. The clocks move on by each, and no time passes."""
+    pauses, now, monotonic = [], time.time, time.monotonic
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    monkeypatch.setattr(time, "time", lambda: now() + sum(pauses))
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + sum(pauses))
+    return pauses
 
 
 @pytest.fixture
@@ -38,13 +56,15 @@ def serve():
             def do_GET(self):
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 status, headers, body = answer(self)
-                self.send_response(status)
-                for name, value in {"Content-Length": len(body), **headers}.items():
+                length = {"Content-Length": len(body)} if isinstance(body, bytes) else {}
+                self.send_response_only(status)
+                for name, value in (length | headers).items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(b"" if self.command == "HEAD" else body)
+                if self.command != "HEAD":
+                    self.wfile.writelines([body] if isinstance(body, bytes) else body)
 
-            do_HEAD = do_POST = do_GET
+            do_HEAD = do_POST = do_CONNECT = do_GET
 
             def log_message(self, *_):
                 pass

@@ -35,7 +35,7 @@ class Model(BaseHTTPRequestHandler):
             blocks = {"content": [{"type": "thinking"}, {"type": "text", "text": text}]}
             choices = {"choices": [{"message": {"content": text}}]}
             answer = 200, {}, json.dumps(blocks if self.path.endswith("/messages") else choices)
-        self.send_response(answer[0])
+        self.send_response_only(answer[0])
         for header in answer[1].items():
             self.send_header(*header)
         self.end_headers()

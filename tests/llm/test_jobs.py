@@ -145,7 +145,10 @@ def test_rests_grow_and_heed_the_server(work, talk, model):
     counts = [work(seconds=each) or len(model.requests) for each in (0, 70, 140, 200)]
     model.answer = (429, {"Retry-After": "7200"}, "")
     counts += [work(hours=each) or len(model.requests) for each in (1, 2, 4)]
-    assert counts == [1, 2, 2, 3, 4, 4, 5]
+    now = "Wed, 21 Oct 2015 07:28:00 GMT"
+    model.answer = (503, {"Date": now, "Retry-After": now.replace("07:", "17:")}, "")
+    counts += [work(hours=each) or len(model.requests) for each in (7, 16, 18)]
+    assert counts == [1, 2, 2, 3, 4, 4, 5, 6, 6, 7]
 
 
 def test_an_absent_model_shows_in_doctor_until_its_setting_is_mended(
@@ -200,11 +203,20 @@ def test_a_long_conversation_goes_in_bounded_parts_under_the_daily_cap(work, hos
     assert max(len(each["messages"][-1]["content"]) for each in model.requests) < 9_000
 
 
-def test_one_conversation_that_draws_nonsense_holds_up_no_other(work, talk, model, book, cli):
-    model.answer = lambda body: "Quokkas!" if "quokka" in str(body) else [FOUND]
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ("Quokkas!", "did not answer with the JSON"),
+        ((400, {}, "Over 2048 tokens"), "HTTP 400: Over 2048 tokens"),
+    ],
+    ids=["nonsense", "refusal"],
+)
+def test_one_conversation_that_fails_holds_up_no_other(work, talk, model, book, cli, answer, cause):
+    model.answer = lambda body: answer if "quokka" in str(body) else [FOUND]
     talk("Rename the quokka module.")
     for days in range(4):
         work(days=days)
+    assert cause in faults()
     talk()
     work(days=5)
     assert waiting(book) == [FOUND["text"]]

@@ -96,8 +96,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, *, private: bool
         Path(path).write_bytes(data)  # a device or a pipe must not be replaced
         return
     target = Path(os.path.realpath(path))
-    _delete_abandoned_drafts(target.parent)
-    draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+    draft = draft_of(target)
     initial = 0o600 if private or mode is not None else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, initial)) as stream:
@@ -111,6 +110,12 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, *, private: bool
         with suppress(OSError):
             draft.unlink()
     sync_folder(target.parent)
+
+
+def draft_of(target: Path) -> Path:
+    """A name under which to write it. If the writer is killed, a later one deletes the draft."""
+    _delete_abandoned_drafts(target.parent)
+    return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
 
 
 @lru_cache(maxsize=64)

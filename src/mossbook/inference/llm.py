@@ -19,6 +19,7 @@ import httpx2
 from mossbook.core.errors import InvalidInput, ModelError, shown
 from mossbook.core.files import decode, private_folder
 from mossbook.inference import endpoints
+from mossbook.inference.protocols import Busy
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import OWN_PROMPT
 from mossbook.text.secrets import redact, without_private
@@ -37,19 +38,11 @@ class Prompt(NamedTuple):
     schema: Mapping[str, Any]  # of the answer, for servers that can hold a model to one
 
 
-class Busy(ModelError):
-    """The server asked to be left alone for a while."""
-
-    def __init__(self, message: str, seconds: float) -> None:
-        super().__init__(message)
-        self.seconds = seconds
-
-
 class Nonsense(ModelError):
-    """The model answered, but not what it was asked."""
+    """The model answered, but not what it was asked. It may do better with another text."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"The language model {cause}. If that goes on, choose a more capable one.")
+    def __init__(self, cause: str, remedy: str = "If that goes on, choose a more capable one.") -> None:
+        super().__init__(f"The language model {cause}. {remedy}")
 
 
 def object_in(answer: str, key: str) -> Any:
@@ -75,6 +68,7 @@ class Server:
         else:
             path = f"{path.removesuffix('/chat/completions') or '/v1'}/chat/completions"
         self._model, self._url = model, given.copy_with(path=path)
+        self._route = endpoints.Route(self._url)
         self.name = f"{one_line(model, 80)} at {endpoints.without_secrets(self._url)}"
         self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
         if key_variable and not (self._key and self._key.isascii() and self._key.isprintable()):
@@ -102,15 +96,17 @@ class Server:
             )
         try:
             answer = json.loads(body)
-            if self._is_anthropic:
-                text = "".join(each["text"] for each in answer["content"] if each["type"] == "text")
-            else:
-                text = answer["choices"][0]["message"]["content"] or ""
+            text = (answer if self._is_anthropic else answer["choices"][0]["message"])["content"] or ""
+            if isinstance(text, list):  # Mistral's reasoning models answer in blocks too
+                text = "".join(each["text"] for each in text if each["type"] == "text")
             return _hidden(text + "", self._secrets())
         except (ValueError, LookupError, TypeError, RecursionError):
-            raise self._failure("does not answer as a chat API does", "Check `llm_url`.") from None
+            # Gateways report a failure of the provider behind them with HTTP 200.
+            complaint = body.decode(errors="replace") if b'"error"' in body[:200] else ""
+            cause = f"does not answer as a chat API does{_quoted(complaint, material, self._secrets())}"
+            raise self._failure(cause, "Check `llm_url`.") from None
 
-    def _post(self, request: dict[str, Any]) -> tuple[int, str, bytes]:
+    def _post(self, request: dict[str, Any]) -> tuple[int, float, bytes]:
         headers = {"Content-Type": "application/json"}
         if self._is_anthropic:
             headers["anthropic-version"] = "2023-06-01"
@@ -123,7 +119,7 @@ class Server:
         deadline, body = time.monotonic() + SECONDS, bytearray()
         try:
             with (
-                endpoints.client_for(self._url, headers) as client,
+                self._route.client(headers) as client,
                 client.stream("POST", self._url, content=content, timeout=timeout) as response,
             ):
                 for chunk in response.iter_bytes():
@@ -134,17 +130,21 @@ class Server:
                         raise httpx2.ReadTimeout("")
         except httpx2.ReadTimeout:
             raise self._failure(f"took over {SECONDS:g} seconds", "Choose a faster model.") from None
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
-            cause = f"cannot be reached ({type(error).__name__})"
-            raise self._failure(cause, "Check `llm_url` and that the server is running.") from None
-        return response.status_code, response.headers.get("Retry-After", ""), bytes(body)
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+            usual = type(error).__name__, "Check `llm_url` and that the server is running."
+            cause, remedy = self._route.obstacle(error) or usual
+            raise self._failure(f"cannot be reached ({cause})", remedy) from None
+        return response.status_code, endpoints.asked_wait(response.headers, bytes(body)) or 0, bytes(body)
 
     def _secrets(self) -> list[str]:
         return [self._key, self._url.password or "", *self._url.params.values()]
 
-    def _refusal(self, status: int, wait: str, quote: str) -> ModelError:
+    def _refusal(self, status: int, wait: float, quote: str) -> ModelError:
+        if obstacle := self._route.obstacle(status):
+            return self._failure(f"cannot be reached ({obstacle[0]})", obstacle[1])
         if status in (401, 403):  # these answers often quote part of the key
-            return self._failure(f"refused access (HTTP {status})", "Check the key that `llm_key_env` names.")
+            remedy = f"Check the key that `llm_key_env` names{self._route.doubt}."
+            return self._failure(f"refused access (HTTP {status})", remedy)
         if status < 400:
             return self._failure(f"answered HTTP {status}", "Set `llm_url` to the final address.")
         if status == 429 or status >= 500:
@@ -152,7 +152,10 @@ class Server:
             failure = self._failure(
                 f"{state} (HTTP {status}){quote}", "If that lasts, check with its provider."
             )
-            return Busy(str(failure), float(wait[:9]) if wait.isdecimal() else 0)
+            return Busy(str(failure), wait)
+        if status in (400, 413, 422):  # as when this text is over its context, or is stopped by a filter
+            remedy = "Check `llm` and `llm_url`, and the size of the model's context."
+            return Nonsense(f"{self.name} answered HTTP {status}{quote}", remedy)
         return self._failure(f"answered HTTP {status}{quote}", "Check `llm` and `llm_url`.")
 
     def _failure(self, cause: str, remedy: str) -> ModelError:

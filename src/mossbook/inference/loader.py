@@ -26,16 +26,28 @@ class NotDownloaded(ModelError):
 
 
 def load_embedder(
-    model: str, *, download: bool, url: str | None = None, api_key: str | None = None
+    model: str,
+    *,
+    download: bool,
+    url: str | None = None,
+    api_key: str | None = None,
+    state_folder: str | None = None,
 ) -> Embedder:
     """A preset, a hub name or a folder; with `url`, a model that an OpenAI-compatible server offers."""
     with _as_model_error(model):
         if url:
-            return _remote_embedder(model, url, api_key)
+            return _remote_embedder(model, url, api_key, state_folder)
         files = _find(model, _EMBEDDERS, download)
         with native_call():
             from mossbook.inference.local import LocalEmbedder
         return LocalEmbedder(files)
+
+
+def unpinned_folder(model: str) -> Path | None:
+    """The cache's folder for a preset embedder, if its files are not those that a new machine would get."""
+    with _as_model_error(model):
+        files = _find(model, _EMBEDDERS, download=False)
+        return files.folder.parent.parent if files.differs_from_pin() else None
 
 
 def import_runtime(model: str) -> None:
@@ -62,6 +74,13 @@ def load_judge(model: str, *, download: bool) -> Judge:
         return LocalJudge(files)
 
 
+def is_half_downloaded(judge: str) -> bool:
+    name = DEFAULT_JUDGE if judge.strip().lower() == "default" else judge.strip()
+    with _as_model_error(judge):
+        parts = model_files.repository_folder(name).glob(f"blobs/*{model_files.PART}")
+        return bool(_HUB_NAME.fullmatch(name)) and any(parts) and not cached(name)
+
+
 @contextmanager
 def _as_model_error(model: str) -> Iterator[None]:
     try:
@@ -77,14 +96,14 @@ def _as_model_error(model: str) -> Iterator[None]:
         raise ModelError(f"There is not enough memory for {shown(model)}. Choose a smaller model.") from error
 
 
-def _remote_embedder(model: str, url: str, api_key: str | None) -> Embedder:
+def _remote_embedder(model: str, url: str, api_key: str | None, state_folder: str | None) -> Embedder:
     if not model.strip() or model in _EMBEDDERS:
         raise ModelError(
             f"`model_url` is set, but `model` is {shown(model)}. Set it to the server's name for a model."
         )
     from mossbook.inference.remote import RemoteEmbedder
 
-    return RemoteEmbedder(model, url, api_key)
+    return RemoteEmbedder(model, url, api_key, state_folder)
 
 
 def _find(

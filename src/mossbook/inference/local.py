@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
@@ -17,6 +16,7 @@ from tokenizers import Tokenizer
 
 from mossbook.core import workers
 from mossbook.core.errors import ModelError, shown
+from mossbook.core.files import draft_of
 from mossbook.inference import model_files
 from mossbook.inference.model_files import SAFETENSORS, ModelFiles, first_position
 from mossbook.inference.protocols import clip
@@ -230,7 +230,7 @@ def _session(files: ModelFiles) -> Any:
     kept = model_files.assets_folder() / "optimised" / f"{name}.onnx"
     with suppress(ModelError):  # our own copy is missing or damaged, and can be made again
         return _open(files, kept, is_optimised=True)
-    draft = kept.with_suffix(f".{os.getpid()}-{threading.get_ident()}.onnx")
+    draft = draft_of(kept)
     with suppress(ModelError, OSError):  # the cache may be read-only or full
         try:
             kept.parent.mkdir(parents=True, exist_ok=True)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
+
+from mossbook.core.errors import ModelError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -12,6 +14,26 @@ if TYPE_CHECKING:
 
 
 _WINDOWS_SEARCHED = 16
+
+
+class Busy(ModelError):
+    """The server asked to be left alone for a while."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class Unfinished(ModelError):
+    """Some of the texts got no vector. `made` has those of the others, which may have been paid for."""
+
+    def __init__(
+        self, cause: ModelError, made: Mapping[str, NDArray[np.float32]], *, is_refusal: bool = False
+    ) -> None:
+        super().__init__(str(cause))
+        self.made = made
+        self.seconds = cause.seconds if isinstance(cause, Busy) else None  # to wait before going on
+        self.is_refusal = is_refusal  # the fault is in the rest, and other texts will do
 
 
 class Embedder(Protocol):
@@ -111,9 +133,9 @@ def _unrelated_cosine(embedder: Embedder) -> float:
     import numpy as np
 
     questions, statements = zip(*_QUESTIONS_AND_STATEMENTS, strict=True)
-    cosines = (
-        np.stack([embedder.embed_query(each) for each in questions]) @ embedder.embed_documents(statements).T
-    )
+    together = getattr(embedder, "embed_queries", None)  # a server counts our requests
+    asked = together(questions) if together else np.stack([embedder.embed_query(each) for each in questions])
+    cosines = asked @ embedder.embed_documents(statements).T
     return round(float(np.median(cosines[~np.eye(len(questions), dtype=bool)])), 3)
 
 

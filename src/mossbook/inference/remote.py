@@ -1,31 +1,46 @@
 """An embedder behind an OpenAI-compatible /embeddings endpoint."""
 
 import json
+import re
 import time
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
 from mossbook.core.errors import ModelError, shown
+from mossbook.core.files import private_folder, write_atomically
 from mossbook.inference import endpoints, model_files
 from mossbook.inference.local import conventional
-from mossbook.inference.protocols import clip
+from mossbook.inference.protocols import Busy, Unfinished, clip
+
+Floats = NDArray[np.float32]
 
 _BATCH = 32  # the most that some servers take by default
+_TRY_MORE_AFTER = 50  # requests; a limit on tokens may have been met by unusually long texts
 _MAX_CHARACTERS = 4096
+_FEWEST_CHARACTERS = 100  # no model's limit is lower, so a refusal of these is not about size
 _MAX_ANSWER_BYTES = 32_000_000
 _CONNECT_SECONDS = 3
 _QUERY_SECONDS = 15
 _BATCH_SECONDS = 120
 _PAUSES = (0.25, 1.0)  # before the second and third attempts
-_LONGEST_PAUSE = 5
+_LONGEST_PAUSE = 2  # a hook may be waiting
+_USUAL_REST, _LONGEST_REST = 20, 3_600
+# llama.cpp says this with HTTP 500, and OpenAI with 429 when one request is over a minute's tokens.
+_TOO_LARGE = re.compile(r"(?i)too (?:large|long)|context (?:length|size)|batch size")
+
+
+class _Refused(ModelError):
+    """Fewer or shorter texts may be taken."""
 
 
 class RemoteEmbedder:
-    def __init__(self, model: str, url: str, api_key: str | None) -> None:
+    def __init__(self, model: str, url: str, api_key: str | None, state_folder: str | None = None) -> None:
         self._model = model
         self._recipe = conventional(model)
         given = endpoints.address(url, "model_url")
@@ -35,56 +50,131 @@ class RemoteEmbedder:
         self._width = 0
         # One name can mean different models on different servers.
         self.name = f"endpoint:{model}@{model_files.fingerprint(self._address)}"
-        try:
-            self._client = endpoints.client_for(
-                self._url, {"Authorization": f"Bearer {self._key}"} if self._key else {}
-            )
-        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
-            cause = f"cannot be set up ({type(error).__name__})"
-            raise self._failure(cause, "Check the proxy and certificate variables.") from None
+        self._rest = _Rest(state_folder, model_files.fingerprint(self.name, self._key))
+        self._format = {"encoding_format": "float"}
+        self._size, self._taken = _BATCH, 0  # the texts in a request, and the full requests since it was set
+        self._spare: dict[str, Floats] = {}  # of the last call that was not finished
+        self._refusals: dict[str, str] = {}  # by the text's digest
+        self._route = endpoints.Route(self._url)
+        self._client = self._route.client({"Authorization": f"Bearer {self._key}"} if self._key else {})
         weakref.finalize(self, self._client.close)
 
-    def embed_documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        batches = [
-            self._embed(self._recipe.document_prefix, texts[start : start + _BATCH], _BATCH_SECONDS)
-            for start in range(0, len(texts), _BATCH)
+    def embed_documents(self, texts: Sequence[str]) -> Floats:
+        spare = self._spare
+        made = {text: spare[text] for text in texts if text in spare}
+        try:
+            self._fill(made, self._recipe.document_prefix, texts, _BATCH_SECONDS)
+        except ModelError as error:
+            self._spare = made or spare
+            raise Unfinished(error, made) from None
+        if refusal := self._refusal_among(made, texts):
+            self._spare = made or spare
+            raise Unfinished(refusal, made, is_refusal=True)
+        return self._rows(made, texts)
+
+    def embed_query(self, text: str) -> Floats:
+        return self.embed_queries([text]).ravel()
+
+    def embed_queries(self, texts: Sequence[str]) -> Floats:
+        made: dict[str, Floats] = {}
+        self._fill(made, self._recipe.query_prefix, texts, _QUERY_SECONDS)
+        if refusal := self._refusal_among(made, texts):
+            raise refusal
+        return self._rows(made, texts)
+
+    def _rows(self, made: dict[str, Floats], texts: Sequence[str]) -> Floats:
+        return np.array([made[text] for text in texts], np.float32).reshape(len(texts), self._width)
+
+    def _refusal_among(self, made: dict[str, Floats], texts: Sequence[str]) -> ModelError | None:
+        refusals = (self._refusals[model_files.fingerprint(text)] for text in texts if text not in made)
+        return next(map(ModelError, refusals), None)
+
+    def _fill(self, made: dict[str, Floats], prefix: str, texts: Sequence[str], seconds: float) -> None:
+        """Providers limit a request's texts or its tokens, and each words that differently. So we halve."""
+        waiting = [
+            text
+            for text in dict.fromkeys(texts)
+            if text not in made and model_files.fingerprint(text) not in self._refusals
         ]
-        return np.concatenate(batches) if batches else np.empty((0, self._width), np.float32)
+        size = usual = self._size
+        while batch := waiting[:size]:
+            try:
+                made.update(zip(batch, self._embed(prefix, batch, seconds), strict=True))
+                size = self._learn(size, is_full=len(batch) == size)
+            except _Refused as refusal:
+                if len(batch) > 1:
+                    size = (len(batch) + 1) // 2
+                    continue
+                made.update(self._shortened(prefix, batch[0], seconds, refusal))
+                self._size = size = usual  # the fault was this text's
+            del waiting[: len(batch)]
 
-    def embed_query(self, text: str) -> NDArray[np.float32]:
-        return self._embed(self._recipe.query_prefix, [text], _QUERY_SECONDS).ravel()
+    def _learn(self, size: int, *, is_full: bool) -> int:
+        """From a request that was taken. Returns the size of the next."""
+        if size != self._size:
+            self._size, self._taken = size, 0
+        self._taken += is_full
+        if self._taken >= _TRY_MORE_AFTER:
+            self._size, self._taken = min(2 * size, _BATCH), 0
+        return self._size
 
-    def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self._embed(self._recipe.query_prefix, texts, _QUERY_SECONDS)
+    def _shortened(self, prefix: str, text: str, seconds: float, refusal: _Refused) -> dict[str, Floats]:
+        """The vector of as much of its start as the server takes, as a local model would give."""
+        self._embed(prefix, ["a check-up"], seconds)  # raises if it refuses everything
+        starts = [clip(text, _MAX_CHARACTERS)]  # the whole again, in case the refusal was passing
+        while len(starts[-1]) > _FEWEST_CHARACTERS:
+            starts.append(starts[-1][: max(len(starts[-1]) // 2, _FEWEST_CHARACTERS)])
+        for start in starts:
+            with suppress(_Refused):
+                return {text: self._embed(prefix, [start], seconds)[0]}
+        self._refusals[model_files.fingerprint(text)] = (
+            f"{str(refusal).rpartition('. ')[0]}. It takes other texts, so reword this one."
+        )
+        return {}
 
-    def _embed(self, prefix: str, texts: Sequence[str], seconds: float) -> NDArray[np.float32]:
+    def _embed(self, prefix: str, texts: Sequence[str], seconds: float) -> Floats:
         inputs = [prefix + clip(text, _MAX_CHARACTERS) or " " for text in texts]  # "" is refused
         body = self._ask(inputs, seconds)
         try:
             vectors = _vectors(body, len(texts))
-        except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
-            cause = f"did not answer with one vector for each of {len(texts)} text(s)"
-            raise self._failure(cause, "Check that `model_url` is an OpenAI-compatible API.") from None
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+            # Some servers drop the texts past their limit, and some report errors with HTTP 200.
+            said = f": {self._quote(body.decode(errors='replace'))}" if b'"error"' in body[:200] else ""
+            cause = f"did not answer with one vector for each of {len(texts)} text(s){said}"
+            raise _Refused(self._said(cause, "Check that `model_url` is an OpenAI-compatible API.")) from None
         self._width = self._width or vectors.shape[1]
         if vectors.shape[1] != self._width:
             cause = f"changed from {self._width} to {vectors.shape[1]} dimensions"
-            raise self._failure(cause, "Set `model` to the model that it now serves.")
+            raise ModelError(self._said(cause, "Set `model` to the model that it now serves."))
         return vectors
 
     def _ask(self, inputs: list[str], seconds: float) -> bytes:
-        response, body = self._post(inputs, seconds)
-        for pause in _PAUSES:
-            if response.status_code != 429 and not response.is_server_error:
-                break
-            asked = response.headers.get("Retry-After", "")
-            time.sleep(min(float(asked) if asked.isdecimal() else pause, _LONGEST_PAUSE))
+        if (until := self._rest.until()) > time.time():
+            raise self._busy(until)
+        pauses = list(_PAUSES)
+        while True:
             response, body = self._post(inputs, seconds)
-        if not response.is_success:
-            raise self._refusal(response.status_code, body)
-        return body
+            status = response.status_code
+            if response.is_success:
+                return body
+            if status in (400, 422) and self._format and b"encoding_format" in body and b"base64" in body:
+                self._format = {}  # Voyage takes no other value, and sends numbers without one
+                continue
+            asked = endpoints.asked_wait(response.headers, body)
+            said = body[:1_000].decode(errors="replace")
+            is_too_large = status in (429, 500) and asked is None and _TOO_LARGE.search(said)
+            if is_too_large or (status != 429 and status < 500):
+                raise self._refusal(status, body)
+            if not pauses or (asked or 0) > _LONGEST_PAUSE:
+                break
+            pause = pauses.pop(0)
+            time.sleep(pause if asked is None else asked)
+        if not (rest := _USUAL_REST if asked is None and status == 429 else asked):
+            raise ModelError(self._said(self._answered(status, body), "Try again later."))
+        raise self._busy(self._rest.begin(rest), f"{self._answered(status, body)}, and ")
 
     def _post(self, inputs: list[str], seconds: float) -> tuple[httpx2.Response, bytes]:
-        request = {"model": self._model, "input": inputs, "encoding_format": "float"}
+        request = {"model": self._model, "input": inputs, **self._format}
         timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS)
         deadline, body = time.monotonic() + seconds, bytearray()
         try:
@@ -92,23 +182,35 @@ class RemoteEmbedder:
                 for chunk in response.iter_bytes():
                     body += chunk
                     if len(body) > _MAX_ANSWER_BYTES or time.monotonic() > deadline:
-                        raise self._failure(
-                            "sent an answer that was too long or too slow", "Check the server."
-                        )
+                        cause = "sent an answer that was too long or too slow"
+                        raise ModelError(self._said(cause, "Check the server."))
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-            cause = f"did not answer ({type(error).__name__}: {self._quote(str(error))})"
-            raise self._failure(cause, "Check `model_url` and that the server is running.") from None
+            cause, remedy = self._route.obstacle(error) or (
+                f"{type(error).__name__}: {self._quote(str(error))}",
+                "Check `model_url` and that the server is running.",
+            )
+            raise ModelError(self._said(f"did not answer ({cause})", remedy)) from None
         return response, bytes(body)
 
     def _refusal(self, status: int, body: bytes) -> ModelError:
+        if obstacle := self._route.obstacle(status):
+            return ModelError(self._said(f"did not answer ({obstacle[0]})", obstacle[1]))
         if status in (401, 403):  # these answers often quote part of the key
-            return self._failure(
-                f"refused access (HTTP {status})", "Check the key that `model_key_env` names."
-            )
+            remedy = f"Check the key that `model_key_env` names{self._route.doubt}."
+            return ModelError(self._said(f"refused access (HTTP {status})", remedy))
         if status < 400:
-            return self._failure(f"redirects (HTTP {status})", "Set `model_url` to the final address.")
-        remedy = "Try again later." if status == 429 or status >= 500 else "Check `model` and `model_url`."
-        return self._failure(f"answered HTTP {status}: {self._quote(body.decode(errors='replace'))}", remedy)
+            remedy = "Set `model_url` to the final address."
+            return ModelError(self._said(f"redirects (HTTP {status})", remedy))
+        kind = _Refused if status in (400, 413, 422, 429, 500) else ModelError
+        return kind(self._said(self._answered(status, body), "Check `model` and `model_url`."))
+
+    def _busy(self, until: float, answer: str = "") -> Busy:
+        cause = f"{answer}is not asked again before {time.strftime('%H:%M:%S', time.localtime(until))}"
+        remedy = "It is busy or limits its rate; if that lasts, check your quota with its provider."
+        return Busy(self._said(cause, remedy), max(until - time.time(), 0))
+
+    def _answered(self, status: int, body: bytes) -> str:
+        return f"answered HTTP {status}: {self._quote(body.decode(errors='replace'))}"
 
     def _quote(self, text: str) -> str:
         escaped = json.dumps(self._key)[1:-1]
@@ -116,12 +218,33 @@ class RemoteEmbedder:
             None, (self._key, escaped, escaped.replace("/", "\\/"), self._url.query.decode())
         ):
             text = text.replace(secret, "[hidden]")
-        return repr(text[:200])
+        return repr(" ".join(text[:2_000].split())[:200])
 
-    def _failure(self, cause: str, remedy: str) -> ModelError:
-        return ModelError(
-            f"The embeddings server at {self._address} (model {shown(self._model)}) {cause}. {remedy}"
-        )
+    def _said(self, cause: str, remedy: str) -> str:
+        return f"The embeddings server at {self._address} (model {shown(self._model)}) {cause}. {remedy}"
+
+
+class _Rest:
+    """The time before which a server is not to be asked. It is in a file, as each hook is a new process."""
+
+    def __init__(self, state_folder: str | None, name: str) -> None:
+        self._path = Path(state_folder).expanduser() / "rests" / name if state_folder else None
+        self._until = 0.0
+
+    def until(self) -> float:
+        times = [self._until]
+        with suppress(OSError, ValueError):
+            times += [float(self._path.read_bytes())] if self._path else []
+        # Anything later means that the clock has been put back.
+        return max((each for each in times if each <= time.time() + _LONGEST_REST), default=0.0)
+
+    def begin(self, seconds: float) -> float:
+        self._until = time.time() + min(seconds, _LONGEST_REST)
+        if self._path:
+            with suppress(OSError):  # other processes will be told by the server
+                private_folder(self._path.parent)
+                write_atomically(self._path, repr(self._until).encode())
+        return self._until
 
 
 def _checked_key(api_key: str | None) -> str:
@@ -133,9 +256,12 @@ def _checked_key(api_key: str | None) -> str:
     return key
 
 
-def _vectors(body: bytes, count: int) -> NDArray[np.float32]:
+def _vectors(body: bytes, count: int) -> Floats:
+    """Google leaves out an index of 0, and some servers all of them. Those items fill the gaps in order."""
     items = json.loads(body)["data"]
-    by_index = {item["index"]: item["embedding"] for item in items}
+    by_index = {item["index"]: item["embedding"] for item in items if item.get("index") is not None}
+    unnumbered = [item["embedding"] for item in items if item.get("index") is None]
+    by_index.update(zip([each for each in range(count) if each not in by_index], unnumbered, strict=True))
     vectors = np.array([by_index[index] for index in range(count)], np.float64)
     with np.errstate(all="ignore"):
         vectors /= np.linalg.norm(vectors, axis=-1, keepdims=True)

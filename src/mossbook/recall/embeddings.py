@@ -4,7 +4,7 @@ Text is stored first, so embedding can fail, stop and resume at any point.
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, takewhile
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from mossbook.core.errors import ModelError, StoreError
 from mossbook.core.history import Revision
 from mossbook.core.memory import TYPES, UNJOURNALLED_TYPES, Memory, Selection
 from mossbook.core.workers import begun
+from mossbook.inference.protocols import Unfinished
 from mossbook.recall.changes import CLAIMS, Pair, is_statement, replaced_by
 from mossbook.recall.index import passage_texts
 from mossbook.recall.query import analyse, keyword_weights
@@ -23,6 +24,7 @@ from mossbook.store.index import Floats, Probe, quantise, restore
 from mossbook.store.protocol import Embedding, Wanted, Writer
 from mossbook.store.trips import glance, one_snapshot, together
 from mossbook.text.changes import LIKELY, evidence, has_cue, may_replace, said
+from mossbook.text.display import counted
 from mossbook.workspace.models import CheckedEmbedder
 from mossbook.workspace.workspace import Workspace
 
@@ -31,6 +33,9 @@ _FIRST_BATCH_CHARACTERS = 12_500
 _PAGE = 2_000
 _SMALL_PAGE = 32
 _SMALL_BACKLOG = 2_000
+_LONGEST_WAIT = 120  # seconds, for a server that asks
+_FRUITLESS_WAITS = 3
+_FIRST_REST, _LONGEST_REST = 30, 900  # of background work that keeps failing
 
 _MOST = 3
 _DEPTH = 10
@@ -50,7 +55,9 @@ class NewVectors:
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
         self._workspace, models = workspace, workspace.models
-        self._make: Callable[[], tuple[Floats, Floats]] = lambda: _embedded(models.embedder(), [memory])[0]
+        self._make: Callable[[], tuple[Floats, Floats]] = lambda: _embedded(
+            models.embedder().embed_documents, [memory]
+        )[0]
         self._made: tuple[Floats, Floats] | ModelError | None = None
         self.is_begun = models.is_at_hand and len(memory.content) <= _OPENING
         self._is_stored = False
@@ -110,31 +117,92 @@ def embed_backlog(
     """Embed what lacks vectors from the current model, the newest first. Returns how many revisions that was.
 
     With `seconds` it is background work, which also stops on finding that another process is doing it.
+    That leaves a busy server for a later round, and rests ever longer while it fails.
     """
     embedder = workspace.models.embedder()
+    rest = min(_FIRST_REST * (2 ** min(embedder.failures, 10) // 2 - 1), _LONGEST_REST)
+    if seconds is not None and time.monotonic() < embedder.failed_at + rest:
+        return 0
     with workspace.store.reading() as reader:
         total = reader.count_unembedded(embedder.name, wanted)
     done, started = 0, time.monotonic()
-    for batch in _waiting(workspace, embedder, wanted):
-        missing = _lacking(workspace, embedder, batch)
-        embeddings = _embeddings(embedder, missing) if missing else []
-        # A search does a few meanwhile, and that is no reason to stop.
-        is_alone = seconds is None or 2 * len(_lacking(workspace, embedder, batch)) > len(batch)
-        if embeddings:
-            _store(workspace, embedder, embeddings, best_effort=False)
+    refused: dict[int, Revision] = {}
+    refusal = None
+    for batch in _waiting(workspace, embedder, wanted, refused):
+        try:
+            is_alone = _embed_waiting(workspace, embedder, batch, is_patient=seconds is None)
+        except Unfinished as error:
+            if not error.is_refusal:
+                if error.made or error.seconds is not None:
+                    embedder.failures = 0
+                embedder.failures, embedder.failed_at = embedder.failures + 1, time.monotonic()
+                raise
+            refused |= {each.key: each for each in _lacking(workspace, embedder, batch)}
+            refusal, is_alone = error, True
+        embedder.failures = 0
         done += len(batch)
         if progress:
             progress(done, max(done, total))
-        if not is_alone or (seconds is not None and time.monotonic() - started >= seconds):
+        if seconds is not None and (not is_alone or time.monotonic() - started >= seconds):
             break
     workspace.store.warm(embedder.name)
+    if refusal and refused:
+        raise _naming(workspace, refusal, list(refused.values()))
     return done
 
 
-def _waiting(workspace: Workspace, embedder: CheckedEmbedder, wanted: Wanted) -> Iterator[list[Revision]]:
+def _embed_waiting(
+    workspace: Workspace, embedder: CheckedEmbedder, batch: list[Revision], *, is_patient: bool
+) -> bool:
+    """Returns whether it was left to us. A search does a few meanwhile, and that is no reason to stop."""
+    waits, known = 0, set[str]()
+    while missing := _lacking(workspace, embedder, batch):
+        embeddings, failure = _embeddings(embedder, missing)
+        is_alone = is_patient or 2 * len(_lacking(workspace, embedder, batch)) > len(batch)
+        if embeddings:
+            _store(workspace, embedder, embeddings, best_effort=False)
+        if not failure:
+            return is_alone
+        waits, known = 1 if failure.made.keys() - known else waits + 1, set(failure.made)
+        asked = failure.seconds
+        if not is_patient or asked is None or asked > _LONGEST_WAIT or waits > _FRUITLESS_WAITS:
+            raise failure
+        from mossbook.inference.endpoints import tell
+
+        tell(f"The embeddings server is busy. Waiting {asked:.0f} s...")
+        time.sleep(asked)
+    return False
+
+
+def try_backlog(workspace: Workspace) -> None:
+    """Raises what keeps the newest of it from being embedded. Nothing is stored."""
+    embedder = workspace.models.embedder()
+    page = _unembedded(workspace, embedder, _SMALL_PAGE, "in use")
+    batch = [each for each in page if len(each.memory.content) < _FIRST_BATCH_CHARACTERS]
+    embeddings, failure = _embeddings(embedder, batch) if batch else ([], None)
+    if failure:
+        made = {each.key for each in embeddings}
+        raise _naming(workspace, failure, [each for each in batch if each.key not in made])
+
+
+def _naming(workspace: Workspace, failure: Unfinished, left: Sequence[Revision]) -> ModelError:
+    if not failure.is_refusal or workspace.grant:  # they may be of a space that it cannot see
+        return failure
+    ids = list(dict.fromkeys(each.memory.id for each in left))
+    more = " and others" * (len(ids) > _MOST)
+    return ModelError(f"{failure} Refused: {counted(len(ids), 'memory')}, {', '.join(ids[:_MOST])}{more}.")
+
+
+def _waiting(
+    workspace: Workspace, embedder: CheckedEmbedder, wanted: Wanted, refused: Mapping[int, Revision]
+) -> Iterator[list[Revision]]:
     """The first batches are small, so that the newest are soon found and little is done twice."""
     characters = _FIRST_BATCH_CHARACTERS
-    while page := _unembedded(workspace, embedder, _PAGE, wanted):
+    while page := [
+        each
+        for each in _unembedded(workspace, embedder, _PAGE + len(refused), wanted)
+        if each.key not in refused
+    ]:
         while page:
             yield (batch := next(_batches(page, characters)))
             page, characters = page[len(batch) :], min(2 * characters, _BATCH_CHARACTERS)
@@ -208,19 +276,38 @@ def _batches(revisions: Sequence[Revision], characters: int = _BATCH_CHARACTERS)
 def _embed_batch(
     workspace: Workspace, embedder: CheckedEmbedder, batch: list[Revision], *, best_effort: bool
 ) -> None:
-    _store(workspace, embedder, _embeddings(embedder, batch), best_effort=best_effort)
+    embeddings, failure = _embeddings(embedder, batch)
+    if embeddings:
+        _store(workspace, embedder, embeddings, best_effort=best_effort)
+    if failure:
+        raise failure
 
 
-def _embeddings(embedder: CheckedEmbedder, batch: list[Revision]) -> list[Embedding]:
-    made = _embedded(embedder, [each.memory for each in batch])
-    return [Embedding(each.key, *vectors) for each, vectors in zip(batch, made, strict=True)]
+def _embeddings(
+    embedder: CheckedEmbedder, batch: list[Revision]
+) -> tuple[list[Embedding], Unfinished | None]:
+    """Those that are whole, and what kept the others from it."""
+    failure = None
+    try:
+        made = _embedded(embedder.embed_documents, [each.memory for each in batch])
+    except Unfinished as error:
+        failure, known = error, error.made
+        batch = [
+            each for each in batch if known.keys() >= {*passage_texts(each.memory), *each.memory.surface_tags}
+        ]
+        made = _embedded(
+            lambda texts: np.array([known[each] for each in texts]), [each.memory for each in batch]
+        )
+    return [Embedding(each.key, *vectors) for each, vectors in zip(batch, made, strict=True)], failure
 
 
-def _embedded(embedder: CheckedEmbedder, memories: Sequence[Memory]) -> list[tuple[Floats, Floats]]:
+def _embedded(
+    embed_all: Callable[[list[str]], Floats], memories: Sequence[Memory]
+) -> list[tuple[Floats, Floats]]:
     """The vectors of each one's passages and surface tags. A text that comes twice is embedded once."""
     groups = [texts for each in memories for texts in (passage_texts(each), each.surface_tags)]
     rows = {text: row for row, text in enumerate(dict.fromkeys(chain.from_iterable(groups)))}
-    vectors = embedder.embed_documents(list(rows))
+    vectors = embed_all(list(rows))
     parts = [vectors[[rows[text] for text in texts]] for texts in groups]
     return list(zip(parts[::2], parts[1::2], strict=True))
 

@@ -163,7 +163,7 @@ class Allowance:
 
     def ask(self, prompt: "Prompt", understand: Callable[[str], Answer]) -> Answer:
         """`understand` raises `Nonsense`, which counts as a failure of the model."""
-        from mossbook.inference.llm import Busy
+        from mossbook.inference.protocols import Busy
 
         self.require()
         use = self._use()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model")
 
 NO_MODEL = "none"
-_RETRY_SECONDS = 60
+_FIRST_REST, _LONGEST_REST = 60, 900  # seconds after a download has failed
 
 
 class CheckedEmbedder:
@@ -30,6 +30,7 @@ class CheckedEmbedder:
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self.name = embedder.name
+        self.failures, self.failed_at = 0, 0.0  # of background work, since it last got on
 
     @cached_property
     def profile(self) -> Profile:
@@ -74,6 +75,7 @@ class Lazy(Generic[Model]):
         self._model: Model | None = None
         self._lock, self._download_lock = threading.Lock(), threading.Lock()
         self._failure: tuple[float, str] | None = None
+        self._rest = _FIRST_REST
 
     @property
     def is_loaded(self) -> bool:
@@ -93,7 +95,9 @@ class Lazy(Generic[Model]):
             try:
                 self._model = self._model or self._load(True)
             except ModelError as error:
-                self._failure = (time.monotonic() + _RETRY_SECONDS, str(error))
+                rest = max(self._rest, getattr(error, "seconds", 0))  # a busy hub may name a time
+                self._failure = (time.monotonic() + min(rest, _LONGEST_REST), str(error))
+                self._rest = min(2 * self._rest, _LONGEST_REST)
                 raise
             return self._model
 
@@ -192,4 +196,8 @@ class Models:
                 "The variable that the setting `model_key_env` names is not set. Set it to the key."
             )
         url = settings.model_url or None
-        return CheckedEmbedder(loader.load_embedder(settings.model, download=download, url=url, api_key=key))
+        return CheckedEmbedder(
+            loader.load_embedder(
+                settings.model, download=download, url=url, api_key=key, state_folder=settings.state_folder
+            )
+        )
