@@ -12,9 +12,11 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 
+from mossbook.book import workspace_of
 from mossbook.core.errors import ModelError
 from mossbook.inference.loader import load_embedder
 from mossbook.inference.model_files import PINS, Pin
+from mossbook.operations.admin import keep_up
 from mossbook.workspace.models import Models
 from mossbook.workspace.settings import load_settings
 from tests.inference.tiny import Tiny, write_json
@@ -286,6 +288,22 @@ def test_where_links_are_not_allowed_the_files_themselves_are_kept(hub, monkeypa
     monkeypatch.setattr("pathlib.Path.symlink_to", refuse)
     downloaded()
     assert list(hub.folder.glob("blobs/*")) == []
+
+
+@pytest.mark.sqlite_only
+def test_a_server_finishes_a_judge_that_an_earlier_one_began(hub, open_book):
+    workspace = workspace_of(open_book(settings={"model": "none", "judge": NAME}))
+    keep_up(workspace, tends=True)
+    assert hub.requests == []
+
+    hub.send = lambda data: [data[: hub.half * (len(hub.ranges) == 1)]]
+    failure()
+    hub.send, workspace.models.may_download = lambda data: data, False
+    keep_up(workspace, tends=True)
+    for thread in threading.enumerate():
+        if thread.name == "mossbook-download":
+            thread.join(100)
+    assert (hub.ranges[-1], hub.parts(), (hub.snapshot / WEIGHTS).exists()) == (hub.half, [], True)
 
 
 def test_a_busy_hub_is_waited_for_at_each_step(hub, slept):

@@ -319,3 +319,19 @@ def test_a_memory_that_is_refused_is_named_and_holds_up_no_other(provider, serve
     provider.sizes.clear()
     assert refused.id in failure(lambda: keep_up(workspace_of(book), tends=False))
     assert provider.sizes == []
+
+
+@pytest.mark.sqlite_only
+def test_a_server_rests_ever_longer_after_failures_and_still_backs_up(
+    provider, served, keyword_book, slept, store
+):
+    notes(keyword_book, 1)
+    provider.refuse = lambda _: error(401, "no such key")
+    workspace = workspace_of(served())
+    failure(lambda: keep_up(workspace, tends=True))
+    assert any(store.parent.glob("*backup*"))
+    for _ in range(30):
+        time.sleep(20)
+        with suppress(ModelError):
+            keep_up(workspace, tends=False)
+    assert len(provider.sizes) == 5

@@ -113,14 +113,14 @@ def synced(index: Index, workspace: Workspace, progress: Progress | None = None)
         return _refresh(index, workspace, math.inf, progress)
 
 
-def keep_up(workspace: Workspace, progress: Progress | None = None) -> None:
+def keep_up(workspace: Workspace, progress: Progress | None = None, *, seconds: float | None = None) -> None:
     """Finish what hurried searches have left: for a server's background thread, or a repair."""
     with indexes_of(workspace) as indexes:
         index, _ = indexes.find(workspace)
         if index:
             sections = synced(index, workspace, progress).sections
             if not workspace.models.keywords_only:
-                embed_backlog(sections, progress)
+                embed_backlog(sections, progress, seconds=seconds)
 
 
 def _check(index: Index, workspace: Workspace, sections: Workspace) -> list[str]:

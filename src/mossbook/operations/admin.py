@@ -1,5 +1,6 @@
 """Looking after a store: backups, the check-up, access tokens, exports and background work."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from mossbook.access.users import as_user, erase_user, require_whole_store
 from mossbook.backups import RestoredBackup, back_up, restore
 from mossbook.bank import open_indexes
 from mossbook.core.clock import Progress
-from mossbook.core.errors import MossbookError, StoreError
+from mossbook.core.errors import ModelError, MossbookError, StoreError
 from mossbook.core.records import WHOLE_STORE, Finding, RecordKind
 from mossbook.core.space import Membership
 from mossbook.events.control import is_paused
@@ -160,15 +161,23 @@ def keep_in_sync(workspace: Workspace) -> None:
 
 def keep_up(workspace: Workspace, *, tends: bool) -> None:
     """Sync, download the models, embed what was stored without them, and tidy up when that is due."""
+    from mossbook.garden.compare.pairs import resume_download
     from mossbook.garden.run import tend_if_due  # the planners are many, and only a server needs them
 
     if tends:
         keep_in_sync(workspace)
     code.catch_up(workspace, _NOTING_SECONDS)  # early, since a model may be out of reach
-    if not workspace.models.keywords_only:
-        workspace.models.embedder(download=True)
-        embed_backlog(workspace, seconds=_EMBEDDING_SECONDS)
-    workspace.models.reranker(download=True)
-    open_indexes.keep_up(workspace)
+    failure = None
+    try:
+        if not workspace.models.keywords_only:
+            workspace.models.embedder(download=True)
+            embed_backlog(workspace, seconds=_EMBEDDING_SECONDS)
+        workspace.models.reranker(download=True)
+        open_indexes.keep_up(workspace, seconds=math.inf)
+    except ModelError as error:  # which must not cost the day's backup
+        failure = error
     if tends:
         tend_if_due(workspace)
+        resume_download(workspace)
+    if failure:
+        raise failure

@@ -20,7 +20,7 @@ from mossbook.core.memory import Memory
 from mossbook.garden.compare import rules
 from mossbook.garden.plans.model import Coverage
 from mossbook.garden.survey import Survey
-from mossbook.inference.loader import NotDownloaded
+from mossbook.inference.loader import NotDownloaded, is_half_downloaded
 from mossbook.inference.model_files import hub_is_offline
 from mossbook.inference.protocols import Judge
 from mossbook.store.index import Floats
@@ -165,6 +165,13 @@ def ready(workspace: Workspace, load: Callable[..., Model]) -> Model:
             raise
     threading.Thread(target=fetch, name="mossbook-download", daemon=True).start()
     raise ModelError("The model is being downloaded now. Try again in a few minutes.")
+
+
+def resume_download(workspace: Workspace) -> None:
+    """Of the judge, if an earlier process ended midway. Tending would ask for it only once a day."""
+    with suppress(ModelError):
+        if is_half_downloaded(workspace.settings.judge):
+            ready(workspace, workspace.models.judge)
 
 
 def verdicts_on(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
