@@ -43,6 +43,7 @@ _USUAL_EVENTS = {
 }
 _NOTHING: Json = {}
 _STDIO = {"type": "stdio"}
+_exists = os.path.exists  # Path's own raises where a folder may not be entered
 
 
 def _group(command: str, timeout: int) -> Json:
@@ -142,7 +143,7 @@ class Host(_Record):
     hooks: Hooks | None = None
     program: str | None = None
     advice: str | None = None  # what is left for the person to do after `setup`
-    owns: Callable[[Path], bool] = os.path.exists  # whether its folder shows that it is installed
+    owns: Callable[[Path], bool] = lambda folder: _exists(folder)  # whether its folder shows that it is installed
     has_plugin: Callable[[Path], bool] = lambda _folder: False  # ours, from `plugins` in the repository
 
     def path(self, file: File) -> Path:
@@ -158,7 +159,7 @@ class Host(_Record):
     def _has_main_edition(self) -> bool:
         import shutil
 
-        has_files = self.owns(self.folder()) or os.path.exists(self.path(self.server.file))  # noqa: PTH110
+        has_files = self.owns(self.folder()) or _exists(self.path(self.server.file))
         return has_files or bool(self.program and shutil.which(self.program))
 
 
@@ -188,11 +189,14 @@ def _plain_configuration() -> Path:
 
 def _commented(folder: Path, stem: str) -> Path:
     paths = [folder / f"{stem}.{suffix}" for suffix in ("jsonc", "json")]
-    return next(filter(os.path.exists, paths), paths[1])
+    return next(filter(_exists, paths), paths[1])
 
 
 def _within(folder: Path, pattern: str, name: str = "") -> list[Path]:
-    return [each / name for each in sorted(folder.glob(pattern))]
+    try:
+        return [each / name for each in sorted(folder.glob(pattern))]
+    except OSError:
+        return []
 
 
 def _packaged_claude() -> list[Path]:
@@ -329,9 +333,9 @@ _RECORDS = (
         program="gemini",
         advice="Gemini CLI runs no server or hook in a folder that you have not trusted.",
         owns=lambda folder: (
-            folder.exists() and not _within(folder, "antigravity*") + _within(folder, "config")
+            _exists(folder) and not _within(folder, "antigravity*") + _within(folder, "config")
         ),
-        has_plugin=lambda folder: (folder / "extensions" / NAME).exists(),
+        has_plugin=lambda folder: _exists(folder / "extensions" / NAME),
     ),
     Host(
         "cursor",
@@ -435,7 +439,7 @@ _RECORDS = (
             instructions=("AGENTS.md", "copilot-instructions.md", ".github/copilot-instructions.md"),
             starts_after_compaction=False,
         ),
-        owns=lambda folder: folder.exists() and _within(folder, "*") != [folder / "hooks"],  # VS Code's too
+        owns=lambda folder: _exists(folder) and _within(folder, "*") != [folder / "hooks"],  # VS Code's too
     ),
     Host(
         "antigravity",
@@ -448,7 +452,7 @@ _RECORDS = (
             project_from=_IF_IT_SAYS,
         ),
         program="agy",
-        owns=lambda folder: folder.exists() or bool(_within(folder.parent, "antigravity*")),
+        owns=lambda folder: _exists(folder) or bool(_within(folder.parent, "antigravity*")),
     ),
     Host(
         "cline",

@@ -475,3 +475,19 @@ def test_someone_elses_plugin_of_the_same_name_is_left_alone(cli, home, write):
     assert "not written by set-up" in cli("setup", "--yes", status=1).stdout
     cli("setup", "--remove", "--yes")
     assert path.read_text() == "export default {}"
+
+
+@posix_only
+def test_hosts_whose_files_are_links_to_one_get_it_back(cli, hosts, home, write, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:9")  # which they name in different ways
+    target = write(home / "dotfiles/mcp.json", "")
+    for name in ("cursor", "vscode", "kiro"):
+        (link,) = hosts[name].server_files()
+        link.parent.mkdir(parents=True)
+        link.symlink_to(target)
+
+    cli("setup", "--yes")
+    assert list(read(target)) == ["mcpServers", "servers"]
+    assert cli("setup", "--yes").stdout.count("nothing to change") == 3
+    cli("setup", "--remove", "--yes")
+    assert target.read_bytes() == b""

@@ -4,8 +4,10 @@ import tomllib
 
 import pytest
 
+from mossbook.setup.checks import warnings
 from mossbook.setup.entries import registered
 from mossbook.workspace import environment
+from mossbook.workspace.settings import load_settings
 
 KEY, PASSWORD = "sk-" + "a1B2" * 8, "hunter2hunter2"
 MIRROR, PROXY = "http://127.0.0.1:9/hub", "http://127.0.0.1:9"
@@ -75,7 +77,10 @@ def test_what_was_copied_follows_the_environment_and_the_users_own_stays(cli, ho
     monkeypatch.setenv("HF_ENDPOINT", f"{MIRROR}?key={PASSWORD}")
     monkeypatch.setenv("TRANSFORMERS_OFFLINE", "1")
     monkeypatch.delenv("HTTPS_PROXY")
-    cli("setup", name, "--yes")
+    monkeypatch.setenv("HF_HOME", "moved")
+    outdated = warnings(hosts[name], load_settings())[0].detail
+    assert "this shell's value of HF_ENDPOINT" in outdated and outdated.endswith("HF_HOME")
+    assert "this shell's" not in cli("setup", name, "--yes").stderr
     ((kept, value),) = (each for each in given(hosts[name]).items() if each[1])
     assert kept == "TRANSFORMERS_OFFLINE" and value.endswith("settings.toml")
     assert "COPIED" not in path.read_text()

@@ -36,11 +36,13 @@ def mcp_command(tools: str, server: str | None) -> None:
     from mossbook.core.workers import Caches, share_one_heap
     from mossbook.hosts import HOSTS
     from mossbook.mcp.projects import Locator
+    from mossbook.workspace.environment import drop_references
     from mossbook.workspace.settings import load_any_settings
 
     _build_messages_on_first_use()
     share_one_heap()
     Caches.keep_small()
+    drop_references()
     chosen = {**shared.chosen(), "server": server}
 
     def hooked(handle: str) -> list[str]:

@@ -203,12 +203,13 @@ def _prepare(settings: "Settings", capture: bool | None, learn: bool | None) -> 
 
 
 def _applied(planned: list["FileChange"], made: list["FileChange"]) -> list["FileChange"]:
-    for plan, change in zip(planned, made, strict=True):
+    foreseen = {each.problem for each in planned}
+    for change in made:
         if change.edits:
             _tell(
                 f"Changed {change.path}" + (f"; it was backed up as {change.backup}" if change.backup else "")
             )
-        elif change.problem != plan.problem and change.problem:
+        elif change.problem and change.problem not in foreseen:
             _tell(f"Left alone: {change.problem}")
     return made
 

@@ -15,7 +15,7 @@ from mossbook.core.ids import digest
 from mossbook.core.plain import Plain
 from mossbook.hosts import HOSTS, NAME, Host
 from mossbook.setup.commands import Launch
-from mossbook.setup.entries import Entry, entries_of, registered
+from mossbook.setup.entries import Entry, ServerEntry, entries_of, registered
 from mossbook.setup.host_file import HostFile, read_bytes
 
 
@@ -113,23 +113,21 @@ class Installer:
 
     def run(self, hosts: list[Host], *, dry_run: bool) -> list[FileChange]:
         """Each run reads the files anew, since a running host may have written them since the preview."""
-        files: dict[Path, tuple[Host, list[Entry]]] = {}
+        kept = set() if self.launch else _still_used(hosts)
+        # Hosts may share a file, by design or through links. Each place in it follows the first of them.
+        files: dict[str, tuple[FileChange, dict[object, Entry]]] = {}
         for host in hosts:
             for entry in entries_of(host):
-                first, entries = files.setdefault(entry.path, (host, []))
-                entries += [entry] * (first is host)
-        kept = set() if self.launch else _still_used(hosts)
-        changes = [
-            self._change(FileChange(host=host.name, path=path), entries * (path not in kept), dry_run)
-            for path, (host, entries) in files.items()
-        ]
+                if entry.path not in kept:
+                    change = FileChange(host=host.name, path=entry.path)
+                    place = entry.shape.table({}) if isinstance(entry, ServerEntry) else "hooks"
+                    files.setdefault(os.path.realpath(entry.path), (change, {}))[1].setdefault(place, entry)
+        changes = [self._change(change, [*entries.values()], dry_run) for change, entries in files.values()]
         if not dry_run and not self.launch:
             _Folders(self.state_folder).remove_empty()
         return changes
 
     def _change(self, change: FileChange, entries: list[Entry], dry_run: bool) -> FileChange:
-        if not entries:
-            return change
         path = change.path
         try:
             old, backups = read_bytes(path), Backups(self.state_folder, path)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from mossbook.hosts import Host, Server
 from mossbook.text.secrets import redact
+from mossbook.workspace.environment import passed_on
 from mossbook.workspace.settings import Settings, settings_path
 
 COPIED = "MOSSBOOK_COPIED"  # in an entry: the variables there that are set-up's, and not the user's
@@ -80,6 +81,11 @@ def losses(
     """For each that may not reach the server: whether that can be borne, what happens, and the remedy."""
     shape = host.server
     given, possible = received(shape, entry, variables), written(shape, variables)
+    folders = {name: value for name, value in passed_on().items() if name in entry or not shape.inherits}
+    checked = [*str(entry.get(COPIED) or "").split(), *folders]
+    if outdated := [name for name in checked if entry.get(name) != (possible | folders).get(name)]:
+        detail = f"The server in {host.title} does not get this shell's value of {', '.join(outdated)}"
+        yield True, detail, f"If it should, run `mossbook setup {host.name}`."
     for name, value, is_essential in variables:
         if name in given:
             continue
