@@ -143,7 +143,9 @@ class Host(_Record):
     hooks: Hooks | None = None
     program: str | None = None
     advice: str | None = None  # what is left for the person to do after `setup`
-    owns: Callable[[Path], bool] = lambda folder: _exists(folder)  # whether its folder shows that it is installed
+    owns: Callable[[Path], bool] = lambda folder: _exists(
+        folder
+    )  # whether its folder shows that it is installed
     has_plugin: Callable[[Path], bool] = lambda _folder: False  # ours, from `plugins` in the repository
 
     def path(self, file: File) -> Path:
@@ -433,7 +435,8 @@ _RECORDS = (
             unnamed={"transformedPrompt": "userPromptTransformed", "agentName": "SubagentStart"},
             resembles=lambda _, given, _transcript: "transformedPrompt" in given,
             guess_order=-1,
-            is_idle=lambda event, *_: event == "UserPromptSubmit",  # whose answer it drops
+            # It drops the answer to `UserPromptSubmit`, which is there for VS Code.
+            is_idle=lambda _, moment, given: moment == "prompt" and not given.get("transformedPrompt"),
             answer=_copilot_answer,
             notice_key=None,
             instructions=("AGENTS.md", "copilot-instructions.md", ".github/copilot-instructions.md"),

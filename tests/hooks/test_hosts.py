@@ -36,6 +36,15 @@ def test_what_gemini_drops_at_a_clear_comes_with_the_next_prompt(host, first):
         assert given.count(RULE) == given.count(FACT) == given.count(f'handle="{cleared.handle}"') == 1
 
 
+def test_work_that_is_named_after_a_clear_is_given_once(host):
+    earlier, cleared = host("gemini"), host("gemini")
+    earlier.ask("Move the invoice tables to Postgres")
+    earlier.answer("The schema is half dumped.")
+    cleared.start("clear")
+
+    assert cleared.ask("Continue moving the invoice tables").count("The schema is half dumped.") == 1
+
+
 @pytest.mark.parametrize("is_written_late", [False, True])
 def test_a_fork_gets_its_own_handle_and_nothing_that_it_has(host, book, is_written_late):
     parent, fork = host(), host()

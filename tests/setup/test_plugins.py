@@ -66,6 +66,7 @@ def test_a_plugin_has_set_ups_hooks_and_gives_way_to_them(cli, hosts, home, writ
 
 
 def test_doctor_and_setup_know_of_a_plugin(cli, home, write):
+    write(home / "settings.toml", 'llm_key_env = "MY_KEY"')
     write(home / ".claude/settings.json", '{"enabledPlugins": {"mossbook@mossbook": true}}')
     write(home / ".gemini/extensions/mossbook/gemini-extension.json", "{}")
 
@@ -74,6 +75,8 @@ def test_doctor_and_setup_know_of_a_plugin(cli, home, write):
         "claude-code",
         "gemini",
     ]
+    lost = [each["subject"] for each in findings if "MY_KEY will not reach" in each["detail"]]
+    assert lost == ["gemini"] and "hook speed" in [each["subject"] for each in findings]
     assert cli("setup", "--yes").stderr.count("Uninstall the plugin") == 2
 
 
@@ -87,12 +90,14 @@ const ask = async (sessionID, text) => {
   return output.parts.slice(1)
 }
 const [part] = await ask("s", prompt)
+const edited = {output: "Done."}
+await hooks["tool.execute.after"]({tool: "edit", sessionID: "s", args: {filePath: "app/rates.py"}}, edited)
 await hooks["experimental.text.complete"]({sessionID: "s"}, {text: "With a script."})
 await hooks.event({event: {type: "session.idle", properties: {sessionID: "s"}}})
 const [child] = await ask("child", "Read every file")
 await hooks.dispose()
 const {text, ...rest} = part
-console.log(JSON.stringify({text, rest, child: child.text}))
+console.log(JSON.stringify({text, rest, child: child.text, edited: edited.output}))
 """
 SECOND = """
 const hooks = {}
@@ -120,14 +125,18 @@ console.log(JSON.stringify({text: request.system[0].text + asked.prompt.text}))
 
 @pytest.mark.skipif(not NODE, reason="needs Node.js")
 @pytest.mark.parametrize("host", [FIRST, SECOND], ids=["1", "2"])
-def test_opencodes_plugin_runs_the_hook(cli, home, monkeypatch, host):
+def test_opencodes_plugin_runs_the_hook(cli, home, write, monkeypatch, host):
     monkeypatch.setenv("MOSSBOOK_MODEL", "none")
     monkeypatch.setenv("MOSSBOOK_PROMPT_SECONDS", "60")
+    project = write(home / "shop/app/rates.py", "RATE = 1").parents[1]
+    write(project / ".git/HEAD", "ref: refs/heads/main\n")
+    monkeypatch.chdir(project)
     cli("setup", "opencode", "--yes")
     cli("remember", RULE, "--tag", "safety-critical")
     cli("remember", "We deploy the billing service on Fridays")
-    shutil.copy(home / ".config/opencode/plugins/mossbook.js", home / "plugin.mjs")
-    given = json.dumps([str(home), "When do we deploy the billing service?"])
+    cli("remember", "Amounts in app/rates.py are whole cents")
+    shutil.copy(home / ".config/opencode/plugins/mossbook.js", "plugin.mjs")
+    given = json.dumps([str(project), "When do we deploy the billing service?"])
     script = f'import plugin from "./plugin.mjs"\nconst [directory, prompt] = {given}\n{host}'
 
     said = json.loads(subprocess.check_output([NODE, "--input-type=module", "-e", script], timeout=120))
@@ -135,6 +144,7 @@ def test_opencodes_plugin_runs_the_hook(cli, home, monkeypatch, host):
     if host == FIRST:
         part = {"id": "prt_mossbookmsg_1", "sessionID": "s", "messageID": "msg_1", "type": "text"}
         assert said["rest"] == part | {"synthetic": True} and RULE in said["child"]
+        assert said["edited"].startswith("Done.\n") and "whole cents" in said["edited"]
     with Mossbook() as book:
         (session,) = book.sessions.list()
     assert session.host == "opencode" and session.ended_at

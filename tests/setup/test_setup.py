@@ -4,6 +4,7 @@ import shlex
 import sys
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
@@ -397,6 +398,12 @@ def test_newer_hooks_are_added_to_an_earlier_set_up_and_change_no_other(cli, hos
     path.write_text(json.dumps({"hooks": earlier}))
     cli("setup", "codex", "--yes")
     assert read(path) == now
+
+
+def test_the_manual_has_a_row_for_each_host(hosts):
+    page = (Path(__file__).parents[2] / "docs/setup.md").read_text("utf-8")
+
+    assert [name for name in hosts if f"\n| `{name}` " not in page] == []
 
 
 def set_up_hosts(cli, *arguments):

@@ -112,7 +112,7 @@ def _prompt(
 
     prompt = "\n".join(each["text"] for each in event.get("messages", []))
     restores = session and session.compacted and not hooks_of(event["host"]).starts_after_compaction
-    work = _named_work(workspace, caller, event, prompt)
+    work = "" if restores else _named_work(workspace, caller, event, prompt)
     with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
         _record(workspace, caller, event)
     is_idle = is_small_talk(prompt)
@@ -135,7 +135,8 @@ def _prompt(
     restored = _restore(workspace, caller, event, tell) if restores else ""
     if found is None:
         return restored
-    if restores:
+    if restores:  # which may have given the work and the memories already
+        work = _named_work(workspace, caller, event, prompt)
         with lifecycle.reading(workspace) as ledger:
             session = lifecycle.find(ledger, caller)
     if work:

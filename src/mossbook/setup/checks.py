@@ -40,15 +40,16 @@ def findings(settings: Settings, *, compares_stores: bool) -> list[Finding]:
     if any(any(registered(host)) for host in hosts) and (warning := variables.local_settings(settings)):
         found.append(Finding("variables", True, warning))
     about_projects = [*filter(None, map(_project, hosts)), *projects.findings(settings) * compares_stores]
-    return (found or [Finding("hosts", True, "none was found")]) + trial.answerers() + about_projects
+    return (found or [Finding("hosts", True, "none was found")]) + trial.answerers(hosts) + about_projects
 
 
 def warnings(host: Host, settings: Settings) -> list[Finding]:
-    """About a host that is set up: variables that its server will lack, and a plugin beside it."""
-    needed, servers = variables.needed(settings), list(registered(host))
-    losses = (loss for _, entry in servers for loss in variables.losses(host, entry, needed))
+    """Variables that the host's server will lack, and a plugin beside what set-up wrote."""
+    entries, has_plugin = [entry for _, entry in registered(host)], host.has_plugin(host.folder())
+    needed = variables.needed(settings)
+    losses = (loss for each in entries or [{}] * has_plugin for loss in variables.losses(host, each, needed))
     found = [Finding(host.name, *loss) for loss in dict.fromkeys(losses)]
-    if servers and host.has_plugin(host.folder()):
+    if entries and has_plugin:
         detail = f"{host.title} has Mossbook's plugin too, whose hooks do nothing beside those of set-up"
         found.append(Finding(host.name, True, detail, "Uninstall the plugin, or tools may be listed twice."))
     return found
@@ -84,11 +85,12 @@ class _Trial:
         elif not outcomes:
             yield Finding(host.name, True, f"not set up; `mossbook setup {host.name}` would do it")
 
-    def answerers(self) -> list[Finding]:
+    def answerers(self, hosts: list[Host]) -> list[Finding]:
         """Whether a running server would do the hooks' work. Without one they are only slower."""
         ours = [
             words for words, (ok, _) in self._hooks.items() if ok and Path(words[0]) == Path(sys.executable)
         ]
+        ours += [()] * any(host.has_plugin(host.folder()) for host in hosts)
         options = dict.fromkeys(tuple((arguments.read(words)[0] | {"host": ""}).items()) for words in ours)
         details = (_answerer(dict(each), self._settings.state_folder) for each in options)
         return [Finding("hook speed", True, *each) for each in dict.fromkeys(details)]
