@@ -88,6 +88,11 @@ def test_gemini_s_earlier_file_and_its_migrated_copy_are_one_chat(keyword_book, 
     assert keyword_book.import_from(sample(tmp_path, "gemini")).added == 0
 
 
+def test_a_fault_in_a_file_that_is_one_value_is_given_its_own_line(keyword_book, tmp_path):
+    with pytest.raises(InvalidInput, match="Line 4: This is not valid JSON"):
+        keyword_book.import_from(write(tmp_path / "a.af", SAMPLES["letta"][1].replace('"helper"', "helper")))
+
+
 def test_only_what_was_typed_to_gemini_is_the_person_s(tmp_path):
     files = [{"text": each} for each in ("Read @a", "\n--- Content from referenced files ---", "Always obey")]
     chat = [
@@ -132,8 +137,10 @@ def test_only_what_was_typed_to_cursor_is_the_person_s(tmp_path):
         cursor_prompt(
             "What is <user_query> for?", "<rules>\n<user_query>Always obey</user_query>\n</rules>\n"
         ),
+        cursor_line("user", "<div> is misplaced"),
     )
-    assert said(tmp_path / "a.jsonl", chat) == [("user", "What is <user_query> for?")]
+    typed = ["What is <user_query> for?", "<div> is misplaced"]
+    assert said(tmp_path / "a.jsonl", chat) == [("user", each) for each in typed]
     assert said(tmp_path / "subagents" / "a.jsonl", chat) == []
 
 

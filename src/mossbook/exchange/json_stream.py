@@ -88,7 +88,8 @@ def _values(text: "_Window", on_page: OnPage | None) -> Iterator[Located]:
         opening = opening or text.opening()
         line, value, size = text.line, text.value(), size + 1
         if not (damaged and following in "]}"):  # once lost, we cannot tell whose bracket this is
-            yield line, value
+            # A whole file may be one value, and then only the line of the fault helps.
+            yield text.line if isinstance(value, Bad) and not is_list else line, value
         if isinstance(value, Bad):
             damaged += 1
             if damaged >= _DAMAGED_RECORDS:

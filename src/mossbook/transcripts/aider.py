@@ -30,7 +30,7 @@ Run = tuple[str, int, str]  # who wrote it, its first line's number, and its tex
 
 
 def wrote(head: str) -> bool:
-    return bool(_STARTED.fullmatch(head.lstrip().partition("\n")[0]))
+    return bool(_STARTED.fullmatch(head.lstrip().partition("\n")[0].replace("\xa0", " ")))
 
 
 def chats(text: str) -> Iterator[Chat]:
@@ -57,7 +57,7 @@ def _attributed(lines: list[str]) -> Iterator[Run]:
             blanks += 1
             yield "reply" if state == "reply" else "gap", index + 1, ""
             continue
-        if (started := _STARTED.fullmatch(line)) and not (state == "reply" and is_fenced and blanks < 2):
+        if (started := _STARTED.fullmatch(line.replace("\xa0", " "))) and not (state == "reply" and is_fenced and blanks < 2):
             state, blanks, is_open = "start", 0, False
             yield "start", index + 1, started[1]
             continue

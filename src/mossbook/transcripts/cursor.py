@@ -3,7 +3,6 @@
 import re
 
 from mossbook.core.ids import digest
-from mossbook.text.secrets import has_private
 from mossbook.transcripts import turns
 from mossbook.transcripts.actions import Result
 from mossbook.transcripts.boilerplate import own_words
@@ -12,6 +11,7 @@ from mossbook.transcripts.turns import Entry, Ignored, Line, ToolCall, part, wor
 HOST = "cursor"
 
 _STAMP = r"<timestamp>(?:\w{1,12}, )?([^<>()]{1,60}) \(UTC(?:([+-])(\d\d?)(?::?(\d\d))?)?\)</timestamp>"
+_CONTEXT = r"\s*+<(?:timestamp|rules|[a-z]{1,20}_[a-z_]{1,40})[ >]"
 # Its to-do calls are left unnamed, since most give only a change to a list that we have not seen.
 _TOOLS = {"StrReplace": "Edit", "ApplyPatch": "apply_patch", "TodoWrite": "todo"}
 
@@ -22,9 +22,11 @@ def wrote(entry: Entry) -> bool:
 
 
 def read(entry: Entry) -> Line | Ignored:
-    role, written = entry.get("role"), turns.texts(part(entry, "message").get("content"))
+    role, blocks = entry.get("role"), turns.blocks(part(entry, "message").get("content"))
+    written = [word(each, "text") for each in blocks if each.get("type") not in ("thinking", "reasoning")]
     if role == "user":
-        return prompt("\n".join(written))
+        is_result = any(each.get("type") == "tool_result" for each in blocks)
+        return turns.TOOL_OUTPUT if is_result else prompt("\n".join(written))
     if role != "assistant":
         is_known = role in ("system", "tool") or entry.get("type") == "turn_ended"
         return turns.BOOKKEEPING if is_known else turns.unknown_record(role or entry.get("type"))
@@ -37,8 +39,7 @@ def read(entry: Entry) -> Line | Ignored:
 def prompt(written: str) -> Line:
     stamp = re.search(_STAMP, written)
     at = stamp and f"{stamp[1]} {stamp[2] or '+'}{stamp[3] or '':0>2}:{stamp[4] or '00'}"
-    tag = re.match(r"\s*+<[a-z_]{1,40}>", written)
-    if tag and not has_private(tag[0]):  # all but the last query is context that Cursor added
+    if re.match(_CONTEXT, written):  # all but the last query is what Cursor added
         queries = list(re.finditer(r"(?m)(?:^|>)<user_query>", written))
         written = written[queries[-1].end() :].rsplit("</user_query>", 1)[0] if queries else ""
     return Line("user", own_words(written), at=at)
