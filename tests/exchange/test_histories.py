@@ -320,6 +320,18 @@ def test_a_format_that_we_can_tell_but_do_not_read_gets_one_line(keyword_book, t
     )
 
 
+def test_the_limits_on_size_and_nesting_hold_in_each_history(keyword_book, tmp_path):
+    deep = "[" * 100_000 + "]" * 100_000
+    for name in ("gemini", "cursor", "letta"):
+        file, text, expected = SAMPLES[name]
+        done = keyword_book.import_from(write(tmp_path / file, f'{text}\n{{"a": {deep}}}\n'), dry_run=True)
+        assert done.added == len(expected) and "nested too deeply" in done.problems[0]
+    for name in ("aider", "specstory", "cursor-rules"):
+        file, text, _ = SAMPLES[name]
+        with pytest.raises(InvalidInput, match="limit of 10,000,000 characters"):
+            keyword_book.import_from(write(tmp_path / file, text + "a" * 10_000_000))
+
+
 def test_learn_finds_each_chat_s_project_and_keeps_only_typed_rules(cli, home, monkeypatch):
     def rule(tool):
         return f"From now on, always run {tool} before you commit."

@@ -53,7 +53,7 @@ def _attributed(lines: list[str]) -> Iterator[Run]:
     for index, line in enumerate(lines):
         padded, is_typed = line.endswith("  "), line.startswith("#### ") or line.rstrip() == "####"
         is_typed &= padded or not is_padded
-        if not line.strip() and not (is_open and padded):
+        if not line.strip() and not (state == "note" and padded):
             blanks += 1
             yield "reply" if state == "reply" else "gap", index + 1, ""
             continue

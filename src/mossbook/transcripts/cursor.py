@@ -2,7 +2,6 @@
 
 import re
 
-from mossbook.core.ids import digest
 from mossbook.transcripts import turns
 from mossbook.transcripts.actions import Result
 from mossbook.transcripts.boilerplate import own_words
@@ -10,6 +9,7 @@ from mossbook.transcripts.turns import Entry, Ignored, Line, ToolCall, part, wor
 
 HOST = "cursor"
 
+_CALL = "call"
 _STAMP = r"<timestamp>(?:\w{1,12}, )?([^<>()]{1,60}) \(UTC(?:([+-])(\d\d?)(?::?(\d\d))?)?\)</timestamp>"
 _CONTEXT = r"\s*+<(?:timestamp|rules|[a-z]{1,20}_[a-z_]{1,40})[ >]"
 # Its to-do calls are left unnamed, since most give only a change to a list that we have not seen.
@@ -46,12 +46,13 @@ def prompt(written: str) -> Line:
 
 
 def _calls(entry: Entry) -> tuple[ToolCall, ...]:
+    """They have no ids. As none has a result either, one serves for all."""
     return tuple(
-        turns.tool_call(_TOOLS.get(name, name), each.get("input"), digest(f"{name} {each.get('input')!a}"))
+        turns.tool_call(_TOOLS.get(name, name), each.get("input"), _CALL)
         for each in turns.blocks(part(entry, "message").get("content"))
         if each.get("type") == "tool_use" and (name := word(each, "name"))
     )
 
 
-def results(entry: Entry) -> list[Result]:
-    return [Result(each.id, "unchecked", "") for each in _calls(entry)]
+def results(_entry: Entry) -> list[Result]:
+    return [Result(_CALL, "unchecked", "")]

@@ -39,9 +39,9 @@ def _read(reading: Reading) -> Found:
 
 def _file(record: Entry, reading: Reading) -> Found:
     agents = objects_in(record["agents"]) if "agents" in record else [dict(record)]
-    owners = {str(block): each for each in reversed(agents) for block in _listed(each.get("block_ids"))}
+    owners = {label(block): each for each in reversed(agents) for block in _listed(each.get("block_ids"))}
     for block in objects_in(record.get("blocks")):
-        yield from _block(block, owners.get(word(block, "id"), {}), record, reading)
+        yield from _block(block, owners.get(label(block.get("id")), {}), record, reading)
     for agent in agents:
         for block in objects_in(agent.get("core_memory")) + objects_in(agent.get("memory_blocks")):
             yield from _block(block, agent, record, reading)

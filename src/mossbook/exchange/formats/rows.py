@@ -90,7 +90,7 @@ def read_rows(reading: Reading, rows: Callable[[Reading], Rows]) -> Found:
         if "occurred_at" not in fields and (name := next(filter(fields["extra"].get, _OTHER_DATES), None)):
             with suppress(InvalidInput):
                 fields["occurred_at"] = parse_moment(fields["extra"][name], name)
-        if speaker and not _as_message(fields, speaker, str(row.get(speaker)).strip().lower()):
+        if speaker and not _as_message(fields, speaker, turns.word(row, speaker).strip().lower()):
             reading.tally.skip("system messages and tool output")
             continue
         for name in ("type", "importance"):

@@ -60,7 +60,7 @@ def kind_of(document: SourceFile) -> str | None:
 
 
 def refusal(name: str, kind: str) -> str:
-    remedy = _REMEDIES.get(kind, "To take it as a table or as notes all the same, give --format.")
+    remedy = _REMEDIES.get(kind, "To import it anyway, give --format.")
     return f"{name} is {kind}, which Mossbook does not read. {remedy}"
 
 
