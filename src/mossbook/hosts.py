@@ -329,6 +329,7 @@ _RECORDS = (
             # It fires this on every turn, before it decides whether to compress.
             is_idle=lambda _, moment, given: moment == "compact" and given.get("trigger") != "manual",
             instructions=("GEMINI.md",),
+            transcripts="tmp",
             starts_after_compaction=False,
             drops_context_at=("clear",),
         ),
@@ -361,6 +362,8 @@ _RECORDS = (
             resembles=lambda event, *_: event in _CURSOR_EVENTS,
             guess_order=-1,
             project_variable="CURSOR_PROJECT_DIR",
+            instructions=("AGENTS.md", ".cursorrules", ".cursor/rules/*.mdc"),
+            transcripts="projects",
             is_idle=lambda event, *_: event.lower() == "stop",  # which has no reply in it
             answer=lambda event, context, _: (
                 {"additional_context": context} | ({"continue": True} if "prompt" in event.lower() else {})

@@ -24,6 +24,7 @@ from mossbook.hooks.news import (
 from mossbook.hosts import hooks_of
 from mossbook.operations.hooks import Handover, LocalHooks, read_state_file
 from mossbook.text.prompt_tags import element, merged, wrapper
+from mossbook.transcripts.reader import can_follow
 from mossbook.workspace.instructions import loaded_by
 from mossbook.workspace.project import Place, find_project, place_at
 from mossbook.workspace.settings import Settings
@@ -214,7 +215,8 @@ def _placed(call: HookInput, saved: Bookmark | None) -> Bookmark:
     if call.moment == "start" and call.cause == "fork" and not saved:
         bookmark = replace(bookmark, is_unread_fork=True)
     transcript = str(surroundings.absolute(call.transcript)) if call.transcript else bookmark.transcript
-    if hooks_of(bookmark.host).transcripts and transcript != bookmark.transcript:
+    is_new = hooks_of(bookmark.host).transcripts and transcript != bookmark.transcript
+    if is_new and can_follow(bookmark.host, transcript):
         return replace(bookmark, transcript=transcript, size=0, offset=0, end=0, work_offset=0)
     return bookmark
 

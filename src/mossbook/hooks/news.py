@@ -204,11 +204,14 @@ def _messages(turn: Turn) -> Iterator[Message]:
 def _rewound(read: Branches) -> list[Rewound]:
     """Words that were also said on the branch that stands were not taken back."""
     standing = {_prompt(each) for each in read.kept if not each.step}
+    kept = {each.source_key for each in read.kept}
     found: dict[str, Rewound] = {}
     for turn in read.rewound:
         prompt = "" if _prompt(turn) in standing else _prompt(turn)
         exchange = found.setdefault(turn.exchange, Rewound(prompt=prompt, exchange=turn.exchange, keys=[]))
-        exchange["keys"] += [turn.source_key] * (turn.role == "user" or turn.is_final)
+        exchange["keys"] += [turn.source_key] * (
+            (turn.role == "user" or turn.is_final) and turn.source_key not in kept
+        )
     return list(found.values())[-_MESSAGES:]
 
 

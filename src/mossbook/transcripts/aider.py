@@ -57,7 +57,9 @@ def _attributed(lines: list[str]) -> Iterator[Run]:
             blanks += 1
             yield "reply" if state == "reply" else "gap", index + 1, ""
             continue
-        if (started := _STARTED.fullmatch(line.replace("\xa0", " "))) and not (state == "reply" and is_fenced and blanks < 2):
+        if (started := _STARTED.fullmatch(line.replace("\xa0", " "))) and not (
+            state == "reply" and is_fenced and blanks < 2
+        ):
             state, blanks, is_open = "start", 0, False
             yield "start", index + 1, started[1]
             continue

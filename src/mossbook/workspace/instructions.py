@@ -13,6 +13,7 @@ from mossbook.hosts import HOSTS
 _FILE_BYTES = 200_000
 _INCLUDED = r"(?m)(?:^|\s)@([\w./-]{1,200}\.md)\b"
 _MOST_INCLUDED = 10
+_MOST_RULE_FILES = 100
 LINES = 3_000
 
 
@@ -22,13 +23,21 @@ def loaded_by(host: str, folder: Path, root: Path) -> list[list[int]]:
     if not record or not record.hooks:
         return []
     folders = [record.folder(), *(each for each in (folder, *folder.parents) if each.is_relative_to(root))]
-    files = [each / name for each in folders for name in record.hooks.instructions]
-    texts = [(file, text) for file in files if (text := _read(file))]
+    files = [file for each in folders for name in record.hooks.instructions for file in _named(each, name)]
+    texts = [
+        (file, text)
+        for file in files
+        if (text := _read(file)) and (file.suffix != ".mdc" or re.search(r"(?m)^alwaysApply: ?true", text))
+    ]
     if not texts:
         return []
     included = [file.parent / name for file, text in texts for name in re.findall(_INCLUDED, text)]
     whole = [*(text for _, text in texts), *map(_read, included[:_MOST_INCLUDED])]
     return [line for text in whole for line in _sketched(text)][:LINES]
+
+
+def _named(folder: Path, name: str) -> list[Path]:
+    return sorted(islice(folder.glob(name), _MOST_RULE_FILES)) if "*" in name else [folder / name]
 
 
 @lru_cache(maxsize=16)  # a server that does the work of hooks meets the same files at each one
