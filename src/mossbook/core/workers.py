@@ -93,6 +93,22 @@ def begun(task: Callable[[], T]) -> Callable[[], T]:
     return result if helpers else task
 
 
+def within(seconds: float, task: Callable[[], T]) -> T:
+    """Raises `TimeoutError`, and leaves the task behind. An executor would hold the process open for it."""
+    from concurrent.futures import Future
+
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(task())
+        except Exception as error:  # noqa: BLE001 - raised again in the thread that waits
+            outcome.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    return outcome.result(seconds)
+
+
 def return_freed_memory() -> None:
     """The GNU C library keeps what is freed: after a model is loaded, two copies of its weights."""
     _tell_allocator("malloc_trim", 0)

@@ -1,14 +1,11 @@
 """The few memories that go before a prompt."""
 
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
 
 from mossbook.core import limits
 from mossbook.core.errors import MossbookError, StoreError
 from mossbook.core.event import PROMPT_TOKENS, TOO_SLOW, Event
+from mossbook.core.workers import within
 from mossbook.events.control import Given, note_injection
 from mossbook.journal import usage
 from mossbook.recall.context import find_context, pack
@@ -21,8 +18,6 @@ from mossbook.text.secrets import without_private
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.workspace import Workspace
 
-Result = TypeVar("Result")
-
 MOST, BUDGET = 12, PROMPT_TOKENS
 _END_CHARACTERS = 2_000
 _OPENING_CHARACTERS = 400  # of a prompt that is not captured; its checkpoint keeps more
@@ -34,10 +29,13 @@ def found_for(workspace: Workspace, prompt: str, earlier: str = "") -> Search:
     # A long prompt is mostly pasted material, with the request before or after it.
     is_long = len(prompt) > 2 * _END_CHARACTERS
     asked = f"{prompt[:_END_CHARACTERS]}\n{prompt[-_END_CHARACTERS:]}" if is_long else prompt
-    return _within(
-        workspace.settings.prompt_seconds,
-        lambda: find_context(workspace, asked, {}, unasked=True, earlier=earlier),
-    )
+    try:
+        return within(
+            workspace.settings.prompt_seconds,
+            lambda: find_context(workspace, asked, {}, unasked=True, earlier=earlier),
+        )
+    except TimeoutError:
+        raise MossbookError(TOO_SLOW) from None
 
 
 def context_for(
@@ -77,20 +75,3 @@ def _reasons(found: Search, ids: list[str], width: int) -> list[Given]:
             query = one_line(match.query or found.query.text, width)
             given[hit.memory.id] = Given(hit.memory.id, query, hit.strong, why)
     return list(given.values())
-
-
-def _within(seconds: float, work: Callable[[], Result]) -> Result:
-    """The work may be left behind, so it is not given to an executor, which would hold the process open."""
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:  # noqa: BLE001 - raised again in the thread that waits
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        return outcome.result(seconds)
-    except TimeoutError:
-        raise MossbookError(TOO_SLOW) from None

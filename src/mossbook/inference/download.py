@@ -9,11 +9,9 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from math import ceil
 from pathlib import Path
-from threading import Thread
 from typing import TypeVar
 
 import httpx2
@@ -21,6 +19,7 @@ from filelock import FileLock, Timeout
 from huggingface_hub.utils import build_hf_headers, tqdm  # type: ignore[attr-defined]
 
 from mossbook.core.errors import ModelError
+from mossbook.core.workers import within
 from mossbook.inference import endpoints, model_files
 from mossbook.inference.model_files import OPTIONAL, PART, PINS, REQUIRED, WEIGHTS, ModelFiles, Pin
 from mossbook.inference.protocols import Busy
@@ -97,20 +96,6 @@ def _seconds(variable: str, usual: int) -> int:
     return min(int(given[:12]) or usual, 600) if given.isdecimal() else usual
 
 
-def _promptly(ask: Callable[[], T], seconds: float) -> T:
-    """With one deadline. Socket time-outs miss the name look-up, and apply to each address."""
-    answer: Future[T] = Future()
-
-    def work() -> None:
-        try:
-            answer.set_result(ask())
-        except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
-            answer.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return answer.result(seconds)
-
-
 class _Repository:
     def __init__(self, name: str, hub: str, client: httpx2.Client) -> None:
         self._name, self._hub, self._client = name, hub, client
@@ -184,7 +169,8 @@ class _Repository:
                     response = self._client.send(response.next_request)
             return response
 
-        return self._patiently(lambda: _promptly(ask, seconds))
+        # One deadline, since socket time-outs miss the name look-up and apply to each address.
+        return self._patiently(lambda: within(seconds, ask))
 
     def _patiently(self, ask: Callable[[], httpx2.Response]) -> httpx2.Response:
         response = ask()
