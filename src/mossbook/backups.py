@@ -9,6 +9,7 @@ from mossbook.core.errors import InvalidInput, StoreError
 from mossbook.core.files import private_folder
 from mossbook.core.plain import Plain
 from mossbook.core.records import RecordKind
+from mossbook.core.space import is_erased
 from mossbook.doctor import reindex_if_outdated
 from mossbook.journal.edit import begin
 from mossbook.journal.purge import erase
@@ -78,7 +79,7 @@ def _keep_withdrawals(live: Reader, staged: Workspace) -> int:
             erase(edit, ids)
             edit.commit()
         for space in writer.spaces():
-            if (now := known.get(space.id)) and now.is_erased and not space.is_erased:
+            if (now := known.get(space.id)) and is_erased(now) and not is_erased(space):
                 edit = begin(staged, writer, Spaces(writer.spaces(), None, staged.home), "purge")
                 users.vacate(edit, space, now.owner or "")
                 edit.commit()

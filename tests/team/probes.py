@@ -156,8 +156,6 @@ ROUTES = {
             for said, old in (("The pier opens at nine", None), ("Pier <mem> is shut", "<mem>"))
         ),
     ),
-    "GET /member/profile": ("read", {}),
-    "POST /member/pin": ("write", {"id": "<mem>", "pinned": False}),
     "GET /member/hooks/last": ("read", {}),
     "GET /": (
         "read",

@@ -3,11 +3,10 @@
 import click
 
 from mossbook import operations
-from mossbook.cli import shared, team
+from mossbook.book import call
 from mossbook.cli.output import printed_json, remark, report, say
-from mossbook.cli.shared import common_options, id_argument
+from mossbook.cli.shared import book, common_options, id_argument
 from mossbook.core.event import START_TOKENS
-from mossbook.core.plain import plain
 from mossbook.text.display import counted
 
 
@@ -16,19 +15,17 @@ from mossbook.text.display import counted
 @common_options
 def profile_command(budget: int) -> None:
     """Print what an agent is given at every start."""
-    shown = team.ask_server("GET", f"/member/profile?budget={budget}") or plain(
-        operations.search.profile(shared.workspace(may_download=False), budget)
-    )
+    shown = call(book(may_download=False), operations.calls.profile, budget)
     if printed_json(shown):
         return
-    if not (shown["text"] or shown["omitted"]):
+    if not (shown.text or shown.omitted):
         remark("The profile is empty. `mossbook pin ID` adds a memory to it.")
         return
-    say(shown["text"])
+    say(shown.text)
     remark(
-        f"{counted(len(shown['ids']), 'memory')} in {shown['tokens']:,} tokens.",
-        *shown["notices"],
-        f"Left out: {', '.join(shown['omitted'])}" * bool(shown["omitted"]),
+        f"{counted(len(shown.ids), 'memory')} in {shown.tokens:,} tokens.",
+        *shown.notices,
+        f"Left out: {', '.join(shown.omitted)}" * bool(shown.omitted),
     )
 
 
@@ -49,12 +46,9 @@ def unpin_command(id: str) -> None:
 
 
 def _set_pinned(id: str, pinned: bool, outcome: str) -> None:
-    changed = team.ask_server("POST", "/member/pin", {"id": id, "pinned": pinned})
-    if changed is None:
-        corrected = operations.memories.set_pinned(shared.workspace(), id, pinned)
-        changed = {"memory": plain(corrected.after), "notices": corrected.notices}
-    remark(*changed["notices"])
-    report(changed["memory"], outcome.format(changed["memory"]["id"]))
+    corrected = call(book(), operations.calls.set_pinned, id, pinned)
+    remark(*corrected.notices)
+    report(corrected.after, outcome.format(corrected.after.id))
 
 
 COMMANDS = [profile_command, pin_command, unpin_command]

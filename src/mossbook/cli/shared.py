@@ -201,7 +201,7 @@ def _question_mistyped_space(ctx: click.Context, opened: "Workspace") -> None:
     click.echo(f"The space {shown(name)} is new.{hint} `mossbook space merge` joins two.", err=True)
 
 
-def book() -> "Mossbook":
+def book(*, may_download: bool = True) -> "Mossbook":
     """Its notices reach standard error through the log."""
     from mossbook.book import book_on
     from mossbook.workspace.settings import load_any_settings
@@ -213,7 +213,7 @@ def book() -> "Mossbook":
 
             ctx.meta["mossbook.book"] = ctx.with_resource(book_on(TeamMemory(loaded)))
         else:
-            ctx.meta["mossbook.book"] = book_on(workspace())
+            ctx.meta["mossbook.book"] = book_on(workspace(may_download=may_download))
     opened: Mossbook = ctx.meta["mossbook.book"]
     return opened
 

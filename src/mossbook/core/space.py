@@ -22,10 +22,6 @@ class Space(Plain):
     owner: str | None = None  # the principal whose `global` this is
     merged_into: str | None = None  # a merged space keeps its rows and is read as part of the other
 
-    @property
-    def is_erased(self) -> bool:
-        return bool(self.owner and self.owner.startswith(ERASED))
-
 
 @dataclass(frozen=True, slots=True)
 class SpaceEdit(Plain):
@@ -35,6 +31,10 @@ class SpaceEdit(Plain):
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "SpaceEdit":
         return cls(Space(**data["before"]), Space(**data["after"]))
+
+
+def is_erased(space: Space) -> bool:
+    return bool(space.owner and space.owner.startswith(ERASED))
 
 
 def merged_roots(spaces: Iterable[Space]) -> dict[str, Space]:

@@ -2,7 +2,6 @@
 
 from mossbook import operations
 from mossbook.core.errors import unknown
-from mossbook.core.event import START_TOKENS
 from mossbook.mcp.catalogue import REFINE_TOOLS
 from mossbook.remote import wire
 from mossbook.text import values
@@ -41,15 +40,6 @@ def last(call: JsonRequest) -> object:
     return {"paused": operations.hooks.is_paused(call.workspace), "injected": injected and injected._asdict()}
 
 
-def profile(call: JsonRequest) -> object:
-    return operations.search.profile(call.workspace, call.query.get("budget", START_TOKENS))
-
-
-def pin(call: JsonRequest) -> object:
-    corrected = operations.memories.set_pinned(call.workspace, call.body.get("id"), call.body.get("pinned"))
-    return {"memory": corrected.after, "notices": corrected.notices}
-
-
 def refine(call: JsonRequest) -> object:
     """The second tool set, which `/mcp` does not list."""
     name = values.text(call.body.get("name"), "name")
@@ -75,8 +65,6 @@ ROUTES = [
     json_route("POST", "/member/hooks/pause", pause),
     json_route("GET", "/member/hooks/last", last),
     json_route("POST", "/member/learn", learn),
-    json_route("GET", "/member/profile", profile),
-    json_route("POST", "/member/pin", pin),
     json_route("POST", "/member/refine", refine),
     json_route("POST", "/member/llm/briefing", briefing),
     json_route("POST", "/member/llm/plan", plan),

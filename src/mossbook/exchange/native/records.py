@@ -15,6 +15,7 @@ from mossbook.core.history import Revision
 from mossbook.core.ids import MEMORY_ID, derived_id
 from mossbook.core.plain import exactly, iso
 from mossbook.core.records import CLASH, ELSEWHERE, Record, RecordKind, deletion_key, is_synced
+from mossbook.core.space import is_erased
 from mossbook.exchange.native.aliases import MemoryAliases
 from mossbook.exchange.native.lines import Entry
 from mossbook.journal.lineage import Clash, heads_by_version
@@ -77,7 +78,7 @@ class RecordMerge:
 
     @cached_property
     def _erased(self) -> set[str]:
-        return {each.id for each in self._writer.spaces() if each.is_erased}
+        return {each.id for each in self._writer.spaces() if is_erased(each)}
 
     def _delete(self, deletion: Record) -> None:
         writer, kind = self._writer, deletion.key.rpartition(" ")[0]
