@@ -26,5 +26,6 @@ SECTIONS = (
     "knowledge",
     "pages",
     "postgresql",
+    "users",
     "team",
 )

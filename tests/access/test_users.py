@@ -8,7 +8,6 @@ import pytest
 
 from benchmarks import postgres
 from mossbook import InvalidInput, MossbookError, NotFound
-from mossbook.adapters.anthropic import MemoryTool
 from mossbook.adapters.langgraph import MossbookStore
 from mossbook.book import workspace_of
 from mossbook.operations.search import browse
@@ -16,6 +15,12 @@ from tests.garden.actions import plan, update
 from tests.support import bytes_beside, contents, fake_key
 
 ANN = "ann@example.com"
+
+
+def memory_tool(book, **given):
+    from mossbook.adapters.anthropic import MemoryTool  # slow to import
+
+    return MemoryTool(book).call(given)
 
 
 def furnish(book, word):
@@ -34,7 +39,7 @@ def furnish(book, word):
     turns = [{"role": role, "content": f"Harbour {word} log. " * 200} for role in ("user", "assistant") * 6]
     book.sessions.compress(turns, target_reduction=2_000)
     book.garden.propose(plan(update(new.id, importance="high"), summary=word))
-    MemoryTool(book).call({"command": "create", "path": f"/memories/{word}.md", "file_text": word})
+    memory_tool(book, command="create", path=f"/memories/{word}.md", file_text=word)
     MossbookStore(book).put((word,), word, {"text": word}, index=False)
     return new
 
@@ -123,7 +128,7 @@ def test_a_user_reaches_nothing_of_anothers_or_of_the_applications(book, home):
         ),
         *(bob.find("quokka"), bob.profile(), bob.spaces(), bob.sessions.list(), bob.sessions.resume()),
         *(bob.garden.tags(), bob.garden.inbox(), bob.garden.health(), bob.knowledge.terms(), exported(bob)),
-        MemoryTool(bob).call({"command": "view", "path": "/memories"}),
+        memory_tool(bob, command="view", path="/memories"),
         MossbookStore(bob).list_namespaces(),
     ]
     assert "otter" in repr(seen) and "quokka" not in repr(seen)

@@ -2,15 +2,12 @@ import asyncio
 import json
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx2
 import pytest
-from anthropic import Anthropic, AsyncAnthropic
-from anthropic.lib.tools import ToolError
-from anthropic.tools.memory import BetaAsyncLocalFilesystemMemoryTool, BetaLocalFilesystemMemoryTool
 
 from mossbook import AsyncMossbook, InvalidInput
-from mossbook.adapters.anthropic import AsyncMemoryTool, MemoryTool
 from tests.support import bytes_beside, fake_key
 
 NOTE = "/memories/a/note.md"
@@ -27,13 +24,25 @@ COMMANDS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def sdk():
+    """Imported here, since it takes seconds that collecting the tests should not."""
+    import anthropic
+    from anthropic.lib.tools import ToolError
+    from anthropic.tools import memory
+
+    from mossbook.adapters import anthropic as ours
+
+    return SimpleNamespace(**(vars(anthropic) | vars(memory) | vars(ours) | {"ToolError": ToolError}))
+
+
 @pytest.fixture
-def run(book):
-    return lambda command, **given: MemoryTool(book).call({"command": command, **given})
+def run(sdk, book):
+    return lambda command, **given: sdk.MemoryTool(book).call({"command": command, **given})
 
 
-def test_it_answers_as_the_sdks_own_tool_does(book, tmp_path):
-    ours, theirs = MemoryTool(book), BetaLocalFilesystemMemoryTool(str(tmp_path))
+def test_it_answers_as_the_sdks_own_tool_does(sdk, book, tmp_path):
+    ours, theirs = sdk.MemoryTool(book), sdk.BetaLocalFilesystemMemoryTool(str(tmp_path))
     for command in COMMANDS:
         assert ours.call(command) == theirs.call(command)
     assert book.count() == 0
@@ -74,18 +83,18 @@ def test_a_folder_lists_two_levels_without_hidden_items(run):
         ("chmod", {}, "Unknown command"),
     ],
 )
-def test_a_mistake_is_a_tool_error_and_changes_nothing(run, book, command, given, message):
+def test_a_mistake_is_a_tool_error_and_changes_nothing(sdk, run, book, command, given, message):
     run("create", path=NOTE, file_text="x\nx\n")
-    with pytest.raises(ToolError, match=message):
+    with pytest.raises(sdk.ToolError, match=message):
         run(command, **given)
     assert len(book.audit()) == 1
 
 
-def test_a_file_has_history_is_found_and_follows_an_undo(run, book):
+def test_a_file_has_history_is_found_and_follows_an_undo(sdk, run, book):
     run("create", path=NOTE, file_text="Deploy on Fridays")
     run("rename", old_path=NOTE, new_path="/memories/ship.md")
     run("str_replace", path="/memories/ship.md", old_str=" on Fridays")
-    assert [each.reason for each in MemoryTool(book).history("/memories/ship.md")] == [
+    assert [each.reason for each in sdk.MemoryTool(book).history("/memories/ship.md")] == [
         "create",
         "rename",
         "str_replace",
@@ -111,9 +120,9 @@ def test_a_long_file_is_shown_in_pages(run):
     assert run("view", path=NOTE).endswith("view_range [161, 200].)")
 
 
-def test_the_async_tool_answers_as_the_sdks_own_does(book, tmp_path):
+def test_the_async_tool_answers_as_the_sdks_own_does(sdk, book, tmp_path):
     async def main():
-        ours, theirs = AsyncMemoryTool(book), BetaAsyncLocalFilesystemMemoryTool(str(tmp_path))
+        ours, theirs = sdk.AsyncMemoryTool(book), sdk.BetaAsyncLocalFilesystemMemoryTool(str(tmp_path))
         assert ours.to_dict() == theirs.to_dict()
         for command in COMMANDS:
             assert await ours.call(command) == await theirs.call(command)
@@ -126,19 +135,19 @@ def test_the_async_tool_answers_as_the_sdks_own_does(book, tmp_path):
     assert book.count() == 0
 
 
-def test_an_unknown_argument_is_refused_and_not_passed_over(run):
+def test_an_unknown_argument_is_refused_and_not_passed_over(sdk, run):
     run("create", path=NOTE, file_text="Deploy on Fridays")
-    with pytest.raises(ToolError, match="Did you mean 'new_str'"):
+    with pytest.raises(sdk.ToolError, match="Did you mean 'new_str'"):
         run("str_replace", path=NOTE, old_str="Fridays", new_string="Mondays")
-    with pytest.raises(ToolError, match="Unknown command"):
+    with pytest.raises(sdk.ToolError, match="Unknown command"):
         run(["view"])
     assert run("view", path=NOTE, old_str=None).endswith("Deploy on Fridays")
     with pytest.raises(InvalidInput, match="AsyncMemoryTool"):
-        MemoryTool(AsyncMossbook())
+        sdk.MemoryTool(AsyncMossbook())
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_the_sdks_tool_runner_drives_it(book, store, is_async):
+def test_the_sdks_tool_runner_drives_it(sdk, book, store, is_async):
     commands = [{"command": "create", "path": path, "file_text": "From the model"} for path in (NOTE, "/etc")]
     replies = [
         [{"type": "tool_use", "id": each["path"], "name": "memory", "input": each} for each in commands],
@@ -158,16 +167,16 @@ def test_the_sdks_tool_runner_drives_it(book, store, is_async):
 
     async def main():
         async with (
-            AsyncAnthropic(**address, http_client=httpx2.AsyncClient(transport=transport)) as client,
+            sdk.AsyncAnthropic(**address, http_client=httpx2.AsyncClient(transport=transport)) as client,
             AsyncMossbook(store, settings={"model": "none"}) as opened,
         ):
-            await client.beta.messages.tool_runner(**asked, tools=[AsyncMemoryTool(opened)]).until_done()
+            await client.beta.messages.tool_runner(**asked, tools=[sdk.AsyncMemoryTool(opened)]).until_done()
 
     if is_async:
         asyncio.run(main())
     else:
-        with Anthropic(**address, http_client=httpx2.Client(transport=transport)) as client:
-            client.beta.messages.tool_runner(**asked, tools=[MemoryTool(book)]).until_done()
+        with sdk.Anthropic(**address, http_client=httpx2.Client(transport=transport)) as client:
+            client.beta.messages.tool_runner(**asked, tools=[sdk.MemoryTool(book)]).until_done()
     assert requests[0]["tools"] == [{"type": "memory_20250818", "name": "memory"}]
     made, refused = requests[1]["messages"][-1]["content"]
     assert "created successfully" in made["content"] and book.count() == 1

@@ -239,3 +239,11 @@ def test_calls_keep_the_names_that_members_send():
     for name, *arguments in map(str.split, re.split("[;\n]", sent)):
         inspect.signature(served.pop(name)).bind(None, **dict.fromkeys(arguments))
     assert served == {}, "Add the new call above."
+
+
+@pytest.mark.parametrize(("name", "value"), [("ALL_PROXY", "socks://127.0.0.1:1"), ("SSL_CERT_FILE", "absent")])
+def test_a_variable_that_stops_the_connection_is_named(monkeypatch, name, value):
+    monkeypatch.delenv(name.lower(), raising=False)
+    monkeypatch.setenv(name, value)
+    with pytest.raises(InvalidInput, match=name):
+        Mossbook(settings={"server": "https://127.0.0.1:1", "token": "mbk_none"})

@@ -44,13 +44,23 @@ class Connection:
         is_secure = _checked_address(settings).scheme == "https"
         if not settings.token:
             raise InvalidInput(f"There is no token for {self.server}. Run `{self._setup}`.")
-        self._client = httpx2.Client(
-            headers={"Authorization": f"Bearer {settings.token}", "Accept": "application/json"},
-            timeout=httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
-            follow_redirects=False,
-            trust_env=is_secure,  # a proxy would see the token of a plain request
-            verify=is_secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # loading certificates is slow
-        )
+        try:
+            self._client = httpx2.Client(
+                headers={"Authorization": f"Bearer {settings.token}", "Accept": "application/json"},
+                timeout=httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
+                follow_redirects=False,
+                trust_env=is_secure,  # a proxy would see the token of a plain request
+                verify=is_secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # loading certificates is slow
+            )
+        except (ImportError, ValueError, httpx2.InvalidURL):  # not quoted, since it may hold a password
+            raise InvalidInput(
+                "A proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. It must be an http:// or "
+                "https:// address, or socks5:// with the package socksio installed. Change it or unset it."
+            ) from None
+        except OSError as error:
+            raise InvalidInput(
+                f"The certificates cannot be read ({error}). Check SSL_CERT_FILE and SSL_CERT_DIR."
+            ) from None
 
     def close(self) -> None:
         self._client.close()
