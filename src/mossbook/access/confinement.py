@@ -50,6 +50,8 @@ class _Confined:
 
     def __init__(self, inner: Any, principal: str, grant: Grant) -> None:
         self._inner, self._principal, self._grant = inner, principal, grant
+        if grant.is_end_user:  # first, or loading a memory would read the name of every user's space
+            self._spaces = {each.id for each in self.spaces()}
 
     def __getattr__(self, name: str) -> Any:
         if name not in PASSED_THROUGH:
