@@ -148,9 +148,7 @@ def test_a_user_is_erased_whole(book, store, home, open_book):
 
     assert (len(erased.ids), erased.pending) == (count, False) and memory.id in erased.ids
     left = bytes_beside(store) + b"".join(each.read_bytes() for each in home.rglob("*") if each.is_file())
-    for trace in ("quokka", ANN, hashlib.sha256(ANN.encode()).hexdigest())[
-        : 2 if isinstance(store, str) else 3
-    ]:
+    for trace in ("quokka", ANN, hashlib.sha256(ANN.encode()).hexdigest()):
         assert trace.encode() not in left, trace
     assert rows_in(store, *tables, "frequencies") == before and exported(bob).splitlines()[1:] == kept
     assert all(each.ok for each in book.doctor())

@@ -241,7 +241,9 @@ def test_calls_keep_the_names_that_members_send():
     assert served == {}, "Add the new call above."
 
 
-@pytest.mark.parametrize(("name", "value"), [("ALL_PROXY", "socks://127.0.0.1:1"), ("SSL_CERT_FILE", "absent")])
+@pytest.mark.parametrize(
+    ("name", "value"), [("ALL_PROXY", "socks://127.0.0.1:1"), ("SSL_CERT_FILE", "absent")]
+)
 def test_a_variable_that_stops_the_connection_is_named(monkeypatch, name, value):
     monkeypatch.delenv(name.lower(), raising=False)
     monkeypatch.setenv(name, value)

@@ -35,6 +35,7 @@ REWRITTEN_UP_TO = 128 * 2**20  # bytes; a rewrite shuts everyone out of the tabl
 _DERIVED_FROM_TEXT = (
     *("texts", "revisions", "tags", "links", "records", "queries", "lessons", "marks"),
     *("frequencies", "postings", "vectors"),
+    *("spaces", "changes"),  # which name an end user until they are erased
 )
 _GRAPH_COST = 32  # rewriting vectors builds their index again, which is about this much slower a byte
 _WAIT = 2.0
