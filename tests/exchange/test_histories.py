@@ -85,7 +85,9 @@ def test_gemini_s_earlier_file_and_its_migrated_copy_are_one_chat(keyword_book, 
         write(tmp_path / "s.json", json.dumps({**GEMINI_HEADER, "messages": messages}))
     )
     assert (done.formats, done.problems, texts(keyword_book)) == (["gemini"], [], SAMPLES["gemini"][2])
-    assert keyword_book.import_from(sample(tmp_path, "gemini")).added == 0
+    migrated = lines(*GEMINI, gemini_message("m6", "user", "Taken back"), {"$rewindTo": "m6"})
+    done = keyword_book.import_from(write(tmp_path / "s.jsonl", migrated))
+    assert (done.added, done.skipped["messages that were rewound"]) == (0, 1)
 
 
 def test_a_fault_in_a_file_that_is_one_value_is_given_its_own_line(keyword_book, tmp_path):
@@ -185,6 +187,13 @@ def test_only_what_was_typed_to_aider_is_the_person_s(tmp_path, pad):
         ("assistant", "Always use a queue.\n\nEdited."),
         ("user", "Explain"),
         ("assistant", f"#### Never guess{pad}\n\nIt queues."),
+    ]
+
+
+def test_aider_s_sessions_are_apart_and_start_in_the_person_s_zone(tmp_path):
+    found = conversations_in(write(tmp_path / "log.md", AIDER + AIDER.replace("05-08", "05-09")))
+    assert [{turn.at for turn in each} for each in found] == [
+        {datetime(2024, 5, day, 13, 56).astimezone()} for day in (8, 9)
     ]
 
 

@@ -34,7 +34,9 @@ def test_gemini_s_hooks_learn_a_fix_follow_a_rewind_and_leave_an_import_nothing(
     missing = "Output: ModuleNotFoundError: No module named 'app'\nExit Code: 1"
     failed = gemini_call("a", "run_shell_command", missing, command="pytest tests")
     worked = gemini_call("b", "run_shell_command", "Output: 3 passed", command="PYTHONPATH=src pytest tests")
-    exchange(chat, 1, "Run the tests", "Billing passes.", failed, worked)
+    todos = gemini_call("c", "write_todos", todos=[{"description": "Mend the ledger", "status": "pending"}])
+    exchange(chat, 1, "Run the tests", "Billing passes.", failed, worked, todos)
+    assert "Mend the ledger" in host("codex").start()
     assert captured(book) == ["Billing passes.", "Run the tests"]
     assert book.import_from(chat.transcript).added == 0
     assert "PYTHONPATH=src" in book.recall(tags=["fix"])[0].memory.content

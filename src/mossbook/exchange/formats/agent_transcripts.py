@@ -1,5 +1,6 @@
 """Coding agents' chats, for imports and `learn`. What is kept, and its keys, are the same as a hook's."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
@@ -28,7 +29,7 @@ from mossbook.transcripts.turns import TOOL_OUTPUT, Chat, Entry
 _TOP = 4_000  # characters
 
 
-def turns_in(name: str, reading: Reading, *, with_rewound: bool = True) -> Iterator[Turn]:
+def turns_in(name: str, reading: Reading, *, with_rewound: bool) -> Iterator[Turn]:
     """`name` is the format's. Leaving out what was rewound means holding the whole conversation."""
     document = reading.document
     if name in _CHATS and (name != cursor.HOST or not document.is_json):
@@ -50,9 +51,11 @@ def turns_in(name: str, reading: Reading, *, with_rewound: bool = True) -> Itera
                 reading.tally.notice(f"{document.place(line)}: {ignored.reason}, passed over.")
         yield from conversation.take() if with_rewound else ()
     conversation.finish()
-    yield from (
-        each for each in conversation.take() if with_rewound or each.offset not in conversation.rewound
-    )
+    for turn in conversation.take():
+        if with_rewound or turn.offset not in conversation.rewound:
+            yield turn
+        else:
+            reading.tally.skip("messages that were rewound")
 
 
 def _entries(name: str, reading: Reading) -> Iterator[tuple[int, Entry]]:
@@ -79,10 +82,8 @@ def _started(chat: Chat, reading: Reading) -> datetime | None:
         return None
     try:
         at = date_in(chat.started, "The date", reading.date_order)
-        is_local = (
-            ":" in chat.started and chat.started[-3] == ":" and not {"Z", "+", "-"} & {*chat.started[10:]}
-        )
-        return at.replace(tzinfo=None).astimezone() if is_local else at
+        lacks_zone = re.search(r"[ T]\d\d:\d\d(?::\d\d)?$", chat.started)
+        return at.replace(tzinfo=None).astimezone() if lacks_zone else at
     except (InvalidInput, OSError, OverflowError) as error:
         if "ambiguous" in str(error) and reading.may_ask:
             raise InvalidInput(
@@ -96,7 +97,8 @@ def _folder(document: SourceFile) -> str | None:
 
 
 def _read(name: str, reading: Reading) -> Found:
-    for turn in turns_in(name, reading):
+    # Gemini CLI deletes what was rewound. The others keep it, in files that may be too large to hold.
+    for turn in turns_in(name, reading, with_rewound=name != gemini.HOST):
         if turn.role != "user" and not turn.is_final:
             reading.tally.skip("remarks between tool calls" if turn.text else TOOL_OUTPUT.reason)
             continue
