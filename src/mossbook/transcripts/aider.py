@@ -14,7 +14,7 @@ from mossbook.transcripts.turns import Chat, Line, ToolCall
 HOST = "aider"
 FILE = ".aider.chat.history.md"
 
-_STARTED = re.compile(r"# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\s*+")
+_STARTED = re.compile(r"# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d).*+")
 _REPORT = re.compile(r"> (?:Tokens: |Applied edit to |Commit \w{7}|\^C|.{0,300}\(Y\)es/)")
 _SPOKEN = re.compile(r"/(?:ask|code|architect|context)(?!\S)")
 _COMMAND = re.compile(r"!|/[a-z-]{1,30}(?!\S)")
