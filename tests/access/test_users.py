@@ -61,15 +61,17 @@ def rows_in(store, *tables):
     return counts
 
 
-def test_ids_that_look_alike_are_different_users(book):
+def test_ids_that_look_alike_are_different_users(book, open_book, home):
     key = fake_key()
     names = ["ann", "Ann", "ann ", "é", "e\u0301", "ß", "ss", "global", "local", "default", "*", "a\nb"]
     names += [key, key[:-1] + "x", "x" * 1_999 + "1", "x" * 1_999 + "2"]
     book.remember("The application's own", space="global")
     for number, name in enumerate(names):
         book.for_user(name).remember(f"Number {number}")
+    (moved := open_book(home / "moved.db")).import_from(io.BytesIO(exported(book).encode()))
     for number, name in enumerate(names):
-        assert contents(book.for_user(name).recall(space="*")) == [f"Number {number}"]
+        for each in (book, moved):
+            assert contents(each.for_user(name).recall(space="*")) == [f"Number {number}"]
     assert contents(book.recall(space="*")) == ["The application's own"]
     for wrong in ("", " ", None, 42, b"ann", "a\0", "x" * 2_001):
         for method in (book.for_user, book.erase_user):

@@ -157,7 +157,7 @@ def test_the_commands_print_the_same(checkout, cli, home, team, monkeypatch):
 
 
 @pytest.mark.sqlite_only
-def test_the_bank_is_searched_on_the_members_machine(member, book):
+def test_the_bank_is_searched_on_the_members_machine(member, book, home, caplog):
     memory = member.remember("To roll back a failed release, tell the on-call engineer").memory
     member.remember("The release notes are in the wiki")
     hits = member.recall(ASKED, 2)
@@ -172,6 +172,10 @@ def test_the_bank_is_searched_on_the_members_machine(member, book):
     assert {memory.id, section.id} <= {*context.ids} and context.tokens <= 400
     assert context.text.count("<knowledge_base_context>") == 1 and context.text.endswith("</user_prompt>")
     assert not book.find("amber lever")
+    (home / "blocked").write_text("A file, where the bank's index needs a folder")
+    with Mossbook(settings={"state_folder": str(home / "blocked")}) as unindexed:
+        assert unindexed.recall(ASKED)[0].memory.id == memory.id
+    assert "bank was not searched" in caplog.text
 
 
 @pytest.mark.sqlite_only

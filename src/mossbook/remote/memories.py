@@ -4,6 +4,7 @@ The server answers each call. What only this machine has is added here: the bank
 """
 
 import inspect
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +27,8 @@ from mossbook.text.prompt_tags import merged
 from mossbook.text.token_budget import estimate_tokens
 from mossbook.workspace.settings import Settings
 from mossbook.workspace.workspace import Workspace, working_folder
+
+log = logging.getLogger("mossbook")
 
 Arguments = dict[str, Any]
 
@@ -142,4 +145,9 @@ class TeamMemory:
             return self._opened
 
     def _bank(self) -> Workspace | None:
-        return self._workspace() if operations.bank.has_folders(self._workspace()) else None
+        try:
+            bank = self._workspace()
+        except StoreError as error:  # the team's memory does not depend on it
+            log.warning(f"This checkout's bank was not searched. {error}")
+            return None
+        return bank if operations.bank.has_folders(bank) else None
