@@ -14,7 +14,6 @@ STUB = SOURCE / "awaitable.pyi"
 OPENING = """\
 # Generated from `Mossbook` by `python -m tests.async_stub`. Do not edit it.
 # mypy: disable-error-code="overload-overlap"
-# ruff: noqa: E501
 """
 
 
