@@ -14,13 +14,25 @@ from pathlib import Path
 
 import anyio
 import apsw
+from click.testing import CliRunner
 
-from mossbook import Mossbook, StoreError
-from tests.support import contents, run_mossbook, server_process
+from mossbook import Mossbook
+from mossbook.cli.app import app
+from tests.support import contents, server_process
 
 KEYWORDS = {"model": "none", "backups": 0}
 VARIABLES = {"MOSSBOOK_MODEL": "none", "MOSSBOOK_BACKUPS": "0", "MOSSBOOK_SERVE_PAGES": "false"}
 KINDS = ("move", "move with -shm", "replace", "delete", "remove the log", "damage, repair", "damage, restore")
+
+_LIBRARY = f"""
+import sys, mossbook
+with mossbook.Mossbook(sys.argv[1], "trial", settings={KEYWORDS}) as book:
+    for line in sys.stdin:
+        try:
+            print(int(book.remember(line.strip()).created), flush=True)
+        except mossbook.StoreError:
+            print(0, flush=True)
+"""
 
 
 class Upheavals:
@@ -121,9 +133,10 @@ class Upheavals:
 
     def _command(self, *arguments):
         chosen = () if "--store" in arguments else ("--store", self.store)
-        done = run_mossbook(*arguments, *chosen, "--space", "trial", **VARIABLES)
-        assert done.returncode == 0, (arguments, done.stdout, done.stderr)
-        return done.stdout
+        words = [*map(str, (*arguments, *chosen)), "--space", "trial"]
+        done = CliRunner().invoke(app, words, env=VARIABLES, catch_exceptions=False)
+        assert done.exit_code == 0, (arguments, done.output)
+        return done.stdout_bytes
 
     def _await_writes(self, writers):
         """Every writer has to recover by itself."""
@@ -153,22 +166,8 @@ class Upheavals:
                 self._note(name, text, began, not result.is_error)
 
     def _embed(self, name):
-        command = [sys.executable, "-m", __name__, str(self.store)]
-        root, pipe = Path(__file__).parents[2], subprocess.PIPE
-        with subprocess.Popen(command, cwd=root, stdin=pipe, stdout=pipe, text=True) as process:
+        command, pipe = [sys.executable, "-c", _LIBRARY, str(self.store)], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
             for text, began in self._texts(name):
                 print(text, file=process.stdin, flush=True)
                 self._note(name, text, began, json.loads(process.stdout.readline()))
-
-
-def _write_each_line(store):
-    with Mossbook(store, "trial", settings=KEYWORDS) as book:
-        for line in sys.stdin:
-            try:
-                print(json.dumps(book.remember(line.strip()).created), flush=True)
-            except StoreError:
-                print("false", flush=True)
-
-
-if __name__ == "__main__":
-    _write_each_line(sys.argv[1])

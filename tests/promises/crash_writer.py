@@ -3,37 +3,50 @@
 import io
 import json
 import random
-import sys
 from itertools import count
+from string import ascii_lowercase
 
 from mossbook import Mossbook, StoreError
 from mossbook.store.sqlite import schema
+from tests.support import WordEmbedder
 
-IMPORTED = 40
+IMPORTED = 20
+STEPS = ("remember", "update", "import", "apply", "learn", "sync")
+
+_REAL = schema.MIGRATIONS
 
 
-def with_later_formats(extra):
+def know_later_formats(extra):
     """The migrations of imaginary later versions, each with enough work in it to be interrupted."""
     later = (
         f"CREATE TABLE later{n} AS"
-        " WITH RECURSIVE c(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM c LIMIT 300000)"
+        " WITH RECURSIVE c(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM c LIMIT 50000)"
         f" SELECT n FROM c; DELETE FROM later{n}"
         for n in range(extra)
     )
-    return (*schema.MIGRATIONS, *later)
+    schema.MIGRATIONS = (*_REAL, *later)
 
 
-def say(*words):
-    print(json.dumps(words), flush=True)
+def opened(machine):
+    """A machine is a folder with a store and a state of its own. Those side by side sync."""
+    settings = {"lock_timeout": 120, "state_folder": str(machine / "state")}
+    settings["sync_folder"] = str(machine.with_name("shared"))
+    return Mossbook(machine / "store.db", "trial", embedder=WordEmbedder(), settings=settings)
 
 
-def write(book, name):
-    chance = random.Random(name)
+def teach(book, rule):
+    return book.learn([{"role": "user", "content": rule}], session=rule).stored
+
+
+def write(book, name, steps, say):
     pair = [each.id for each in book.remember_many({"content": f"{name} pair {side}"} for side in "ab")]
     say("pair", *pair)
-    for number in count():
-        step, text = chance.choice(("remember", "update", "import", "apply")), f"{name} step {number}"
-        say("begin", step)
+    for number, step in enumerate(steps):
+        text = f"{name} step {number}"
+        if step == "learn":  # in words of its own, or it would be taken for an earlier rule
+            words = ("".join(random.Random(text + each).choices(ascii_lowercase, k=9)) for each in "ab")
+            text = "From now on, always run {} before {}.".format(*words)
+        say("begin", step, text)
         if step == "remember":
             say("version", book.remember(text).memory.id, 1, text)
         elif step == "update":
@@ -42,6 +55,11 @@ def write(book, name):
         elif step == "import":
             lines = "\n".join(json.dumps({"text": f"{text} line {n}"}) for n in range(IMPORTED))
             say("imported", text, book.import_from(io.BytesIO(lines.encode())).added)
+        elif step == "learn":
+            (memory,) = teach(book, text)
+            say("version", memory.id, 1, memory.content)
+        elif step == "sync":
+            say("synced", book.sync().problems)
         else:
             tags = {"tags": [f"plan-{number}"]}
             actions = [
@@ -50,19 +68,27 @@ def write(book, name):
             say("change", book.garden.apply({"actions": actions}).id)
 
 
-def main(store, name, extra, room):
-    schema.MIGRATIONS = with_later_formats(int(extra))
-    say("begin", "open")
-    try:
-        with Mossbook(store, "trial", settings={"model": "none", "lock_timeout": 120}) as book:
-            if int(room):
-                import resource
+def main(machine, log, extra, room):
+    """With `room`, its disk is full at that many bytes."""
+    with log.open("ab", buffering=0) as file:
 
-                resource.setrlimit(resource.RLIMIT_FSIZE, (int(room), int(room)))
-            write(book, name)
-    except StoreError as error:
-        say("refused", str(error))
+        def say(*words):
+            file.write(f"{json.dumps(words)}\n".encode())
 
+        def announced(*arguments, upgrade=schema.upgrade):
+            say("begin", "migration")
+            upgrade(*arguments)
+            say("begin", "open")
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        know_later_formats(extra)
+        schema.upgrade, chance = announced, random.Random(log.name)
+        try:
+            with opened(machine) as book:
+                say("begin", "remember")
+                if room:
+                    import resource
+
+                    resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+                write(book, log.name, (chance.choice(STEPS) for _ in count()), say)
+        except StoreError as error:
+            say("refused", str(error).replace(str(machine.parent), ""))

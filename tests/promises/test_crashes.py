@@ -1,17 +1,25 @@
+import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from tests.promises import crash_trial
 from tests.promises.crash_upheavals import KINDS, Upheavals
 
 
-@pytest.mark.sqlite_only
-def test_a_short_crash_trial_loses_nothing(store):
-    interrupted, said, formats = crash_trial.run(store, writers=3, kills=12, migrations=1)
-    assert crash_trial.verify(store, said, formats) > 0
-    assert interrupted.total() >= 12
-    assert os.name != "posix" or any("disk" in words[1] for words in said if words[0] == "refused")
+def test_a_short_crash_trial_loses_nothing(home):
+    """In a process of its own, since one that has threads must not fork."""
+    command = [sys.executable, "-m", "tests.promises.crash_trial", "--kills", "24", "--upheavals", "0"]
+    variables = os.environ | {"TMPDIR": str(home), "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(
+        command, cwd=Path(__file__).parents[2], env=variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    kills, _, verdict = done.stdout.splitlines()
+    assert sum(json.loads(kills.removeprefix("Kills:")).values()) >= 24
+    assert verdict.startswith("All") and not verdict.startswith("All 0")
 
 
 @pytest.mark.sqlite_only
