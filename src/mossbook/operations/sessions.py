@@ -136,12 +136,16 @@ def session_detail(workspace: Workspace, handle: str, most_queries: int, most_in
         session = ledger.session(handle) if handle.isprintable() else None
         if session is None or session.principal != ledger.principal:
             raise NotFound(f"There is no session {shown(handle)}. The sessions page lists them.")
+        queries = ledger.reader.queries(ledger.spaces.own, session=handle, limit=most_queries)
+        if workspace.grant:  # a teammate may have searched under this handle, and found memories of their own
+            visible = ledger.reader.current([key for each in queries for key in each.found])
+            queries = [replace(each, found=[key for key in each.found if key in visible]) for each in queries]
         return SessionDetail(
             session,
             _described(ledger, session, ledger.checkpoints()),
             score.measure(ledger, session),
             ledger.checkpoints_of(handle),
-            ledger.reader.queries(ledger.spaces.own, session=handle, limit=most_queries),
+            queries,
             injection if injection and injection.session == handle else None,
             injections(ledger, handle, most_injected),
         )

@@ -50,10 +50,12 @@ def on_record(reader: Reader, spaces: Spaces) -> list[Record]:
 
 
 def verdicts(workspace: Workspace) -> list[Verdict]:
+    """Each quotes a prompt, so a token is shown only those from the spaces that it covers."""
     with workspace.reading() as (reader, spaces):
         return [
             Verdict(each.key, each.key.partition(" ")[0], each.value["query"])
             for each in on_record(reader, spaces)
+            if not workspace.grant or each.value.get("asked_in") in spaces.reachable
         ]
 
 
@@ -75,7 +77,7 @@ def mark_irrelevant(workspace: Workspace, memory_id: object, asked: object) -> l
             space_id=spaces.ensure(writer, GLOBAL).id,
             kind=RecordKind.IRRELEVANT,
             key=key_of(memory.id, query),
-            value=value,
+            value=value | {"asked_in": spaces.ensure(writer).id},
             updated_at=workspace.now(),
             quotes=[memory.id],
         )
