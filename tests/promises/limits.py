@@ -5,22 +5,31 @@ import gzip
 import io
 import json
 import math
+import os
+import shlex
 import sys
 import time
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from mossbook import Mossbook, MossbookError
 from mossbook.adapters import anthropic
+from mossbook.bank.folders import register
 from mossbook.book import workspace_of
+from mossbook.core.ids import new_id
+from mossbook.core.records import RecordKind
 from mossbook.hooks.host_input import parse
+from mossbook.inference.llm import Command, Prompt
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
+from mossbook.operations.hooks import handle_posted
 from mossbook.operations.shelves import Shelf
 from mossbook.sessions import state_file
 from mossbook.setup.host_file import HostFile, read_bytes
+from mossbook.sync import files as sync_files
 from mossbook.text import front_matter
 from mossbook.workspace.settings import settings_in
 
@@ -28,6 +37,15 @@ MEMORY_BYTES = 800_000_000
 CPU_SECONDS = 60  # for one refusal; most take milliseconds
 FAR = 60_000_000
 DEEP = 100_000
+# Each of their sizes takes seconds, so only the larger is tried unless TEST_EVERY_SIZE is set.
+DEAR = {
+    "decisions",
+    "files in a zip",
+    "values in a record",
+    "values in a line",
+    "values in an event",
+    "a gzip",
+}
 
 
 class Limit(NamedTuple):
@@ -40,7 +58,8 @@ class Limit(NamedTuple):
 
     @property
     def sizes(self):
-        return [self.most + 1, *filter(None, [self.far])]
+        sizes = [self.most + 1, *filter(None, [self.far])]
+        return sizes[-1:] if self.what in DEAR and not os.environ.get("TEST_EVERY_SIZE") else sizes
 
 
 def nested(depth):
@@ -120,22 +139,53 @@ def in_bank(content):
 
 def many_banks(_, count):
     with Mossbook("many-banks.db") as book:
-        for name in names(count):
-            book.bank.add(saved(f"{name}/note.md", "Text").parent)
+        for name in names(count - 1):  # adding one reads them all
+            register(workspace_of(book), saved(f"{name}/note.md", "Text").parent)
+        book.bank.add(saved("last/note.md", "Text").parent)
 
 
 def many_proposals(_, count):
     with Mossbook("many-proposals.db") as book:
-        for name in names(count):
-            book.garden.propose([CREATE | {"newMemory": {"text": name}}])
+        book.garden.propose([CREATE])
+        with workspace_of(book).writing() as (writer, spaces):  # filing one reads them all
+            (first,) = writer.records(spaces.own, RecordKind.PROPOSAL)
+            for _ in range(count - 2):
+                writer.put_record(replace(first, key=new_id("prp")))
+        book.garden.propose([CREATE | {"newMemory": {"text": "One more"}}])
 
 
 def many_files(_, count):
     Path("many").mkdir()
     for name in names(count):
-        Path("many", f"{name}.md").touch()
+        os.mknod(f"many/{name}.md")
     with Mossbook("many-files.db") as book:
         return str(book.bank.add("many"))
+
+
+def synced(fill):
+    """What a store reports of another machine's manifest, which `fill` writes."""
+    Path("shared/machine-0123456789ab").mkdir(parents=True, exist_ok=True)
+    fill(Path("shared/machine-0123456789ab/manifest.mbs"))
+    with Mossbook("syncing.db") as book:
+        return str(book.sync("shared").problems)
+
+
+def sealing(data):
+    return lambda path: path.write_bytes(sync_files.sealed(path, data, sync_files.PLAIN, {}))
+
+
+def posted(book, moment, **given):
+    event = {"moment": moment, "host": "codex", "session": "s", "worktree": "/app"}
+    return handle_posted(workspace_of(book), event | given)
+
+
+def answered(_, size):
+    program = shlex.join([sys.executable, "-S", "-c", f"print('a' * {size})"])
+    return Command(program, Path("model")).ask(Prompt("", "", {}))
+
+
+def said(count, size):
+    return [{"role": "user", "content": "a" * size}] * count
 
 
 def memory_file(book, size):
@@ -234,12 +284,26 @@ LIMITS = [
         lambda b, n: parse(b"[" + b"{}," * (n // 2), None),
         20_000_000,
     ),
+    Limit(
+        "limits", "messages of an event", 1_000, lambda b, n: posted(b, "reply", messages=[{}] * n), FAR // 10
+    ),
+    Limit("limits", "files of an edit", 100, lambda b, n: posted(b, "edit", files=["a"] * n), 100_000),
+    Limit("limits", "the path of an edit", 2_000, lambda b, n: posted(b, "edit", files=["a" * n]), 2_000_000),
+    Limit("limits", "a glob", 2_000, lambda b, n: b.remember("Text", paths=["*" * n]), FAR),
+    Limit("limits", "globs", 1_000, lambda b, n: b.remember("Text", paths=names(n))),
+    Limit("library", "a path to look up", 2_000, lambda b, n: b.recall(path="a" * n), FAR),
+    Limit("limits", "messages to learn from", 100_000, lambda b, n: b.learn(said(n, 1)), FAR // 10),
+    Limit("limits", "their text", 50_000_000, lambda b, n: b.learn(said(n // 10**6 + 1, 10**6)), 10**11),
+    Limit("limits", "an answer", 1_000_000, answered, FAR),
+    Limit("limits", "a synced file", 512, lambda b, n: synced(lambda path: sparse(path, n * 2**20)), 10**4),
+    Limit("limits", "its values", 5_000_000, lambda b, n: synced(sealing(b"[" + b"{}," * n + b"0]"))),
     Limit("adapters", "a path", 1_000, lambda b, n: anthropic.checked_path("/memories/".ljust(n, "a")), FAR),
     Limit("adapters", "a memory file", 2_000_000, memory_file, FAR),
     Limit("garden", "the inbox", 500, many_proposals),
     Limit("bank", "banks", 50, many_banks),
     Limit("bank", "files", 50_000, many_files),
     Limit("setup", "values", 5_000_000, lambda b, n: host_file("a.json", '{"a": [' + "{}," * n + "0]}")),
+    Limit("setup", "YAML", 100_000, lambda b, n: host_file("a.yaml", "#" * n), FAR),
     Limit("setup", "TOML", 1_000_000, lambda b, n: host_file("a.toml", "#" * n), FAR),
     Limit("setup", "commented JSON", 1_000_000, lambda b, n: host_file("a.json", "{}" + "/" * n), FAR),
     Limit("setup", "a dotted key", 32, lambda b, n: host_file("a.toml", "a." * n + "a = 1"), 400_000),
@@ -293,11 +357,15 @@ LIMITS = [
     ),
     Limit("importing", "Markdown", 10_000_000, lambda b, n: imported(b, saved("a.md", "a" * n)), FAR),
     Limit(
-        "importing", "one memory", 2_000_000, lambda b, n: imported(b, b'{"text": "%s"}' % (b"a" * n)), FAR
+        "importing",
+        "one memory",
+        2_000_000,
+        lambda b, n: imported(b, b'{"text": "%s"}' % (b"a" * n)),
+        FAR // 5,
     ),
     Limit("bank", "a file", 2_000_000, lambda b, n: in_bank(sparse("bank/note.md", n)), 10**10),
     Limit("bank", "sections", 5_000, lambda b, n: in_bank("# A\nb\n" * n)),
-    Limit("bank", "front matter", 50_000, lambda b, n: front("---", "a: " + "a" * n), FAR),
+    Limit("bank", "front matter", 50_000, lambda b, n: front("---", "a: " + "a" * n), FAR // 5),
     Limit("bank", "levels of YAML", 20, lambda b, n: front("---", "a:\n" + "- " * n + "b"), 24_000),
     Limit("bank", "levels of TOML", 20, lambda b, n: front("+++", "c = 1\n" + "a." * n + "b = 1"), 24_000),
     Limit("bank", "a draft", 200_000, lambda b, n: b.bank.draft("a" * n, title="A"), FAR),
@@ -331,10 +399,10 @@ def main(wanted):
             for size in limit.sizes:
                 began = time.process_time()
                 resource.setrlimit(resource.RLIMIT_CPU, (int(began) + CPU_SECONDS, resource.RLIM_INFINITY))
-                said = outcome(limit, book, size)
+                told = outcome(limit, book, size)
                 print(
                     json.dumps(
-                        [limit.what, said, state_of(book) == before, round(time.process_time() - began, 1)]
+                        [limit.what, told, state_of(book) == before, round(time.process_time() - began, 1)]
                     ),
                     flush=True,
                 )

@@ -67,6 +67,7 @@ def uses():
 def uses_in(module, source, names):
     tree = ast.parse(source)
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+    read = [each for each in parents if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)]
     for node in parents:
         if isinstance(node, ast.ImportFrom) and node.module == "re":
             assert [each.name for each in node.names] == ["Match"], f"{module} must spell out `re.`"
@@ -76,8 +77,9 @@ def uses_in(module, source, names):
         if name == "_compiled":
             continue
         assert getattr(call, "func", None) is node, f"{module}.{name} hides what it compiles"
+        methods = _methods(call, name, parents, read)
         for pattern in _patterns(module, call, names):
-            yield from (Use(module, name, pattern, each) for each in _methods(call, name, parents))
+            yield from (Use(module, name, pattern, each) for each in methods)
 
 
 def _spelled(node):
@@ -106,12 +108,10 @@ def _patterns(module, call, names):
     return [each if isinstance(each, re.Pattern) else compiled(each) for each in patterns]
 
 
-def _methods(call, name, parents):
+def _methods(call, name, parents, read):
     """A pattern that is only ever matched at one place is not held to a search's standard."""
     if isinstance(parents[call], ast.Assign) and name.isupper() and name.startswith("_"):
-        mentions = [
-            each for each in parents if getattr(each, "id", "") == name and each.ctx.__class__ is ast.Load
-        ]
+        mentions = [each for each in read if each.id == name]
     else:
         mentions = [call if _spelled(call.func).endswith(("compile", "compiled")) else call.func.value]
     used = {getattr(parents[each], "attr", "") for each in mentions}

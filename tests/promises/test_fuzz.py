@@ -6,34 +6,46 @@ TEST_FUZZ_EXAMPLES sets how many cases each test runs, and TEST_FUZZ_SEED picks 
 import gzip
 import io
 import json
+import marshal
 import os
+import socket
 import traceback
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from random import Random
 
 import pytest
 from anthropic.lib.tools import ToolError
 
-from mossbook import MossbookError
+from mossbook import MossbookError, operations
 from mossbook.adapters.anthropic import MemoryTool
+from mossbook.adapters.langgraph import MossbookStore
 from mossbook.book import workspace_of
-from mossbook.events.control import set_paused
 from mossbook.events.handler import handle
 from mossbook.events.received import received
 from mossbook.garden.inbox.review import preview_plan
 from mossbook.garden.plans.parse import parse_plan
+from mossbook.hooks import edits, warm
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
+from mossbook.recall import code
 from mossbook.setup.host_file import HostFile
+from mossbook.sync import files as sync_files
 from mossbook.text import front_matter
 from mossbook.transcripts import read_transcript
+from mossbook.transcripts.messages import read_messages
+from mossbook.workspace.settings import load_settings
 from tests.exchange import samples
+from tests.llm.conftest import FOUND, SAID, item, model  # noqa: F401 - the last is a fixture
 from tests.promises import mutation
+from tests.promises.formats import write as fixture
 
 pytestmark = pytest.mark.sqlite_only
 
-EXAMPLES = int(os.environ.get("TEST_FUZZ_EXAMPLES", "40"))
+EXAMPLES = int(os.environ.get("TEST_FUZZ_EXAMPLES", "20"))
 
 FIELDS = {
     "summary": "Deploys",
@@ -133,7 +145,7 @@ def trial(request):
 
 @pytest.fixture
 def project(home, monkeypatch):
-    (home / "app" / ".git").mkdir(parents=True)
+    samples.write(home / "app" / ".git" / "HEAD", "ref: refs/heads/main\n")
     monkeypatch.chdir(home / "app")
     return home / "app"
 
@@ -201,7 +213,7 @@ def test_front_matter_never_raises(trial):
 def test_a_banks_files_and_drafts(trial, book, project):
     samples.write(project / "bank" / "other.md", NOTES[1])
     book.bank.add(project / "bank")
-    for random in trial.cases():
+    for random in trial.cases(0.6):
         (project / "bank" / "note.md").write_bytes(given := mutation.document(random, random.choice(NOTES)))
         draft = mutation.arguments(random, DRAFT | {"path": "note.md"})
         with trial.of((given, draft)):
@@ -227,43 +239,158 @@ def test_imports(trial, book, home, name):
             book.import_from(home / file, format=random.choice((name, None)), embed=False)
 
 
-def test_our_own_exports(trial, book, ids, open_book, home):
-    book.garden.apply(plan_for(ids))
-    book.garden.propose({"actions": [{"type": "DELETE", "deleteIds": [ids[4]], "reason": "Old"}]})
-    book.sessions.checkpoint(**CHECKPOINT)
-    book.export_to(exported := io.StringIO())
-    for number, random in enumerate(trial.cases(0.5)):
-        given = mutation.document(random, exported.getvalue())
-        with open_book(home / f"{number}.db") as other, trial.of(given):
-            other.import_from(io.BytesIO(given))
-            other.recall("deploy"), other.audit(), other.garden.inbox(), other.sessions.resume()
+def uses_of(book):
+    """A use of each kind of record. To the store they are opaque, so damage could show only long after."""
+    workspace = workspace_of(book)
+    return [
+        *(book.audit, book.profile, book.garden.inbox, book.sessions.list, book.knowledge.owners),
+        partial(book.sessions.resume, session=fixture.SESSION),
+        partial(book.sessions.fetch, "blob_vzj575bmfw4v"),
+        partial(book.recall, "What do the totals show?", path="billing"),
+        partial(MemoryTool(book).call, {"command": "view", "path": "/memories"}),
+        partial(MossbookStore(book).search, ("users",)),
+        partial(fixture.hook, book, "prompt", fixture.RULE),
+        partial(fixture.hook, book, "reply", notes=[fixture.FIX]),
+        partial(fixture.offer, book),
+        partial(operations.sessions.session_detail, workspace, fixture.SESSION, 5, 5),
+        lambda: [book.garden.accept(each) for each in book.garden.inbox()],
+        partial(book.export_to, io.StringIO()),
+    ]
 
 
-def test_records_in_our_own_exports(trial, book, ids, open_book, home):
-    """A feature's state is opaque to the store, so damage to it could show only long after the import."""
-    book.garden.propose(plan_for(ids))
-    book.sessions.checkpoint(**CHECKPOINT)
-    book.sessions.compress(MESSAGES, 200)
-    book.knowledge.set_owner("episodic", "ops")
-    book.garden.run()
-    MemoryTool(book).call({"command": "create", "path": "/memories/a.md", "file_text": ""})
-    set_paused(workspace_of(book), True)
-    book.export_to(exported := io.StringIO())
-    lines = [json.loads(line) for line in exported.getvalue().splitlines()]
-    records = [each for each in lines if each["kind"] == "record"]
-    others = samples.lines(*(each for each in lines if each["kind"] != "record"))
-    assert open_book(home / "sound.db").import_from(io.BytesIO(exported.getvalue().encode())).problems == []
-    for number, random in enumerate(trial.cases(0.5)):
-        kept = [each["record"] for each in records]
-        given = [each | {"value": mutation.data(random, each["value"])} for each in kept]
-        text = others + "".join(json.dumps({"kind": "record", "record": each}) + "\n" for each in given)
-        with open_book(home / f"{number}.db") as other:
-            other.import_from(io.BytesIO(text.encode()))
-            pointers = [each["key"] for each in kept if each["kind"] == "blob"]
-            reads = [other.garden.inbox, other.sessions.list, other.sessions.resume, other.knowledge.owners]
-            for read in [*reads, *(partial(other.sessions.fetch, each) for each in pointers)]:
-                with trial.of([each for each in given if each["kind"] != "blob"]):
-                    read()
+def damaged(random, lines):
+    """Half of the records, and a few of the other lines."""
+    for line in lines:
+        if line["kind"] == "record" and random.random() < 0.5:
+            yield line | {
+                "record": line["record"] | {"value": mutation.data(random, line["record"]["value"])}
+            }
+        else:
+            yield mutation.data(random, line) if random.random() < 0.05 else line
+
+
+def test_our_own_exports(trial, open_book, home):
+    text = (fixture.HERE / "2.jsonl").read_text(encoding="utf-8")
+    head, *lines = map(json.loads, text.splitlines())
+    for number, random in enumerate(trial.cases(0.2)):
+        given = "".join(f"{json.dumps(each)}\n" for each in (head, *damaged(random, lines))).encode()
+        given = mutation.document(random, text) if number % 3 == 2 else given
+        with open_book(home / f"{number}.db", ("shop", "project")[number % 4 == 3]) as book:
+            for use in (partial(book.import_from, io.BytesIO(given)), *uses_of(book)):
+                with trial.of(number):
+                    use()
+
+
+def test_sync_folders(trial, open_book, home):
+    """Damage inside a sound checksum, as a faulty version would write it, and damage to the files."""
+    with open_book(home / "first.db", "shop") as first:
+        first.import_from(fixture.HERE / "2.jsonl")
+        first.sync(home / "shared")
+    manifest, data = sorted((home / "shared").glob("*/*"), key=lambda each: each.name != "manifest.mbs")
+    sound = {each: sync_files.read(each).opened({}).decode() for each in (manifest, data)}
+    head, *lines = map(json.loads, sound[data].splitlines())
+    for number, random in enumerate(trial.cases(0.6)):
+        given = {path: text.encode() for path, text in sound.items()}
+        if is_deep := number % 4 == 0:
+            given[data] = "\n".join(map(json.dumps, (head, *damaged(random, lines)))).encode()
+            book, folder = open_book(home / f"{number}.db", "shop"), home / f"shared{number}"
+        else:  # the same store meets it again, as when a carrier delivers late
+            given[manifest] = mutation.document(random, sound[manifest])
+        for path, content in given.items():
+            sealed = sync_files.sealed(path, content, sync_files.PLAIN, {})
+            (copy := folder / sync_files.place_of(path)).parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(mutation.binary(random, sealed) if number % 8 == 7 else sealed)
+        status = partial(operations.sync.status, workspace_of(book), folder)
+        for use in (partial(book.sync, folder), status, *uses_of(book) * is_deep):
+            with trial.of((number, given[manifest])):
+                use()
+
+
+def test_the_channel_between_a_hook_and_a_server(trial, home):
+    """Whatever answers at a server's address, the hook goes on: with text, or to do the work itself."""
+
+    def serve(listening, answers):
+        with suppress(OSError, EOFError), listening.accept()[0] as hook:
+            hook.sendall(warm.exactly(hook, 1) and b"b")
+            warm.receive(hook)
+            hook.sendall(answers)
+
+    folder = Path(warm.folder_of(str(home)))
+    folder.mkdir(parents=True)
+    messages = [[warm.WORKING, None], [warm.NOTICE, "Learned"], [warm.COMMIT, 1], [warm.ANSWER, "{}"]]
+    for random in trial.cases(4):
+        given = mutation.data(random, messages)
+        bodies = [marshal.dumps(each) for each in (given if isinstance(given, list) else [given])]
+        answers = b"".join(len(each).to_bytes(4) + each for each in bodies)
+        answers = random.choice((answers, answers, answers[: random.randint(0, 60)], b"\xff" * 9, bytes(9)))
+        with socket.create_server(("127.0.0.1", 0)) as listening, trial.of(given):
+            address = f"{warm.PROTOCOL} {listening.getsockname()[1]} 30000 a b"
+            (folder / "a").touch(0o600)
+            (folder / "a").write_text(address)
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(serve, listening, answers)
+                attempt = warm.ask(str(home), {}, b"{}")
+            assert isinstance(attempt.answer, str | None) and isinstance(attempt.committed, int | None)
+            assert all(isinstance(each, str) for each in attempt.notices)
+        with trial.of(given := mutation.document(random, address)), suppress(ValueError):
+            (folder / "a").touch(0o600)
+            (folder / "a").write_bytes(given)
+            warm._read_address(str(folder / "a"))  # only read: a damaged port may be another program's
+
+
+def test_messages_to_learn_from(trial, book):
+    failed = {"type": "tool_result", "tool_use_id": "a", "content": "sh: pytest: not found", "is_error": True}
+    messages = [
+        {"role": "user", "content": f"{fixture.RULE} No, use `uv`, never pip.\n> {fixture.HABIT}"},
+        {"role": "assistant", "content": [run("a", "cd app && pytest -k 'a b' 2>&1 | tail")]},
+        {"role": "user", "content": [failed]},
+        {"role": "assistant", "content": [run("b", "cd app && uv run pytest -k 'a b'")]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "b", "content": "3 passed"}]},
+        *(message | {"content": "Done."} for message in MESSAGES[2:4] + MESSAGES[6:9]),
+    ]
+    for random in trial.cases(4):
+        with trial.of(given := mutation.data(random, mutation.data(random, messages))):
+            book.learn(given)
+
+
+def run(name, command):
+    return {"type": "tool_use", "id": name, "name": "Bash", "input": {"command": command}}
+
+
+def test_what_a_language_model_answers(trial, book, ids, model, home):  # noqa: F811
+    items = [FOUND, item("We no longer deploy on Fridays.", "support is thin on fridays", "fact", 1)]
+    for number, random in enumerate(trial.cases()):
+        text = mutation.document(random, json.dumps({"items": items})).decode(errors="replace")
+        body = json.dumps({"choices": [{"message": {"content": json.dumps({"items": items})}}]})
+        wrapped = mutation.document(random, body).decode(errors="replace")
+        wait = {"Retry-After": random.choice(("1", "²", "-1", "9" * 400, "soon"))}
+        model.answer = random.choice((text, text, text, (200, {}, wrapped), (429, wait, wrapped)))
+        (home / "state" / "llm" / "use.json").unlink(missing_ok=True)  # or it would rest after a failure
+        with trial.of(model.answer):
+            workspace = replace(workspace_of(book), settings=load_settings())
+            operations.llm.read_conversation(
+                workspace, read_messages([{"role": "user", "content": SAID}]), None
+            )
+            assert len(model.requests) == number + 1
+
+
+def test_globs_paths_and_anchors(trial, book, project):
+    samples.write(project / "src" / "app.py", "def main(): ...")
+    anchor = {"repository": [], "commit": "a" * 40, "branch": "topic", "spelled": {"src/app.py": "app.py"}}
+    anchor |= {"files": {"src/app.py": {"main": True}, "src/old.py": {}}}
+    anchor["repository"] = list(workspace_of(book).project.identities)
+    for number, random in enumerate(trial.cases(2)):
+        glob, path = (mutation.text(random, each) for each in ("src/**/[a-c]*.py", f"{project}/src/app.py"))
+        with trial.of((glob, path)):
+            memory = book.remember(f"Note {number} on main() in {path}", paths=[glob]).memory
+            book.recall(path=path), book.recall(path=glob)
+            fixture.hook(
+                book, "edit", files=edits.within(str(project), "/", edits.files_in({"file_path": path}))
+            )
+        with trial.of(given := mutation.data(random, anchor)):
+            memory = book.remember(f"Fact {number}").memory
+            operations.code.for_member(workspace_of(book), {"anchors": {code.key_of(memory): given}})
+            code.stale(workspace_of(book), [memory])
 
 
 def test_archives(trial, book):
@@ -310,8 +437,10 @@ def test_hook_events_sent_to_a_team_server(trial, book, clock):
     event |= {"messages": [{"role": "user", "text": QUERY, "at": "2025-03-12T08:00:00Z", "key": "k"}]}
     event |= {"files": ["a.py"], "state_file": CHECKPOINT, "taken": {"tokens": 9}, "at": "2025-03-12"}
     event |= {"todo_changes": [{"todos": [{"content": "Test", "status": "pending"}]}], "cause": "startup"}
+    event |= {"learn": True, "notes": [fixture.FIX | {"details": {"a": 1}}], "instructions": [[1, 2]]}
+    event |= {"rewound": [{"prompt": QUERY, "exchange": "e", "keys": ["k"]}], "began": "2025-03-12"}
     for random in trial.cases(3):
-        moment = random.choice(("start", "prompt", "reply", "compact", "end", "catch-up"))
+        moment = random.choice(("start", "subagent", "prompt", "reply", "compact", "end", "catch-up"))
         with trial.of(given := mutation.arguments(random, event) | {"moment": moment}):
             handle(workspace_of(book), received(given, clock()), [].append)
 

@@ -26,13 +26,15 @@ def mentions(text, spelled):
 
 def test_the_docs_state_each_limit():
     pages = {page: (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8") for page in PAGES}
-    assert [each.what for each in LIMITS if not mentions(pages[each.page], spellings(each.most))] == []
+    stated = {page: text + pages["limits"] for page, text in pages.items()}  # on its own page, or in the list
+    assert [each.what for each in LIMITS if not mentions(stated[each.page], spellings(each.most))] == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces a cap on a process's data")
 def test_input_past_a_limit_is_refused_and_changes_nothing(home):
     (home / "app" / ".git").mkdir(parents=True)
-    variables = {"PYTHONPATH": str(ROOT), "MOSSBOOK_MODEL": "none", "OPENBLAS_NUM_THREADS": "1"}
+    path = os.pathsep.join(map(str, (ROOT / "src", ROOT)))
+    variables = {"PYTHONPATH": path, "MOSSBOOK_MODEL": "none", "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-m", "tests.promises.limits"]
     done = subprocess.run(
         command, cwd=home / "app", env=os.environ | variables, capture_output=True, text=True

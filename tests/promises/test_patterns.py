@@ -1,7 +1,7 @@
 """No regular expression takes more than linear time, on texts built from its own parts.
 
-Measured growth only decides whether to try a longer text. A pattern fails by using `CPU_SECONDS` on one
-text, where linear time is milliseconds and quadratic time is minutes.
+Measured growth only decides whether to try a longer text. A pattern fails by using `CPU_SECONDS` on its
+texts, where linear time is milliseconds and quadratic time is minutes.
 """
 
 import re
@@ -20,6 +20,7 @@ pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Window
 
 CPU_SECONDS = 10
 LONGEST = 2_000_000
+STEP_SECONDS = 2e-10  # no machine takes less for a character, so what is quicker than this was not quadratic
 
 # Quadratic, but never given more than so many characters.
 BOUNDED = {secrets._MIXED: 200, secrets._VARIABLE_OR_ALGORITHM: 200}
@@ -51,6 +52,8 @@ def lengthen(use, pump):
     times = 64
     while (size := min(8 * times, LONGEST // len(pump.repeated))) > times:
         longer = cost(use, pump.text(size))
+        if longer < size**2 / 2 * STEP_SECONDS:
+            return
         # Noise only adds time, so it could end the search only by slowing every one of these fourfold.
         if all(longer <= 15 * cost(use, pump.text(times)) for _ in range(3)):
             return
@@ -62,7 +65,6 @@ def slow_text(use, seconds=CPU_SECONDS):
     try:
         with within(seconds):
             for pump in pumps(use.pattern):
-                signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
                 lengthen(use, pump)
     except TimeoutError:
         return f"{use.module}.{use.name} on {pump}"
@@ -73,7 +75,8 @@ def test_every_pattern_takes_linear_time():
     found = uses()
     patterns = {use.pattern.pattern for use in found}
     assert patterns >= {*BOUNDED, secrets._PRIVATE_KEY, secrets.SHAPES[0].pattern}
-    assert [slow for use in found if use.pattern.pattern not in BOUNDED and (slow := slow_text(use))] == []
+    distinct = {(use.pattern, use.method): use for use in found if use.pattern.pattern not in BOUNDED}
+    assert list(filter(None, map(slow_text, distinct.values()))) == []
 
 
 @pytest.mark.parametrize(

@@ -201,6 +201,7 @@ def test_any_history_leaves_the_store_as_the_model_says(store, tmp_path_factory,
         request.getfixturevalue("postgres_store").reset()
         return store
 
+    examples = 5 if "://" in str(store) else 15  # a step costs four times as much there
     run_state_machine_as_test(
-        lambda: Histories(empty_store), settings=settings(max_examples=15, stateful_step_count=30)
+        lambda: Histories(empty_store), settings=settings(max_examples=examples, stateful_step_count=30)
     )

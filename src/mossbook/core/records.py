@@ -63,6 +63,7 @@ _INJECTED = {
     "query": str,
     "given": [{"id": str, "query": str, "is_strong": bool, "why": dict}],
 }
+_IRRELEVANT = {"query": str, "asked_in?": str, "model?": str, "vector?": str}
 _LANGGRAPH_ITEM = {"namespace": list, "name": str, "value": dict, "created_at": datetime, "number": int}
 
 
@@ -118,12 +119,12 @@ class RecordKind(StrEnum):
     )
     INJECTED = "injected", Rules(_INJECTED, is_exported=False)  # what a session was given, and why
     # It lies in `global`, and may quote a prompt from a space that is left out of the sync.
-    IRRELEVANT = "irrelevant", Rules({"query": str, "model?": str, "vector?": str}, is_synced=False)
+    IRRELEVANT = "irrelevant", Rules(_IRRELEVANT, is_synced=False)
     STALE = "stale", Rules([str], is_exported=False)  # under an anchor's key, what a member's checkout found
     IMPORT = "import", Rules(str, is_exported=False)  # under its group, the name of what it read
     STORE_OWNER = "store-owner", Rules(str)
     MEMORY_TOOL = "memory-tool", Rules(dict)
-    LANGGRAPH = "langgraph", Rules((int, _LANGGRAPH_ITEM))
+    LANGGRAPH = "langgraph", Rules(_LANGGRAPH_ITEM)  # but a number under "counter"
     ANCHOR = (
         "anchor",
         Rules(_ANCHOR),
@@ -132,6 +133,8 @@ class RecordKind(StrEnum):
     LEARNED = "learned", Rules({"id": str, "version": int, "in_bulk": bool, "occurrences": [str]})
     CANDIDATE = "candidate", Rules(is_exported=False)
     DECLINED = "declined", Rules()
+    # What a language model's proposal was about, without its text.
+    OFFER = "offer", Rules({"mark": str, "text": [int], "quote": str, "figures": str})
     LIKELY_CHANGE = "likely-change", Rules(str, is_exported=False)  # it can be found again
     TOKEN = "token", Rules(is_exported=False)
     DELETED = "deleted", Rules(None)  # in the place of a record, under its `deletion_key`

@@ -11,11 +11,13 @@ from mossbook.recall.filters import INJECTABLE, select
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
 from mossbook.store.protocol import walk
+from mossbook.text import values
 from mossbook.text.prompt_tags import entries
 from mossbook.workspace.project import Place
 from mossbook.workspace.workspace import Workspace
 
 _CONSIDERED = 30
+_FILES, _PATH_CHARACTERS = 100, 2_000  # each is tried against every glob. Our own hook sends no more
 
 
 def before_edit(workspace: Workspace, event: Event) -> tuple[str, list[int]]:
@@ -29,7 +31,8 @@ def before_edit(workspace: Workspace, event: Event) -> tuple[str, list[int]]:
         seen = session.seen if session else []
         unseen = replace(selection, ids=tuple(subjects.keys() - seen))
         waiting = {each.memory.id: each.memory for each in walk(reader, unseen)} if unseen.ids else {}
-    files, text = event.get("files", []), ""
+    listed, text = values.items(event.get("files"), "files", _FILES), ""
+    files = [values.text(each, "A file", _PATH_CHARACTERS) for each in listed]
     due = [each for each in waiting.values() if any(code.is_about(subjects[each.id], path) for path in files)]
     if due and not is_paused(workspace):
         # Only now is there reason to pay for NumPy.

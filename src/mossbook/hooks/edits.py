@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LIST_SECONDS = 600  # what is stored on this machine outdates a list at once, and what others store, by then
 _KEPT_SECONDS = 86_400
 _PATCHED = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
-_MOST_FILES = 100
+_MOST_FILES, _LONGEST = 100, 2_000
 
 
 def is_idle(data: bytes, state_folder: str) -> bool:
@@ -42,12 +42,12 @@ def files_in(given: "Any") -> list[str]:
     named = [given.get("file_path"), given.get("notebook_path")]
     lines = given["command"].splitlines() if isinstance(given.get("command"), str) else []
     named += [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCHED)]
-    return [each for each in named if isinstance(each, str) and 0 < len(each) < 2_000][:_MOST_FILES]
+    return [each for each in named if isinstance(each, str) and 0 < len(each) < _LONGEST][:_MOST_FILES]
 
 
 def within(root: str, folder: str, files: list[str]) -> list[str]:
     found = (globs.normal(os.path.join(folder, each), root) for each in files if each.isprintable())
-    return list(filter(globs.is_inside, found))
+    return [each for each in found if globs.is_inside(each) and len(each) < _LONGEST]
 
 
 class Watch:

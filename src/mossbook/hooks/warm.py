@@ -21,6 +21,7 @@ WORKING, NOTICE, COMMIT, ANSWER, DECLINED = range(5)
 
 _MOST_SERVERS = 16
 _ADDRESS_BYTES = 4_096
+_MESSAGE_BYTES = 16_000_000
 
 
 class Attempt:
@@ -53,7 +54,7 @@ def ask(state_folder: str, options: dict[str, str], data: bytes) -> Attempt:
         except TimeoutError:
             withdraw(file)  # so that the next hook does not wait too. A server that recovers puts it back.
             break
-        except (OSError, EOFError, ValueError):
+        except (OSError, EOFError, ValueError, TypeError):
             break
     return attempt
 
@@ -118,8 +119,13 @@ def send(channel: "_socket.socket", message: "Any") -> None:
 
 
 def receive(channel: "_socket.socket") -> "Any":
-    """Only from a peer that has shown its secret: `marshal` trusts what it reads."""
-    return marshal.loads(exactly(channel, int.from_bytes(exactly(channel, 4))))
+    """Only from a peer that has shown its secret: `marshal` trusts what it reads. Nonsense ends the talk."""
+    if (size := int.from_bytes(exactly(channel, 4))) > _MESSAGE_BYTES:
+        raise EOFError
+    try:
+        return marshal.loads(exactly(channel, size))
+    except (ValueError, TypeError):
+        raise EOFError from None
 
 
 def exactly(channel: "_socket.socket", size: int) -> bytearray:
@@ -149,11 +155,15 @@ def _follow(channel: "_socket.socket", attempt: Attempt) -> bool:
     """Whether the server took the event."""
     while True:
         kind, value = receive(channel)
-        if kind == COMMIT:
+        if kind == COMMIT and isinstance(value, int):
             attempt.committed = value
             channel.sendall(b"y")
-        elif kind == NOTICE:
+        elif kind == NOTICE and isinstance(value, str):
             attempt.notices.append(value)
-        elif kind != WORKING:
+        elif kind == ANSWER and isinstance(value, str):
             attempt.answer = value
-            return bool(kind == ANSWER)
+            return True
+        elif kind == DECLINED:
+            return False
+        elif kind != WORKING:
+            raise ValueError

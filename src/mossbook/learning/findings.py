@@ -28,7 +28,6 @@ QUERIES = 20
 _SHOWN, _SHOWN_CHARACTERS = 8, 300
 _EVENTS = ("log", "message", "section")  # these are not replaced, and do not make an item needless
 _FILTERS = {**INJECTABLE, "type": [each for each in INJECTABLE["type"] if each not in _EVENTS]}
-_OFFER = "offer:"  # the key of a record that says, without text, what a proposal was about
 
 
 @dataclass(slots=True)
@@ -56,7 +55,7 @@ def take(workspace: Workspace, items: Sequence[Item], session: str | None, host:
     workspace = replace(workspace, origin="agent", session=session)
     workspace.require("write")
     with workspace.reading() as (reader, spaces):
-        offers = [each.value for each in reader.records(spaces.in_scope, RecordKind.DECLINED, prefix=_OFFER)]
+        offers = [each.value for each in reader.records(spaces.in_scope, RecordKind.OFFER)]
         rejected = declined.marks_noted(reader, spaces)
     for item in items:
         mark = min(declined.marks(Action(type="CREATE", reason="", text=item.text)))
@@ -198,7 +197,5 @@ def _note_offer(workspace: Workspace, item: Item, mark: str) -> None:
     with workspace.writing() as (writer, spaces):
         space_id, now = spaces.ensure(writer).id, workspace.now()
         writer.put_record(
-            Record(
-                space_id=space_id, kind=RecordKind.DECLINED, key=_OFFER + mark, value=value, updated_at=now
-            )
+            Record(space_id=space_id, kind=RecordKind.OFFER, key=mark, value=value, updated_at=now)
         )

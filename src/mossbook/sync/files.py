@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mossbook.core.errors import InvalidInput
+from mossbook.text import values
 
 MAGIC = b"mossbook-sync "
 PLAIN = "-"  # in place of a salt
@@ -62,6 +63,8 @@ class Sealed(NamedTuple):
             raise Unreadable(_DAMAGED) from None
         if not inflater.eof:
             raise Unreadable(f"It is damaged, or holds over {MOST_BYTES // 2**20} MB.")
+        if values.has_too_many(data.decode("latin-1")):
+            raise Unreadable(f"It is damaged, or holds over {values.VALUES:,} JSON values.")
         return data
 
 

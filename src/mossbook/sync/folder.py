@@ -4,6 +4,7 @@ Only the manifest is ever written twice. A machine's files hold all that it know
 so any one of them is enough to join from, and one that is retired can be deleted.
 """
 
+import io
 import json
 import os
 import re
@@ -19,6 +20,7 @@ from mossbook.exchange.native.export import Line
 from mossbook.exchange.native.lines import fits
 from mossbook.sync import files
 from mossbook.sync.files import Incomplete, Keys, Sealed, Unreadable
+from mossbook.text import values
 
 MANIFEST = "manifest.mbs"
 
@@ -35,6 +37,7 @@ _CARRIERS_OWN = (
 )
 _FILE_BYTES = 4 * 2**20  # before compression. A file ends with the change that fills it,
 _CHANGE_BYTES = 64 * 2**20  # unless that alone is larger than this
+_FILE_VALUES = values.VALUES // 2  # a reader takes no more than twice as many
 
 
 class Batch(TypedDict):
@@ -106,8 +109,8 @@ class Machine:
         known = {MANIFEST, *listed(batches)}
         return sorted(name for name in self.names if name not in known and not _is_carriers(name))
 
-    def lines(self, name: str, keys: Keys) -> list[bytes]:
-        return files.read(self.path / name).opened(keys).splitlines()
+    def lines(self, name: str, keys: Keys) -> Iterable[bytes]:
+        return io.BytesIO(files.read(self.path / name).opened(keys))
 
     def write(self, name: str, data: bytes, salt: str, keys: Keys) -> int:
         content = files.sealed(self.path / name, data, salt, keys)
@@ -166,9 +169,11 @@ def encoded(data: object) -> bytes:
 
 
 def decoded(lines: Iterable[bytes]) -> list[Line]:
-    found = list(map(_parsed, lines))
-    if not all(isinstance(each, dict) for each in found):
-        raise Unreadable("It holds something other than Mossbook's lines.")
+    found = []
+    for line in map(_parsed, lines):
+        if not isinstance(line, dict):
+            raise Unreadable("It holds something other than Mossbook's lines.")
+        found.append(line)
     return found
 
 
@@ -181,14 +186,14 @@ def _parsed(data: bytes) -> Any:
 
 def _parts(lines: Iterable[Line]) -> Iterator[list[bytes]]:
     part: list[bytes] = []
-    size, change = 0, b""
+    size, count, change = 0, 0, b""
     for line in lines:
         goes_on = line["kind"] == "revision"
-        if size >= (_CHANGE_BYTES if goes_on else _FILE_BYTES):
+        if size >= (_CHANGE_BYTES if goes_on else _FILE_BYTES) or count >= _FILE_VALUES:
             yield part
-            part, size = [change] * goes_on, 0
+            part, size, count = [change] * goes_on, 0, 0
         part.append(encoded(line))
-        size += len(part[-1])
+        size, count = size + len(part[-1]), count + values.at_most(part[-1].decode())
         change = part[-1] if line["kind"] == "change" else change
     if part:
         yield part

@@ -12,7 +12,7 @@ from mossbook.transcripts.reader import Conversation
 from mossbook.transcripts.turns import Entry, Line, ToolCall, Turn, part, word
 
 HOST = "messages"
-MESSAGES = 100_000
+MESSAGES, CHARACTERS = 100_000, 50_000_000
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -31,6 +31,8 @@ def read_messages(messages: object, *, session: str | None = None) -> list[Turn]
     if len(messages) > MESSAGES:
         raise InvalidInput(f"messages are over the limit of {MESSAGES:,}. Give them in parts.")
     entries = [_checked(each, f"messages[{number}]") for number, each in enumerate(messages)]
+    if sum(len(text) for each in entries for text in turns.texts(each.get("content"))) > CHARACTERS:
+        raise InvalidInput(f"messages are over the limit of {CHARACTERS:,} characters. Give them in parts.")
     lines = list(map(_line, entries))
     name = _opening(lines) if session is None else values.label(session, "session")
     conversation = Conversation(name, HOST)

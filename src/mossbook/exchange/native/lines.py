@@ -254,7 +254,8 @@ def _lesson(line: Line) -> Lesson:
 
 def _record(line: Line, secrets: set[str]) -> Record:
     kind = _word(line, "kind")
-    if not fits(line.get("value"), rules_for(kind).shape):
+    is_count = kind == RecordKind.LANGGRAPH and line.get("key") == "counter"
+    if not fits(line.get("value"), int if is_count else rules_for(kind).shape):
         raise InvalidInput(f"This record of the kind {kind} is damaged. Export the store again.")
     if kind == RecordKind.ALIAS:
         _id(line, "key", "mem"), _id(line, "value", "mem")
