@@ -12,12 +12,12 @@ import time
 import zipfile
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from mossbook import Mossbook, MossbookError
-from mossbook.adapters import anthropic
 from mossbook.bank.folders import register
 from mossbook.book import workspace_of
 from mossbook.core.ids import new_id
@@ -188,9 +188,13 @@ def said(count, size):
     return [{"role": "user", "content": "a" * size}] * count
 
 
+def anthropic():
+    return import_module("mossbook.adapters.anthropic")  # which takes seconds, so not at collection
+
+
 def memory_file(book, size):
     with Shelf(workspace_of(book), "memory-tool").change() as shelf:
-        anthropic.write(shelf, "/memories/a.md", "a" * size, "create")
+        anthropic().write(shelf, "/memories/a.md", "a" * size, "create")
 
 
 def host_file(name, text):
@@ -293,11 +297,13 @@ LIMITS = [
     Limit("limits", "globs", 1_000, lambda b, n: b.remember("Text", paths=names(n))),
     Limit("library", "a path to look up", 2_000, lambda b, n: b.recall(path="a" * n), FAR),
     Limit("limits", "messages to learn from", 100_000, lambda b, n: b.learn(said(n, 1)), FAR // 10),
-    Limit("limits", "their text", 50_000_000, lambda b, n: b.learn(said(n // 10**6 + 1, 10**6)), 10**11),
+    Limit("limits", "their text", 50_000_000, lambda b, n: b.learn(said(n // 10**6 + 1, 10**6)), 10**10),
     Limit("limits", "an answer", 1_000_000, answered, FAR),
     Limit("limits", "a synced file", 512, lambda b, n: synced(lambda path: sparse(path, n * 2**20)), 10**4),
     Limit("limits", "its values", 5_000_000, lambda b, n: synced(sealing(b"[" + b"{}," * n + b"0]"))),
-    Limit("adapters", "a path", 1_000, lambda b, n: anthropic.checked_path("/memories/".ljust(n, "a")), FAR),
+    Limit(
+        "adapters", "a path", 1_000, lambda b, n: anthropic().checked_path("/memories/".ljust(n, "a")), FAR
+    ),
     Limit("adapters", "a memory file", 2_000_000, memory_file, FAR),
     Limit("garden", "the inbox", 500, many_proposals),
     Limit("bank", "banks", 50, many_banks),

@@ -11,8 +11,6 @@ import pytest
 
 from mossbook import operations
 from mossbook.access import tokens
-from mossbook.adapters.anthropic import MemoryTool
-from mossbook.adapters.langgraph import MossbookStore
 from mossbook.book import workspace_of
 from mossbook.core.records import WHOLE_STORE, RecordKind
 from mossbook.events import control
@@ -84,8 +82,9 @@ def assert_format_2_means_the_same(shop, clock):
     assert "billing/totals.py" in shop.sessions.resume(session=write.SESSION).text
     assert operations.hooks.last_injection(workspace).session == write.SESSION
     assert [each.memory_id for each in operations.memories.verdicts(workspace)] == [totals.id]
-    assert MossbookStore(shop).get(("users", "42"), "visits").value == {"count": 3}
-    assert "empty.md" in MemoryTool(shop).call({"command": "view", "path": "/memories"})
+    files, items = write.adapters(shop)
+    assert items.get(("users", "42"), "visits").value == {"count": 3}
+    assert "empty.md" in files.call({"command": "view", "path": "/memories"})
     waiting = shop.garden.inbox()
     assert sorted(each.origin for each in waiting) == ["garden", "sync"]
     # Neither a rule that was learned nor an offer that was rejected comes a second time.

@@ -19,11 +19,8 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from anthropic.lib.tools import ToolError
 
 from mossbook import MossbookError, operations
-from mossbook.adapters.anthropic import MemoryTool
-from mossbook.adapters.langgraph import MossbookStore
 from mossbook.book import workspace_of
 from mossbook.events.handler import handle
 from mossbook.events.received import received
@@ -241,14 +238,14 @@ def test_imports(trial, book, home, name):
 
 def uses_of(book):
     """A use of each kind of record. To the store they are opaque, so damage could show only long after."""
-    workspace = workspace_of(book)
+    workspace, (files, items) = workspace_of(book), fixture.adapters(book)
     return [
         *(book.audit, book.profile, book.garden.inbox, book.sessions.list, book.knowledge.owners),
         partial(book.sessions.resume, session=fixture.SESSION),
         partial(book.sessions.fetch, "blob_vzj575bmfw4v"),
         partial(book.recall, "What do the totals show?", path="billing"),
-        partial(MemoryTool(book).call, {"command": "view", "path": "/memories"}),
-        partial(MossbookStore(book).search, ("users",)),
+        partial(files.call, {"command": "view", "path": "/memories"}),
+        partial(items.search, ("users",)),
         partial(fixture.hook, book, "prompt", fixture.RULE),
         partial(fixture.hook, book, "reply", notes=[fixture.FIX]),
         partial(fixture.offer, book),
@@ -498,7 +495,9 @@ def test_messages_to_compress(trial, book):
 
 
 def test_commands_of_the_memory_tool(trial, book):
-    tool, path = MemoryTool(book), "/memories/notes/a.md"
+    from anthropic.lib.tools import ToolError
+
+    tool, path = fixture.adapters(book)[0], "/memories/notes/a.md"
     commands = [
         {"command": "create", "path": path, "file_text": "One\nTwo\n"},
         {"command": "view", "path": path, "view_range": [1, 2]},

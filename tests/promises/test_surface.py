@@ -1,9 +1,14 @@
 import pytest
 
-from tests.promises import surface
+
+@pytest.fixture
+def surface():
+    from tests.promises import surface  # with the adapters' libraries, which would slow collection
+
+    return surface
 
 
-def test_the_public_surface_is_recorded_and_every_promise_is_kept():
+def test_the_public_surface_is_recorded_and_every_promise_is_kept(surface):
     """A line that goes, or loses a name, breaks somebody's program."""
     now, recorded = set(surface.promises().splitlines()), set(surface.recorded())
     assert surface.unrecorded() == []
@@ -29,9 +34,9 @@ def test_the_public_surface_is_recorded_and_every_promise_is_kept():
         ("setting model", "setting model_url", False),
     ],
 )
-def test_only_an_addition_keeps_a_promise(promised, line, kept):
+def test_only_an_addition_keeps_a_promise(surface, promised, line, kept):
     assert surface.is_kept(promised, line) == kept
 
 
-def test_the_command_line_reference_is_current():
+def test_the_command_line_reference_is_current(surface):
     assert surface.cli_page() == surface.CLI_PAGE.read_text(encoding="utf-8")

@@ -17,8 +17,6 @@ from unittest.mock import patch
 
 from mossbook import Mossbook, operations
 from mossbook.access import tokens
-from mossbook.adapters.anthropic import MemoryTool
-from mossbook.adapters.langgraph import MossbookStore
 from mossbook.book import workspace_of
 from mossbook.exchange.native.export import FORMAT
 from mossbook.garden import news
@@ -36,6 +34,14 @@ STALE = "billing/totals.py is gone."
 FIRST, LAST = (datetime(2025, 3, day, 9, tzinfo=UTC) for day in (20, 22))
 FIX = {"kind": "fix", "key": "pytest", "text": "`pytest` fails here; `uv run pytest` works."}
 NOTES = b'{"id": "n1", "text": "Invoices are numbered by year"}\n'
+
+
+def adapters(book):
+    """Imported here, since their libraries would cost every test process seconds."""
+    from mossbook.adapters.anthropic import MemoryTool
+    from mossbook.adapters.langgraph import MossbookStore
+
+    return MemoryTool(book), MossbookStore(book)
 
 
 def hook(book, moment, said=None, session=SESSION, **more):
@@ -63,8 +69,9 @@ def add_memories(book, clock):
     merging = {"targetId": one, "mergeSourceIds": [other], "mergedText": "We keep receipts for ten years"}
     book.garden.apply([{"type": "MERGE", "reason": "They agree", **merging}])
     book.purge(book.remember("A mistake").memory.id)
-    MemoryTool(book).call({"command": "create", "path": "/memories/empty.md", "file_text": ""})
-    MossbookStore(book).put(("users", "42"), "visits", {"count": 3}, index=False)
+    files, items = adapters(book)
+    files.call({"command": "create", "path": "/memories/empty.md", "file_text": ""})
+    items.put(("users", "42"), "visits", {"count": 3}, index=False)
     book.import_from(io.BytesIO(NOTES))
     book.garden.run()
     return totals
