@@ -4,8 +4,9 @@
 FILLER = (
     r"(?>(?:no++|nope|yes|yeah|yep|ok(?:ay)?|oh|hey|well|right|great|good|thanks|wait|stop|sorry|wrong|ugh"
     r"|hmm++"
+    r"|heads.up|update|upshot(?: for us)?|decision|change of plans?|anyway"
     r"|again|important|note|claude|one more thing|by the way|for the last time)[,.:!]++\s*+"
-    r"|(?:and|but|also|so|please|pls|just|btw|fyi|ok(?:ay)?|oh|actually|no(?= we | i | never "
+    r"|(?:and|but|also|so|please|pls|just|btw|fyi|ok(?:ay)?|oh|actually|ugh|no(?= no\b| we | i | never "
     r"| always ))\b[,:]?\s++"
     r"|[-–—*_]++\s*+){0,6}+"
 )
@@ -133,7 +134,8 @@ WITHDRAWN = (
     r"\b(?:just kidding|jk|never ?mind|(?:scratch|forget|ignore) that|(?:just|only) for (?:now|today|this))\b"
 )
 _DATED = (
-    r"\b(?:today|tonight|tomorrow|yesterday|earlier|yet|(?:i|we|you)(?:'ve| have)? (?:just|already|still))\b"
+    r"\b(?:today|tonight|tomorrow|yesterday|earlier|yet|(?:i|we|you)(?:'ve| have)? "
+    r"(?:just|already|still(?! (?:have to |need to )?(?:support|target|use) )))\b"
 )
 _POINTING = (
     rf"\b(?:this|these|those)\b(?! {_PLACE})|\b(?:that (?:way|one|file|again)|the (?:same|above|other|latter"
@@ -188,7 +190,7 @@ REMARK = (
     r"^(?:i(?:'ll| will| won't|'m (?:going to|gonna)| am going to"
     r"| promise|'m never| should| need to| have to)|ill"
     r"|(?:i|we|you)(?:'ve| have)? (?!decided|agreed|switched|moved"
-    r"|migrated|renamed|need)(?:\w{2,20}ed|broken?"
+    r"|migrated|renamed|dropped|ditched|settled|standardi|stopped using|upgraded|need)(?:\w{2,20}ed|broken?"
     r"|owe|forgot|did|didn't|made|wrote|left|lost|ran|got|had|was|were)"
     r"|i(?:'m| am) (?:tired|busy|hungry|late|away|off"
     r"|out|in a))\b"
@@ -257,6 +259,91 @@ use run write ask answer reply respond explain tell commit push force-push force
 deploy test lint format edit modify touch change add put keep follow prefer check create update install
 delete remove name document mock hardcode hard-code import assume apologize apologise sign pin work branch
 include make leave
+"""
+
+# Conventions and decisions that are mentioned in passing. Each speaks of a kind of thing, not of one thing.
+_GENERIC = r"(?!(?:the|this|that|these|those|it|its|them|an?|my|your|any(?:thing)?|into|out|up|too|so)\b)\S"
+_WORK = (
+    r"(?:test|commit|commit message|pr|pull request|branch|branche|change|release|deploy|migration|flag"
+    r"|setting|option|endpoint|function|method|classe|module|package|component|comment|docstring|doc|import"
+    r"|dependencie|dependency|querie|query|log|log call|log line|error message|secret|timestamp|feature|fix"
+    r"|fixe|handler|type|name|variable|script|fixture|route|model)"
+)
+_PRACTISED = (
+    r"(?:use|write|follow|(?:squash|rebase)(?:[ -]merge)?|merge|deploy|release|ship|cut|support|target|pin"
+    r"|keep(?! \w+?ing\b)|name|prefer|run|host|store|format|lint|indent|accept|allow|require|test|tag|sign"
+    r"|review|version|track|document|commit|push|branch|publish|manage|mock)"
+)
+_OUTCOME = r"(?!(?:\w++ ){0,2}(?:pass|fail|work|break|crash|hang|green|red|time|stuck|succeed|now|still|too))"
+OUR_WAY = (
+    r"we(?: (?:always|never|only|still|also|now|usually|all|don'?t|do not|no longer|must|have to)){0,3}"
+    rf" {_PRACTISED} {_GENERIC}"
+    r"|(?:staging|prod(?:uction)?|ci|releases|deploy(?:ment)?s|backups) (?:now |only |always )?"
+    r"(?:runs? (?:on|in|from)|(?:is|are) (?:hosted|cut|deployed) (?:on|from|by)"
+    r"|(?:go(?:es)? out|happens?) (?:on|every|from)) "
+    r"|(?:[\w-]++ )?\w+?s (?:live|belong) (?:in|under|next to|beside) "
+    r"|(?:our |the )?(?:(?:max(?:imum)? )?line (?:length|width)|min(?:imum)? (?:\w++ ){1,2}?) ?is (?:now )?\d"
+)
+NORM = (
+    r"we (?:must|should) (?:never|always) \w"
+    rf"|(?:every|any|all new|new) (?:[\w-]++ ){{0,3}}{_WORK}s? (?:(?:that|to|in|of) (?:\S++ ){{1,4}}?)?"
+    rf"(?:always )?(?:must|should|needs?|ha(?:s|ve) to|gets? an?|go(?:es)? (?:in|through|under)) {_OUTCOME}"
+    rf"|(?:all )?(?!the |this |these |those |my )(?:[\w-]++ ){{0,2}}{_WORK}s (?:(?:should|must) "
+    r"(?:always|never|not)|must|always (?:gets? an?|go|needs?|use)|never (?:go|use)|follow"
+    rf"|go (?:in|under|through)) {_OUTCOME}"
+    r"|(?=\S{0,99}[/.ǂ])\S++ (?:is|are) (?:frozen|off.limits|vendored|(?:auto-?)?generated(?=[,;]| so| from))"
+    r"|(?!it |that |this |who )[a-z]++ (?:reviews|approves|signs off on|is in charge of|(?:owns|maintains)"
+    r"(?! (?:the|an?|its) )) (?!are |is |were |for |of |in |on )"
+)
+DECISION = (
+    r"we(?:'?ve| have)? (?:just |finally |now )?(?:(?:decided|agreed) (?:to (?:go with|use|drop|keep|stay"
+    r"|stick|switch|move to|standardi[sz]e)|on|against)|(?:settled|standardi[sz]ed) on|stopped using"
+    rf"|(?:switched|moved|migrated|upgraded)(?: over| back)? (?:to|from|off)|dropped|ditched) {_GENERIC}"
+    r"|we(?:'re| are) (?:now )?(?:(?:moving|switching|migrating)(?: over| back)? (?:to|from|off)|dropping"
+    rf"|(?:going|sticking) with|no longer (?:using|supporting)|going to(?= \d)) {_GENERIC}"
+    r"|(?:staging|prod(?:uction)?|ci|releases|deploy(?:ment)?s) (?:has |have |is |are )?"
+    r"(?:mov(?:e[sd]?|ing)|switched) (?:to|off|from) "
+    rf"|(?:[\w-]++ ){{1,4}}(?:is|are) \S*?\d[^,]{{0,20}} {LATER}"
+)
+BAN = (
+    rf"(?:(?:don'?t|do not|never) (?:just |ever )?(?!worry|forget|know|think|see|care)\w++"
+    rf"|stop \w+?ing(?: me)?|avoid) (?:an? )?{_GENERIC}"
+)
+BAN_IN_GENERAL = (
+    rf"{SCOPE}|\bin (?:\w++ )?{_WORK}s\b(?![/.]\w)|\bwithout (?:asking|checking with|telling)\b"
+    r"|\b(?:after|before|on|in|with) (?:every|each)\b|\b(?:to|on) (?:main|master)\b|\b(?:anywhere|ever)\b"
+)
+ROUTINE = (
+    r"(?:run|format|lint|test|rebase|ask|check|update) [^,]{1,60} "
+    r"(?:before|after) (?:every|each|any) (?:commit|push|pr|release|merge|change)\b"
+)
+CALLS_IT_A_RULE = (
+    r"(?:that|this|it)(?:'?s| is) (?:(?:an?|the|our) (?:\w++ )?(?:rule|convention|policy|standard)"
+    r"|(?:what|how) we (?:use|do|work)(?: it| things)?)(?: here)?\W{0,3}$"
+)
+GIVES_UP = (
+    r"(?:forget(?: about)?|no more|drop|scrap|(?:don'?t|do not|never) use) [^,]{2,40}(?:,[^,]{2,30})?, $"
+)
+ASIDE = r"[,;:] | [-–—]{1,2} |—| (?=(?:and|but|so) )"
+SUPPOSED = (
+    r"\b(?:if|when(?:ever)?|unless|once|whether|suppose|assume|imagine|pretend|say|says|said|wrote|claims?"
+    r"|told|so that|e\.g|example|make sure|ensure|for this)\b"
+)
+# A description of the program as it is comes before a request to change it.
+FAULTED = (
+    r"\b(?:currently|recently|at present|so far|but|which is|migrate|replace|switch|convert"
+    r"|port (?:it|this|them)|get rid|(?:change|fix|stop) (?:it|that|this)"
+    r"|slow|bug|wrong|problem|bad|should(?:n'?t)?|why)\b"
+)
+SPECIFIES = r"\b(?:write|build|create|implement|make|add|design|generate|need|want) (?:me )?(?:an?|some)\b"
+PROSE = r"\b(?:write|draft) (?:\w++ ){1,3}(?:post|e-?mail|article|announcement|message|page|story|copy)\b"
+AFTERTHOUGHT = rf",? so (?:please |just )?(?:{TASK_VERB}|tag|ask|ping)\b|, {TASK_VERB} (?:one|it|that|them)\b"
+# A sentence that has one of these words may hold such a mention.
+MENTION_HINTS = """
+we we're we've weve must should need needs has have always never follow go goes get gets live belong don't
+dont not no stop avoid before after staging prod production ci releases deploys deployments backups length
+width minimum min frozen generated vendored limits reviews approves signs charge owns maintains now forward
+rule convention policy
 """
 # The patterns are slow to compile, so a sentence must first hold one of these.
 LEAD_IN_HINTS = (

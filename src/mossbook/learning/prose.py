@@ -28,7 +28,7 @@ _PLAIN = str.maketrans("’\r\u00a0\ufeff\u2028", "'   \n")
 _LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _TAG = r"<!--|-->|<\s{0,3}(/?)\s{0,3}([A-Za-z][\w:.-]{0,60})(?:\s[^<>]{0,500})?>"
 _QUOTED = (
-    r'(?s)""".{0,20000}?(?:"""|\Z)|```.{0,20000}?(?:```|\Z)|`[^`\n]{1,300}+`|(?<!\w)"[^"]*+"?|“[^”]*+”?'
+    r'(?s)""".{0,20000}?(?:"""|\Z)|```.{0,20000}?(?:```|\Z)|`[^`\n]{1,300}+`|(?<!\w)[bfr]?"[^"]*+"?|“[^”]*+”?'
     r"|„[^“”]*+.?|«[^»]*+»?|「[^」]*+」?|(?<![\w'])['‘](?=\w)(?>[^'‘]|(?<=\w)'(?=\w)){1,2000}+'"
 )
 _SAYS_SOMETHING = r"[.!?]\s|\n|\b(?:always|never|must|remember|now on|forward)\b"
@@ -96,9 +96,13 @@ class _Line(NamedTuple):
     certain: bool
 
 
-def typed_sentences(message: str) -> list[Sentence]:
+def typed_sentences(message: str, *, with_pasted: bool = False) -> list[Sentence]:
+    """`with_pasted` adds prose that nothing encloses, such as the notes of a meeting."""
     view = _masked(message[:MESSAGE_CHARACTERS].translate(_PLAIN))
-    lines = _typed_lines(view)
+    if with_pasted:
+        lines = [each for each in _lines(view) if not _is_machine(view[each.start : each.end])]
+    else:
+        lines = _typed_lines(view)
     is_short = (
         len(message) <= MESSAGE_CHARACTERS
         and sum(line.end - line.start for line in lines) <= _TYPED_CHARACTERS

@@ -32,14 +32,9 @@ def rules(sentences: Sequence[Sentence]) -> Iterator[Rule]:
     """In order. One that is not `explicit` needs its context, or may have been pasted."""
     done, leads = 0, set()
     for number, sentence in enumerate(sentences):
-        if sentence.start < done or not any(hint in sentence.words for hint in phrases.RULE_HINTS):
+        if sentence.start < done:
             continue
-        found = _requested(sentences, number)
-        if found is None:
-            found = _standing(sentences, number)
-            if not any(each.explicit for each in found):
-                found = _repeated(sentences, number) or found
-        for plain in found:
+        for plain in _found(sentences, number, follows_a_rule=0 < done >= sentence.start - 4):
             if plain.text[0] < done:  # an exception to the rule before it
                 continue
             rule = _with_exceptions(_with_scope(plain, sentences, number), sentences)
@@ -51,6 +46,21 @@ def rules(sentences: Sequence[Sentence]) -> Iterator[Rule]:
             yield rule._replace(explicit=rule.explicit and not is_presented and not is_withdrawn)
             done = max(done, rule.text[1])
             leads.add(sentence.start)
+
+
+def _found(sentences: Sequence[Sentence], number: int, *, follows_a_rule: bool) -> list[Rule]:
+    found: list[Rule] = []
+    if any(hint in sentences[number].words for hint in phrases.RULE_HINTS):
+        if requested := _requested(sentences, number):
+            return requested
+        if requested is None:
+            found = _standing(sentences, number)
+            if any(each.explicit for each in found):
+                return found
+            if repeated := _repeated(sentences, number):
+                return repeated
+    mentioned = list(_mentioned(sentences, number, follows_a_rule))
+    return mentioned if any(each.explicit for each in mentioned) else found
 
 
 def words_of(text: str) -> list[str]:
@@ -342,6 +352,68 @@ def _is_standing(body: str, others: list[str], *, is_first: bool) -> bool:
         return False  # "we never check the result" reports a fault
     is_in_task = any(_compiled(phrases.TASK).search(each) for each in others)
     return is_first and not is_in_task and not _compiled(r"\bhere\b").search(body)
+
+
+def _mentioned(sentences: Sequence[Sentence], number: int, follows_a_rule: bool) -> Iterator[Rule]:
+    """Conventions and decisions that nobody asked to have kept. A sentence may list several."""
+    sentence, earlier = sentences[number], [each.words for each in sentences[:number]]
+    words, following = sentence.words, "".join(each.words for each in sentences[number + 1 : number + 2])
+    if {*phrases.MENTION_HINTS.split()}.isdisjoint(words_of(f"{words} {following}")):
+        return
+    if any(is_passing(each) or each.endswith(":") for each in earlier):
+        return
+    is_rule = bool(_compiled(phrases.CALLS_IT_A_RULE).match(following))
+    is_rule |= bool(_compiled(f", {phrases.CALLS_IT_A_RULE}").search(words))
+    is_rule |= follows_a_rule and bool(_compiled(r"(?:also|and),? (?:no|never|always) ").match(words))
+    kinds = {
+        start: _kind(words, start, is_rule=is_rule and not at) for at, start in enumerate(_asides(words))
+    }
+    starts, done = [start for start, kind in kinds.items() if kind], 0
+    for start in starts:
+        if start < done:
+            continue
+        end = _statement_end(words, start)
+        if afterthought := _compiled(phrases.AFTERTHOUGHT).search(words, start, end):
+            end = afterthought.start()
+        later = (each for each in starts if start < each < end and "," in words[start:each])
+        if kinds[start] == "way" and (cut := next(later, None)):  # what follows a ban is its other half
+            end = words.rindex(",", start, cut)
+        others = " ".join([*earlier, words[:start]])
+        rest = f"{words[start:]} {following}"
+        is_faulted = kinds[start] == "way" and _compiled(phrases.FAULTED).search(f"{words[:start]} {rest}")
+        is_specified = _compiled(phrases.PROSE).search(others) or (
+            not words.startswith("we", start) and _compiled(phrases.SPECIFIES).search(others)
+        )
+        is_local = " here" in words[start:end] and _compiled(phrases.CODE).search(words[start:end])
+        given_up = _compiled(phrases.GIVES_UP).search(words[:start])
+        first = given_up.start() if given_up and given_up.start() >= done else start
+        quote, done = (sentence.start + first, sentence.start + end), end
+        yield from _judged(sentence, first, end, quote, sure=not (is_faulted or is_specified or is_local))
+
+
+def _asides(words: str) -> Iterator[int]:
+    """Where each clause begins, up to one that is supposed, reported, asked or dictated."""
+    if _compiled(phrases.QUESTION).match(words, after_filler(words)):
+        return
+    yield after_filler(words)
+    for joint in _compiled(phrases.ASIDE).finditer(words):
+        before = words[after_filler(words) : joint.start()]
+        is_dictated = joint[0] == ": " and _compiled(phrases.TASK).search(before)
+        if is_dictated or is_passing(before) or _compiled(phrases.SUPPOSED).search(before):
+            return
+        yield joint.end() + after_filler(words[joint.end() :])
+
+
+def _kind(words: str, start: int, *, is_rule: bool) -> str:
+    """A "way" only says how things are, so it may be a complaint. A "norm" says how they are to be."""
+    body = words[start : _statement_end(words, start)]
+    if _compiled(phrases.OUR_WAY).match(body):
+        return "way"
+    is_ban = _compiled(phrases.BAN).match(body) and _compiled(phrases.BAN_IN_GENERAL).search(body)
+    is_norm = (
+        is_rule or is_ban or _compiled(f"{phrases.NORM}|{phrases.DECISION}|{phrases.ROUTINE}").match(body)
+    )
+    return "norm" if is_norm else ""
 
 
 def _statement_end(words: str, start: int) -> int:

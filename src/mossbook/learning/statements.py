@@ -80,6 +80,7 @@ _NOT_A_STATEMENT = (
     r"(?:do|does|did|can|could|would|will|should|is|are|what|why|how|where|when|which|who"
     r"|remember)\b.{0,500}\?\W{0,5}$"
     r"|(?:(?:do|does|did|can|could|would|will|should|is|are) (?:we|you|i|it|there)|why|how (?:do|can|come))\b"
+    r"|(?:what|where|who)(?:'?s| (?:do|does|did|is|are) (?:we|you|i|the|our))\b"
     r"|i (?:\w++ |don't |can't ){0,2}?(?:remember|recall)\b"
     r"|.{0,100}\b(?:should|must|doesn't|won't|make it|make the \w++) (?:also |always )?remember\b"
 )
