@@ -17,3 +17,11 @@ def test_a_session_starts_with_the_newer_of_two_learned_rules(host, book):
     host().ask("From now on, use pnpm instead of yarn.")
     injected = host().start()
     assert injected.index("use pnpm") < injected.index("possibly replaced by") < injected.index("with yarn")
+
+
+def test_a_page_of_instructions_replaces_no_statement(book):
+    book.remember(
+        "Keep selling from the last good feed file when the feed is broken.", occurred_at="3 days ago"
+    )
+    page = "## When the feed is late\n\n| age of the last good file | do |\n|-|-|\n| 6 h | stop selling |"
+    assert book.remember(page).may_replace == []

@@ -39,10 +39,12 @@ _PHRASES = (
         "stopped",
     ),
     (r"\b(?:instead of|rather than|in place of)\b", ", not"),
+    (r"\b(?:(mov)(?:e|es|ing)|(switch)ing)(?= (?:over |back |away )?(?:to|from|off)\b)", r"\1\2ed"),
+    (r"^forget(?: about)?\b|\b(?:dropping|ditching)\b", "dropped"),
     (r"\b(moved|migrated) (?:away from|off)\b", r"\1 from"),
     (r"\bstop(?= \w+ing\b)", "stopped"),
     (r"\b(is|are) out\b(?! of)", r"\1 gone"),
-    (r"n't\b", " not"),
+    (r"n't\b|(?<=\bdo)nt\b|(?<=\bdoes)nt\b", " not"),
 )
 _DENIALS = _words("not never no cannot avoid avoids refuse refuses dislike dislikes hate hates")
 _ADDS = r"\b(?:also|too(?=\s*(?:[.,;]|$))|as well|in addition|additionally|alongside|another|still)\b"
@@ -74,6 +76,7 @@ _LABEL = (
 )
 _CODE = r"`[^`\s]+`|[\w.:/\\-]+\(\)"
 _NAMING = _words("the in of from at on function method class module file constant property type")
+_LAID_OUT = r"(?m)^(?:#{1,6} |\||```)"  # a page, whose words of change are as often its instructions
 _HEADING_WORDS = 8
 _SHORT, _VALUE_WORDS = 10, 3  # keywords
 
@@ -293,6 +296,8 @@ def evidence(earlier: str, later: str, closeness: float | None) -> int:
     """Points for the later replacing the earlier. `closeness` is in meaning, from 0 to 1, if it is known."""
     old, new = map(said, _without_heading(earlier, later))
     if old.narrates or new.is_aside or _holds_elsewhere(old, new) or names_other_code(earlier, later):
+        return 0
+    if re.search(_LAID_OUT, later) and not re.search(_LAID_OUT, earlier):
         return 0
     if not new.replaces and _lacks(new, old.subject) and _lacks(old, new.subject):
         # They speak of two things, unless it is a role that has passed from one to the other.
