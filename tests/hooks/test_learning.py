@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from mossbook import Mossbook
 from tests.support import bytes_beside, contents, fake_key, ids_in
 
 NO_PYTHON = "bash: python: command not found"
@@ -293,3 +294,149 @@ def test_a_program_learns_from_its_messages(book):
     assert contents(book.recall(tags=["rule"])) == ["answer in French."]
     assert [CANDIDATE in each for each in result.suggested] == [True]
     assert book.learn(messages, session="s1").stored == []
+
+
+def entry_of(injected, words):
+    return next(each for each in re.split(r"\n(?=\[)", injected) if each[0] == "[" and words in each)
+
+
+@pytest.mark.parametrize(
+    "told",
+    [
+        "Minutes from the planning meeting:\n\n- backups moved to Backblaze\n- lunch is at noon",
+        "move the backups to Backblaze please",
+    ],
+)
+def test_a_change_that_is_not_stored_puts_the_old_memory_in_doubt_until_it_is_settled(host, book, told):
+    old = book.remember("Backups go to Glacier", tags=["rule"], occurred_at="3 days ago").memory
+    for session in (host(), host()):
+        session.ask(told)
+        session.answer("Done.")
+    (proposal,) = book.garden.inbox()
+    given = entry_of(host().start(), "Glacier")
+    assert f"{proposal.id} in the inbox" in given and "Backblaze" not in given
+    book.garden.accept(proposal.id)
+    (rule,) = learned(book, "rule")
+    assert "Backblaze" in rule.content and book.get(old.id).status == "archived"
+
+
+def test_a_doubt_that_was_rejected_ends_and_a_question_raises_none(host, book):
+    book.remember("Backups go to Glacier", tags=["rule"], occurred_at="3 days ago")
+    session = host()
+    for said in ("have backups moved to Backblaze?", "move the backups to Backblaze for now"):
+        session.ask(said)
+        session.answer("Done.")
+    assert book.garden.inbox() == []
+    for _ in range(2):
+        session.ask("backups moved to Backblaze")
+        session.answer("Noted.")
+        for each in book.garden.inbox():
+            book.garden.reject(each.id)
+    assert "Stale" not in host().start() and len(session.notices) == 1
+
+
+def test_a_log_that_quotes_a_rule_is_marked_with_it(host, book):
+    session = host()
+    session.ask("set up the bundler. we use webpack for bundling")
+    session.call("Edit", "ok", file_path=str(session.folder / "build.js"))
+    session.answer("Added the config.")
+    host().ask("we're moving to vite for bundling, instead of webpack")
+    host().start()
+    assert "possibly replaced by" in entry_of(book.context("set up the bundler").text, "Asked:")
+
+
+def test_rules_of_one_message_do_not_replace_each_other(host, book):
+    host().ask("Remember these:\n- the API listens on port 8080\n- the API listens on port 9090")
+    assert len(learned(book, "rule")) == 2 and "possibly replaced" not in host().start()
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_a_rule_goes_with_the_prompt_that_is_rewound_unless_another_said_it_too(host, book, name):
+    session = host(name)
+    for said in (
+        "never push to main",
+        "Never push to main. Always use tabs. Always use type hints.",
+        None,
+        "Always use type hints. Thanks!",
+    ):
+        if said:
+            session.ask(said)
+            session.answer("Yes.")
+        else:
+            session.rewind(1)
+    assert {each.content for each in learned(book, "rule")} == {
+        "never push to main",
+        "Always use type hints.",
+    }
+    session.ask("Always use tabs.")
+    assert len(learned(book, "rule")) == 3
+
+
+def test_a_correction_joins_its_work_and_passing_tests_leave_no_log(host, book):
+    session = host()
+    fix_the_export(session)
+    session.ask("you only fixed the CSV path, the spreadsheet one has the same fault")
+    session.call("Edit", "ok", file_path=str(session.folder / "sheet.py"))
+    session.answer("Fixed the spreadsheet path.")
+    other = host()
+    other.ask("see whether the suite is green")
+    other.run("npm test", "41 passed")
+    other.answer("41 passed.")
+    (log,) = learned(book, "log")
+    assert log.summary.startswith("The invoice export") and "sheet.py" in log.content
+
+
+def test_a_missing_certificate_gives_a_fix(host, book):
+    session = host()
+    session.ask("fetch the fixtures")
+    session.run("node fetch.js", "Error: unable to get local issuer certificate", fails=True)
+    session.run("NODE_EXTRA_CA_CERTS=corp.pem node fetch.js", "ok")
+    session.answer("Fetched.")
+    assert "NODE_EXTRA_CA_CERTS=corp.pem" in learned(book, "fix")[0].content
+
+
+@pytest.mark.sqlite_only
+def test_logs_are_given_for_the_same_work_or_a_look_back_but_not_for_any_task(host, book, monkeypatch):
+    monkeypatch.delenv("MOSSBOOK_MODEL")
+    for asked in (
+        "write tests for the invoice export",
+        "add tests for the login form",
+        "fix the flaky upload tests",
+        "speed up the search tests",
+    ):
+        book.remember(f"Asked: {asked}\nOutcome: Done.\nBranch: main", type="log", tags=["learned", "log"])
+    assert "Asked" not in host().ask("freeze the clock in the tests")
+    assert "invoice export" in host().ask("extend the tests of the invoice export")
+    assert (
+        host().ask("didn't we write tests for the export, the login or the flaky upload?").count("Asked") == 2
+    )
+
+
+@pytest.mark.sqlite_only
+def test_a_start_takes_in_what_another_machine_has_synced(host, book, home):
+    book.sync(home / "shared")
+    with Mossbook(home / "laptop.db") as laptop:
+        laptop.remember("Never rebase a shared branch", tags=["rule"])
+        laptop.sync(home / "shared")
+    assert "Never rebase a shared branch" in host().start()
+
+
+def test_undoing_a_run_over_past_conversations_empties_what_it_put_in_the_inbox(host, book, cli, home):
+    (home / "past").mkdir()
+    for number in range(2):
+        session = host()
+        session.transcript = home / "past" / f"{number}.jsonl"
+        session.write("user", f"{CANDIDATE}. Never push to main.")
+    for _ in range(2):
+        done = cli("learn", home / "past")
+        assert len(book.garden.inbox()) == 1
+        cli("undo", *ids_in(done.stderr, "grp"))
+        assert (book.count(), book.garden.inbox()) == (0, [])
+
+
+@pytest.mark.sqlite_only
+def test_two_fixes_that_read_alike_are_not_offered_for_linking(real_book):
+    for failed, worked in (("", "--extra web "), ("tests/tls ", "--group certs ")):
+        text = f"`uv run pytest {failed}` failed (module not found); `uv run {worked}pytest {failed}` worked."
+        real_book.remember(text, tags=["learned", "fix"])
+    assert "relatedIds" not in json.dumps(real_book.garden.plan("consolidation").to_dict())

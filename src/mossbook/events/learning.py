@@ -9,6 +9,7 @@ from itertools import islice
 from mossbook.core.errors import StoreError
 from mossbook.core.event import Event
 from mossbook.core.memory import Memory
+from mossbook.learning import doubts
 from mossbook.learning.learner import Learner
 from mossbook.sessions import lifecycle
 from mossbook.sessions.lifecycle import Caller
@@ -39,8 +40,12 @@ def after_reply(workspace: Workspace, event: Event, tell: Tell) -> None:
     """The prompts are read again, since one may have met a busy store or a host with no prompt hook."""
     learner = Learner(workspace, event["session"], event["host"])
     learn(learner, event, suggest=False)
+    for each in event.get("rewound", []):  # only now, since the prompt in its place may say the same
+        learner.take_back(each["prompt"])
     for memory in learner.learned.stored:
         tell(_told(memory))
+    for notice in doubts.raised(workspace, event):
+        tell(notice)
 
 
 def at_prompt(workspace: Workspace, caller: Caller, event: Event, tell: Tell) -> list[str]:

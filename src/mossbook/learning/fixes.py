@@ -129,6 +129,12 @@ _ERRORS = (
         "version home path toolchain python openssl node_options",
     ),
     _Error(
+        "certificate not trusted",
+        "variable flag",
+        r"certificate.verify.failed|local issuer certificate|self.signed certificate|by unknown authority",
+        "cert ca_bundle ca-bundle cainfo cafile",
+    ),
+    _Error(
         "a feature is not enabled",
         "flag variable",
         r"requires the features?|build constraints exclude",

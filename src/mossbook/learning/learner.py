@@ -47,6 +47,10 @@ def source_key(kind: str, key: str) -> str:
     return f"learned:{kind}:{digest(key)}"
 
 
+def _rule_key(text: str) -> str:
+    return source_key("rule", str(sketch(text) or text))
+
+
 class Learner:
     """Learns from one conversation. `learned` gathers the results."""
 
@@ -67,15 +71,35 @@ class Learner:
     def hear(self, message: str, at: datetime | None = None, *, suggest: bool = True) -> None:
         """Take in what the person typed. Suggesting needs the model, and works less well without."""
         text = without_private(own_words(message))
+        at = at or self._workspace.now()  # one moment for all of them, so that none is taken for the newer
         for each in self._statements(text, suggest):
             words, secrets = redact(each.text)
             said = sketch(words)
             if is_said(said, self._workspace.instructions) or not (each.explicit or suggest):
                 continue
             if each.explicit:
-                self._keep_rule(each, said, at)
+                self._keep_rule(each, said, at, self._occurrence(text))
             elif not secrets and not self._is_stored(words, said, loosely=True):
                 self._suggest(words, redact(each.quote)[0], said, at)
+
+    def take_back(self, message: str) -> None:
+        """Archive the rules that only a rewound message taught. They can be learned again."""
+        text = without_private(own_words(message))
+        keys = [_rule_key(redact(each.text)[0]) for each in statements(text) if each.explicit]
+        if not keys:
+            return
+        seen = self._occurrence(text)
+        with self._editing("person") as edit:
+            for key in keys:
+                record, memory, _ = self._earlier(edit, key)
+                if not (record and memory and seen in record.value["occurrences"]):
+                    continue
+                if others := [each for each in record.value["occurrences"] if each != seen]:
+                    edit.writer.put_record(replace(record, value={**record.value, "occurrences": others}))
+                elif memory.version == record.value["version"] and is_live(memory, edit.now):
+                    gone = replace(memory, status="archived", source_key=None)
+                    edit.revise(gone, "The conversation was rewound.")
+                    edit.writer.delete_record([record.space_id], record.kind, key)
 
     def note(self, notes: Sequence[Note]) -> None:
         """Take in what was done, and what worked."""
@@ -90,22 +114,30 @@ class Learner:
                 return statements(text, self._workspace.models.embedder())
         return statements(text)
 
-    def _keep_rule(self, statement: Statement, said: Sketch, at: datetime | None) -> None:
+    def _occurrence(self, message: str) -> str:
+        """A rewound message comes with its slash command, and a heard one without."""
+        words = message.split()
+        return digest(" ".join([self._session, *words[message.startswith("/") :]]))[:16]
+
+    def _keep_rule(self, statement: Statement, said: Sketch, at: datetime, seen: str) -> None:
         text, secrets = redact(statement.text)
-        key = source_key("rule", str(said or text))
+        key = _rule_key(text)
         space = GLOBAL if re.search(_EVERYWHERE, statement.quote) else None
         with self._workspace.reading() as (reader, spaces):
             is_new = not reader.record(spaces.in_scope, RecordKind.LEARNED, key)
         if is_new and self._is_stored(text, said):
             return
         with self._editing("person") as edit:
-            _, memory, was_kept = self._earlier(edit, key)
+            record, memory, was_kept = self._earlier(edit, key)
             if memory and not is_live(memory, edit.now):
                 self.dropped.append(memory)
+            elif record and (earlier := record.value["occurrences"]) and seen not in earlier:
+                occurrences = [*earlier, seen][:_OCCURRENCES]
+                edit.writer.put_record(replace(record, value={**record.value, "occurrences": occurrences}))
             elif not was_kept:
                 given = {"category": "procedural", "author": "user", "space": space, "occurred_at": at}
                 notes = candidates.source_note(statement.quote)
-                self._create(edit, key, "rule", {**given, "content": text, "context_notes": notes})
+                self._create(edit, key, "rule", {**given, "content": text, "context_notes": notes}, [seen])
                 if secrets:
                     self.learned.notices.append(f"Secrets were redacted: {', '.join(secrets)}.")
 
@@ -131,7 +163,9 @@ class Learner:
         value = {**record.value, "occurrences": occurrences}
         if memory.version == value["version"]:  # or else someone has edited it, and their words stand
             recurring = {"importance": RECURRING} if len(occurrences) > 1 else {}
-            after = fields.revised(memory, fields.check(recurring if is_fix else given, edit.now)[0])
+            checked = fields.check(recurring if is_fix else given, edit.now)[0]
+            after = fields.revised(memory, checked)
+            after = replace(after, summary=checked.get("summary") or after.summary)  # still the request
             if after != memory:
                 edit.revise(after, "It happened again." if is_fix else "The work went on.")
                 value["version"] += 1
@@ -168,11 +202,10 @@ class Learner:
         )
         self.learned.stored.append(memory)
 
-    def _suggest(self, text: str, quote: str, said: Sketch, at: datetime | None) -> None:
+    def _suggest(self, text: str, quote: str, said: Sketch, at: datetime) -> None:
         self.learned.suggested.append(quote)
         if not self._dry_run:
-            when = at or self._workspace.now()
-            notice = candidates.note(self._workspace, said, self._session, when, text, quote)
+            notice = candidates.note(self._workspace, said, self._session, at, text, quote, self._group)
             self.learned.notices.extend(filter(None, [notice]))
 
     def _is_stored(self, text: str, said: Sketch, *, loosely: bool = False) -> bool:

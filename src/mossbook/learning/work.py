@@ -14,7 +14,7 @@ from mossbook.core.ids import digest
 from mossbook.core.plain import iso
 from mossbook.learning import fixes
 from mossbook.learning.fixes import Failure, Fix
-from mossbook.learning.shell import Command, parse, resolved, unquoted, within
+from mossbook.learning.shell import Command, Step, parse, resolved, unquoted, within
 from mossbook.text.display import one_line
 from mossbook.text.language import FOLLOWS, NEW_TOPIC, PREAMBLE, REFERS_BACK, is_small_talk, wants_answer
 from mossbook.text.passages import sentences
@@ -33,6 +33,11 @@ _RESUMES = rf"{PREAMBLE}(?:go on|continue|carry on|keep going)\b"
 _ADDS = r"(?i)\b(?:also|too|as well|commit|push|pr|tests?|anyway|back to)\b|^\W{0,3}and\b"
 _ASIDE = r"(?i)\b(?:btw|by the way|(?:quick|side) question|curious|curiosity)\b"
 _TAKES_UP = rf"{PREAMBLE}(?:yes|yeah|yep|sure|go ahead|(?:do|fix) (?:it|that|this|so))\b"
+_CORRECTS = (
+    r"(?i)^\W{0,3}(?:ugh|whoa|argh|wrong|nope|you (?:only|just|never|still|left|didnt))\b"
+    r"|\b(?:redo|undo|revert) (?:it|that|those|them)\b|[-,.] nope\b"
+)
+_CHECKS = r"(?i)(?<![a-z])(?:(?:py|vi|unit)?tests?|jest|rspec|tox|lint|eslint|mypy|tsc|check|clippy|vet)\b"
 _TIDYING = r"(?i)\b(?:remov|delet|clean|tid[yi]|rm\b)"
 _SCRATCH = (
     r"(?i)\b(?:repro|scratch|temp\b|temporary|tmp|throwaway"
@@ -263,7 +268,9 @@ def _follows(request: str, last: _Piece, is_question: bool) -> bool:
     is_answer = last["asked_back"] and words <= (4 if last["is_logged"] else _SHORT_WORDS)
     refers_back = words <= _SHORT_WORDS and re.search(REFERS_BACK, " ".join(request.split()[:4]))
     adds = words <= _SHORT_WORDS and re.search(r"(?i)\b(?:too|as well|instead)\W*$", request)
-    return bool(is_answer or refers_back or adds or re.match(FOLLOWS, request))
+    return bool(
+        is_answer or refers_back or adds or re.match(FOLLOWS, request) or re.search(_CORRECTS, request)
+    )
 
 
 def _goes_back(request: str, last: _Piece) -> bool:
@@ -292,7 +299,7 @@ def _note(progress: _Progress, action: Action, folder: str, root: str) -> None:
     paths = [resolved(folder, each) for each in action.files]
     if action.status in ("ok", "unchecked") or (action.status == "failed" and action.command):
         command = parse(action.command, folder)
-        progress["effort"] += 1 if all(each.only_reads for each in command.steps) else _EFFORT
+        progress["effort"] += 1 if all(_only_looks(each, action) for each in command.steps) else _EFFORT
         if action.status == "ok" or (action.status == "unchecked" and not action.error):
             paths += _written(command)
     inside = [path for each in paths if (path := within(root, each)) and not path.startswith(".git/")]
@@ -306,6 +313,12 @@ def _note(progress: _Progress, action: Action, folder: str, root: str) -> None:
         log["branch"] = None if " " in commit.branch else _line(commit.branch, _LINE_CHARACTERS)
     progress["has_edited"] |= bool(files)
     progress["has_changed"] |= bool(files or action.commits)
+
+
+def _only_looks(step: Step, action: Action) -> bool:
+    """Tests that pass, and nothing else, are no news."""
+    is_check = re.search(_CHECKS, " ".join([step.program, *step.words[1:3]]))
+    return step.only_reads or bool(is_check and action.status == "ok")
 
 
 def _written(command: Command) -> Iterator[str]:

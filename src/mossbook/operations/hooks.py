@@ -3,6 +3,7 @@
 A host waits for every import here, so what only a search needs is imported by the function that searches.
 """
 
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext, suppress
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mossbook.core import surroundings
 from mossbook.core.errors import MossbookError, StoreError
 from mossbook.core.event import Event, Note
+from mossbook.core.records import WHOLE_STORE, RecordKind
 from mossbook.events.control import Injection, as_injection, is_paused, last_injection, set_paused
 from mossbook.events.handler import handle
 from mossbook.events.handover import Handover
@@ -46,6 +48,7 @@ __all__ = [
 _LOCK_SECONDS = 0.7
 _UNFINISHED_BYTES = 4096  # a store that another process is creating
 _CREATION_SECONDS = 0.2
+_SYNC_SECONDS = 2.5
 
 
 class LocalHooks:
@@ -74,6 +77,9 @@ class LocalHooks:
         workspace, handover = self._workspace, self._handover
         if (text := handover.given_already(workspace, event)) is not None:
             return text
+        is_alone = not handover.lender and handover.committed is None  # a running server has synced
+        if is_alone and event["moment"] == "start" and event.get("cause") != "compact":
+            _sync_first(workspace)
         return handle(workspace, handover.rest_of(workspace, event), self._tell)
 
     def prompt(self, event: Event, seen: list[str]) -> tuple[str, list[str]]:
@@ -171,6 +177,21 @@ def _open(settings: Settings, folder: Path, models: Models | None) -> Workspace:
             raise
     time.sleep(_CREATION_SECONDS)  # a host starts the server and this hook together
     return opener(migrate=not path.stat().st_size)
+
+
+def _sync_first(workspace: Workspace) -> None:
+    """A host runs this hook before its server, and the work may have gone on at another machine.
+
+    A long sync is left behind, and the server finishes it.
+    """
+    with workspace.store.reading() as reader:
+        if not (workspace.settings.sync_folder or reader.has_records([WHOLE_STORE], RecordKind.SYNC)):
+            return
+    from mossbook.operations.sync import keep_up
+
+    syncing = threading.Thread(target=keep_up, args=[workspace], daemon=True)
+    syncing.start()
+    syncing.join(_SYNC_SECONDS)
 
 
 def _has_bank(workspace: Workspace) -> bool:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 from mossbook.core import limits
 from mossbook.core.clock import Progress
 from mossbook.core.errors import InvalidInput, NotFound, shown
-from mossbook.core.ids import CITED_ID, MEMORY_ID, SHORT
+from mossbook.core.history import Change
+from mossbook.core.ids import CITED_ID, MEMORY_ID, SHORT, is_id
 from mossbook.core.memory import Link, Memory
 from mossbook.exchange.native.export import export
 from mossbook.exchange.report import ImportReport, Source, import_from
@@ -42,7 +43,7 @@ from mossbook.journal.purge import (
     whereabouts,
 )
 from mossbook.journal.spaces import SpaceInfo, list_spaces, merge_spaces, rename_space
-from mossbook.journal.undo import undo
+from mossbook.journal.undo import undo as _undo
 from mossbook.journal.usage import mark_relevant
 from mossbook.journal.write import Corrected, Stored, archive, correct, remember, remember_many, unarchive
 from mossbook.recall.cautions import Caution, cautions
@@ -243,3 +244,13 @@ def export_to(workspace: Workspace, file: TextIO, only: Iterable[str], progress:
     except (AttributeError, TypeError, ValueError):
         raise InvalidInput(f"Give a file opened for writing text, not {shown(file)}.") from None
     return export(workspace, file, values.labels(only, "only"), progress)
+
+
+def undo(workspace: Workspace, change_id: object) -> tuple[Change, list[str]]:
+    """A run of `learn` also takes back what it put in the inbox."""
+    done = _undo(workspace, change_id)
+    if is_id(change_id, "grp"):
+        from mossbook.learning.candidates import withdraw
+
+        withdraw(workspace, str(change_id))
+    return done

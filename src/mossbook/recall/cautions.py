@@ -7,17 +7,18 @@ from typing import NamedTuple
 from mossbook.core.clock import local
 from mossbook.core.memory import Memory, Selection
 from mossbook.recall import code
-from mossbook.recall.changes import newer_than
+from mossbook.recall.changes import doubted, newer_than
 from mossbook.recall.results import Hit
 from mossbook.store.trips import ahead, one_snapshot
 from mossbook.workspace.workspace import Workspace
 
 _SUCCESSIONS = 5  # how far a fact that changed again and again is followed
+_DOUBTED = "It may have changed since: {} in the inbox would replace it."
 
 
 class Caution(NamedTuple):
     newer: Sequence[Memory] = ()  # later memories that may replace it, the latest first
-    stale: Sequence[str] = ()  # what it names in the code that is gone or has moved, a sentence each
+    stale: Sequence[str] = ()  # code that is gone or has moved, or a change that waits; a sentence each
 
     @property
     def newer_ids(self) -> list[str]:
@@ -42,7 +43,9 @@ def cautions(
     with one_snapshot():
         ahead(lambda: code.anchors_to_check(workspace, memories))
         newer = newer_than(workspace, memories, selection, unsearched)
-        stale = code.stale(workspace, memories)
+        stale = {key: list(each) for key, each in code.stale(workspace, memories).items()}
+        for key, proposal in doubted(workspace, memories).items():
+            stale.setdefault(key, []).append(_DOUBTED.format(proposal))
     return {each.id: Caution(newer.get(each.id, ()), stale.get(each.id, ())) for each in memories}
 
 

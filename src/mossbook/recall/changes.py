@@ -349,6 +349,26 @@ def flagged(reader: Reader, spaces: Sequence[str], among: Iterable[str] | None =
     ]
 
 
+def doubted(workspace: Workspace, memories: Sequence[Memory]) -> dict[str, str]:
+    """By id, the proposal that would replace it, or would replace what was learned from it."""
+    with workspace.reading() as (reader, spaces):
+        waiting = {
+            (old, record.value["expected"].get(old)): record.key
+            for record in reader.records(spaces.in_scope, RecordKind.PROPOSAL)
+            for old in _superseded(record)
+        }
+        drawn = _drawn_in_session(reader, spaces.in_scope, memories) if waiting else []
+    ties = [*((each, each) for each in memories), *drawn]
+    return {own.id: key for own, fact in ties if (key := waiting.get((fact.id, fact.version)))}
+
+
+def _superseded(proposal: Record) -> Iterator[str]:
+    for action in proposal.value["actions"].values():
+        with suppress(KeyError, TypeError):  # it is of another kind
+            links = action["newMemory"]["metadata"]["related"]
+            yield from (str(each["id"]) for each in links if each["relation"] == "supersedes")
+
+
 def _flags(proposal: Record) -> Iterator[tuple[str, str]]:
     """Each as its holder and the rival. Parsing the plan would cost a hook the garden's imports."""
     for action in proposal.value["actions"].values():
@@ -431,7 +451,16 @@ def _outdated_sources(reader: Reader, spaces: Sequence[str], given: Mapping[str,
     current = reader.current([other for _, other in ties]) if ties else {}
     drawn = [(own, current[other].memory) for own, other in ties if other in current]
     drawn += _drawn_in_session(reader, spaces, given.values())
+    logged = [(log, fact) for log, fact in drawn if log.type == "log" and fact.status != "archived"]
+    likely = (
+        unsettled(reader, spaces, noted(reader, spaces, {fact.id for _, fact in logged})) if logged else []
+    )
     return [
+        Pair(log, later)
+        for log, fact in logged
+        for earlier, later in likely
+        if earlier.id == fact.id and later.occurred_at > log.occurred_at
+    ] + [
         Pair(source, heir)
         for source, fact in drawn
         if (heir := _heir(reader, fact))
@@ -443,19 +472,22 @@ def _outdated_sources(reader: Reader, spaces: Sequence[str], given: Mapping[str,
 def _drawn_in_session(
     reader: Reader, spaces: Sequence[str], memories: Iterable[Memory]
 ) -> list[tuple[Memory, Memory]]:
-    """Without a link, a fact's source is the message or summary of its session that has its words."""
-    sources = [each for each in memories if each.session and each.type in ("message", "summary")]
+    """Without a link, a fact's source is the message, summary or log of its session that has its words."""
+    sources = [each for each in memories if each.session and each.type in ("message", "summary", "log")]
     if not sources:
         return []
     sessions = tuple({each.session for each in sources if each.session})
-    retired = Selection(spaces=tuple(spaces), statuses=("archived",), types=CLAIMS, sessions=sessions)
-    facts = [each.memory for each in reader.select(retired, limit=_RETIRED_READ) if each.memory.superseded_by]
+    has_log = any(each.type == "log" for each in sources)  # it quotes the request, with any rule in that
+    statuses = ("archived", "active") if has_log else ("archived",)
+    stated = Selection(spaces=tuple(spaces), statuses=statuses, types=CLAIMS, sessions=sessions)
+    facts = [each.memory for each in reader.select(stated, limit=_RETIRED_READ)]
     return [
         (source, fact)
         for fact in facts
         if len(fact.content) <= _LONGEST and (words := said(fact.content).topic - {"user"})
         for source in sources
         if source.session == fact.session
+        and (fact.superseded_by or source.type == "log")
         and len(words.intersection(keywords(source.content[:_SOURCE_READ]))) >= _REPEATED * len(words)
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from mossbook.core.memory import PROTECTING_TAGS, Memory, tag_key
+from mossbook.core.memory import LEARNED_TAG, PROTECTING_TAGS, Memory, tag_key
 from mossbook.garden.compare import rules
 from mossbook.garden.compare.pairs import Compared, Comparison, Verdict, compare
 from mossbook.garden.plans.model import Action, Routine
@@ -36,7 +36,8 @@ def _summaries_and_links(survey: Survey, related: Sequence[Compared]) -> Iterato
     linked = {end for each in survey.live for link in each.related for end in (each.id, link.id)} | summarised
     for pair in related:
         # A link is worth a person's time only where it ends a memory's isolation.
-        if pair.closeness >= _LINKED and not {pair.one.id, pair.other.id} <= linked:
+        is_routine = all({LEARNED_TAG, "fix"} <= {*each.tags} for each in pair.pair)  # they all read alike
+        if pair.closeness >= _LINKED and not is_routine and not {pair.one.id, pair.other.id} <= linked:
             linked |= {pair.one.id, pair.other.id}
             reason = f"On the same subject (similarity {pair.closeness:.2f}), and not shown to say the same."
             yield Action(
