@@ -8,12 +8,14 @@ import io
 import json
 import marshal
 import os
+import re
 import socket
 import traceback
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -22,6 +24,7 @@ import pytest
 
 from mossbook import MossbookError, operations
 from mossbook.book import workspace_of
+from mossbook.core.memory import Link
 from mossbook.events.handler import handle
 from mossbook.events.received import received
 from mossbook.garden.inbox.review import preview_plan
@@ -29,6 +32,7 @@ from mossbook.garden.plans.parse import parse_plan
 from mossbook.hooks import edits, warm
 from mossbook.mcp.catalogue import REFINE_TOOLS, TOOLS
 from mossbook.recall import code
+from mossbook.remote import wire
 from mossbook.setup.host_file import HostFile
 from mossbook.sync import files as sync_files
 from mossbook.text import front_matter
@@ -39,6 +43,7 @@ from tests.exchange import samples
 from tests.llm.conftest import FOUND, SAID, item, model  # noqa: F401 - the last is a fixture
 from tests.promises import mutation
 from tests.promises.formats import write as fixture
+from tests.team import probes
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -440,6 +445,19 @@ def test_hook_events_sent_to_a_team_server(trial, book, clock):
         moment = random.choice(("start", "subagent", "prompt", "reply", "compact", "end", "catch-up"))
         with trial.of(given := mutation.arguments(random, event) | {"moment": moment}):
             handle(workspace_of(book), received(given, clock()), [].append)
+
+
+def test_calls_of_a_members_library(trial, book, ids):
+    names = {"<mem>": ids[0], "<space>": book.space, "<change>": book.audit()[0].id}
+    calls = json.loads(re.sub("|".join(names), lambda found: names[found[0]], json.dumps(probes.CALLS)))
+    fields = FIELDS | {"occurred_at": datetime.now(UTC).date(), "tags": {"a"}, "extra": {"$": 1}}
+    fields |= {"content": "Text", "related": [Link(ids[1], "Why")]}
+    calls += [wire.request("remember", {"fields": fields})] * 4
+    for random in trial.cases(5):
+        call = random.choice(calls)
+        with trial.of(given := call | {"arguments": mutation.arguments(random, call["arguments"])}):
+            answer = json.loads(json.dumps(wire.answer(workspace_of(book), given)))
+            wire.result(random.choice((answer, {"result": mutation.data(random, answer["result"])})))
 
 
 def test_decision_logs(trial, book):

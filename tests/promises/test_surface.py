@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 
@@ -40,3 +42,11 @@ def test_only_an_addition_keeps_a_promise(surface, promised, line, kept):
 
 def test_the_command_line_reference_is_current(surface):
     assert surface.cli_page() == surface.CLI_PAGE.read_text(encoding="utf-8")
+
+
+@pytest.mark.anyio
+@pytest.mark.sqlite_only
+async def test_a_server_whose_files_were_replaced_asks_for_a_restart(connect, monkeypatch):
+    async with connect() as agent:
+        monkeypatch.setitem(sys.modules, "mossbook.checkout.names", None)  # which a write imports late
+        assert "restart" in await agent.call("store_chunk", content="See app.py", metadata={}, fails=True)

@@ -37,7 +37,8 @@ def everything_read_by(member, memory_id):
     names |= dict.fromkeys(("mem", "own", "rival"), memory_id)
     names |= {"folder": "/app", "space": "first", "session": probes.HANDLE}
     for kind, name, role, calls in probes.EVERYTHING:
-        yield from ((name, member.ask(kind, name, given, names)) for given in calls if role == "read")
+        if role == "read" or name == "POST /member/call":
+            yield from ((name, member.ask(kind, name, given, names)) for given in calls)
     for asked in ("What do you know about me?", "What happened today?", "Which port does the harbour use?"):
         yield asked, hook(member, "prompt", asked, session=asked)
     yield "edit", hook(member, "edit", files=["harbour/fees.py"], session="edit")

@@ -49,6 +49,11 @@ _SETS = {
     ),
 }
 
+_REPLACED = (
+    "Mossbook was upgraded while this server ran, so the call could not be finished. "
+    "Ask the person to restart the server, or the host that started it."
+)
+
 
 class _Handlers:
     """The library is synchronous, so whatever touches the store runs in a thread."""
@@ -73,6 +78,10 @@ class _Handlers:
             reply = await ask(context, params, result) if isinstance(result, Question) else result
         except MossbookError as error:
             return text_result(inert(str(error)), failed=True)
+        except ImportError as error:  # much is imported late, and may by then be another version's
+            if not (error.name or "").startswith("mossbook"):
+                raise
+            return text_result(_REPLACED, failed=True)
         if isinstance(reply, Reply):
             return text_result(reply.text, reply.facts)
         return text_result(reply) if isinstance(reply, str) else reply
