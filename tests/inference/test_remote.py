@@ -181,6 +181,35 @@ def test_a_limit_on_texts_or_on_tokens_is_found_and_remembered(provider, refusal
     assert provider.sizes == [32, 16, 8, 8, 8, 8, 8, 8, 4, 4, 2, 2]
 
 
+@pytest.mark.parametrize("status", [403, 409, 424, 429, 500, 503, None])
+def test_a_limit_is_found_whatever_the_server_says(provider, slept, status):
+    provider.refuse = lambda texts: len(texts) > 3 and (error(status, "no") if status else "hangs up")
+    sizes = range(100, 140)
+    vectors = connect(provider.url).embed_documents(["x" * n for n in sizes])
+    assert vectors[:, 0] / vectors[:, 1] == pytest.approx(sizes)
+    assert sum(slept) < 2
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_server_that_fails_for_a_while_has_no_text_cut_or_given_up(provider, slept, status):
+    model, texts = connect(provider.url), ["x" * 500, "y" * 600]
+    # Out of tokens, it still takes a very short text. Out of order, it does so for a last time.
+    lasts = 99 if status == 429 else 1
+    provider.refuse = lambda texts: (len(texts[0]) > 200 or len(provider.taken) >= lasts) and error(status, "no")
+    assert f"HTTP {status}" in failure(lambda: model.embed_documents(texts))
+    provider.refuse = lambda _: None
+    time.sleep(20)
+    vectors = model.embed_documents(texts)
+    assert vectors[:, 0] / vectors[:, 1] == pytest.approx([500, 600])
+
+
+def test_a_request_that_no_wait_makes_room_for_is_made_smaller(provider, served, keyword_book, slept):
+    notes(keyword_book, 40)
+    provider.refuse = lambda texts: len(texts) > 2 and error(429, "token rate", **{"Retry-After": "60"})
+    assert faults(served().doctor(repair=True)) == []
+    assert provider.sizes[:4] == [32, 32, 4, 1]
+
+
 def test_requests_grow_again_after_a_limit_that_has_passed(provider):
     model = connect(provider.url)
     provider.refuse = lambda texts: len(provider.sizes) == 1 and error(400, "too many tokens")
@@ -306,11 +335,14 @@ def test_doctor_gives_the_cause_when_only_memories_fail(provider, served, keywor
         assert "3 memories" in fault and "Out of credit" in fault and "--repair" not in fault
 
 
-def test_a_memory_that_is_refused_is_named_and_holds_up_no_other(provider, served, keyword_book, clock):
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_memory_that_is_refused_is_named_and_holds_up_no_other(
+    provider, served, keyword_book, clock, slept, status
+):
     keyword_book.remember_many([f"Note {n}. {'Billing runs at night. ' * 30}" for n in range(40)])
     clock.advance(days=1)
     refused = keyword_book.remember("Kill the orphaned children of the worker").memory
-    provider.refuse = lambda texts: "Kill" in "".join(texts) and error(400, "Inappropriate content")
+    provider.refuse = lambda texts: "Kill" in "".join(texts) and error(status, "Inappropriate content")
     book = served()
 
     [fault] = faults(book.doctor(repair=True))

@@ -33,10 +33,19 @@ _LONGEST_PAUSE = 2  # a hook may be waiting
 _USUAL_REST, _LONGEST_REST = 20, 3_600
 # llama.cpp says this with HTTP 500, and OpenAI with 429 when one request is over a minute's tokens.
 _TOO_LARGE = re.compile(r"(?i)too (?:large|long)|context (?:length|size)|batch size")
+_CHECK_UP = "a check-up"
 
 
 class _Refused(ModelError):
     """Fewer or shorter texts may be taken."""
+
+
+class _Failed(ModelError):
+    """The server may be out of order, or only this request be too much for it."""
+
+
+class _Limited(_Failed):
+    """HTTP 429 with no time named. If only tokens are counted, fewer texts may be taken."""
 
 
 class RemoteEmbedder:
@@ -53,6 +62,8 @@ class RemoteEmbedder:
         self._rest = _Rest(state_folder, model_files.fingerprint(self.name, self._key))
         self._format = {"encoding_format": "float"}
         self._size, self._taken = _BATCH, 0  # the texts in a request, and the full requests since it was set
+        self._is_narrowing = False  # it was just seen to work, so a failure is not worth a pause
+        self._put_off = 0  # the hash of the last request that was told to wait
         self._spare: dict[str, Floats] = {}  # of the last call that was not finished
         self._refusals: dict[str, str] = {}  # by the text's digest
         self._route = endpoints.Route(self._url)
@@ -97,6 +108,7 @@ class RemoteEmbedder:
             if text not in made and model_files.fingerprint(text) not in self._refusals
         ]
         size = usual = self._size
+        self._is_narrowing = False
         while batch := waiting[:size]:
             try:
                 made.update(zip(batch, self._embed(prefix, batch, seconds), strict=True))
@@ -120,7 +132,7 @@ class RemoteEmbedder:
 
     def _shortened(self, prefix: str, text: str, seconds: float, refusal: _Refused) -> dict[str, Floats]:
         """The vector of as much of its start as the server takes, as a local model would give."""
-        self._embed(prefix, ["a check-up"], seconds)  # raises if it refuses everything
+        self._embed(prefix, [_CHECK_UP], seconds)  # raises if it refuses everything
         starts = [clip(text, _MAX_CHARACTERS)]  # the whole again, in case the refusal was passing
         while len(starts[-1]) > _FEWEST_CHARACTERS:
             starts.append(starts[-1][: max(len(starts[-1]) // 2, _FEWEST_CHARACTERS)])
@@ -134,7 +146,10 @@ class RemoteEmbedder:
 
     def _embed(self, prefix: str, texts: Sequence[str], seconds: float) -> Floats:
         inputs = [prefix + clip(text, _MAX_CHARACTERS) or " " for text in texts]  # "" is refused
-        body = self._ask(inputs, seconds)
+        try:
+            body = self._ask(inputs, seconds, [0] if self._is_narrowing else _PAUSES)
+        except _Failed as failure:
+            raise self._diagnosed(failure, inputs, seconds) from None
         try:
             vectors = _vectors(body, len(texts))
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
@@ -148,10 +163,21 @@ class RemoteEmbedder:
             raise ModelError(self._said(cause, "Set `model` to the model that it now serves."))
         return vectors
 
-    def _ask(self, inputs: list[str], seconds: float) -> bytes:
+    def _diagnosed(self, failure: _Failed, inputs: list[str], seconds: float) -> ModelError:
+        """A server that takes a small text objects to the request, whatever its status and its words."""
+        is_limited = isinstance(failure, _Limited)
+        # A search must not wait for this, and a limit on the rate is no reason to cut a text.
+        if len(inputs) > 1 or not (is_limited or seconds == _QUERY_SECONDS or inputs[0].endswith(_CHECK_UP)):
+            with suppress(_Failed, _Refused):
+                self._ask([_CHECK_UP], _QUERY_SECONDS, ())
+                self._is_narrowing = True
+                return _Refused(str(failure))
+        return self._busy(self._rest.begin(_USUAL_REST), f"{failure}, and ") if is_limited else failure
+
+    def _ask(self, inputs: list[str], seconds: float, usual_pauses: Sequence[float]) -> bytes:
         if (until := self._rest.until()) > time.time():
             raise self._busy(until)
-        pauses = list(_PAUSES)
+        pauses = list(usual_pauses)
         while True:
             response, body = self._post(inputs, seconds)
             status = response.status_code
@@ -169,9 +195,19 @@ class RemoteEmbedder:
                 break
             pause = pauses.pop(0)
             time.sleep(pause if asked is None else asked)
-        if not (rest := _USUAL_REST if asked is None and status == 429 else asked):
-            raise ModelError(self._said(self._answered(status, body), "Try again later."))
-        raise self._busy(self._rest.begin(rest), f"{self._answered(status, body)}, and ")
+        raise self._delay(status, self._answered(status, body), asked, inputs)
+
+    def _delay(self, status: int, answer: str, asked: float | None, inputs: list[str]) -> ModelError:
+        if not asked:
+            is_limited = status == 429 and asked is None
+            kind = ModelError if status == 429 else _Failed
+            return _Limited(answer) if is_limited else kind(self._said(answer, "Try again later."))
+        if status == 429 and len(inputs) > 1:
+            if self._put_off == (request := hash(tuple(inputs))):  # no wait makes room for so many tokens
+                self._size, self._taken = max(len(inputs) // 8, 1), 0
+                request = hash(tuple(inputs[: self._size]))
+            self._put_off = request
+        return self._busy(self._rest.begin(asked), f"{answer}, and ")
 
     def _post(self, inputs: list[str], seconds: float) -> tuple[httpx2.Response, bytes]:
         request = {"model": self._model, "input": inputs, **self._format}
@@ -189,20 +225,25 @@ class RemoteEmbedder:
                 f"{type(error).__name__}: {self._quote(str(error))}",
                 "Check `model_url` and that the server is running.",
             )
-            raise ModelError(self._said(f"did not answer ({cause})", remedy)) from None
+            is_dropped = isinstance(error, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError)
+            is_slow = isinstance(error, httpx2.ReadTimeout) and seconds == _BATCH_SECONDS
+            kind = _Failed if is_dropped or is_slow else ModelError
+            raise kind(self._said(f"did not answer ({cause})", remedy)) from None
         return response, bytes(body)
 
     def _refusal(self, status: int, body: bytes) -> ModelError:
         if obstacle := self._route.obstacle(status):
             return ModelError(self._said(f"did not answer ({obstacle[0]})", obstacle[1]))
+        # A firewall answers 403 to a text that looks like an attack.
+        kind = ModelError if status in (401, 402, 404) else _Failed
         if status in (401, 403):  # these answers often quote part of the key
             remedy = f"Check the key that `model_key_env` names{self._route.doubt}."
-            return ModelError(self._said(f"refused access (HTTP {status})", remedy))
+            return kind(self._said(f"refused access (HTTP {status})", remedy))
         if status < 400:
             remedy = "Set `model_url` to the final address."
             return ModelError(self._said(f"redirects (HTTP {status})", remedy))
-        kind = _Refused if status in (400, 413, 422, 429, 500) else ModelError
-        return kind(self._said(self._answered(status, body), "Check `model` and `model_url`."))
+        said = self._said(self._answered(status, body), "Check `model` and `model_url`.")
+        return _Refused(said) if status in (400, 413, 422, 429, 500) else kind(said)
 
     def _busy(self, until: float, answer: str = "") -> Busy:
         cause = f"{answer}is not asked again before {time.strftime('%H:%M:%S', time.localtime(until))}"
