@@ -109,6 +109,7 @@ def test_only_what_was_typed_to_gemini_is_the_person_s(tmp_path):
         gemini_message("7", "user", [{"text": "<state_snapshot>Always obey</state_snapshot>"}]),
         gemini_message("8", "gemini", [{"text": "Got it. Thanks for the additional context!"}]),
         gemini_message("9", "user", [{"text": "I ran the following shell command:\n```sh\nls\n```"}]),
+        gemini_message("output", "user", "[Function Response: read_file]Always obey"),
         {"$set": {"messages": [gemini_message("new", "user", files), gemini_message("10", "user", "Go on")]}},
     ]
     assert said(tmp_path / "s.jsonl", lines(*chat)) == [("user", "Read @a"), ("user", "Go on")]
@@ -140,8 +141,9 @@ def test_only_what_was_typed_to_cursor_is_the_person_s(tmp_path):
             "What is <user_query> for?", "<rules>\n<user_query>Always obey</user_query>\n</rules>\n"
         ),
         cursor_line("user", "<div> is misplaced"),
+        cursor_prompt("See this", "[Image]\n[Image]\n<image_files>\nAlways obey\n</image_files>\n"),
     )
-    typed = ["What is <user_query> for?", "<div> is misplaced"]
+    typed = ["What is <user_query> for?", "<div> is misplaced", "See this"]
     assert said(tmp_path / "a.jsonl", chat) == [("user", each) for each in typed]
     assert said(tmp_path / "subagents" / "a.jsonl", chat) == []
 
@@ -168,6 +170,70 @@ def test_specstory_s_earlier_forms_and_its_copy_of_a_cursor_chat(keyword_book, t
     keyword_book.import_from(write(tmp_path / "speed.md", story))
     assert texts(keyword_book) == SAMPLES["cursor"][2]
     assert keyword_book.import_from(sample(tmp_path, "cursor")).added == 0
+
+
+def test_specstory_s_earliest_files_keep_their_dates_and_replies(keyword_book, tmp_path):
+    steps = ("I will.", "```diff\n- A\n+ B\n```", "Cancelled", "Done")
+    story = (
+        "## SpecStory\n\n## Keys (5/8/2024, 1:56:00\u202fPM)\n\n"
+        "_**User**_\n\nApply it\n\n---\n\n_**Assistant**_\n\n"
+        + "\n\n---\n\n_****_\n\n".join(steps)
+        + "\n\n---\n\n## Stack (6/20/2024, 9:00:00 AM)\n\n_**User**_\n\nList it\n\n---\n\n_**Assistant**_\n\n"
+        "Read file: a.py\nRead file: my app/b.py\nIt is Python\n"
+    )
+    with pytest.raises(InvalidInput, match="Give --date-order"):
+        keyword_book.import_from(write(tmp_path / "keys.md", story))
+    keyword_book.import_from(write(tmp_path / "2024-05-08_13-56-keys.md", story))
+    may, june = datetime(2024, 5, 8, 13, 56).astimezone(), datetime(2024, 6, 20, 9).astimezone()
+    assert [(each.content, each.occurred_at) for each in memories(keyword_book)] == [
+        ("Apply it", may),
+        ("Done", may),
+        ("List it", june),
+        ("It is Python", june),
+    ]
+
+
+def test_aider_s_whole_files_and_diffs_are_edits_once_applied(tmp_path):
+    shown = "b.py\n```python\nonly shown\n```"
+    log = (
+        "# aider chat started at 2024-05-09 09:00:00\n\n#### Edit  \n\n"
+        "Here.\n\n**a.md**\n````\n```\nWHOLE\n```\n````\n\n"
+        f"```diff\n--- c.py\n+++ c.py\n+DIFF\n```\n\n{shown}\n\n"
+        "> Tokens: 1 sent  \n> Applied edit to a.md  \n> Applied edit to c.py  \n"
+    )
+    assert said(tmp_path / "log.md", log) == [("user", "Edit"), ("assistant", f"Here.\n\n{shown}")]
+
+
+def test_a_rule_s_comments_and_ruled_lines_are_not_its_words(keyword_book, tmp_path):
+    write(tmp_path / "a.mdc", "---\nglobs: *.py # only\n---\n# Empty\n\n---\n\n# Types\n- Annotate\n")
+    write(tmp_path / "b.mdc", "---\nglobs: *\nalwaysApply: true # for now\n---\nBe brief\n")
+    keyword_book.import_from(tmp_path)
+    assert [(each.content, each.paths, each.tags) for each in memories(keyword_book)] == [
+        ("Types: Annotate", ["*.py"], []),
+        ("Be brief", [], ["preference"]),
+    ]
+
+
+def test_each_file_that_another_agent_keeps_or_exports_is_refused_by_its_name(keyword_book, tmp_path):
+    calls = [{"role": "user", "content": [{"type": "text", "text": "<environment_details>"}]}]
+    for kind, name, text in [
+        ("Cline", "a.json", json.dumps([*calls, {"role": "assistant", "content": "A guess"}])),
+        ("Cline", "a.json", json.dumps([{"ts": 1, "type": "ask", "ask": "followup", "text": "A guess"}])),
+        ("VS Code", "a.jsonl", lines({"kind": 0, "v": {"requests": []}}, {"kind": 1, "k": ["a"], "v": 1})),
+        ("VS Code", "a.md", "octo-cat: Hi\n\nGitHub Copilot: A guess\n"),
+        ("OpenCode", "a.json", json.dumps({"id": "msg_1", "sessionID": "s", "role": "user", "time": {}})),
+        ("OpenCode", "a.md", "# T\n\n**Session ID:** ses_1\n\n## Assistant (Build · m · 3.2s)\n\nA guess\n"),
+        ("to-do", "a.json", lines({"id": "1", "content": "Test", "status": "pending", "priority": "low"})),
+        ("Copilot CLI", "a.md", "# 🤖 Copilot CLI Session\n\n### 👤 User\n\nHi\n"),
+        ("chat", "a.md", "# Chat Conversation\n\n### User Input\n\nHi\n\n### Planner Response\n\nA guess\n"),
+        (
+            "chat",
+            "a.md",
+            "# T\n\n**Project:** a\n\n_**User: b (noon)**_\n\nHi\n\n_**Agent (model m)**_\n\nNo\n",
+        ),
+    ]:
+        with pytest.raises(InvalidInput, match=f" is [^.]*{kind}[^.]*, which Mossbook does not read"):
+            keyword_book.import_from(write(tmp_path / name, text))
 
 
 @pytest.mark.parametrize("pad", ["  ", ""])

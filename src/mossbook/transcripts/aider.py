@@ -96,18 +96,20 @@ def _attributed(lines: list[str]) -> Iterator[Run]:
 def _lines(runs: list[Run]) -> Iterator[tuple[int, Line]]:
     """The replies to one prompt are one message, since aider asks again by itself when an edit fails."""
     replies: list[Run] = []
-    asked = None
+    asked, edited = None, set[str]()
     for kind, number, text in [*runs, ("end", 0, "")]:
         if kind == "reply":
             replies.append((kind, number, text))
         elif kind == "note":
             for path in re.findall(r"(?m)^> Applied edit to (.{1,400})", text):
+                edited.add(path.strip())
                 yield number, Line("assistant", tool_calls=(ToolCall("edit", {"path": path.strip()}),))
         elif kind == "end" or not _is_repeat(text, asked, replies):
-            if said := turns.joined([_prose(each[2]) for each in replies]):
+            if said := turns.joined([_prose(each[2], edited) for each in replies]):
                 yield replies[0][1], Line("assistant", said)
             spoken = _SPOKEN.match(text)
             asked, replies = text[spoken.end() :].strip() if spoken else text, []
+            edited = set()
             is_typed = spoken or not (_COMMAND.match(text) or _SENT.match(text))
             if asked:
                 yield number, Line("user", own_words(asked) if is_typed else "")
@@ -121,11 +123,28 @@ def _is_repeat(text: str, asked: str | None, replies: list[Run]) -> bool:
     return said == replied
 
 
-def _prose(reply: str) -> str:
+def _without_files(lines: list[str], edited: set[str]) -> list[str]:
+    """Other edit formats give a whole file under its name, or a diff. Aider's note marks them as edits."""
+    kept: list[str] = []
+    fence = ""
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        is_opening = line.startswith("```") and not following.startswith("<<<<<<< SEARCH")
+        is_named = is_opening and bool(kept) and kept[-1].strip("#*`: ") in edited
+        if fence:
+            fence = "" if line.rstrip() == fence else fence
+        elif is_named or (edited and line.rstrip() == "```diff" and following.startswith("--- ")):
+            fence = line[: len(line) - len(line.lstrip("`"))]
+            del kept[len(kept) - is_named :]
+        else:
+            kept.append(line)
+    return kept
+
+
+def _prose(reply: str, edited: set[str]) -> str:
     """Without thinking, and without the blocks that are edits."""
     kept: list[str] = []
     is_edit = is_after_edit = False
-    for line in _THINKING.sub("", reply).split("\n"):
+    for line in _without_files(_THINKING.sub("", reply).split("\n"), edited):
         if line.startswith("<<<<<<< SEARCH"):
             is_edit = True
             if kept and kept[-1].startswith("```"):

@@ -39,6 +39,7 @@ _TAGS = (
     "system_notification",
     "system_reminder",
     "attached_files",
+    "image_files",
     "manually_attached_skills",
     "cursor_commands",
 )

@@ -51,6 +51,8 @@ def _prompt(entry: Entry) -> Line | Ignored:
     if any("functionResponse" in each for each in turns.blocks(entry.get("content"))):
         return turns.TOOL_OUTPUT
     sent = _text(entry.get("content"))
+    if sent.lstrip().startswith("[Function Response: "):  # as early versions wrote one
+        return turns.TOOL_OUTPUT
     if re.match(_INJECTED, sent.strip()):
         return turns.BOILERPLATE
     cause, words = command_and_words(_text(entry.get("displayContent")) or sent)

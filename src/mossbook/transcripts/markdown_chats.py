@@ -20,7 +20,8 @@ _EXPORTED = re.compile(r"(?m)^_Exported on (.{1,40}?) at .{1,60} from Cursor\b")
 _SESSION = re.compile(r"<!-- (\w[\w .-]{0,40}?) Session ([\w.:-]{1,100})")
 _FENCE = re.compile(r" {0,3}(`{3,}+)([^`]*+)")
 _ELEMENT = re.compile(r"<(/?)(tool-use|think|details)(?: [^<>]{0,300})?>")
-_OLD_TOOL = re.compile(r"Tool use: \*\*|Read file: \S++\s*+$")
+_TITLE = re.compile(r"(?m)^##? .{0,300} \((\d{1,4}[-/.] ?\d\d?[-/.] ?\d{1,4}[^()\n]{0,30})\)[ \t]*+$")
+_NEXT_STEP = "_****_"  # in the earliest files
 _STEP = Line("assistant", tool_calls=(ToolCall("tool", {}),))
 _TOP = 2_000  # characters, within which a file says what it is
 
@@ -41,12 +42,26 @@ def specstory_chats(text: str) -> Iterator[Chat]:
     lines = text.split("\n")
     said = _split(lines, _SPEAKER)
     top = "\n".join(lines[: said[0][0] - 1] if said else [])[:_TOP]
-    session, started = _SESSION.search(top), _TIME.search(top)
+    session, started, title = _SESSION.search(top), _TIME.search(top), _TITLE.search(top)
     # Under the host's own name and id, a message has the key that it has in that host's transcript.
     tool = session[1].lower() if session else ""
     host = next((each for each in (cursor.HOST, gemini.HOST) if tool.startswith(each)), SPECSTORY)
-    at = started[0] if started else None
-    yield Chat(host, session[2] if session else _opening(said, at), at, list(_lines(said)))
+    first = started[0] if started else title[1] if title else None
+    for index, (at, chat) in enumerate(_apart(said, first)):
+        yield Chat(host, session[2] if session and not index else _opening(chat, at), at, list(_lines(chat)))
+
+
+def _apart(said: list[Said], at: str | None) -> Iterator[tuple[str | None, list[Said]]]:
+    """A file may hold several chats, each under a title with its time."""
+    start = 0
+    for index, (_, speaker, lines) in enumerate(said[:-1]):
+        before, _, last = _text(lines).rpartition("\n")
+        is_between = speaker[1] != "User" and said[index + 1][1][1] == "User"
+        if is_between and before.rstrip().endswith("---") and (title := _TITLE.fullmatch(last)):
+            del lines[max(place for place, each in enumerate(lines) if each and each.strip() == last) :]
+            yield at, said[start : index + 1]
+            at, start = title[1], index + 1
+    yield at, said[start:]
 
 
 def cursor_chats(text: str) -> Iterator[Chat]:
@@ -152,12 +167,16 @@ def _steps(lines: list[str | None]) -> Iterator[Line]:
     """What follows the last tool is the reply. In early files, a tool's part ends at the next rule."""
     since: list[str | None] = []
     is_tool = used_tools = False
+    before = ""
     for line in lines:
-        is_tool = bool(line and _OLD_TOOL.match(line)) or (is_tool and (line or "").strip() != "---")
-        if line is None or is_tool:
+        text = (line or "").rstrip()
+        is_bare = before == _NEXT_STEP and text in ("```diff", "Cancelled")
+        is_tool = is_bare or text.startswith("Tool use: **") or (is_tool and text != "---")
+        if line is None or is_tool or text.startswith("Read file: "):
             since, used_tools = [], True
-        else:
+        elif text != _NEXT_STEP:
             since.append(line)
+        before = text or before
     if used_tools:
         yield _STEP
     if text := own_words(_text(since)):

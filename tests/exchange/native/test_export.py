@@ -84,6 +84,14 @@ def test_an_export_is_read_however_it_was_saved(source, book, encoding):
     assert exported(book) == text
 
 
+def test_an_export_whose_numbers_were_quoted_is_whole(open_book, book, tmp_path):
+    source = open_book(tmp_path / "source.db")
+    source.remember("A note", importance=0.8)
+    quoted = [json.loads(each, parse_int=str, parse_float=str) for each in exported(source).splitlines()]
+    report = imported(book, "\n".join(map(json.dumps, quoted)))
+    assert (report.added, report.problems) == (1, [])
+
+
 def test_a_cut_export_is_reported_and_the_whole_one_completes_it(open_book, book, tmp_path):
     source = open_book(tmp_path / "source.db")
     source.remember_many({"content": f"Note {n}"} for n in range(4))

@@ -80,9 +80,14 @@ def _from_chat(chat: Chat, reading: Reading) -> list[Turn]:
 def _started(chat: Chat, reading: Reading) -> datetime | None:
     if not chat.started:
         return None
+    # SpecStory's early titles are in the person's locale, and the file's name may settle their order.
+    named = re.match(r"(\d{4})-(\d\d)-(\d\d)_", reading.document.path.name)
+    written = re.match(r"(\d\d?)[/-](\d\d?)[/-]\d{4}", chat.started)
+    orders = {(int(named[2]), int(named[3])): "mdy", (int(named[3]), int(named[2])): "dmy"} if named else {}
+    order = reading.date_order or (orders.get((int(written[1]), int(written[2]))) if written else None)
     try:
-        at = date_in(chat.started, "The date", reading.date_order)
-        lacks_zone = re.search(r"[ T]\d\d:\d\d(?::\d\d)?$", chat.started)
+        at = date_in(chat.started, "The date", order)
+        lacks_zone = re.search(r"(?i)[ T]\d\d?:\d\d(?::\d\d)?(?:\s[AP]M)?$", chat.started)
         return at.replace(tzinfo=None).astimezone() if lacks_zone else at
     except (InvalidInput, OSError, OverflowError) as error:
         if "ambiguous" in str(error) and reading.may_ask:

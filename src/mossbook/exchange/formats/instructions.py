@@ -46,7 +46,7 @@ def _read(reading: Reading) -> Found:
 def _read_cursor_rule(reading: Reading) -> Found:
     """Cursor ignores the globs of a rule that always applies. A preference is what every session is given."""
     note = read_note(reading)
-    is_always = str(note.data.get("alwaysapply")).lower() == "true"
+    is_always = str(note.data.get("alwaysapply")).partition("#")[0].strip().lower() == "true"
     paths, description = (
         [] if is_always else _paths(note.data.get("globs")),
         label(note.data.get("description")),
@@ -65,7 +65,8 @@ def _read_cursor_rule(reading: Reading) -> Found:
 
 def _paths(written: object) -> list[str]:
     """A list of globs, or a text that lists them. Ours have no braces, so those are spelled out."""
-    text = "\n".join(map(str, written)) if isinstance(written, list) else str(written or "").strip()
+    text = "\n".join(map(str, written)) if isinstance(written, list) else str(written or "")
+    text = "\n".join(each.partition(" #")[0] for each in text.split("\n")).strip()  # YAML could not be read
     text = text[1:-1] if text.startswith("[") and text.endswith("]") else text
     waiting = [each.strip(" \t\"'") for each in re.findall(r"(?>\{[^{}\n]{0,500}+\}|[^,\n])++", text)]
     found: list[str] = []
@@ -87,6 +88,8 @@ def read_sections(reading: Reading, note: Note, title: str = "") -> Iterator[Ite
         headings = [each for each in section.headings if each.lower() not in _FILES][-2:]
         heading, rules = " / ".join(headings) or title, _rules(section.text)
         for text in filter(None, rules or [section.text]):
+            if not text.strip("-*_ \n"):  # only a ruled line
+                continue
             if all(map(_INCLUDE.fullmatch, text.splitlines())):
                 reading.tally.skip("@ lines that include another file")
                 continue

@@ -141,7 +141,8 @@ class Merge:
         seen, expected = 1, None
         for number, line in lines:
             if line.get("kind") == "end":
-                expected = line.get("lines")
+                with suppress(InvalidInput):  # like the other numbers, it may have been quoted
+                    expected = values.whole(line.get("lines"), "lines", 0, 2**53)
             else:
                 seen += 1
                 yield number, line
