@@ -85,6 +85,15 @@ def test_a_toml_table_leaves_without_the_comment_of_the_next():
     assert document.content == b"a = 1\n" + rest
 
 
+@pytest.mark.parametrize("quotes", ['"' * 3, "'" * 3])
+def test_a_toml_table_that_a_string_quotes_stays(quotes):
+    theirs = f"# {quotes}\nb = '#'\na = {quotes}Like:\n[s.ours]\n{quotes}\n".encode()
+    document = HostFile(Path("a.toml"), theirs + b"\n[s.ours]\nx = 1\n")
+    document.delete(("s", "ours"))
+
+    assert document.content == theirs
+
+
 def test_a_setting_is_saved_among_the_users_own_lines(home):
     (home / "settings.toml").write_bytes(b"\xef\xbb\xbf# Mine\r\nCapture = false  # for now\r\n")
 

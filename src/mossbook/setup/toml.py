@@ -15,7 +15,11 @@ import tomlkit
 from mossbook.setup.jsonc import HAND_WRITTEN, Keys, line_end
 
 _MARK = "\ufeff"
-_LINE = re.compile(r"[^\n]*+\n|[^\n]++")
+# A string of several lines belongs to the line that opens it, since it may quote a table.
+_LINE = re.compile(
+    r'(?s)(?=.)(?>#[^\n]*+|"""(?>[^"\\]|\\.|"(?!""))*+"*+|"(?>[^"\\\n]|\\.)*+"?'
+    r"|'{3}(?>[^']|'(?!''))*+'*+|'[^'\n]*+'?|[^\n])*+\n?"
+)
 _KEY_PARTS = 32
 _KEY_PART = r"""[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{_KEY_PARTS}}}")
