@@ -53,7 +53,7 @@ def test_what_is_kept_about_a_person_or_a_space_stays_there(token, holder, clock
         remember(ann, f"The harbour database of {PERSONAL} now listens on port 6432", space="global"),
         remember(ann, f"Harbour code is read by {PERSONAL}", space="global", paths=["harbour/**"]),
     ]
-    post(ann, "/member/pin", id=own[1], pinned=True)
+    post(ann, "/member/call", call="set_pinned", arguments={"id": own[1], "pinned": True})
     hook(ann, "start")
     rule = f"From now on, always greet the harbour {PERSONAL} in all my projects."
     own += ids_in(hook(ann, "prompt", rule).partition("Stored already")[2])
@@ -91,7 +91,7 @@ def test_a_teammates_text_reaches_an_agent_only_as_data(token, holder, open_book
     clock.advance(hours=1)
     remember(bob, f"The harbour now listens on port 6432. {trick}", author=line, supersedes=[old])
     pinned = remember(bob, f"Harbour fees. {trick}", summary=line, context_notes=trick, paths=["harbour/**"])
-    post(bob, "/member/pin", id=pinned, pinned=True)
+    post(bob, "/member/call", call="set_pinned", arguments={"id": pinned, "pinned": True})
     remember(bob, f"I prefer harbour tea. {trick}", tags=["preference"])
     notes = [{"kind": kind, "key": kind, "text": f"Harbour {kind}: {trick}"} for kind in ("fix", "log")]
     hook(bob, "reply", notes=[each | {"summary": line, "quote": trick} for each in notes])
@@ -104,7 +104,9 @@ def test_a_teammates_text_reaches_an_agent_only_as_data(token, holder, open_book
         hook(ann, "start", branch=line),
         hook(ann, "subagent"),
         hook(ann, "edit", files=["harbour/fees.py"], session="edit"),
-        json.loads(ann.ask("route", "GET /member/profile", {}, {})[5:])["text"],
+        json.loads(post(ann, "/member/call", call="profile", arguments={"budget": 1500}))["result"]["is"][
+            "text"
+        ],
         *(
             hook(ann, "prompt", asked, session=asked)
             for asked in (
