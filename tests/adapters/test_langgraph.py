@@ -90,6 +90,7 @@ def test_a_search_ranks_within_its_namespace_and_filter(book):
     store.put(("u", "10"), "other", {"text": "green tea", "kind": "drink"})
     found = store.search(("u", "1"), query="green tea")
     assert (found[0].key, {each.key for each in found}) == ("tea", {"tea", "car", "hidden"})
+    assert len(store.search(("u", "1"), query="green tea", limit=None)) == 3
     drinks = store.search(("u", "1"), query="green tea", filter={"kind": "drink"})
     assert [(each.key, each.score is None) for each in drinks] == [("tea", False), ("hidden", True)]
 

@@ -246,6 +246,22 @@ def test_a_broken_connection_is_made_again_while_that_gets_further(hub):
     assert hub.ranges == [each * (hub.half // 2) for each in (0, 1, 2, 2)]
 
 
+def test_a_mirror_may_send_less_than_the_range_that_was_asked(hub):
+    data = hub.files["tokenizer.json"]  # which has no checksum to fall back on
+
+    def in_thirds(request):
+        if request.command != "GET" or not request.path.endswith("tokenizer.json"):
+            return None
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        piece = data[start : start + len(data) // 3]
+        span = f"bytes {start}-{start + len(piece) - 1}/{len(data)}"
+        return (206, {"Content-Range": span}, piece) if start else (200, {"Content-Length": len(data)}, piece)
+
+    hub.instead = in_thirds
+    downloaded()
+    assert (hub.snapshot / "tokenizer.json").read_bytes() == data
+
+
 def test_weights_that_arrive_damaged_are_not_kept(hub):
     hub.send = lambda data: bytes(len(data))
     assert "does not match its checksum" in failure()

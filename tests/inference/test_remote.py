@@ -195,7 +195,9 @@ def test_a_server_that_fails_for_a_while_has_no_text_cut_or_given_up(provider, s
     model, texts = connect(provider.url), ["x" * 500, "y" * 600]
     # Out of tokens, it still takes a very short text. Out of order, it does so for a last time.
     lasts = 99 if status == 429 else 1
-    provider.refuse = lambda texts: (len(texts[0]) > 200 or len(provider.taken) >= lasts) and error(status, "no")
+    provider.refuse = lambda texts: (
+        (len(texts[0]) > 200 or len(provider.taken) >= lasts) and error(status, "no")
+    )
     assert f"HTTP {status}" in failure(lambda: model.embed_documents(texts))
     provider.refuse = lambda _: None
     time.sleep(20)

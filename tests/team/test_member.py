@@ -3,7 +3,9 @@
 import asyncio
 import inspect
 import json
+import os
 import re
+import socket
 from datetime import UTC, date, datetime
 from functools import reduce
 
@@ -253,3 +255,27 @@ def test_a_variable_that_stops_the_connection_is_named(monkeypatch, name, value)
     monkeypatch.setenv(name, value)
     with pytest.raises(InvalidInput, match=name):
         Mossbook(settings={"server": "https://127.0.0.1:1", "token": "mbk_none"})
+
+
+def test_only_the_proxy_that_leads_to_the_server_counts_and_it_is_named(monkeypatch):
+    for name in [each for each in os.environ if each.upper().endswith("_PROXY")]:
+        monkeypatch.delenv(name)
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{dead.getsockname()[1]}"
+
+        def failure():
+            settings = {"server": f"https://{address}", "token": "mbk_none"}
+            with (
+                pytest.raises(StoreError, match="cannot be reached") as caught,
+                Mossbook(settings=settings) as book,
+            ):
+                book.count()
+            return str(caught.value)
+
+        monkeypatch.setenv("ALL_PROXY", f"socks://{address}")
+        monkeypatch.setenv("NO_PROXY", "fd00::/8,127.0.0.1")
+        assert "proxy" not in failure()
+        monkeypatch.setenv("NO_PROXY", "fd00::/8")
+        monkeypatch.setenv("HTTPS_PROXY", f"http://ann:hidden@{address}")
+        assert f"no connection through the proxy http://{address}" in failure()

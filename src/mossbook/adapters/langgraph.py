@@ -34,6 +34,7 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "$lt": operator.lt,
     "$lte": operator.le,
 }
+_OPERATORS = ("$eq", "$ne", *_ORDERINGS)
 
 
 class MossbookStore(base.BaseStore):
@@ -96,7 +97,8 @@ class MossbookStore(base.BaseStore):
 
     def _scores(self, op: base.SearchOp) -> dict[str, float]:
         """A filter on values is applied here and not by the search, which must then rank everything."""
-        limit = limits.RESULTS if op.filter else max(1, min(op.offset + op.limit, limits.RESULTS))
+        is_whole = op.filter or not op.limit  # a limit of None asks for every item
+        limit = limits.RESULTS if is_whole else min(op.offset + op.limit, limits.RESULTS)
         within = {_WITHIN: digest(_prefix(op.namespace_prefix))}
         hits = self._book.recall(
             op.query or "", limit, exact=bool(op.filter), space=self._book.space, extra=within
@@ -191,7 +193,10 @@ def _check_condition(wanted: Any) -> None:
         for each in wanted:
             _check_condition(each)
     elif isinstance(wanted, dict) and any(name.startswith("$") for name in wanted):
-        values.only(wanted, "operator", ("$eq", "$ne", *_ORDERINGS))
+        if others := [name for name in wanted if name not in _OPERATORS]:  # no guess: $in is nearest to $ne
+            raise InvalidInput(
+                f"The operator {shown(others[0])} is not supported. Use {', '.join(_OPERATORS)}."
+            )
         for name in _ORDERINGS.keys() & wanted.keys():
             if not isinstance(wanted[name], str | int | float):
                 raise InvalidInput(f"{name} compares numbers or text, not {shown(wanted[name])}.")

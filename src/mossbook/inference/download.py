@@ -37,7 +37,7 @@ _DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 def download(name: str) -> ModelFiles:
     url = endpoints.address(os.environ.get("HF_ENDPOINT") or _HUB, "HF_ENDPOINT", _HUB)
-    route = endpoints.Route(url, is_private=False)
+    route = endpoints.Route(url, is_direct=False)
     failed = f"The model {name} could not be downloaded from {endpoints.without_secrets(url)}"
     try:
         with route.client({**build_hf_headers(), "Accept-Encoding": "identity"}) as client:
@@ -249,12 +249,16 @@ class _Repository:
         while True:
             before = part.stat().st_size
             try:
-                return self._append(url, part, before)
+                if self._append(url, part, before):
+                    return
+                if part.stat().st_size <= before:
+                    raise ValueError
             except httpx2.TransportError:
                 if part.stat().st_size <= before:
                     raise
 
-    def _append(self, url: str, part: Path, start: int) -> None:
+    def _append(self, url: str, part: Path, start: int) -> bool:
+        """Returns whether the file is whole. A server may send less than the range that was asked."""
         seconds = _seconds("HF_HUB_DOWNLOAD_TIMEOUT", _SECONDS_OF_SILENCE)
         headers: Mapping[str, str] = {"Range": f"bytes={start}-"} if start else {}
         request = self._client.build_request("GET", url, headers=headers, timeout=seconds)
@@ -262,7 +266,7 @@ class _Repository:
         with closing(response):
             sent = response.headers.get("Content-Range", "")
             if response.status_code == 416 and sent == f"bytes */{start}":
-                return None  # it was whole already
+                return True  # it was whole already
             if response.status_code != 200 and not sent.startswith(f"bytes {start}-"):
                 if not start:
                     raise ValueError
@@ -283,7 +287,8 @@ class _Repository:
                     file.flush()
                     bar.update(len(chunk))
                 os.fsync(file.fileno())
-        return None
+        size = sent.rpartition("/")[2]
+        return not size.isdecimal() or part.stat().st_size >= int(size)
 
 
 def _link(path: Path, blob: Path) -> None:

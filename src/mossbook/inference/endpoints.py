@@ -1,4 +1,4 @@
-"""Reaching a server: what the hub, the remote embedder and the language model share."""
+"""Reaching a server: what the hub, the embedder, the language model and a team's member share."""
 
 import re
 import ssl
@@ -34,9 +34,10 @@ def without_secrets(url: httpx2.URL) -> str:
 class Route:
     """The way to one server, which may lead through a proxy."""
 
-    def __init__(self, url: httpx2.URL, *, is_private: bool = True) -> None:
+    def __init__(self, url: httpx2.URL, *, is_direct: bool | None = None) -> None:
         self._url = url
-        self._is_direct = is_private and url.host in _LOOPBACK  # local text must not go to a proxy
+        # Local text must not go to a proxy.
+        self._is_direct = url.host in _LOOPBACK if is_direct is None else is_direct
 
     def client(self, headers: Mapping[str, str]) -> httpx2.Client:
         if self._is_direct:
@@ -55,7 +56,8 @@ class Route:
             raise ModelError(
                 f"The certificates cannot be read ({error}). Check SSL_CERT_FILE and SSL_CERT_DIR."
             ) from None
-        raise ModelError(f"The proxy {self.proxy} {cause} an HTTP proxy in {self._url.scheme.upper()}_PROXY.")
+        variable = f"{self._url.scheme.upper()}_PROXY, which comes before ALL_PROXY"
+        raise ModelError(f"The proxy {self.proxy} {cause} an HTTP proxy in {variable}.")
 
     @property
     def proxy(self) -> str:

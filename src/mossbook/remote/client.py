@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import ssl
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
@@ -22,6 +21,7 @@ from mossbook.core.errors import (
 )
 from mossbook.core.records import Finding
 from mossbook.core.space import DEFAULT, Membership
+from mossbook.inference.endpoints import Route
 from mossbook.text.display import one_line
 from mossbook.workspace.project import find_project, place_at
 from mossbook.workspace.settings import Settings
@@ -41,26 +41,18 @@ class Connection:
 
     def __init__(self, settings: Settings, folder: Path | None, *, seconds: float = _REPLY_SECONDS) -> None:
         self.server, self._space, self._folder = settings.server, settings.space, folder
-        is_secure = _checked_address(settings).scheme == "https"
+        address = _checked_address(settings)
         if not settings.token:
             raise InvalidInput(f"There is no token for {self.server}. Run `{self._setup}`.")
+        # A proxy would see the token of a plain request.
+        self._route = Route(address, is_direct=address.scheme != "https")
         try:
-            self._client = httpx2.Client(
-                headers={"Authorization": f"Bearer {settings.token}", "Accept": "application/json"},
-                timeout=httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
-                follow_redirects=False,
-                trust_env=is_secure,  # a proxy would see the token of a plain request
-                verify=is_secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # loading certificates is slow
+            self._client = self._route.client(
+                {"Authorization": f"Bearer {settings.token}", "Accept": "application/json"}
             )
-        except (ImportError, ValueError, httpx2.InvalidURL):  # not quoted, since it may hold a password
-            raise InvalidInput(
-                "A proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. It must be an http:// or "
-                "https:// address, or socks5:// with the package socksio installed. Change it or unset it."
-            ) from None
-        except OSError as error:
-            raise InvalidInput(
-                f"The certificates cannot be read ({error}). Check SSL_CERT_FILE and SSL_CERT_DIR."
-            ) from None
+        except ModelError as error:
+            raise InvalidInput(str(error)) from None
+        self._client.timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
 
     def close(self) -> None:
         self._client.close()
@@ -116,9 +108,11 @@ class Connection:
                     if len(content) > _REPLY_BYTES:
                         raise StoreError(f"The answer is over {_REPLY_BYTES:,} bytes. Ask for less.")
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            usual = _cause(error), "Check the address and the network, and try again."
+            cause, remedy = self._route.obstacle(error) or usual
             raise StoreError(
-                f"The server {self.server} cannot be reached ({_cause(error)}), so nothing was read or "
-                "stored. Check the address and the network, and try again."
+                f"The server {self.server} cannot be reached ({cause}), so nothing was read or "
+                f"stored. {remedy}"
             ) from None
         except httpx2.HTTPError as error:
             raise StoreError(
