@@ -18,9 +18,10 @@ import httpx2
 from filelock import FileLock, Timeout
 from huggingface_hub.utils import build_hf_headers, tqdm  # type: ignore[attr-defined]
 
+from mossbook.core import endpoints
 from mossbook.core.errors import ModelError
 from mossbook.core.workers import within
-from mossbook.inference import endpoints, model_files
+from mossbook.inference import model_files
 from mossbook.inference.model_files import OPTIONAL, PART, PINS, REQUIRED, WEIGHTS, ModelFiles, Pin
 from mossbook.inference.protocols import Busy
 

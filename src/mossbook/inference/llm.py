@@ -16,9 +16,9 @@ from typing import IO, Any, NamedTuple
 
 import httpx2
 
+from mossbook.core import endpoints
 from mossbook.core.errors import InvalidInput, ModelError, shown
 from mossbook.core.files import decode, private_folder
-from mossbook.inference import endpoints
 from mossbook.inference.protocols import Busy
 from mossbook.text.display import one_line
 from mossbook.text.prompt_tags import OWN_PROMPT

@@ -12,9 +12,10 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
+from mossbook.core import endpoints
 from mossbook.core.errors import ModelError, shown
 from mossbook.core.files import private_folder, write_atomically
-from mossbook.inference import endpoints, model_files
+from mossbook.inference import model_files
 from mossbook.inference.local import conventional
 from mossbook.inference.protocols import Busy, Unfinished, clip
 

@@ -167,7 +167,7 @@ def _embed_waiting(
         asked = failure.seconds
         if not is_patient or asked is None or asked > _LONGEST_WAIT or waits > _FRUITLESS_WAITS:
             raise failure
-        from mossbook.inference.endpoints import tell
+        from mossbook.core.endpoints import tell
 
         tell(f"The embeddings server is busy. Waiting {asked:.0f} s...")
         time.sleep(asked)

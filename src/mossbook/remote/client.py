@@ -10,6 +10,7 @@ from typing import Any
 import httpx2
 
 from mossbook.core import limits
+from mossbook.core.endpoints import Route
 from mossbook.core.errors import (
     Conflict,
     Forbidden,
@@ -21,7 +22,6 @@ from mossbook.core.errors import (
 )
 from mossbook.core.records import Finding
 from mossbook.core.space import DEFAULT, Membership
-from mossbook.inference.endpoints import Route
 from mossbook.text.display import one_line
 from mossbook.workspace.project import find_project, place_at
 from mossbook.workspace.settings import Settings
