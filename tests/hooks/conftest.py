@@ -135,7 +135,7 @@ def host(project, cli):
 
 
 @pytest.fixture
-def book(project):
+def book(project, store):
     """On the system's clock, as hooks are."""
     with Mossbook() as opened:
         yield opened

@@ -19,8 +19,10 @@ def item(text, quote, kind="rule", replaces=0, **more):
     return {"text": text, "quote": quote, "kind": kind, "replaces": replaces, **more}
 
 
-SAID = "The build is slow again. We ship on Tuesdays because support is thin on Fridays."
-FOUND = item("Releases ship on Tuesdays, since support is thin on Fridays.", "we ship on tuesdays", "fact")
+SAID = "The build is slow again. Tuesdays are for releases as support is thin on Fridays."
+FOUND = item(
+    "Releases ship on Tuesdays, since support is thin on Fridays.", "tuesdays are for releases", "fact"
+)
 
 
 class Model(BaseHTTPRequestHandler):

@@ -31,7 +31,7 @@ def test_an_item_waits_with_its_source(read, book):
     (memory,) = [hit.memory for hit in book.recall()]
     assert (memory.content, memory.tags, memory.session) == (FOUND["text"], ["learned"], "one")
     assert (
-        memory.context_notes == "The person said: “We ship on Tuesdays because support is thin on Fridays.”"
+        memory.context_notes == "The person said: “Tuesdays are for releases as support is thin on Fridays.”"
     )
 
 

@@ -91,6 +91,7 @@ def test_several_queries_are_embedded_together_and_survive_a_broken_model(open_b
     book = open_book(embedder=embedder)
     wanted = {each.id for each in book.remember_many(["Rotate the signing key", "Publish the changelog"])}
     prompt = "Rotate the signing key. Then publish the changelog."
+    book.recall("signing key"), batches.clear()  # the first search also measures an unknown model
     assert (set(book.context(prompt).ids), list(map(len, batches))) == (wanted, [3])
     embedder.broken = True
     context = book.context(prompt)

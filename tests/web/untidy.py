@@ -41,7 +41,7 @@ def fill(book, folder):
     for each in banks:
         book.bank.add(each)
     for each in files:
-        if b'"messages": [' in each.read_bytes()[:200]:  # a conversation to a line, which is no import format
+        if each.stem == "swe-agent":  # a conversation to a line, which is no import format
             for line in each.read_text("utf-8").splitlines():
                 book.learn(json.loads(line)["messages"])
         else:

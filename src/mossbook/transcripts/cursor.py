@@ -11,7 +11,7 @@ HOST = "cursor"
 
 _CALL = "call"
 _STAMP = r"<timestamp>(?:\w{1,12}, )?([^<>()]{1,60}) \(UTC(?:([+-])(\d\d?)(?::?(\d\d))?)?\)</timestamp>"
-_CONTEXT = r"(?:\s|\[Image\])*+<(?:timestamp|rules|[a-z]{1,20}_[a-z_]{1,40})[ >]"
+_CONTEXT = r"(?>\s|\[Image\])*+<(?:timestamp|rules|[a-z]{1,20}_[a-z_]{1,40})[ >]"
 # Its to-do calls are left unnamed, since most give only a change to a list that we have not seen.
 _TOOLS = {"StrReplace": "Edit", "ApplyPatch": "apply_patch", "TodoWrite": "todo"}
 

@@ -39,7 +39,7 @@ _BY_FIELDS = (
 _BY_OPENING = (
     (re.compile(r"# [^\n]{0,300}+\n\n\*\*Session ID:\*\* ses_"), _OPENCODE),
     (re.compile(r"# \W{0,3}Copilot CLI Session\n"), _COPILOT),
-    (re.compile(r"(?s)[\w.-]{1,40}+: .{0,20000}?\n\nGitHub Copilot: "), _VSCODE),
+    (re.compile(r"(?s)\A[\w.-]{1,40}+: .{0,20000}?\n\nGitHub Copilot: "), _VSCODE),
 )
 _REMEDIES = {
     "a spreadsheet": "Save it as CSV.",
