@@ -108,6 +108,10 @@ def test_the_library_gives_the_same_results_and_errors(checkout, member, team, h
     for wrong in (object(), b"bytes", 10**5_000, reduce(lambda inner, _: [inner], range(5_000), [])):
         with pytest.raises(InvalidInput, match="author"):
             member.remember("Text", author=wrong)
+    memory = member.recall()[0].memory
+    for name, wrong in (("tags", memory), ("extra", {"about": memory})):
+        with pytest.raises(InvalidInput, match=name):
+            member.remember("Text", **{name: wrong})
     with pytest.raises(InvalidInput, match="limit"):
         member.remember("Endless", tags=iter(lambda: "tag", None))
 

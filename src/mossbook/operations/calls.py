@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mossbook import operations
 from mossbook.core import limits
@@ -40,8 +40,9 @@ def _writes(function: Function) -> Function:
     return function
 
 
-class Seen(NamedTuple):
-    """What travels of a memory that a caller read earlier."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Seen:
+    """What travels of a memory that a caller read earlier. A tuple would pass for a list of labels."""
 
     id: str
     version: int
