@@ -11,6 +11,7 @@ from mossbook import InvalidInput, MossbookError, NotFound
 from mossbook.adapters.langgraph import MossbookStore
 from mossbook.book import workspace_of
 from mossbook.operations.search import browse
+from tests.exchange.samples import claude_line, lines, write
 from tests.garden.actions import plan, update
 from tests.support import bytes_beside, contents, fake_key
 
@@ -159,9 +160,25 @@ def test_a_user_is_erased_whole(book, store, home, open_book):
     assert book.erase_user(ANN).ids == []
 
     book.import_from(io.BytesIO(earlier.encode()))
-    lines = [json.loads(each) for each in exported(book).splitlines() if "quokka" in each]
-    assert (ann.count(status="all"), lines) == (0, [])
+    back = [json.loads(each) for each in exported(book).splitlines() if "quokka" in each]
+    assert (ann.count(status="all"), back) == (0, [])
     assert ann.remember("Back again", source_key="quokka").created and ann.count() == 1
+
+
+def test_what_another_store_has_of_an_erased_user_does_not_arrive(book, open_book, home):
+    book.for_user(ANN).remember("A quokka")
+    (other := open_book(home / "other.db")).import_from(io.BytesIO(exported(book).encode()))
+    other.for_user(ANN).remember("A later quokka")
+    book.erase_user(ANN)
+    assert book.import_from(io.BytesIO(exported(other).encode())).added == 0
+    assert "quokka" not in exported(book)
+
+
+def test_a_user_s_transcript_stays_theirs_whatever_folder_it_names(book, home):
+    write(home / "app" / ".git" / "HEAD", "ref: refs/heads/main\n")
+    said = lines(claude_line("user", "Feed the quokka", 0, cwd=str(home / "app")))
+    book.for_user(ANN).import_from(io.BytesIO(said.encode()))
+    assert contents(book.for_user(ANN).recall()) == ["Feed the quokka"] and book.spaces() == []
 
 
 @pytest.mark.sqlite_only

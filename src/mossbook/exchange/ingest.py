@@ -103,7 +103,8 @@ class Intake:
 
     def _move_to(self, folder: str | None) -> None:
         """A conversation goes where its hooks would have put it, unless a space was chosen."""
-        project = self._project_of(folder) if folder and not self._home.settings.space else None
+        is_chosen = self._home.settings.space or self._home.grant  # a user's book has only one
+        project = self._project_of(folder) if folder and not is_chosen else None
         own = self._home.home
         is_elsewhere = project and not (isinstance(own, Project) and project.aliases[0] in own.aliases)
         home = project if project and is_elsewhere else own

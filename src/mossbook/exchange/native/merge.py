@@ -17,7 +17,7 @@ from mossbook.core.history import Change, Revision, Tombstone
 from mossbook.core.ids import digest, is_id, new_id
 from mossbook.core.memory import UNJOURNALLED_TYPES
 from mossbook.core.records import Lesson, RecordKind, Usage
-from mossbook.core.space import LOCAL_PRINCIPAL, Space
+from mossbook.core.space import LOCAL_PRINCIPAL, Space, is_erased
 from mossbook.exchange.native.aliases import MemoryAliases, SpaceAliases
 from mossbook.exchange.native.export import FORMAT, Line
 from mossbook.exchange.native.histories import Held, Histories
@@ -355,6 +355,9 @@ class _Transaction:
             self._tally.skip(
                 "its space is left out" if is_left_out else "its space is missing from the export"
             )
+            return False
+        if is_erased(self._spaces.root_of(space_id)):  # nobody could reach it there to erase it again
+            self._tally.skip("purged")
             return False
         if held := self._histories.get(memory_id):
             if _is_trace(held.current) != _is_trace(revision):
