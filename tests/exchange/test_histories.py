@@ -116,6 +116,22 @@ def test_only_what_was_typed_to_gemini_is_the_person_s(tmp_path):
     assert said(tmp_path / "s.jsonl", lines({**GEMINI_HEADER, "kind": "subagent"}, *chat[1:])) == []
 
 
+def test_words_that_only_start_like_gemini_s_own_are_kept(tmp_path):
+    asked, replied = (
+        "I'm currently working in the billing module",
+        "Got it. Thanks for the hint. It is fixed.",
+    )
+    chat = [
+        gemini_message("1", "user", "I'm currently working in the directory: /app"),
+        gemini_message("2", "user", asked),
+        gemini_message("3", "gemini", replied),
+    ]
+    assert said(tmp_path / "s.jsonl", lines(GEMINI_HEADER, *chat)) == [
+        ("user", asked),
+        ("assistant", replied),
+    ]
+
+
 def test_gemini_s_commands_end_as_their_output_says(tmp_path):
     calls = [
         gemini_call("a", "run_shell_command", "Output: not found\nExit Code: 127", command="pytest"),
@@ -317,6 +333,13 @@ def test_pitfall_33_tool_output_is_passed_over_wherever_it_was_copied_to(keyword
         with pytest.raises(InvalidInput, match="saved tool output"):
             keyword_book.import_from(tmp_path / given)
     assert keyword_book.import_from(tmp_path / "tool-results" / "a.json", format="jsonl").added == 1
+
+
+def test_a_repository_that_is_called_like_cursor_s_tool_output_is_read(keyword_book, tmp_path):
+    project = tmp_path / "agent-tools"
+    assert keyword_book.import_from(write(project / "AGENTS.md", "Annotate types")).added == 1
+    sample(project / ".specstory" / "history", "specstory")
+    assert keyword_book.import_from(project).added == len(SAMPLES["specstory"][2])
 
 
 def test_a_missing_page_is_reported(keyword_book, tmp_path):

@@ -36,7 +36,7 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".af", ".zip", ".gz",
 _HIDDEN_FILES = (aider.FILE, *markdown.RULE_FILES)
 _ZIPPED_DOCUMENTS = (".xlsx", ".ods", ".docx", ".odt")
 _HOST_FOLDERS = {".claude", ".codex", ".gemini", ".cursor", ".specstory"}
-_TOOL_OUTPUT = {"tool-results", "tool-outputs", "agent-tools"}
+_TOOL_OUTPUT = {"tool-results", "tool-outputs"}
 # In a host's folder, these hold other people's files, and copies of old ones.
 _NOT_THE_USERS = {"plugins", "extensions", "mcps", "terminals", "file-history", "ai_rules_backups"}
 # What lies side by side in a host's folder, whatever a copy of that is called.
@@ -100,7 +100,9 @@ def _plausible(moment: datetime) -> datetime | None:
 
 
 def is_tool_output(path: PurePath) -> bool:
-    return not _TOOL_OUTPUT.isdisjoint(path.parts[:-1]) or path.name.startswith("toolu_")
+    """Cursor's lies loose in `agent-tools`, which a repository may be called too."""
+    is_cursors = path.parent.name == "agent-tools" and path.suffix in (".txt", ".json")
+    return is_cursors or not _TOOL_OUTPUT.isdisjoint(path.parts[:-1]) or path.name.startswith("toolu_")
 
 
 def walk(folder: Path, tally: Tally) -> Iterator[Path]:

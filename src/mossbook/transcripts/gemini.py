@@ -12,10 +12,11 @@ HOST = "gemini"
 # What the host sends as a prompt. It may carry the `displayContent` of the person's last one.
 _INJECTED = (
     r"Please continue\.$|\[?System: |Here is (?:the user's|a summary of changes in the user's) editor context"
-    r"|I ran the following shell command:|- \*\*Workspace Directories|I'm currently working in the"
+    r"|I ran the following shell command:|- \*\*Workspace Directories"
+    r"|I'm currently working in the (?:directory|following directories):"
     r"|<(?:scratchpad|state_snapshot)>|User (?:steering update|hints):"
 )
-_ACKNOWLEDGED = "Got it. Thanks for the "
+_ACKNOWLEDGED = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
 _STATUSES: dict[str, Status] = {"success": "ok", "error": "failed", "cancelled": "stopped"}
 
 
@@ -61,7 +62,7 @@ def _prompt(entry: Entry) -> Line | Ignored:
 
 def _reply(entry: Entry) -> Line | Ignored:
     text = own_words(_text(entry.get("content")))
-    if text.startswith(_ACKNOWLEDGED):
+    if text in _ACKNOWLEDGED:
         return turns.BOILERPLATE
     calls = tuple(map(_call, turns.blocks(entry.get("toolCalls"))))
     return Line("assistant", text, calls) if text or calls else turns.TOOL_OUTPUT
