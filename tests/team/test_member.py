@@ -177,6 +177,9 @@ def test_the_bank_is_searched_on_the_members_machine(member, book, home, caplog)
     context = member.context(ASKED, 400, with_prompt=True)
     assert {memory.id, section.id} <= {*context.ids} and context.tokens <= 400
     assert context.text.count("<knowledge_base_context>") == 1 and context.text.endswith("</user_prompt>")
+    with pytest.raises(NotFound, match="mem_aaaaaaaaaaaa"):
+        member.mark_relevant([section.id, "mem_aaaaaaaaaaaa"])
+    assert member.mark_relevant(iter([memory.id, section.id])) == [memory.id, section.id]
     assert not book.find("amber lever")
     (home / "blocked").write_text("A file, where the bank's index needs a folder")
     with Mossbook(settings={"state_folder": str(home / "blocked")}) as unindexed:

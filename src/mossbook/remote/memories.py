@@ -65,6 +65,8 @@ class TeamMemory:
             return self._recall(arguments)
         if function is calls.context:
             return self._context(arguments)
+        if function is calls.mark_relevant:
+            return self._mark_relevant(values.items(arguments["ids"], "ids"), arguments["session"])
         try:
             answer = self._ask(function, arguments)
         except NotFound:
@@ -122,6 +124,22 @@ class TeamMemory:
                 context, omitted=context.omitted + own.omitted, notices=context.notices + own.notices
             )
         return operations.search.before_prompt(context, given["prompt"]) if given["with_prompt"] else context
+
+    def _mark_relevant(self, ids: list[Any], session: object) -> Any:
+        """A search's ids may include sections, which the server does not know."""
+        try:
+            return self._ask(calls.mark_relevant, {"ids": ids, "session": session})
+        except NotFound:
+            if not (bank := self._bank()):
+                raise
+        sections = []
+        for each in ids:
+            with suppress(NotFound):
+                calls.peek(bank, each)
+                sections.append(each)
+        others = [each for each in ids if each not in sections]
+        counted = self._ask(calls.mark_relevant, {"ids": others, "session": session})
+        return counted + calls.mark_relevant(bank, sections, session)
 
     def _ask(self, function: Callable[..., Any], arguments: Arguments) -> Any:
         body = wire.request(function.__name__, arguments)
