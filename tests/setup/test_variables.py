@@ -86,6 +86,15 @@ def test_what_was_copied_follows_the_environment_and_the_users_own_stays(cli, ho
     assert "COPIED" not in path.read_text()
 
 
+def test_only_variables_that_postgresql_reads_are_copied(cli, monkeypatch):
+    for name in [each for each in os.environ if each.startswith("PG")]:
+        monkeypatch.delenv(name)
+    for name in ("PGPASS", "PGPPASSPHRASE", "PGPASSWORD", "PGSSLMODE"):
+        monkeypatch.setenv(name, "require")
+    shown = cli("setup", "claude-desktop", "--store", "postgresql://127.0.0.1:9/memory", "--dry-run").output
+    assert "PGSSLMODE" in shown and "PGP" not in shown
+
+
 def test_a_key_in_place_of_its_name_is_not_written(cli, home):
     (home / "settings.toml").write_text(
         f'model = "none"\nmodel_key_env = "{KEY}"\nllm_key_env = "gsk_{PASSWORD}"'

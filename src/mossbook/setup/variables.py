@@ -18,6 +18,13 @@ COPIED = "MOSSBOOK_COPIED"  # in an entry: the variables there that are set-up's
 
 _HUB = ("HF_ENDPOINT", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "MOSSBOOK_OFFLINE")
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
+# Those that libpq reads. Any other, such as a script's PGPASS, may be a secret that we cannot tell.
+_POSTGRES = re.compile(
+    "PG(?:HOST|HOSTADDR|PORT|DATABASE|USER|PASSWORD|PASSFILE|SERVICE|SERVICEFILE|SYSCONFDIR|OPTIONS|APPNAME"
+    "|CONNECT_TIMEOUT|CLIENTENCODING|TARGETSESSIONATTRS|LOADBALANCEHOSTS|M(?:IN|AX)PROTOCOLVERSION"
+    "|CHANNELBINDING|REQUIRE(?:AUTH|PEER|SSL)|KRBSRVNAME|GSS(?:ENCMODE|LIB|DELEGATION)"
+    "|SSL(?:MODE|NEGOTIATION|COMPRESSION|CERT|CERTMODE|KEY|ROOTCERT|CRL|CRLDIR|SNI|M(?:IN|AX)PROTOCOLVERSION))"
+)
 _IN_THE_COMMAND = ("store", "state_folder", "server", "token", "allow_http")
 
 
@@ -34,7 +41,7 @@ def needed(settings: Settings) -> list[Variable]:
     found = [_plain(name, False) for name in present if name in _HUB]
     found += [_plain(name, is_remote) for name in present if name.upper() in _PROXIES]
     if "://" in settings.store:
-        found += [_plain(name, True) for name in present if re.fullmatch("PG[A-Z]++", name)]
+        found += [_plain(name, True) for name in present if _POSTGRES.fullmatch(name)]
     if "HF_TOKEN" in present and ("HF_ENDPOINT" in present or "/" in settings.model + settings.reranker):
         found.append(Variable("HF_TOKEN", None))
     keys = dict.fromkeys(filter(_is_name, (settings.model_key_env, settings.llm_key_env)))
