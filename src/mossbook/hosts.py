@@ -143,9 +143,7 @@ class Host(_Record):
     hooks: Hooks | None = None
     program: str | None = None
     advice: str | None = None  # what is left for the person to do after `setup`
-    owns: Callable[[Path], bool] = lambda folder: _exists(
-        folder
-    )  # whether its folder shows that it is installed
+    owns: Callable[[Path], bool] = _exists  # whether its folder shows that it is installed
     has_plugin: Callable[[Path], bool] = lambda _folder: False  # ours, from `plugins` in the repository
 
     def path(self, file: File) -> Path:
@@ -483,9 +481,8 @@ _RECORDS = (
         lambda: Path.home() / ".codeium" / "windsurf",
         Server(
             "mcp_config.json",
-            lambda: _within(
-                _by_system("", _plain_configuration()), "devin", "mcp_config.json"
-            ),  # Devin Local
+            # Devin Local
+            lambda: _within(_by_system("", _plain_configuration()), "devin", "mcp_config.json"),
             reference="${env:NAME}",
             starts_in_project=False,
             project_from=_IF_IT_SAYS,

@@ -1,5 +1,6 @@
 """Reaching a server: what the hub, the embedder, the language model and a team's member share."""
 
+import ipaddress
 import re
 import ssl
 import sys
@@ -13,7 +14,6 @@ import httpx2
 
 from mossbook.core.errors import ModelError
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _NUMBER = re.compile(r"\d{1,12}(?:\.\d{1,9})?", re.ASCII)
 
 
@@ -31,13 +31,20 @@ def without_secrets(url: httpx2.URL) -> str:
     return str(url.copy_with(userinfo=b"", query=None, fragment=None))
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
 class Route:
     """The way to one server, which may lead through a proxy."""
 
     def __init__(self, url: httpx2.URL, *, is_direct: bool | None = None) -> None:
         self._url = url
         # Local text must not go to a proxy.
-        self._is_direct = url.host in _LOOPBACK if is_direct is None else is_direct
+        self._is_direct = is_loopback(url.host) if is_direct is None else is_direct
 
     def client(self, headers: Mapping[str, str]) -> httpx2.Client:
         if self._is_direct:

@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from math import ceil
 from pathlib import Path
-from typing import TypeVar
 
 import httpx2
 from filelock import FileLock, Timeout
@@ -24,8 +23,6 @@ from mossbook.core.workers import within
 from mossbook.inference import model_files
 from mossbook.inference.model_files import OPTIONAL, PART, PINS, REQUIRED, WEIGHTS, ModelFiles, Pin
 from mossbook.inference.protocols import Busy
-
-T = TypeVar("T")
 
 _HUB = "https://huggingface.co"
 _SECONDS_TO_ANSWER = 5

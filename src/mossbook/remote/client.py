@@ -1,6 +1,5 @@
 """Requests to a team's server, and what `doctor` and `setup` say of it."""
 
-import ipaddress
 import json
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -10,7 +9,7 @@ from typing import Any
 import httpx2
 
 from mossbook.core import limits
-from mossbook.core.endpoints import Route
+from mossbook.core.endpoints import Route, is_loopback
 from mossbook.core.errors import (
     Conflict,
     Forbidden,
@@ -28,12 +27,11 @@ from mossbook.workspace.settings import Settings
 
 _CONNECT_SECONDS = 3.0
 _REPLY_SECONDS = 55.0  # hosts give a tool call a minute
+_CHECK_SECONDS = 15
 _REPLY_BYTES = 256_000_000
 _ERRORS: dict[int, type[MossbookError]] = {400: InvalidInput, 401: Forbidden, 403: Forbidden}
 _KINDS = {each.__name__: each for each in (Conflict, Forbidden, InvalidInput, ModelError, NotFound)}
 _UNROUTED = "There is nothing at this address"  # as every version says of a route that it lacks
-
-_SECONDS = 15
 
 
 class Connection:
@@ -162,19 +160,12 @@ def _checked_address(settings: Settings) -> httpx2.URL:
         raise InvalidInput(f"{settings.server} is not an address: {error}. Check its spelling.") from None
     if (address.port or 0) > 65535:
         raise InvalidInput(f"{settings.server} has a port above 65535. Check its spelling.")
-    if address.scheme == "http" and not _is_loopback(address.host) and not settings.allow_http:
+    if address.scheme == "http" and not is_loopback(address.host) and not settings.allow_http:
         raise InvalidInput(
             f"{settings.server} is plain HTTP, so anyone on the way could read the token. It was not sent. "
             "Use https://, or run `mossbook setup` with --allow-http on a network that you trust."
         )
     return address
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _cause(error: httpx2.HTTPError) -> str:
@@ -184,7 +175,7 @@ def _cause(error: httpx2.HTTPError) -> str:
 
 
 def membership_here(settings: Settings) -> Membership:
-    with closing(Connection(settings, Path.cwd(), seconds=_SECONDS)) as connection:
+    with closing(Connection(settings, Path.cwd(), seconds=_CHECK_SECONDS)) as connection:
         return connection.membership()
 
 

@@ -35,12 +35,8 @@ class TeamCode:
         membership: Membership,
         complain: Callable[[str], None] = log.warning,
     ) -> None:
-        self._settings, self._folder, self._connection, self._complain = (
-            settings,
-            folder,
-            connection,
-            complain,
-        )
+        self._settings, self._folder = settings, folder
+        self._connection, self._complain = connection, complain
         self._project = find_project(folder) if folder and membership.keeps_anchors else None
         self._may_write = membership.role != "read"
 

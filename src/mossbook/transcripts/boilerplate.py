@@ -108,9 +108,8 @@ def _without_elements(text: str) -> str:
             kept.append(text[position:start])
             position = closing + len(tag) + 3
             if tag == "task-notification" and (line := re.match(_AFTER_NOTIFICATION, text[position:])):
-                position += (
-                    0 if _OPENING.search(line[0]) else line.end()
-                )  # an element there goes whole, in its turn
+                # An element there goes whole, in its turn.
+                position += 0 if _OPENING.search(line[0]) else line.end()
         elif start == 0 or text[start - 1] == "\n":  # cut short by the host; within a line it is a mention
             return "".join([*kept, text[position:start]])
         else:
