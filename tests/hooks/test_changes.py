@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import given_in, short
 
 OLD, NEW = "CI runs on CircleCI.", "CI moved to GitHub Actions."
@@ -25,3 +27,12 @@ def test_a_page_of_instructions_replaces_no_statement(book):
     )
     page = "## When the feed is late\n\n| age of the last good file | do |\n|-|-|\n| 6 h | stop selling |"
     assert book.remember(page).may_replace == []
+
+
+@pytest.mark.parametrize("things", ["migrations", "updates"])
+def test_a_ban_on_things_that_are_named_like_a_change_replaces_nothing_else(book, things):
+    book.remember("We deploy to production on Tuesdays", occurred_at="3 days ago")
+    allowed = book.remember(f"Run {things} on production", occurred_at="2 days ago").memory
+    assert [each.id for each in book.remember(f"Never run {things} on production").may_replace] == [
+        allowed.id
+    ]

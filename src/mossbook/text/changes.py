@@ -62,7 +62,8 @@ _PAST = _words("was were had went felt saw took came met ate won lost gave got d
 _SETTLED = _words("decided agreed picked adopted selected settled standardised standardized opted asked")
 _ORDERS = _words("use run write install prefer keep put call make add set send store deploy build ask follow")
 _LIGHT = frozenset(keywords("use run go get keep make need live want always please every new longer via one"))
-_CUES = frozenset(keywords(" ".join(_ENDED | _MOVED | _NOW | _DENIALS)))
+_CUE_WORDS = _ENDED | _MOVED | _NOW | _DENIALS
+_CUES = frozenset(keywords(" ".join(_CUE_WORDS)))
 _PLACES = frozenset(keywords("production prod staging development dev sandbox preview locally"))
 _WHEN = _words("after before when once if unless on at every each during")
 _RESIZED = _words("raised lowered increased decreased reduced shortened extended doubled halved bumped")
@@ -102,7 +103,9 @@ class Said(NamedTuple):
 
 
 def _topical(words: list[str]) -> frozenset[str]:
-    return frozenset(keywords(" ".join(words))) - _CUES - _LIGHT
+    """A plural, such as "migrations" or "updates", names things though it has the stem of a cue."""
+    things = [each for each in words if each.endswith("s") and each not in _CUE_WORDS]
+    return (frozenset(keywords(" ".join(words))) - _CUES).union(keywords(" ".join(things))) - _LIGHT
 
 
 @lru_cache(maxsize=4_096)
