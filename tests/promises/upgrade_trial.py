@@ -204,7 +204,8 @@ def story(folder, name, kept, upgraded, **settings):
     ]
     assert [old for old in lasting if not any(is_part_of(old, new) for new in now)] == []
     assert ("Written between the two" in json.dumps(now)) == (not between[0])
-    assert owner.part("look") == seen and owner.hosts_files() == files
+    assert (seen_now := owner.part("look")) == seen, (seen, seen_now)
+    assert owner.hosts_files() == files
     owner.check_hooks(), owner.check_tools(), owner.mossbook("doctor")
     print(f"{name}: all {len(lasting)} lines of its export are as they were, and `doctor` passes.")
     with owner.serving(upgraded, port):

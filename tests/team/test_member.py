@@ -286,3 +286,8 @@ def test_only_the_proxy_that_leads_to_the_server_counts_and_it_is_named(monkeypa
         monkeypatch.setenv("NO_PROXY", "fd00::/8")
         monkeypatch.setenv("HTTPS_PROXY", f"http://ann:hidden@{address}")
         assert f"no connection through the proxy http://{address}" in failure()
+
+
+def test_an_absolute_path_is_read_against_the_members_checkout(member):
+    memory = member.remember("Totals are in cents", paths=[os.path.abspath("billing/totals.py")]).memory
+    assert [hit.memory.id for hit in member.recall(path="billing")] == [memory.id]

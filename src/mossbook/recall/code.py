@@ -296,11 +296,18 @@ def work_through(
 # Finding
 
 
+def _root(workspace: Workspace) -> str | None:
+    """What an absolute path is read against: on a team, the caller's own checkout."""
+    if workspace.grant:
+        return workspace.place[0]
+    return str(workspace.project.root) if workspace.project else None
+
+
 def subjects(
     workspace: Workspace, reader: Reader, spaces: Sequence[str]
 ) -> dict[str, tuple[list[str], list[str]]]:
     """For each memory about code: the patterns that it was given, and the paths that it names."""
-    root = str(workspace.project.root) if workspace.project and _has_checkout(workspace) else None
+    root = _root(workspace)
     found = {
         memory_id: ([globs.normal(each, root) for each in paths], list[str]())
         for memory_id, paths in reader.paths(spaces).items()
@@ -329,8 +336,7 @@ def is_about(subject: tuple[list[str], list[str]], path: str) -> bool:
 
 def about(workspace: Workspace, spaces: Sequence[str], paths: Sequence[str]) -> tuple[str, ...]:
     """The ids of the memories about any of these."""
-    root = workspace.place[0] if workspace.grant else workspace.project and str(workspace.project.root)
-    wanted = [globs.normal(each, root or None) for each in paths]
+    wanted = [globs.normal(each, _root(workspace)) for each in paths]
     with workspace.store.reading() as reader:
         found = subjects(workspace, reader, spaces)
     return tuple(sorted(key for key, each in found.items() if any(is_about(each, path) for path in wanted)))
