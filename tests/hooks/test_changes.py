@@ -33,6 +33,4 @@ def test_a_page_of_instructions_replaces_no_statement(book):
 def test_a_ban_on_things_that_are_named_like_a_change_replaces_nothing_else(book, things):
     book.remember("We deploy to production on Tuesdays", occurred_at="3 days ago")
     allowed = book.remember(f"Run {things} on production", occurred_at="2 days ago").memory
-    assert [each.id for each in book.remember(f"Never run {things} on production").may_replace] == [
-        allowed.id
-    ]
+    assert book.remember(f"Never run {things} on production").may_replace == [allowed.id]

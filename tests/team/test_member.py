@@ -8,6 +8,7 @@ import re
 import socket
 from datetime import UTC, date, datetime
 from functools import reduce
+from pathlib import Path
 
 import pytest
 
@@ -289,5 +290,5 @@ def test_only_the_proxy_that_leads_to_the_server_counts_and_it_is_named(monkeypa
 
 
 def test_an_absolute_path_is_read_against_the_members_checkout(member):
-    memory = member.remember("Totals are in cents", paths=[os.path.abspath("billing/totals.py")]).memory
+    memory = member.remember("Totals are in cents", paths=[str(Path("billing/totals.py").resolve())]).memory
     assert [hit.memory.id for hit in member.recall(path="billing")] == [memory.id]
