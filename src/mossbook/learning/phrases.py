@@ -6,9 +6,9 @@ FILLER = (
     r"|hmm++"
     r"|heads.up|update|upshot(?: for us)?|decision|change of plans?|anyway"
     r"|again|important|note|claude|one more thing|by the way|for the last time)[,.:!]++\s*+"
-    r"|(?:and|but|also|so|please|pls|just|btw|fyi|ok(?:ay)?|oh|actually|ugh|no(?= no\b| we | i | never "
-    r"| always ))\b[,:]?\s++"
-    r"|[-–—*_]++\s*+){0,6}+"
+    r"|(?:and|but|also|so|please|pls|just|btw|fyi|ok(?:ay)?|oh|actually|ugh|hm++|heads.up"
+    r"|no(?= no\b| we | i | never | always | don'?t ))\b[,:]?\s++"
+    r"|(?!--\w|_\w++[./(]\S)[-–—*_]++\s*+){0,6}+"
 )
 ASKING = r"(?:(?:can|could|would|will) you |i(?: want| need|'d like| would like) you to )(?:please |also )?"
 _PLACE = r"(?:repo(?:sitory)?|project|code ?base|monorepo|team|company|workspace|machine|org)"
@@ -275,9 +275,22 @@ _PRACTISED = (
     r"|review|version|track|document|commit|push|branch|publish|manage|mock)"
 )
 _OUTCOME = r"(?!(?:\w++ ){0,2}(?:pass|fail|work|break|crash|hang|green|red|time|stuck|succeed|now|still|too))"
+_KINDS = r"(?!(?:the|this|these|those|my|some|both) )(?:[\w-]++ ){0,2}[\w-]+?s"
+_NO_FAULT = (
+    r"(?!\d|un\w|\w+?(?:ing|ly)\b|(?:an?|all|no[nt]?|so|too|very|way|pretty|kind|still|out|off|full|being"
+    r"|broken|wrong|slow|flaky|empty|null|none|red|bad)\b)"
+)
 OUR_WAY = (
+    rf"(?:for (?!each |every |some |example |instance |now ){_GENERIC}\S*+(?: \S++){{0,2}}? )?"
     r"we(?: (?:always|never|only|still|also|now|usually|all|don'?t|do not|no longer|must|have to)){0,3}"
     rf" {_PRACTISED} {_GENERIC}"
+    rf"|we (?:don'?t|do not) care about (?!.{{0,60}} here){_GENERIC}"
+    rf"|(?:all )?our {_KINDS} (?:all |only |always )?(?:use|follow|run on|go (?:to|through)"
+    rf"|are (?:based|built|written|hosted|stored|kept|managed) (?:on|in|with|by)) {_GENERIC}"
+    rf"|{_KINDS} (?:(?:here|{SCOPE}) are (?:always )?{_NO_FAULT}\w++[ -](?!and |but |now)\w"
+    rf"|are always {_NO_FAULT}[^,]{{1,40}} {SCOPE})"
+    rf"|(?:this|our) {_PLACE} (?:is|runs) on (?!fire|hold|track|git|branch|main|master){_GENERIC}"
+    r"|(?:staging|prod(?:uction)?) is (?:\w++[ -]only|(?:at |on )?(?:https?://|[a-z][\w-]*+\.[a-z]))"
     r"|(?:staging|prod(?:uction)?|ci|releases|deploy(?:ment)?s|backups) (?:now |only |always )?"
     r"(?:runs? (?:on|in|from)|(?:is|are) (?:hosted|cut|deployed) (?:on|from|by)"
     r"|(?:go(?:es)? out|happens?) (?:on|every|from)) "
@@ -291,7 +304,8 @@ NORM = (
     rf"|(?:all )?(?!the |this |these |those |my )(?:[\w-]++ ){{0,2}}{_WORK}s (?:(?:should|must) "
     r"(?:always|never|not)|must|always (?:gets? an?|go|needs?|use)|never (?:go|use)|follow"
     rf"|go (?:in|under|through)) {_OUTCOME}"
-    r"|(?=\S{0,99}[/.ǂ])\S++ (?:is|are) (?:frozen|off.limits|vendored|(?:auto-?)?generated(?=[,;]| so| from))"
+    r"|(?=\S{0,99}[/.ǂ])\S++ (?:is|are) (?:frozen|off.limits|vendored|(?:auto-?)?generated(?=[,;]| so| from)"
+    r"|(?:copied|synced) from [^,]{1,40},? so (?:we )?(?:never|don'?t|do not) )"
     r"|(?!it |that |this |who )[a-z]++ (?:reviews|approves|signs off on|is in charge of|(?:owns|maintains)"
     r"(?! (?:the|an?|its) )) (?!are |is |were |for |of |in |on )"
 )
@@ -322,7 +336,8 @@ CALLS_IT_A_RULE = (
     r"|(?:what|how) we (?:use|do|work)(?: it| things)?)(?: here)?\W{0,3}$"
 )
 GIVES_UP = (
-    r"(?:forget(?: about)?|no more|drop|scrap|(?:don'?t|do not|never) use) [^,]{2,40}(?:,[^,]{2,30})?, $"
+    r"(?:forget(?: about)?|no more|drop|scrap|stop using|(?:don'?t|do not|never) use) "
+    r"(?!that |this |these |those )[^,]{2,40}(?:,[^,]{2,30})?, $"
 )
 ASIDE = r"[,;:] | [-–—]{1,2} |—| (?=(?:and|but|so) )"
 SUPPOSED = (
@@ -332,9 +347,11 @@ SUPPOSED = (
 # A description of the program as it is comes before a request to change it.
 FAULTED = (
     r"\b(?:currently|recently|at present|so far|but|which is|migrate|replace|switch|convert"
-    r"|port (?:it|this|them)|get rid|(?:change|fix|stop) (?:it|that|this)"
+    r"|port (?:it|this|them)|get rid|(?:change|fix|stop) (?:it|that|this)|remove them"
     r"|slow|bug|wrong|problem|bad|should(?:n'?t)?|why)\b"
 )
+INSISTS = rf"\balways\b.{{1,60}}{SCOPE}"  # so "fix that" means the work that broke with it
+SPEAKS_FOR_US = r"(?:for [^,]{1,40} )?we|(?:all )?our "
 SPECIFIES = r"\b(?:write|build|create|implement|make|add|design|generate|need|want) (?:me )?(?:an?|some)\b"
 PROSE = r"\b(?:write|draft) (?:\w++ ){1,3}(?:post|e-?mail|article|announcement|message|page|story|copy)\b"
 AFTERTHOUGHT = rf",? so (?:please |just )?(?:{TASK_VERB}|tag|ask|ping)\b|, {TASK_VERB} (?:one|it|that|them)\b"
@@ -343,7 +360,7 @@ MENTION_HINTS = """
 we we're we've weve must should need needs has have always never follow go goes get gets live belong don't
 dont not no stop avoid before after staging prod production ci releases deploys deployments backups length
 width minimum min frozen generated vendored limits reviews approves signs charge owns maintains now forward
-rule convention policy
+rule convention policy our here repo repository project codebase monorepo copied synced
 """
 # The patterns are slow to compile, so a sentence must first hold one of these.
 LEAD_IN_HINTS = (

@@ -84,6 +84,15 @@ def is_question(words: str) -> bool:
     return bool(lead and _compiled(phrases.QUESTION).match(words[lead.end() :]))
 
 
+def is_lasting(sentence: Sentence) -> bool:
+    """Whether it could be stored as it stands, if something else shows that it is a rule."""
+    words, start = sentence.words, after_filler(sentence.words)
+    is_deed = _compiled(rf"(?:i|you|i've|you've|{phrases.TASK_VERB})\b").match(words, start)
+    if is_deed or _statement_end(words, start) < len(words) or _compiled(phrases.SUPPOSED).search(words):
+        return False
+    return any(each.explicit for each in _judged(sentence, start, len(words), (0, 0), sure=True))
+
+
 def _with_scope(rule: Rule, sentences: Sequence[Sentence], number: int) -> Rule:
     """Takes in what says where the rule holds, as in "in the frontend, from now on use tabs"."""
     sentence = sentences[number]
@@ -217,6 +226,8 @@ def _requested(sentences: Sequence[Sentence], number: int) -> list[Rule] | None:
     for joint in _compiled(r"(?:[,;]| [-–—]) ?(?:and|but) |; |, (?=(?:please|just) )").finditer(words):
         if joint.end() < closing.start() and _compiled(phrases.TASK_VERB).match(words, start):
             start = joint.end() + after_filler(words[joint.end() :])
+    if decided := _compiled(r", (?:so )?(?=let'?s |we(?:'ll| will) )").search(words, start, closing.start()):
+        start = decided.end() if decided.end() in _asides(words) else start  # after its reason
     body = words[start : closing.start()]
     # "That will help going forward" and "we could add it in the future" ask for nothing.
     scope = _compiled(rf"{phrases.CONDITION}[^,]{{1,60}}, ").match(body)
@@ -380,9 +391,13 @@ def _mentioned(sentences: Sequence[Sentence], number: int, follows_a_rule: bool)
             end = words.rindex(",", start, cut)
         others = " ".join([*earlier, words[:start]])
         rest = f"{words[start:]} {following}"
-        is_faulted = kinds[start] == "way" and _compiled(phrases.FAULTED).search(f"{words[:start]} {rest}")
+        is_way = kinds[start] == "way" and not _compiled(phrases.INSISTS).search(words, start, end)
+        is_faulted = is_way and _compiled(phrases.FAULTED).search(f"{words[:start]} {rest}")
+        is_ours = _compiled(phrases.SPEAKS_FOR_US).match(words, start) or _compiled(phrases.WORKFLOW).search(
+            words, start, end
+        )
         is_specified = _compiled(phrases.PROSE).search(others) or (
-            not words.startswith("we", start) and _compiled(phrases.SPECIFIES).search(others)
+            not is_ours and _compiled(phrases.SPECIFIES).search(others)
         )
         is_local = " here" in words[start:end] and _compiled(phrases.CODE).search(words[start:end])
         given_up = _compiled(phrases.GIVES_UP).search(words[:start])
