@@ -179,6 +179,8 @@ def may_conflict(one: str, other: str, closeness: float) -> bool:
     is_denial = first.negations % 2 != second.negations % 2
     if swaps and _is_other_subject(first, second, swaps[0]):
         return not is_denial and len(swaps) == 1 and _is_sole_role(first, swaps[0][0])
+    if is_denial and closeness < _SAME_RESPECT and len({*first.stems} & {*second.stems} - {""}) < 2:
+        return False  # "never do this" beside "always do that"
     if is_denial or not _CHANGE.isdisjoint(set(first.words) ^ set(second.words)):
         return True
     has_particulars = first.numbers or first.names or second.numbers or second.names

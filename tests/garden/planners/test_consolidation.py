@@ -29,6 +29,7 @@ COMPATIBLE = [
     ("The user is responsible for hiring.", "The user is responsible for the budget."),
     ("The user's wife is an architect.", "The user's brother is an architect."),
     ("Admins can delete projects.", "Guests cannot delete projects."),
+    ("never push straight to main, open a PR.", "we always squash when merging PRs"),
     ("The user likes tea.", "The user likes green tea with honey."),
 ]
 NEARLY = [

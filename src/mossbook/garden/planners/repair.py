@@ -40,7 +40,8 @@ def noisy(survey: Survey) -> list[Symptom]:
     found_by = defaultdict(list)
     with survey.workspace.store.reading() as reader:
         for query in reader.queries(survey.space_ids, limit=QUERIES_KEPT) if suspects else ():
-            for memory_id in query.found[:_TOP]:
+            # A prompt that was not captured leaves no words to steer the memory away from.
+            for memory_id in query.found[:_TOP] if query.text else ():
                 found_by[memory_id].append(query)
         return [
             _quieten(each, found_by[each.id], _narrowed_at(reader, each))
