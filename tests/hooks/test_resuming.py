@@ -219,3 +219,15 @@ def test_files_are_those_of_edits_that_were_made(host, project):
     assert "Files changed: db/a.sql\n" in codex.compact()
     codex.use("apply_patch", input="*** Begin Patch\n*** Add File: unapproved.md\n+a\n*** End Patch")
     assert "Files changed: db/a.sql\n" in host().start()  # it was killed while it asked for consent
+
+
+def test_a_bare_request_to_go_on_brings_no_other_work_and_no_memory(host, book):
+    book.remember("Work is started by the finish-line worker today.")
+    first = host()
+    talk(first, "Migrate billing to Postgres", "the dump that I started today is in /tmp")
+    plan(first, "Copy the invoices")
+    first.answer("Planned.")
+    talk(host(), "Fix the typo in the README")
+    later = host()
+    later.start()
+    assert later.ask("finish what I started today") == ""

@@ -108,6 +108,7 @@ def _restore(workspace: Workspace, caller: Caller, event: Event, tell: Callable[
 def _prompt(
     workspace: Workspace, caller: Caller, event: Event, session: Session | None, tell: Callable[[str], None]
 ) -> str:
+    from mossbook.sessions.tasks import only_goes_on
     from mossbook.text.language import is_small_talk
 
     prompt = "\n".join(each["text"] for each in event.get("messages", []))
@@ -115,7 +116,7 @@ def _prompt(
     work = "" if restores else _named_work(workspace, caller, event, prompt)
     with suppress(StoreError):  # a busy store can still be searched, and the transcript has the prompt too
         _record(workspace, caller, event)
-    is_idle = is_small_talk(prompt)
+    is_idle = is_small_talk(prompt) or only_goes_on(prompt)
     earlier = _referred_to(workspace, session, prompt, is_idle) if session and not work else ""
     if is_idle and not earlier:
         return _restore(workspace, caller, event, tell) if restores else work

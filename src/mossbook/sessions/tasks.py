@@ -21,7 +21,8 @@ _GOING_ON = (
     r"(?:continue|resume|finish|carry on|keep (?:going|working)|go on|pick (?:\w++ )?up|back to)\b"
     r"|\b(?:where (?:were we|we were|are we)|(?:where (?:we|i|you) )?(?:left|leave) off|from last time)\b"
 )
-_NO_SUBJECT = "work working task job thing stuff please let lets can could now yesterday earlier last time"
+_NO_SUBJECT = """work working task job thing stuff please let lets can could now yesterday earlier last time
+today tonight morning afternoon evening night week started began"""
 
 
 class Choice(NamedTuple):
@@ -58,6 +59,13 @@ def subject_to_go_on_with(prompt: str) -> str | None:
     unspecific = keywords(_NO_SUBJECT)
     words = _WORD.findall(re.sub(_GOING_ON, " ", clause))
     return " ".join(each for each in words if set(keywords(each)).difference(unspecific))
+
+
+def only_goes_on(prompt: str) -> bool:
+    """True for "finish what I started this morning", whose words say nothing of the work."""
+    if len(prompt) > _OPENING_CHARACTERS or subject_to_go_on_with(prompt) != "":
+        return False
+    return {*keywords(re.sub(_GOING_ON, " ", prompt))} <= {*keywords(_NO_SUBJECT)}
 
 
 def named(ledger: Ledger, session: Session, subject: str) -> list[Checkpoint]:
