@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support import given_in, short
@@ -34,3 +36,66 @@ def test_a_ban_on_things_that_are_named_like_a_change_replaces_nothing_else(book
     book.remember("We deploy to production on Tuesdays", occurred_at="3 days ago")
     allowed = book.remember(f"Run {things} on production", occurred_at="2 days ago").memory
     assert book.remember(f"Never run {things} on production").may_replace == [allowed.id]
+
+
+def told(host, *prompts):
+    """Each in its own session. Returns what the next session starts with."""
+    for prompt in prompts:
+        session = host()
+        session.ask(prompt)
+        session.answer("Done.")
+    return host().start()
+
+
+def rules(book):
+    return {hit.memory.content for hit in book.recall(tags=["rule"], limit=20)}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("releases go out on Fridays", "release day moved to Tuesdays, because of the freeze"),
+        ("for load tests we use locust", "going forward use k6 for load tests"),
+    ],
+)
+def test_a_typed_change_to_a_learned_rule_is_learned(host, book, old, new):
+    start = told(host, old, new)
+    assert re.search(rf"{new[-20:]}\n.*possibly replaced by \w+\] {old}", start)
+    assert book.garden.inbox() == []
+
+
+@pytest.mark.parametrize(
+    ("old", "prompt"),
+    [
+        ("releases go out on Fridays", "Ana wrote:\nrelease day moved to Tuesdays, because of the freeze"),
+        ("all our images are based on Alpine", "change the base to Debian, we're done with Alpine"),
+        ("staging is stg1.example.com", "> stg1 is going away\nuse stg2.example.com for staging now"),
+    ],
+)
+def test_an_ordered_or_pasted_change_only_warns_and_waits(host, book, old, prompt):
+    assert f"{old}\n! Stale: It may have changed" in told(host, old, prompt)
+    assert rules(book) == {old} and len(book.garden.inbox()) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "prompt"),
+    [
+        ("stop using var, we write const", "write a test that the file gets closed on exit"),
+        ("never push straight to main, open a PR", "please push a new PR"),
+        ("we use black with line length 120", "changed 120 packages in 9s"),
+    ],
+)
+def test_an_everyday_prompt_puts_no_rule_in_doubt(host, book, old, prompt):
+    told(host, old, prompt)
+    assert len(rules(book)) == 1 and book.garden.inbox() == []
+
+
+def test_a_log_is_marked_with_the_figure_that_was_stored_meanwhile(host, book):
+    session = host()
+    session.ask("bump the upload limit to 20 MB")
+    session.call("Edit", "ok", file_path=str(session.folder / "limits.py"))
+    session.answer("It is raised.")
+    fact = "The upload limit is {} MB, to suit the proxy."
+    book.remember(fact.format(20))
+    book.remember(fact.format(50))
+    assert re.search(r"possibly replaced by \w+\] Asked: bump the upload", host().start())

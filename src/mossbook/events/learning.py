@@ -42,9 +42,8 @@ def after_reply(workspace: Workspace, event: Event, tell: Tell) -> None:
     learn(learner, event, suggest=False)
     for each in event.get("rewound", []):  # only now, since the prompt in its place may say the same
         learner.take_back(each["prompt"])
-    for memory in learner.learned.stored:
-        tell(_told(memory))
-    for notice in doubts.raised(workspace, event):
+    doubted = list(doubts.raised(workspace, learner, event))
+    for notice in (*map(_told, learner.learned.stored), *doubted):
         tell(notice)
 
 

@@ -15,7 +15,7 @@ from mossbook.core.plain import Plain
 from mossbook.core.records import Record, RecordKind
 from mossbook.core.space import GLOBAL
 from mossbook.learning import candidates
-from mossbook.learning.statements import Statement, statements
+from mossbook.learning.statements import Statement, lasting, statements
 from mossbook.text.secrets import redact, without_private
 from mossbook.text.sketch import Sketch, is_said, share_of, sketch, sketches
 from mossbook.transcripts import own_words
@@ -82,10 +82,19 @@ class Learner:
             elif not secrets and not self._is_stored(words, said, loosely=True):
                 self._suggest(words, redact(each.quote)[0], said, at)
 
+    def keep_change(self, old: Memory, text: str, message: str, at: datetime) -> None:
+        """Store a sentence of the message as a rule that may replace the old one."""
+        from mossbook.recall.changes import Pair, note
+
+        count = len(self.learned.stored)
+        self._keep_rule(Statement(text, text, True, 1.0), sketch(text), at, self._occurrence(message))
+        note(self._workspace, [Pair(old, each) for each in self.learned.stored[count:]])
+
     def take_back(self, message: str) -> None:
         """Archive the rules that only a rewound message taught. They can be learned again."""
         text = without_private(own_words(message))
-        keys = [_rule_key(redact(each.text)[0]) for each in statements(text) if each.explicit]
+        taught = [*(each.text for each in statements(text) if each.explicit), *lasting(text)]
+        keys = list(dict.fromkeys(_rule_key(redact(each)[0]) for each in taught))
         if not keys:
             return
         seen = self._occurrence(text)

@@ -7,12 +7,12 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mossbook.learning.prose import CODE_NAME, Sentence, typed_sentences
-from mossbook.learning.rules import after_filler, is_passing, is_question, rules, words_of
+from mossbook.learning.rules import after_filler, is_lasting, is_passing, is_question, rules, words_of
 
 if TYPE_CHECKING:
     from mossbook.inference.protocols import Embedder
@@ -134,6 +134,12 @@ def statements(message: str, embedder: Embedder | None = None) -> list[Statement
         embedder = None
     model = weights.with_vectors if embedder else weights.cues_only
     return chosen(found, scored(clauses, weights, embedder), model.threshold)
+
+
+def lasting(message: str) -> list[str]:
+    """Its sentences that could be stored as they stand. Nothing may have introduced them."""
+    typed = takewhile(lambda each: not each.words.endswith(":"), typed_sentences(message)[:_SENTENCES])
+    return [message[each.start + after_filler(each.words) : each.end] for each in typed if is_lasting(each)]
 
 
 def parse(message: str) -> tuple[list[Statement], list[Clause]]:

@@ -7,6 +7,7 @@ for the inbox and for processes that have no model to find it with.
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -40,7 +41,8 @@ _NEARLY = 0.75  # of the nearest one's nearness
 _ALIKE = 1.3  # nearness
 _MOST_NEWER = 2
 _RETIRED_READ, _SOURCE_READ = 200, 20_000  # memories of some sessions, and characters of a message
-_REPEATED = 0.75  # of a fact's keywords
+_REPEATED, _REPEATED_WITH_FIGURES = 0.75, 0.4  # of a fact's keywords
+_SAME_WORK = timedelta(hours=1)
 _LATER, _EARLIER, _ANY_TIME = 1, -1, 0  # where to look from a memory
 
 Unstored = Callable[[], Mapping[int, Floats]]  # waits for vectors that the store does not have yet, by key
@@ -472,24 +474,46 @@ def _outdated_sources(reader: Reader, spaces: Sequence[str], given: Mapping[str,
 def _drawn_in_session(
     reader: Reader, spaces: Sequence[str], memories: Iterable[Memory]
 ) -> list[tuple[Memory, Memory]]:
-    """Without a link, a fact's source is the message, summary or log of its session that has its words."""
+    """Without a link, a fact's source is the message, summary or log of its session that has its words.
+
+    Agents seldom name their session, so what was stored within the hour counts for a log too.
+    """
     sources = [each for each in memories if each.session and each.type in ("message", "summary", "log")]
     if not sources:
         return []
     sessions = tuple({each.session for each in sources if each.session})
-    has_log = any(each.type == "log" for each in sources)  # it quotes the request, with any rule in that
-    statuses = ("archived", "active") if has_log else ("archived",)
+    logged = [each.occurred_at for each in sources if each.type == "log"]
+    statuses = ("archived", "active") if logged else ("archived",)  # a log quotes any rule in its request
     stated = Selection(spaces=tuple(spaces), statuses=statuses, types=CLAIMS, sessions=sessions)
     facts = [each.memory for each in reader.select(stated, limit=_RETIRED_READ)]
+    if logged:
+        since, until = min(logged) - _SAME_WORK, max(logged) + _SAME_WORK
+        unnamed = replace(stated, sessions=(), origins=("person", "agent"), since=since, until=until)
+        facts += [
+            each.memory for each in reader.select(unnamed, limit=_RETIRED_READ) if not each.memory.session
+        ]
     return [
         (source, fact)
         for fact in facts
-        if len(fact.content) <= _LONGEST and (words := said(fact.content).topic - {"user"})
+        if len(fact.content) <= _LONGEST
         for source in sources
-        if source.session == fact.session
+        if (
+            source.session == fact.session
+            if fact.session
+            else source.type == "log" and abs(source.occurred_at - fact.occurred_at) <= _SAME_WORK
+        )
         and (fact.superseded_by or source.type == "log")
-        and len(words.intersection(keywords(source.content[:_SOURCE_READ]))) >= _REPEATED * len(words)
+        and _repeats(source, fact)
     ]
+
+
+def _repeats(source: Memory, fact: Memory) -> bool:
+    """An agent words a fact its own way, so a log needs only its figures and a few of its words."""
+    told = said(fact.content)
+    words = told.topic - {"user"}
+    shared = words.intersection(keywords(source.content[:_SOURCE_READ]))
+    has_figures = source.type == "log" and bool(told.numbers) and told.numbers <= shared
+    return bool(words) and len(shared) >= (_REPEATED_WITH_FIGURES if has_figures else _REPEATED) * len(words)
 
 
 def _heir(reader: Reader, fact: Memory) -> Memory | None:

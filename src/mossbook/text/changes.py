@@ -42,7 +42,7 @@ _PHRASES = (
     (r"\b(?:(mov)(?:e|es|ing)|(switch)ing)(?= (?:over |back |away )?(?:to|from|off)\b)", r"\1\2ed"),
     (r"^forget(?: about)?\b|\b(?:dropping|ditching)\b", "dropped"),
     (r"\b(moved|migrated) (?:away from|off)\b", r"\1 from"),
-    (r"\bstop(?= \w+ing\b)", "stopped"),
+    (r"\bstop(?= \w+ing\b)|\bwe(?:'?re| are) done with(?! (?:the|this|that|it)\b)", "stopped"),
     (r"\b(is|are) out\b(?! of)", r"\1 gone"),
     (r"n't\b|(?<=\bdo)nt\b|(?<=\bdoes)nt\b", " not"),
 )
@@ -88,6 +88,7 @@ class Said(NamedTuple):
     topic: frozenset[str]
     subject: frozenset[str]  # empty for "we" and for an order
     purpose: frozenset[str]  # what follows "for"
+    means: frozenset[str]  # what follows "use"
     labels: frozenset[str]  # the numbers in "ticket 12" and the like
     ended: frozenset[str]  # what it says is over
     denied: frozenset[str]  # what follows a plain "not"
@@ -132,6 +133,7 @@ def said(text: str) -> Said:
         topic=_topical(words),
         subject=_topical(_subject(words)) - {"user"},  # who is the subject of all sorts of things
         purpose=_topical(_purpose(words)),
+        means=_topical(_clause(words, words.index("use") + 1, "for", "with") if "use" in words else []),
         labels=frozenset(re.findall(_LABEL, lowered)),
         ended=ended,
         denied=denied,
@@ -281,7 +283,9 @@ def has_cue(later: str) -> bool:
 
 
 def _is_cued(told: Said) -> bool:
-    return not told.is_aside and bool(told.change or told.denied or told.passed_over)
+    return not told.is_aside and bool(
+        told.change or told.denied or told.passed_over or (told.means and told.purpose)
+    )
 
 
 def may_replace(earlier: str, later: str) -> bool:
@@ -302,6 +306,8 @@ def evidence(earlier: str, later: str, closeness: float | None) -> int:
         return 0
     if re.search(_LAID_OUT, later) and not re.search(_LAID_OUT, earlier):
         return 0
+    if _takes_its_job(old, new):
+        return LIKELY + new.change
     if not new.replaces and _lacks(new, old.subject) and _lacks(old, new.subject):
         # They speak of two things, unless it is a role that has passed from one to the other.
         return LIKELY * (
@@ -342,6 +348,15 @@ def _without_heading(*texts: str) -> tuple[str, ...]:
     """Items from under one heading of a list all start with it, which makes them no more alike."""
     headings, _, rests = zip(*(each.partition(": ") for each in texts), strict=True)
     return rests if len({*headings}) == 1 and all(len(each.split()) > 3 for each in rests) else texts
+
+
+def _takes_its_job(old: Said, new: Said) -> bool:
+    """As "use k6 for load tests" does to "for load tests we use wrk", or with a "now" to "X is Y"."""
+    if not (new.means and new.purpose) or new.denied or old.denied or new.means & old.topic:
+        return False
+    if old.means:
+        return old.purpose - old.means == new.purpose - new.means and old.means.isdisjoint(new.topic)
+    return bool(new.change) and old.describes and old.subject == new.purpose
 
 
 def _denies(one: Said, other: Said) -> bool:
