@@ -11,7 +11,7 @@ from mossbook.transcripts.messages import read_messages
 from tests.llm.conftest import FOUND, SAID, item, waiting
 from tests.support import WordEmbedder, fake_key
 
-UV = "Our installs go through uv, not pip."
+UV = "Installs go through uv, not pip."
 
 
 @pytest.fixture
