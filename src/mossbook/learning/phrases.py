@@ -277,8 +277,14 @@ _PRACTISED = (
 _OUTCOME = r"(?!(?:\w++ ){0,2}(?:pass|fail|work|break|crash|hang|green|red|time|stuck|succeed|now|still|too))"
 _KINDS = r"(?!(?:the|this|these|those|my|some|both) )(?:[\w-]++ ){0,2}[\w-]+?s"
 _NO_FAULT = (
-    r"(?!\d|un\w|\w+?(?:ing|ly)\b|(?:an?|all|no[nt]?|so|too|very|way|pretty|kind|still|out|off|full|being"
+    r"(?!\d|un\w|\w+?(?:ing|ly)\b|\w+?ed (?!as |with |in (?!this |our ))"
+    r"|(?:an?|all|no[nt]?|so|too|very|way|pretty|kind|still|out|off|full|being"
     r"|broken|wrong|slow|flaky|empty|null|none|red|bad)\b)"
+)
+_STYLE = (
+    r"(?:conventional|(?:snake|camel|pascal|kebab|lower|upper|title|sentence)[ _-]?case"
+    r"|(?:in the )?imperative"
+    r"|(?:prefixed|suffixed) with|named after|written in|in (?:english|utc))\b"
 )
 OUR_WAY = (
     rf"(?:for (?!each |every |some |example |instance |now ){_GENERIC}\S*+(?: \S++){{0,2}}? )?"
@@ -286,8 +292,8 @@ OUR_WAY = (
     rf" {_PRACTISED} {_GENERIC}"
     rf"|we (?:don'?t|do not) care about (?!.{{0,60}} here){_GENERIC}"
     rf"|(?:all )?our {_KINDS} (?:all |only |always )?(?:use|follow|run on|go (?:to|through)"
-    rf"|are (?:based|built|written|hosted|stored|kept|managed) (?:on|in|with|by)) {_GENERIC}"
-    rf"|{_KINDS} (?:(?:here|{SCOPE}) are (?:always )?{_NO_FAULT}\w++[ -](?!and |but |now)\w"
+    rf"|are (?:based|built|written|hosted|stored|kept|managed) (?:on|in|with|by)) (?!\d|nowhere){_GENERIC}"
+    rf"|{_KINDS} (?:(?:here|{SCOPE}) are (?:always )?{_STYLE}"
     rf"|are always {_NO_FAULT}[^,]{{1,40}} {SCOPE})"
     rf"|(?:this|our) {_PLACE} (?:is|runs) on (?!fire|hold|track|git|branch|main|master){_GENERIC}"
     r"|(?:staging|prod(?:uction)?) is (?:\w++[ -]only|(?:at |on )?(?:https?://|[a-z][\w-]*+\.[a-z]))"
