@@ -440,3 +440,13 @@ def test_two_fixes_that_read_alike_are_not_offered_for_linking(real_book):
         text = f"`uv run pytest {failed}` failed (module not found); `uv run {worked}pytest {failed}` worked."
         real_book.remember(text, tags=["learned", "fix"])
     assert "relatedIds" not in json.dumps(real_book.garden.plan("consolidation").to_dict())
+
+
+def test_a_fix_reaches_a_prompt_that_names_only_its_job(host):
+    first = host()
+    first.ask("See if anything is broken.")
+    first.run("mypy src", "bash: mypy: command not found", fails=True)
+    first.run("uv run mypy src", "Success: no issues found")
+    first.answer("Nothing is.")
+    assert "uv run mypy" in memories_in(host().ask("run the type checker"))
+    assert "uv run mypy" not in memories_in(host().ask("format the changelog"))

@@ -29,6 +29,16 @@ _EVERYWHERE = (
 )
 _COVERED = 0.7  # of a candidate's keywords in one memory, which has then most likely been stored for it
 _OCCURRENCES = 20
+# A prompt asks for the job, and a fix names only the command.
+_PURPOSES = {
+    "run the tests": "test pytest unittest vitest jest mocha rspec phpunit tox nox",
+    "run the type checker": "mypy pyright tsc typecheck",
+    "lint the code": "lint eslint pylint golangci-lint ruff flake8 clippy rubocop",
+    "format the code": "format fmt gofmt black prettier",
+    "build the project": "build compile",
+    "install the dependencies": "install",
+    "start the services": "compose",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +59,11 @@ def source_key(kind: str, key: str) -> str:
 
 def _rule_key(text: str) -> str:
     return source_key("rule", str(sketch(text) or text))
+
+
+def _purposes(fix: str) -> list[str]:
+    worked = set(fix.rpartition("; `")[2].partition("`")[0].split())
+    return [job for job, names in _PURPOSES.items() if not worked.isdisjoint(names.split())]
 
 
 class Learner:
@@ -163,7 +178,8 @@ class Learner:
         seen = digest(f"{self._session} {note['occurrence']}")[:16]
         record, memory, was_kept = self._earlier(edit, key)
         if not was_kept:
-            own = {"category": "procedural"} if is_fix else {"type": "log", "importance": "low"}
+            fix = {"category": "procedural", "surface_tags": _purposes(note["text"])}
+            own = fix if is_fix else {"type": "log", "importance": "low"}
             self._create(edit, key, note["kind"], {**given, **own, "occurred_at": note["at"]}, [seen])
             return
         if not (record and memory and is_live(memory, edit.now)):

@@ -276,6 +276,10 @@ _PRACTISED = (
 )
 _OUTCOME = r"(?!(?:\w++ ){0,2}(?:pass|fail|work|break|crash|hang|green|red|time|stuck|succeed|now|still|too))"
 _KINDS = r"(?!(?:the|this|these|those|my|some|both) )(?:[\w-]++ ){0,2}[\w-]+?s"
+_IN_GENERAL = (  # a subject with no article, as in "test data" and "dates on letters"
+    r"(?!(?:these|those|my|your|an?|some|both|i|you|we|he|she|they|there|which|now)\b)"
+    r"(?:(?!the |this |that |it )[\w!./-]++ ){1,5}?"
+)
 _NO_FAULT = (
     r"(?!\d|un\w|\w+?(?:ing|ly)\b|\w+?ed (?!as |with |in (?!this |our ))"
     r"|(?:an?|all|no[nt]?|so|too|very|way|pretty|kind|still|out|off|full|being"
@@ -305,6 +309,15 @@ OUR_WAY = (
 )
 NORM = (
     r"we (?:must|should) (?:never|always) \w"
+    rf"|{_IN_GENERAL}(?:(?:must|may) (?:never|always) |(?:is|are)(?:n'?t| not| never) allowed (?:to|in|on) "
+    rf"|(?:is|are) (?:(?!always ){_NO_FAULT}[^,;]{{1,40}} (?:{SCOPE}|{LATER})|[\w-]+?[ -]style here))"
+    r"|any(?:thing)? (?!idea|chance|of |other |more )(?:[^\s,]++ ){1,6}?"
+    rf"(?:must|should|ha(?:s|ve) to|(?:needs|gets) an?) {_OUTCOME}"
+    r"|we (?:never|don'?t|do not) (?!seem|need|want|have|get|see|know|care)\w++(?:, always |"
+    rf" {_GENERIC}[^,;]{{0,60}}(?:without (?:asking|checking with)|, always ))"
+    r"|we call [^,]{1,60}, (?:not|never) "
+    r"|no [^,]{2,60}, ever\b"
+    r"|keep (?:your )?(?:answers|replies|explanations) (?:short|brief|concise)"
     rf"|(?:every|any|all new|new) (?:[\w-]++ ){{0,3}}{_WORK}s? (?:(?:that|to|in|of) (?:\S++ ){{1,4}}?)?"
     rf"(?:always )?(?:must|should|needs?|ha(?:s|ve) to|gets? an?|go(?:es)? (?:in|through|under)) {_OUTCOME}"
     rf"|(?:all )?(?!the |this |these |those |my )(?:[\w-]++ ){{0,2}}{_WORK}s (?:(?:should|must) "
@@ -330,6 +343,8 @@ BAN = (
     rf"|stop \w+?ing(?: me)?|avoid) (?:an? )?{_GENERIC}"
 )
 BAN_IN_GENERAL = (
+    r"^never (?!(?:mind|seen|heard|been|got|had|said|did|saw|thought|meant|knew|\w+?(?:ed|[^s]s|ing)"
+    r"|in(?:side|to)?|outside|on|at|by|for|from|with(?:out)?|through|via|as|to|before|after|again|once)\b)|"
     rf"{SCOPE}|\bin (?:\w++ )?{_WORK}s\b(?![/.]\w)|\bwithout (?:asking|checking with|telling)\b"
     r"|\b(?:after|before|on|in|with) (?:every|each)\b|\b(?:to|on) (?:main|master)\b|\b(?:anywhere|ever)\b"
 )
@@ -360,13 +375,16 @@ INSISTS = rf"\balways\b.{{1,60}}{SCOPE}"  # so "fix that" means the work that br
 SPEAKS_FOR_US = r"(?:for [^,]{1,40} )?we|(?:all )?our "
 SPECIFIES = r"\b(?:write|build|create|implement|make|add|design|generate|need|want) (?:me )?(?:an?|some)\b"
 PROSE = r"\b(?:write|draft) (?:\w++ ){1,3}(?:post|e-?mail|article|announcement|message|page|story|copy)\b"
-AFTERTHOUGHT = rf",? so (?:please |just )?(?:{TASK_VERB}|tag|ask|ping)\b|, {TASK_VERB} (?:one|it|that|them)\b"
+AFTERTHOUGHT = (
+    rf",? so (?:please |just )?(?:{TASK_VERB}|tag|ask|ping)\b|, (?:{TASK_VERB}|take) (?:one|it|that|them)\b"
+)
 # A sentence that has one of these words may hold such a mention.
 MENTION_HINTS = """
 we we're we've weve must should need needs has have always never follow go goes get gets live belong don't
 dont not no stop avoid before after staging prod production ci releases deploys deployments backups length
 width minimum min frozen generated vendored limits reviews approves signs charge owns maintains now forward
-rule convention policy our here repo repository project codebase monorepo copied synced
+rule convention policy our here repo repository project codebase monorepo copied synced allowed any
+anything ever keep
 """
 # The patterns are slow to compile, so a sentence must first hold one of these.
 LEAD_IN_HINTS = (
