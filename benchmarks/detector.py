@@ -1,6 +1,7 @@
 """`python -m benchmarks.detector DATA` fits and writes the weights of `mossbook.learning.statements`."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -17,6 +18,7 @@ from mossbook.core.files import read_text
 from mossbook.inference.loader import load_embedder
 from mossbook.learning.statements import (
     WEIGHTS,
+    WORD,
     Clause,
     Model,
     Statement,
@@ -29,7 +31,9 @@ from mossbook.learning.statements import (
 PROMPTS = Path("learning", "prompts.jsonl")
 FILE_BYTES = 50_000_000
 FALSE_ALARMS = 0.13  # under the target of 15%, since another repository's rate will differ
-CUE_PENALTY, VECTOR_PENALTY = 5.0, 3.0
+CUE_PENALTY, VECTOR_PENALTY = 3.0, 1.0
+WRITTEN_WEIGHT = 0.5  # of one of our own sentences, which are tidier than real ones
+COMMON = 10  # of our own sentences must hold a word, so that none is learned from one repository
 SHARED_CHARACTERS = 20
 
 
@@ -81,6 +85,7 @@ class Fitter:
         examples = [
             ("", clause, line[0] == "+") for line in lines if line[0] != "#" for clause in _clauses(line[2:])
         ]
+        counts = Counter(cue for _, clause, _ in examples for cue in clause.cues)
         # The rest of a `keep` message is left out: its label says nothing of them.
         examples += [
             (each.repo, clause, each.keep)
@@ -90,7 +95,14 @@ class Fitter:
         ]
         repos, clauses, labels = zip(*examples, strict=True)
         self._repos, self._labels = np.array(repos), np.array(labels, float)
-        self._names = sorted({cue for each in clauses for cue in each.cues})
+        self._names = sorted(
+            {
+                cue
+                for each in clauses
+                for cue in each.cues
+                if not cue.startswith(WORD) or counts[cue] >= COMMON
+            }
+        )
         cues = np.array([[1, *(name in each.cues for name in self._names)] for each in clauses], float)
         self._inputs = np.hstack([cues, embedder.embed_documents([embedded_text(each) for each in clauses])])
         self._fitted: dict[frozenset[str], Weights] = {}
@@ -113,18 +125,20 @@ class Fitter:
     def _fit(self, without: frozenset[str]) -> Weights:
         if without not in self._fitted:
             rows = ~np.isin(self._repos, list(without))
+            worth = np.where(self._repos[rows] == "", WRITTEN_WEIGHT, 1)
             models = [
-                self._model(self._inputs[rows, :width], self._labels[rows])
+                self._model(self._inputs[rows, :width], self._labels[rows], worth)
                 for width in (len(self._names) + 1, None)
             ]
             self._fitted[without] = Weights(self._embedder.name, *models)
         return self._fitted[without]
 
-    def _model(self, inputs: np.ndarray, labels: np.ndarray) -> Model:
+    def _model(self, inputs: np.ndarray, labels: np.ndarray, worth: np.ndarray) -> Model:
         """Newton's method, with both labels given equal weight."""
         cues = len(self._names) + 1
         penalty = np.array([1e-3, *[CUE_PENALTY] * (cues - 1), *[VECTOR_PENALTY] * (inputs.shape[1] - cues)])
-        share = np.where(labels, 0.5 / labels.mean(), 0.5 / (1 - labels.mean()))
+        lasting = np.average(labels, weights=worth)
+        share = worth * np.where(labels, 0.5 / lasting, 0.5 / (1 - lasting))
         weights = np.zeros(inputs.shape[1])
         for _ in range(25):
             chance = 1 / (1 + np.exp(-inputs @ weights))

@@ -21,6 +21,7 @@ WEIGHTS = Path(__file__).with_name("weights.json")
 MAX_EXPLICIT = 12  # more than this in one message is a document
 MAX_CANDIDATES = 2
 EMBEDDED = 3  # sentences of one message
+WORD = "="  # marks a cue that is one word of the sentence. Only common ones have a weight
 
 _SENTENCES = 60  # read from each end of a message
 _EMBEDDED_CHARACTERS = 240
@@ -209,7 +210,10 @@ def _clause(message: str, sentence: Sentence, among: int) -> Clause | None:
         "one of many": among > 6,
     }
     cues = [name for name, members in _cue_words().items() if not members.isdisjoint(present)]
-    return Clause(sentence.start + start, text, cues + [name for name, holds in shapes.items() if holds])
+    cues += [name for name, holds in shapes.items() if holds]
+    plain = [word.replace("'", "") for word in words]
+    cues += [f"{WORD}{each}" for each in dict.fromkeys([f"^{plain[0]}", *plain])]
+    return Clause(sentence.start + start, text, cues)
 
 
 @cache
