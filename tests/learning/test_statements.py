@@ -150,6 +150,8 @@ EXPLICIT = [
     "«no inline styles, ever»",
     "Oh dear. «Never interpolate input into SQL.»",
     "«keep your answers short»",
+    "«invoices go to the finance bucket from now on»",
+    "add a chart. «we plot with Vega»",
 ]
 NOT_EXPLICIT = [
     "from now on do it that way",
@@ -280,6 +282,8 @@ NOT_EXPLICIT = [
     "tests are failing in this repo",
     "imports are broken in this project",
     "never seen errors like these",
+    "we struggle with timeouts",
+    "we tried with caching",
     "never got emails from staging",
     "checks belong to the caller, never inside helpers",
     "we never get results, always a timeout",

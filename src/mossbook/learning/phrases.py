@@ -294,6 +294,8 @@ OUR_WAY = (
     rf"(?:for (?!each |every |some |example |instance |now ){_GENERIC}\S*+(?: \S++){{0,2}}? )?"
     r"we(?: (?:always|never|only|still|also|now|usually|all|don'?t|do not|no longer|must|have to)){0,3}"
     rf" {_PRACTISED} {_GENERIC}"
+    r"|we (?!\w+?(?:ed|ing)\b|(?:go|went|struggle|agree|start|begin|deal|live|fail|crash|end|continue)\b)"
+    rf"\w++(?: test)? with {_GENERIC}\S*+(?: here)?(?:[,.]|$)"
     rf"|we (?:don'?t|do not) care about (?!.{{0,60}} here){_GENERIC}"
     rf"|(?:all )?our {_KINDS} (?:all |only |always )?(?:use|follow|run on|go (?:to|through)"
     rf"|are (?:based|built|written|hosted|stored|kept|managed) (?:on|in|with|by)) (?!\d|nowhere){_GENERIC}"
@@ -337,6 +339,7 @@ DECISION = (
     r"|(?:staging|prod(?:uction)?|ci|releases|deploy(?:ment)?s) (?:has |have |is |are )?"
     r"(?:mov(?:e[sd]?|ing)|switched) (?:to|off|from) "
     rf"|(?:[\w-]++ ){{1,4}}(?:is|are) \S*?\d[^,]{{0,20}} {LATER}"
+    rf"|{_KINDS} (?:go|use|run|live|get|come|happen|need|ship) [^,;]{{1,60}} {LATER}"
 )
 BAN = (
     rf"(?:(?:don'?t|do not|never) (?:just |ever )?(?!worry|forget|know|think|see|care)\w++"
