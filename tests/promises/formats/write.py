@@ -24,7 +24,7 @@ from mossbook.recall import code
 from tests.support import Clock, WordEmbedder
 
 HERE = Path(__file__).resolve().parent
-RELEASED = 1
+RELEASED = 2
 
 SESSION = "ses_fixtureofone"
 RULE = "From now on, always run the linter before a commit."
