@@ -1,12 +1,12 @@
 """Printing: data on standard output, remarks on standard error. Stored text is never read as markup."""
 
 import json
+import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import click
 
@@ -15,10 +15,7 @@ from mossbook.core.clock import Progress, written
 from mossbook.core.plain import plain
 from mossbook.text.display import printable
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_FRAMES = 30, 0.1
 
 
 def say(text: str) -> None:
@@ -46,47 +43,39 @@ def local(moment: datetime) -> str:
     return written(moment, zone())
 
 
-def console() -> "Console":
-    from rich.console import Console
+def styled(text: str) -> None:
+    """For text that was made printable before it was styled."""
+    click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
 
-    # Into a pipe, a row stays on one line so that grep finds it.
-    width = None if sys.stdout and sys.stdout.isatty() else 2_000
-    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+def grid(rows: Sequence[Sequence[str]], wrapping: Collection[int], gap: str = "  ") -> None:
+    """Styled cells. Into a pipe, a row stays on one line so that grep finds it."""
+    from shutil import get_terminal_size
+
+    from mossbook.cli.columns import laid_out
+
+    room = get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else None
+    styled("\n".join(laid_out(rows, wrapping, room, gap)))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: Sequence[int] = (-1,)) -> None:
     """Only the columns in `wrap` may break across lines. Empty headings print no header."""
-    from rich.table import Table
-
-    grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
-    wrapping = {index % len(headings) for index in wrap}
-    for index, heading in enumerate(headings):
-        grid.add_column(
-            heading, no_wrap=index not in wrapping, overflow="fold", style="cyan" if index == 0 else None
-        )
-    for row in rows:
-        grid.add_row(*map(printable, row))
-    terminal = console()
-    with terminal.capture() as captured:
-        terminal.print(grid)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    cells = [[click.style(each, bold=True) for each in headings]] * any(headings)
+    cells += ([click.style(printable(first), "cyan"), *map(printable, rest)] for first, *rest in rows)
+    grid(cells, {index % len(headings) for index in wrap})
 
 
 @contextmanager
 def progress_bar(label: str, *, logged: bool = False) -> Iterator[Progress]:
     """Shown on a terminal, and cleared afterwards. Elsewhere, one that is `logged` is a line now and then."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
-    from rich.progress import Progress as Bar
-
-    terminal = Console(stderr=True)
-    columns = (TextColumn(label), BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[left]}"))
-    bar = Bar(
-        *columns, console=terminal, transient=True, disable=not terminal.is_terminal, redirect_stdout=False
-    )
-    task = bar.add_task(label, total=None, left="")
+    is_terminal = bool(sys.stderr and sys.stderr.isatty())
     first: tuple[float, int] | None = None  # the pace is taken from here, when any model has been loaded
-    last_line = monotonic()
+    last_line, drawn = 0.0 if is_terminal else monotonic(), ""
+
+    def draw(line: str) -> None:
+        nonlocal drawn
+        click.echo(f"\r{line.ljust(len(drawn))}\r", err=True, nl=False)
+        drawn = line
 
     def advance(done: int, total: int | None) -> None:
         nonlocal first, last_line
@@ -95,17 +84,19 @@ def progress_bar(label: str, *, logged: bool = False) -> Iterator[Progress]:
             first = (now, done) if total else None
         elif done < total:
             left = _time_left((now - first[0]) * (total - done) / (done - first[1]))
-        bar.update(task, completed=done, total=total, left=left)
-        bar.start()  # not before: a model's download draws a bar of its own
-        if logged and left and not terminal.is_terminal and now - last_line >= _SECONDS_BETWEEN_LINES:
+        line = f"{label}: {done:,}" + (f" of {total:,}" if total else "") + (left and f", {left}")
+        if is_terminal and now - last_line >= _SECONDS_BETWEEN_FRAMES:
             last_line = now
-            remark(f"{label}: {done:,} of {total:,}, {left}.")
+            draw(line)
+        elif logged and left and now - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = now
+            remark(f"{line}.")
 
     try:
         yield advance
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        if drawn:
+            draw("")
 
 
 def _time_left(seconds: float) -> str:

@@ -8,15 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
-from rich.padding import Padding
-from rich.table import Table
-from rich.text import Text
 
 from mossbook import operations
-from mossbook.cli.output import console, local, say
+from mossbook.cli.output import grid, local, say, styled
 from mossbook.core.memory import Link, Memory
 from mossbook.core.plain import plain
 from mossbook.text.display import counted, one_line, printable
@@ -31,11 +28,19 @@ _USAGE = ("priority", "sleep_cycles", "access_count", "last_accessed_at")
 _WORDS_COMPARED = 2_000
 _CONTEXT_CHARACTERS = 400
 
-Row = tuple[str, Text | str]
+
+class Span(NamedTuple):
+    text: str
+    colour: str | None = None
+    dim: bool = False
+    stressed: bool = False
+
+
+Row = tuple[str, list[Span] | str]
 
 
 def heading(text: str) -> None:
-    console().print(Text(f"\n{printable(text)}", "bold"))
+    styled(click.style(f"\n{printable(text)}", bold=True))
 
 
 def show_actions(previews: Sequence[Preview]) -> None:
@@ -46,9 +51,9 @@ def show_actions(previews: Sequence[Preview]) -> None:
 def _show_action(preview: Preview) -> None:
     action = preview.action
     kind = "CONTRADICTION" if preview.conflict else action.type
-    title = Text.assemble(f"{preview.number}. ", (kind, f"bold {_COLOURS[action.type]}"))
+    title = f"{preview.number}. {click.style(kind, _COLOURS[action.type], bold=True)}"
     say("")
-    _print_grid([(title, Text(printable(action.reason)), None)], indent=0)
+    grid([(title, printable(action.reason))], [1], " ")
     if preview.problem:
         _print([("!", f"Out of date. {preview.problem}")])
         return
@@ -78,7 +83,7 @@ def described(report: ApplyReport) -> str:
 
 def show_diff(diff: str) -> None:
     for line in printable(diff).split("\n"):
-        console().print(Text(line, "cyan" if line.startswith("@@") else _MARKS.get(line[:1], "")))
+        styled(click.style(line, "cyan" if line.startswith("@@") else _MARKS.get(line[:1])))
 
 
 def _show_sides(conflict: OpenConflict) -> None:
@@ -104,37 +109,33 @@ def show_health(report: Health, summaries: dict[str, str], most: int) -> None:
         for concern in [each for each in report.concerns if each.kind == kind][:most]:
             rows.append(("•", one_line(concern.detail)))
             rows += (
-                ("", Text(f"{each}  {one_line(summaries.get(each, ''), 70)}", "dim"))
+                ("", [Span(f"{each}  {one_line(summaries.get(each, ''), 70)}", dim=True)])
                 for each in concern.ids[:2]
             )
         _print(rows + [("", f"and {count - most:,} more")] * (count > most))
 
 
 def _print(rows: Sequence[Row]) -> None:
-    cells = [(Text(mark or " "), _as_text(text), _MARKS.get(mark)) for mark, text in rows]
-    _print_grid(cells, indent=3)
-
-
-def _as_text(text: Text | str) -> Text:
-    return Text(printable(text)) if isinstance(text, str) else text
-
-
-def _print_grid(rows: Sequence[tuple[Text, Text, str | None]], indent: int) -> None:
     """Two columns, so that a long text wraps beside its mark."""
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for mark, text, style in rows:
-        grid.add_row(mark, text, style=style)
-    terminal = console()
-    with terminal.capture() as captured:
-        terminal.print(Padding(grid, (0, 0, 0, indent), expand=False))
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    cells = []
+    for mark, text in rows:
+        spans = [Span(text)] if isinstance(text, str) else text
+        cells.append([_drawn([Span(f"   {mark or ' '}")], _MARKS.get(mark)), _drawn(spans, _MARKS.get(mark))])
+    grid(cells, [1], " ")
+
+
+def _drawn(spans: Sequence[Span], colour: str | None) -> str:
+    return "".join(
+        click.style(
+            printable(text), own or colour, dim=dim or None, bold=stressed or None, underline=stressed or None
+        )
+        for text, own, dim, stressed in spans
+    )
 
 
 def _label(memory: Memory, fate: str) -> Row:
     facts = f"  {memory.type}, {local(memory.occurred_at)[:10]}, {one_line(fate, 60)}"
-    return "", Text.assemble((memory.id, "cyan"), (facts, "dim"))
+    return "", [Span(memory.id, "cyan"), Span(facts, dim=True)]
 
 
 def _without_merge_links(step: Step, action: Action) -> Step:
@@ -201,14 +202,13 @@ def _value(value: object) -> str:
     return "" if value in (None, {}) else json.dumps(plain(value), ensure_ascii=False)
 
 
-def _marked(old: str, new: str) -> tuple[Text, Text]:
+def _marked(old: str, new: str) -> tuple[list[Span], list[Span]]:
     """Both texts, with the words that differ picked out."""
     words = [re.findall(r"\w+\s*|\W", printable(each)) for each in (old, new)]
     if max(map(len, words)) > _WORDS_COMPARED:
-        return Text(printable(old)), Text(printable(new))
-    texts = Text(), Text()
+        return [Span(old)], [Span(new)]
+    texts = list[Span](), list[Span]()
     for kind, start, stop, other_start, other_stop in SequenceMatcher(None, words[0], words[1]).get_opcodes():
-        style = "" if kind == "equal" else "bold underline"
-        texts[0].append("".join(words[0][start:stop]), style)
-        texts[1].append("".join(words[1][other_start:other_stop]), style)
+        texts[0].append(Span("".join(words[0][start:stop]), stressed=kind != "equal"))
+        texts[1].append(Span("".join(words[1][other_start:other_stop]), stressed=kind != "equal"))
     return texts
