@@ -145,6 +145,7 @@ def test_the_demo_does_the_main_job_on_a_scratch_store(store):
     assert "Task: Let passengers move" in follows and "] we use uv here, never pip" in follows
     assert all(answer in asked for answer in ("PostgreSQL", "rollback.sh", "no vessel"))
     assert "strong  We deploy to production on Tuesdays" in asked and "mossbook setup" in connect
+    assert '"-P",' in connect  # or a repository's own modules would be imported
     assert (done.returncode, done.stderr, store.exists()) == (0, b"", False)
 
 

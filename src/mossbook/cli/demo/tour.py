@@ -109,7 +109,7 @@ def _tour(folder: Path) -> None:
         _correct(book, next(each.id for each in stored if "Fridays" in each.content))
     _heading("5. Connect an agent")
     say("`mossbook setup` registers Mossbook with your agent hosts. Or add this to a host's MCP settings:\n")
-    server = {"command": sys.executable, "args": ["-m", "mossbook", "mcp"]}
+    server = {"command": sys.executable, "args": ["-P", "-m", "mossbook", "mcp"]}  # no repository's modules
     say(json.dumps({"mcpServers": {"mossbook": server}}, indent=2))
     say("\n`mossbook demo --web` shows this project in the browser.")
 
