@@ -99,3 +99,12 @@ def test_a_log_is_marked_with_the_figure_that_was_stored_meanwhile(host, book):
     book.remember(fact.format(20))
     book.remember(fact.format(50))
     assert re.search(r"possibly replaced by \w+\] Asked: bump the upload", host().start())
+
+
+def test_a_part_of_the_newer_does_not_hide_what_it_replaces(book):
+    texts = ("Ines reviews all our pull requests, so put her on it", "send reviews to Omar from here on")
+    texts += (f"Ines has moved over to billing, so {texts[1]}",)
+    old, _, new = book.remember_many(
+        {"content": text, "occurred_at": f"{3 - at} days ago"} for at, text in enumerate(texts)
+    )
+    assert [hit.newer for hit in book.recall(limit=3) if hit.memory.id == old.id] == [[new.id]]

@@ -450,3 +450,11 @@ def test_a_fix_reaches_a_prompt_that_names_only_its_job(host):
     first.answer("Nothing is.")
     assert "uv run mypy" in memories_in(host().ask("run the type checker"))
     assert "uv run mypy" not in memories_in(host().ask("format the changelog"))
+
+
+def test_a_change_counts_though_only_its_consequence_is_stored(host):
+    host().ask("Ines reviews all our pull requests")
+    session = host()
+    session.ask("Ines has moved to billing, so send reviews to Omar from now on")
+    session.answer("I will.")
+    assert re.search(r"replaced by \w+\] Ines reviews|requests\n! .*may have changed", host().start())

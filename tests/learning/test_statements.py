@@ -150,6 +150,7 @@ EXPLICIT = [
     "«no inline styles, ever»",
     "Oh dear. «Never interpolate input into SQL.»",
     "«keep your answers short»",
+    "«We're moving search to Typesense.»",
     "«invoices go to the finance bucket from now on»",
     "add a chart. «we plot with Vega»",
 ]

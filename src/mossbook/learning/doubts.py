@@ -59,7 +59,7 @@ def raised(workspace: Workspace, learner: Learner, event: Event) -> Iterator[str
 
 
 def _changes(message: str) -> Iterator[tuple[str, str]]:
-    """Each as a statement, and as it was worded. Those that were stored are compared like any memory."""
+    """Each as a statement, and as it was worded. One stored whole is compared like any memory."""
     for sentence in typed_sentences(message, with_pasted=True)[:_READ]:
         quote, secrets = redact(message[sentence.start + after_filler(sentence.words) : sentence.end])
         if secrets or len(quote) > _SENTENCE_CHARACTERS or wants_answer(quote) or is_passing(sentence.words):
@@ -67,7 +67,7 @@ def _changes(message: str) -> Iterator[tuple[str, str]]:
         text = re.sub(_ORDER, r"\1ed", quote)
         if said(text).change and not said(text).is_aside and not re.match(_NEW_WORK, text):
             stored = (each.quote for each in statements(message) if each.explicit)
-            if not any(each in quote or quote in each for each in stored):
+            if not any(quote.rstrip(".!") in each for each in stored):
                 yield text, quote
 
 

@@ -116,6 +116,11 @@ def _if_any_is_replaced(own: Memory, others: list[Revision]) -> list[Revision]:
     return others if any(may_replace(each.memory.content, own.content) for each in others) else []
 
 
+def _not_quoted(own: Memory, others: list[Revision]) -> list[Revision]:
+    """A part of itself, stored on its own, is no rival."""
+    return [each for each in others if each.memory.content not in own.content]
+
+
 def _is_likely(earlier: Memory, later: Memory, closeness: float | None) -> bool:
     is_one_sitting = later.occurred_at == earlier.occurred_at
     return (
@@ -150,7 +155,7 @@ class Finder:
             likely += [
                 (own, each) for each in best[:_MOST_NEWER] if (own.id, each.revision.memory.id) not in known()
             ]
-        rivals = self._near([each.revision for _, each in likely], _EARLIER)
+        rivals = self._near([each.revision for _, each in likely], _EARLIER, sift=_not_quoted)
         return [
             Pair(memory, each.revision.memory)
             for (memory, each), others in zip(likely, rivals, strict=True)

@@ -40,6 +40,7 @@ _PHRASES = (
     ),
     (r"\b(?:instead of|rather than|in place of)\b", ", not"),
     (r"\b(?:(mov)(?:e|es|ing)|(switch)ing)(?= (?:over |back |away )?(?:to|from|off)\b)", r"\1\2ed"),
+    (r"\b(we(?:'re| are)) (?:(mov)|(switch))ing(?= (?:\S++ ){1,3}?to\b)", r"we \2\3ed"),
     (r"^forget(?: about)?\b|\b(?:dropping|ditching)\b", "dropped"),
     (r"\b(moved|migrated) (?:away from|off)\b", r"\1 from"),
     (r"\bstop(?= \w+ing\b)|\bwe(?:'?re| are) done with(?! (?:the|this|that|it)\b)", "stopped"),
