@@ -247,6 +247,7 @@ def copy_of(path: Path, target: Path, check: Callable[[Path], None] | None = Non
         partial.touch(mode=0o600)
         try:
             with closing(read_only(path)) as source:
+                source.execute("PRAGMA cache_size = -2000")  # the copy gets as much, and a server keeps both
                 source.execute("VACUUM INTO ?", (str(partial),))
             if check:
                 check(partial)
